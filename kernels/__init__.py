@@ -1,0 +1,1 @@
+"""The kernel language and its back ends (internal). Nothing here knows a Tensor, a Cell or a graph."""

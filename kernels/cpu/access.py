@@ -1,0 +1,80 @@
+"""Vector loads and stores at any stride. A lane that is masked off touches no memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from llvmlite import ir
+
+from .conversions import from_memory, memory_dtype, to_memory
+from .native import host
+from .schedule import SHUFFLED_STRIDES
+from .vector import BOOL, INT64, LANE, POINTER, Vector, call, element_type, variable, vector_type
+
+
+@dataclass
+class Access:
+    """`lanes` elements from `address` on. `stride` is as the template has it, and `step` its run-time value."""
+
+    builder: ir.IRBuilder
+    address: ir.Value
+    dtype: np.dtype
+    lanes: int
+    stride: int = 1
+    step: ir.Value | None = None
+
+    @staticmethod
+    def holding(value: Vector) -> "Access":
+        """Return a variable that starts with this value. LLVM keeps it in registers."""
+        slot = variable(value.builder, vector_type(memory_dtype(value.dtype), value.lanes))
+        access = Access(value.builder, slot, value.dtype, value.lanes)
+        access.store(value)
+        return access
+
+    def load(self, mask: Vector | None = None) -> Vector:
+        """Read the elements; lanes that are masked off get zero."""
+        builder, raw = self.builder, memory_dtype(self.dtype)
+        if self.stride == 1 and mask is None:
+            value = builder.load(self.address, typ=vector_type(raw, self.lanes), align=raw.itemsize)
+            return from_memory(Vector(builder, value, raw), self.dtype)
+        address, mask, positions = self._spanned(mask)
+        zeros = Vector.constant(builder, 0, raw, mask.lanes)
+        name = f"gather.{zeros.suffix}.v{mask.lanes}p0" if positions is None else f"load.{zeros.suffix}.p0"
+        arguments = address, LANE(raw.itemsize), mask.value, zeros.value
+        loaded = zeros.wrap(call(builder, f"llvm.masked.{name}", zeros.value.type, *arguments))
+        return from_memory(loaded if positions is None or self.stride == 1 else loaded.shuffle(positions), self.dtype)
+
+    def store(self, value: Vector, mask: Vector | None = None) -> None:
+        """Write the elements."""
+        raw = to_memory(value, self.dtype).spread(self.lanes)
+        if self.stride == 1 and mask is None:
+            self.builder.store(raw.value, self.address, align=raw.dtype.itemsize)
+            return
+        address, mask, positions = self._spanned(mask)
+        if positions is not None and self.stride != 1:
+            raw = raw.shuffle(_lanes_at(positions, 0))
+        name = f"scatter.{raw.suffix}.v{raw.lanes}p0" if positions is None else f"store.{raw.suffix}.p0"
+        call(
+            self.builder, f"llvm.masked.{name}", ir.VoidType(), raw.value, address, LANE(raw.dtype.itemsize), mask.value
+        )
+
+    def _spanned(self, mask: Vector | None) -> tuple[ir.Value, Vector, list[int] | None]:
+        """Return a contiguous run that covers the elements, its mask and their positions; or one address per lane."""
+        builder, element = self.builder, element_type(memory_dtype(self.dtype))
+        mask = (mask or Vector.constant(builder, 1, BOOL)).spread(self.lanes)
+        if self.stride == 1:
+            return self.address, mask, list(range(self.lanes))
+        if self.stride == -1 or (self.stride in SHUFFLED_STRIDES and host().has_avx512):
+            first = min(0, self.stride * (self.lanes - 1))
+            positions = [self.stride * lane - first for lane in range(self.lanes)]
+            wide_mask = mask.shuffle(_lanes_at(positions, self.lanes), mask.like(0))
+            return builder.gep(self.address, [LANE(first)], source_etype=element), wide_mask, positions
+        offsets = Vector.lane_numbers(builder, INT64, self.lanes) * Vector.of_scalar(builder, self.step, INT64)
+        addresses = builder.gep(self.address, [offsets.value], source_etype=element)
+        addresses.type = ir.VectorType(POINTER, self.lanes)
+        return addresses, mask, None
+
+
+def _lanes_at(positions: list[int], filler: int) -> list[int]:
+    """Return, for each position of the run, the lane that lies there or else `filler`."""
+    lanes = {position: lane for lane, position in enumerate(positions)}
+    return [lanes.get(position, filler) for position in range(1 << max(positions).bit_length())]

@@ -1,0 +1,149 @@
+"""The code of a kernel's instructions at one place in its loops. The loops are `nest`'s and `matmul`'s job."""
+
+import functools
+from collections import ChainMap
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from llvmlite import ir
+
+from ..language import type_of_index
+from .access import Access
+from .conversions import cast, from_memory, memory_dtype, rounded
+from .operations import OPERATIONS
+from .template import ANY_STRIDE, Template, argument_count
+from .vector import BOOL, BYTE, INT32, INT64, POINTER, WORD, Vector, element_type, least
+
+
+class Body:
+    """Emits instructions, each once per scope, at the loop position given by `counters` and `mask`.
+
+    A value has one lane unless it varies along the schedule's vector axis.
+    """
+
+    def __init__(self, function: ir.Function, template: Template) -> None:
+        self.kernel, self.schedule = template
+        self.builder = builder = ir.IRBuilder(function.append_basic_block("entry"))
+        self._arguments, arrays, self.scratch, task = function.args
+        self.counters: dict[int, ir.Value] = {}
+        self.mask: Vector | None = None
+        self.values: ChainMap[int, Vector] = ChainMap()
+        self.starts: dict[int, ir.Value] = {}
+        self.stops: dict[int, ir.Value] = {}
+        self.tile_numbers: dict[int, ir.Value] = {}
+        self._origins: dict[int, ir.Value] = {}
+        self._strides: dict[int, dict[int, ir.Value]] = {}
+        self._read_tile(task)
+        self._read_operands(arrays)
+        builder.branch(start := builder.append_basic_block("start"))
+        builder.position_at_end(start)
+
+    def _argument(self, slot: int) -> ir.Value:
+        return self.builder.load(self.builder.gep(self._arguments, [WORD(slot)], source_etype=WORD), typ=WORD)
+
+    def _read_tile(self, task: ir.Value) -> None:
+        builder, rank = self.builder, len(self.kernel.extents)
+        for axis in reversed(range(rank)):
+            extent, tile = self._argument(axis), self._argument(rank + axis)
+            count = builder.udiv(builder.add(extent, builder.sub(tile, WORD(1))), tile)
+            self.tile_numbers[axis], task = builder.urem(task, count), builder.udiv(task, count)
+            self.starts[axis] = builder.mul(self.tile_numbers[axis], tile)
+            self.stops[axis] = least(builder, builder.add(self.starts[axis], tile), extent)
+
+    def _read_operands(self, arrays: ir.Value) -> None:
+        builder, slot = self.builder, 2 * len(self.kernel.extents)
+        for number, step in enumerate(self.kernel.body):
+            if step.operation == "constant":
+                bits = cast(Vector.of_scalar(builder, self._argument(slot), INT64), np.dtype(f"i{step.dtype.itemsize}"))
+                self.values[number] = from_memory(bits.view(memory_dtype(step.dtype)), step.dtype)
+            elif step.at.strides:
+                origin = self._argument(slot + 1)
+                if step.buffer >= 0:
+                    array = builder.load(builder.gep(arrays, [self._argument(slot)], source_etype=WORD), typ=POINTER)
+                    origin = builder.gep(array, [origin], source_etype=BYTE)
+                self._origins[number] = origin
+                self._strides[number] = {
+                    axis: self._argument(slot + 2 + axis) if stride == ANY_STRIDE else WORD(stride)
+                    for axis, stride in enumerate(step.at.strides)
+                    if stride
+                }
+            slot += argument_count(step)
+
+    @contextmanager
+    def at(self, axis: int, counter: ir.Value, mask: Vector | None = None) -> Iterator[None]:
+        """Open a scope in which an axis stands at `counter`, and only the lanes of `mask` are in use."""
+        outside = self.counters, self.mask, self.values
+        self.counters = {**self.counters, axis: counter}
+        self.mask, self.values = mask or self.mask, self.values.new_child()
+        yield
+        self.counters, self.mask, self.values = outside
+
+    def lanes_before(self, counter: ir.Value, stop: ir.Value) -> Vector:
+        """Return the mask of the lanes from `counter` on that lie before `stop`."""
+        builder, lanes = self.builder, self.schedule.lanes
+        left = builder.trunc(least(builder, builder.sub(stop, counter), WORD(lanes)), element_type(INT32))
+        return Vector.lane_numbers(builder, INT32, lanes) < Vector.of_scalar(builder, left, INT32)
+
+    def in_scratch(self, offset: ir.Value, dtype: np.dtype, lanes: int) -> Access:
+        """Return the vector at a byte offset into this worker's scratch memory."""
+        return Access(self.builder, self.builder.gep(self.scratch, [offset], source_etype=BYTE), dtype, lanes)
+
+    def evaluate(self, roots: Iterable[int]) -> None:
+        """Emit these instructions, and whatever they need that this scope lacks."""
+        for number in self.kernel.needed_by(roots, self.values):
+            self.values[number] = self._compute(number)
+
+    def value(self, number: int) -> Vector:
+        """Return an instruction's value, emitting it if need be."""
+        self.evaluate([number])
+        return self.values[number]
+
+    def _compute(self, number: int) -> Vector:
+        step = self.kernel.body[number]
+        operands = [self.values[operand] for operand in step.operands]
+        if step.operation == "load":
+            return self._load(number, *operands)
+        if step.operation == "index":
+            return self._index(number)
+        if step.operation == "cast":
+            return cast(operands[0], step.dtype)
+        return rounded(OPERATIONS[step.operation](*operands), step.dtype)
+
+    def _terms(self, number: int, counters: dict[int, ir.Value]) -> list[ir.Value]:
+        """Return each counter times its stride, outermost loop first so that LLVM can hoist the sums."""
+        strides = self._strides[number]
+        return [self.builder.mul(counter, strides[axis]) for axis, counter in counters.items() if axis in strides]
+
+    def _index(self, number: int) -> Vector:
+        builder = self.builder
+        first = functools.reduce(builder.add, self._terms(number, self.counters), self._origins[number])
+        value = Vector.of_scalar(builder, first, type_of_index)
+        if stride := self._strides[number].get(self.schedule.vector):
+            lanes = Vector.lane_numbers(builder, type_of_index, self.schedule.lanes)
+            return value + lanes * Vector.of_scalar(builder, stride, type_of_index)
+        return value
+
+    def access(self, number: int, counters: dict[int, ir.Value], spans_lanes: bool = True) -> Access:
+        """Return the memory that an instruction reads or writes at these counters."""
+        step, vector, address = self.kernel.body[number], self.schedule.vector, self._origins[number]
+        for term in self._terms(number, counters):
+            address = self.builder.gep(address, [term], source_etype=element_type(memory_dtype(step.dtype)))
+        if not (spans_lanes and step.at.strides[vector] and self.schedule.lanes > 1):
+            return Access(self.builder, address, step.dtype, 1)
+        stride = step.at.strides[vector]
+        return Access(self.builder, address, step.dtype, self.schedule.lanes, stride, self._strides[number][vector])
+
+    def _load(self, number: int, guard: Vector | None = None) -> Vector:
+        access = self.access(number, self.counters)
+        mask = self.mask if access.lanes > 1 or (guard and guard.lanes > 1) else None
+        if guard:
+            mask = guard & mask if mask else guard
+        if mask and mask.lanes > access.lanes:
+            mask = Vector.of_scalar(self.builder, mask.any(), BOOL)
+        return access.load(mask)
+
+    def store(self, number: int) -> None:
+        """Emit a store. Its operand must have been evaluated."""
+        access = self.access(number, self.counters)
+        access.store(self.values[self.kernel.body[number].operands[0]], self.mask if access.lanes > 1 else None)

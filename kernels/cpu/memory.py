@@ -1,0 +1,88 @@
+"""Host memory: a pool for large results, and each thread's workspace."""
+
+import functools
+import math
+import threading
+import weakref
+from collections.abc import Callable
+
+import numpy as np
+
+ALIGNMENT = 64
+_POOLED_BYTES = 1 << 16  # Below this the system allocator reuses memory well, and is quicker.
+_POOL_LIMIT_BYTES = 1 << 30
+_POOL_LIMIT_BLOCKS = 256
+
+# Blocks are returned by the garbage collector, at any moment and on any thread. So the pool takes no
+# lock: a block belongs to whoever pops it.
+_free_blocks: dict[int, memoryview] = {}
+
+
+def align(size: int) -> int:
+    """Round a size in bytes up to a whole cache line."""
+    return -(-size // ALIGNMENT) * ALIGNMENT
+
+
+def _aligned_bytes(size: int) -> np.ndarray:
+    raw = np.empty(size + ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % ALIGNMENT
+    return raw[start : start + size]
+
+
+def _release(block: memoryview) -> None:
+    _free_blocks[id(block)] = block
+    blocks = _free_blocks.copy()
+    excess = sum(map(len, blocks.values())) - _POOL_LIMIT_BYTES
+    for key, oldest in blocks.items():
+        if excess <= 0 and len(_free_blocks) <= _POOL_LIMIT_BLOCKS:
+            break
+        _free_blocks.pop(key, None)
+        excess -= len(oldest)
+
+
+def _take(size: int) -> memoryview:
+    # The block freed last is the likeliest to be in cache.
+    for key, block in reversed(_free_blocks.copy().items()):
+        if size <= len(block) <= size + size // 8 and _free_blocks.pop(key, None) is not None:
+            return block
+    return _aligned_bytes(size).data
+
+
+def _lease(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    count = math.prod(shape)
+    block = _take(count * dtype.itemsize)
+    # NumPy makes `lease` the base of every view, so it dies only when nobody can reach the memory.
+    lease = np.frombuffer(block, dtype, count)
+    weakref.finalize(lease, _release, block).atexit = False
+    return lease.reshape(shape)
+
+
+def allocator(shape: tuple[int, ...], dtype: np.dtype) -> Callable[[], np.ndarray]:
+    """Return a function that makes an uninitialized array.
+
+    Large arrays come from a pool, because page faults on fresh memory cost more than most kernels.
+    """
+    is_large = math.prod(shape) * dtype.itemsize >= _POOLED_BYTES
+    return functools.partial(_lease if is_large else np.empty, shape, dtype)
+
+
+def copy_of(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Return a copy that kernels can read: C order, native byte order, and aligned if it is large."""
+    copy = allocator(array.shape, dtype)()
+    np.copyto(copy, array, casting="unsafe")
+    return copy
+
+
+class _Workspace(threading.local):
+    array = np.empty(0, np.uint8)
+
+
+_workspace = _Workspace()
+
+
+def workspace(size: int) -> np.ndarray:
+    """Return the calling thread's memory for intermediates, grown to at least `size` bytes."""
+    array = _workspace.array
+    if len(array) < size:
+        array = _workspace.array = _aligned_bytes(size)
+    return array

@@ -1,0 +1,79 @@
+"""Numba's code generator: LLVM IR in, machine code out. All use of Numba's internals is in this file."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import llvmlite
+import numba
+from llvmlite import binding, ir
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+
+compiler_lock: Any = global_compiler_lock
+
+
+class Host(NamedTuple):
+    """What the schedules and the vector code need to know of the processor."""
+
+    identity: str
+    vector_bytes: int
+    vector_registers: int
+    has_avx512: bool
+    converts_float16: bool
+
+
+def _codegen() -> Any:
+    return cpu_target.target_context.codegen()
+
+
+@functools.cache
+def host() -> Host:
+    """Describe the processor that Numba compiles for; `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES` override it."""
+    triple, name, listed = _codegen().magic_tuple()
+    features = {feature[1:] for feature in listed.split(",") if feature.startswith("+")}
+    is_arm = triple.startswith(("aarch64", "arm64"))
+    has_avx512 = {"avx512f", "avx512bw", "avx512vl", "avx512dq"} <= features
+    return Host(
+        identity=f"{triple} {name} {listed} numba {numba.__version__} llvmlite {llvmlite.__version__}",
+        vector_bytes=64 if has_avx512 else 32 if "avx" in features else 16,
+        vector_registers=32 if has_avx512 or is_arm else 16,
+        has_avx512=has_avx512,
+        converts_float16=is_arm or "f16c" in features,
+    )
+
+
+def new_module(name: str) -> ir.Module:
+    """Return an empty module for the host."""
+    return _codegen()._create_empty_module(name)
+
+
+def _optimized(module: ir.Module) -> binding.ModuleRef:
+    parsed = binding.parse_assembly(str(module))
+    parsed.verify()
+    # The bodies arrive vectorized and hoisted, so the full pipeline would only cost time.
+    passes = binding.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_loop_rotate_pass()
+    passes.run(parsed, binding.create_pass_builder(_codegen()._tm, binding.create_pipeline_tuning_options()))
+    return parsed
+
+
+def object_code(module: ir.Module) -> bytes:
+    """Compile a module. The caller holds `compiler_lock`."""
+    return bytes(_codegen()._tm.emit_object(_optimized(module)))
+
+
+def load(code: bytes) -> Callable[[str], int]:
+    """Map object code into the process, and return a look-up of its functions. The caller holds `compiler_lock`."""
+    engine = _codegen()._engine._ee
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine.get_function_address
+
+
+def entry_point(dispatcher: Any, signature: Any) -> Callable[..., None]:
+    """Compile a Numba function, or load it from Numba's cache, and return it without its type dispatch."""
+    return dispatcher.compile(signature)

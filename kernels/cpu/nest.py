@@ -1,0 +1,218 @@
+"""The loops of every kernel but a matmul: for each row of a task's tile, passes over the row."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+from llvmlite import ir
+
+from ..language import REDUCTIONS, Instruction, identity_of
+from .access import Access
+from .body import Body
+from .conversions import cast, register_dtype
+from .operations import COMBINERS
+from .partials import total_dtype
+from .schedule import Stage
+from .stash import PROLOGUE, Stash, lanes_of, plan_stash
+from .template import Template
+from .vector import BIT, WORD, Vector, least, loop, variable
+
+_BLOCK_STEPS = 64  # How many terms a float sum takes in its own precision before they join a float64 total.
+
+
+class _Accumulator:
+    """The running value of one reduction over the inner loops."""
+
+    def __init__(self, builder: ir.IRBuilder, reduction: Instruction, lanes: int) -> None:
+        self.builder, self.reduction = builder, reduction
+        self.combine = COMBINERS[reduction.operation]
+        self.is_blocked = reduction.operation == "sum" and reduction.dtype.kind == "f"
+        dtype = register_dtype(total_dtype(reduction))
+        self.total = Access.holding(Vector.constant(builder, identity_of(reduction.operation, dtype), dtype, lanes))
+
+    def start_block(self, term: Instruction) -> None:
+        """Begin a run of terms that add up in their own dtype."""
+        self.block = self.total
+        if self.is_blocked:
+            self.block = Access.holding(Vector.constant(self.builder, 0, register_dtype(term.dtype), self.total.lanes))
+
+    def add(self, term: Vector, mask: Vector | None) -> None:
+        """Take in one term per lane of the mask."""
+        before = self.block.load()
+        after = self.combine(before, cast(term, before.dtype))
+        self.block.store(mask.select(after, before) if mask else after)
+
+    def end_block(self) -> None:
+        """Move the block's sum into the total."""
+        if self.is_blocked:
+            self.total.store(self.total.load() + cast(self.block.load(), self.total.dtype))
+
+    def result(self, across_lanes: bool) -> Vector:
+        """Return the reduction's value."""
+        total = self.total.load()
+        return cast(total.fold(self.combine) if across_lanes else total, self.reduction.dtype)
+
+
+def _plan_passes(template: Template) -> tuple[list[list[int]], list[int], Stash]:
+    """Return the reductions and effects of each pass, the effects outside the passes, and what is kept between."""
+    kernel, inner = template.kernel, frozenset(template.schedule.inner)
+    waits = kernel.passes(inner)
+    passes: list[list[int]] = [[] for _ in range(max(waits) + 1)]
+    per_row = []
+    for number in sorted({*kernel.effects, *kernel.find(*REDUCTIONS)}):
+        step = kernel.body[number]
+        ranged = kernel.spans[number] if step.operation == "store" else step.reduced | step.kept
+        (per_row if inner.isdisjoint(ranged) else passes[waits[step.operands[0]]]).append(number)
+    passes = [members for members in passes if members]
+    return passes, per_row, plan_stash(template, [[kernel.body[n].operands[0] for n in members] for members in passes])
+
+
+def scratch_bytes(template: Template) -> Callable[[Stage], int]:
+    """Return a function that gives the scratch memory that one task of a stage needs."""
+    record_bytes, schedule = _plan_passes(template)[2].record_bytes, template.schedule
+
+    def measure(stage: Stage) -> int:
+        size = record_bytes
+        for axis in schedule.inner:
+            size *= -(-stage.tiles[axis] // (schedule.lanes if axis == schedule.vector else 1))
+        return size
+
+    return measure
+
+
+def emit(function: ir.Function, template: Template) -> None:
+    """Write the body of a function that runs one task."""
+    _Nest(function, template).emit()
+
+
+class _Nest:
+    def __init__(self, function: ir.Function, template: Template) -> None:
+        self.template = template
+        self.kernel, self.schedule = template
+        self.body = Body(function, template)
+        self.builder = self.body.builder
+        self.passes, self.per_row, self.stash = _plan_passes(template)
+
+    def emit(self) -> None:
+        if PROLOGUE in self.stash.written_in.values():
+            self._pass(PROLOGUE, [])
+        self._loops(self.schedule.outer, self.kernel.effects, self._row)
+        self.builder.ret_void()
+
+    def _row(self) -> None:
+        for current, members in enumerate(self.passes):
+            self._pass(current, members)
+        self._write(self.per_row)
+
+    def _hoist(self, roots: Iterable[int]) -> None:
+        """Compute now whatever the roots need that no deeper loop can change."""
+        kernel, body = self.kernel, self.body
+        ready = set(body.values)
+        for number in kernel.needed_by(roots, ready):
+            step = kernel.body[number]
+            is_value = step.operation != "store" and step.operation not in REDUCTIONS
+            if is_value and kernel.spans[number] <= body.counters.keys() and ready.issuperset(step.operands):
+                ready.add(number)
+        body.evaluate(ready)
+
+    def _loops(self, axes: Sequence[int], roots: Sequence[int], inside: Callable[[], None]) -> None:
+        self._hoist(roots)
+        if axes:
+            start, stop = self.body.starts[axes[0]], self.body.stops[axes[0]]
+            self._loop(axes[0], start, stop, lambda: self._loops(axes[1:], roots, inside))
+        else:
+            inside()
+
+    def _loop(self, axis: int, start: ir.Value, stop: ir.Value, inside: Callable[[], None]) -> None:
+        builder, body = self.builder, self.body
+        step = self.schedule.lanes if axis == self.schedule.vector else 1
+        whole = builder.sub(stop, builder.and_(builder.sub(stop, start), WORD(step - 1)))
+        with loop(builder, start, whole, step) as counter, body.at(axis, counter):
+            inside()
+        if step > 1:
+            with builder.if_then(builder.icmp_signed("<", whole, stop)):
+                with body.at(axis, whole, body.lanes_before(whole, stop)):
+                    inside()
+
+    def _pass(self, current: int, members: list[int]) -> None:
+        kernel, body, builder, schedule = self.kernel, self.body, self.builder, self.schedule
+        effects = [number for number in members if number in kernel.effects]
+        sums = {n: _Accumulator(builder, kernel.body[n], schedule.lanes) for n in members if n not in effects}
+        to_keep = [number for number, writer in self.stash.written_in.items() if writer == current]
+        kept = {number for number, writer in self.stash.written_in.items() if writer < current}
+        roots = [*(kernel.body[number].operands[0] for number in members), *to_keep]
+        needed = kernel.needed_by(roots, kept)
+        to_fetch = sorted(
+            kept.intersection([*roots, *(operand for n in needed for operand in kernel.body[n].operands)])
+        )
+        position = variable(builder, WORD)
+        builder.store(WORD(0), position)
+
+        def step() -> None:
+            record = builder.load(position, typ=WORD)
+            builder.store(builder.add(record, WORD(self.stash.record_bytes)), position)
+            for number in to_fetch:
+                body.values[number] = self._in_stash(number, record).load()
+            body.evaluate(roots)
+            for number in to_keep:
+                self._in_stash(number, record).store(body.values[number])
+            for number, accumulator in sums.items():
+                accumulator.add(body.values[kernel.body[number].operands[0]], body.mask)
+            self._write(effects)
+
+        def innermost() -> None:
+            axis = schedule.inner[-1]
+            start, stop = body.starts[axis], body.stops[axis]
+            length = _BLOCK_STEPS * (schedule.lanes if axis == schedule.vector else 1)
+            is_blocked = any(accumulator.is_blocked for accumulator in sums.values())
+            with loop(builder, start, stop, length) if is_blocked else nullcontext(start) as first:
+                for number, accumulator in sums.items():
+                    accumulator.start_block(kernel.body[kernel.body[number].operands[0]])
+                last = least(builder, builder.add(first, WORD(length)), stop) if is_blocked else stop
+                self._loop(axis, first, last, step)
+                for accumulator in sums.values():
+                    accumulator.end_block()
+
+        self._loops(schedule.inner[:-1], roots, innermost)
+        for number, accumulator in sums.items():
+            body.values[number] = accumulator.result(schedule.vector in schedule.inner)
+
+    def _in_stash(self, number: int, record: ir.Value) -> Access:
+        offset = self.builder.add(record, WORD(self.stash.offsets[number]))
+        return self.body.in_scratch(
+            offset, register_dtype(self.kernel.body[number].dtype), lanes_of(self.template, number)
+        )
+
+    def _write(self, effects: list[int]) -> None:
+        self.body.evaluate(self.kernel.body[number].operands[0] for number in effects)
+        for number in effects:
+            if self.kernel.body[number].operation == "store":
+                with self._once(set(self.body.starts) - self.kernel.spans[number]):
+                    self.body.store(number)
+            else:
+                self._accumulate(number)
+
+    def _all_equal(self, pairs: Iterable[tuple[ir.Value, ir.Value]]) -> ir.Value:
+        return functools.reduce(self.builder.and_, (self.builder.icmp_signed("==", *pair) for pair in pairs), BIT(1))
+
+    def _once(self, axes: set[int]) -> AbstractContextManager[object]:
+        """Let only the first point of these axes through, so that no two threads write one element."""
+        positions = {**self.body.starts, **self.body.counters}
+        return self.builder.if_then(self._all_equal((positions[axis], WORD(0)) for axis in sorted(axes)))
+
+    def _accumulate(self, number: int) -> None:
+        """Combine a value into this task's partial result."""
+        body, step, vector = self.body, self.kernel.body[number], self.schedule.vector
+        combine, identity = COMBINERS[step.operation], identity_of(step.operation, step.dtype)
+        term = cast(body.values[step.operands[0]], register_dtype(step.dtype))
+        if vector in step.reduced:
+            term = (body.mask.select(term, identity) if body.mask else term).spread(self.schedule.lanes).fold(combine)
+        counters = {axis: tile for axis, tile in body.tile_numbers.items() if axis not in step.kept}
+        counters.update((axis, counter) for axis, counter in body.counters.items() if axis in step.kept)
+        cell = body.access(number, counters, vector in step.kept)
+        mask = body.mask if cell.lanes > 1 else None
+        is_first = self._all_equal((body.counters[axis], body.starts[axis]) for axis in sorted(step.reduced))
+        before = cell.load(mask)
+        cell.store(
+            combine(before.wrap(self.builder.select(is_first, before.like(identity).value, before.value)), term), mask
+        )

@@ -1,0 +1,213 @@
+"""How a kernel runs on the CPU: which axis fills the vector lanes, the loop order, and the tasks.
+
+Every choice depends on the shapes and the instruction set alone, never on the number of threads, so
+sums come out with the same bits however many there are.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..language import REDUCTIONS, Kernel, cost_of, type_of_index
+from ..rewrite import expand_dot, unroll
+from . import partials
+from .native import host
+
+SHUFFLED_STRIDES = (-1, 2, 3, 4)  # Cheaper to load whole and shuffle than to gather.
+_TASK_COST = 1 << 17  # Points times cost: a few microseconds, about what it takes to wake a thread.
+_MOST_TASKS = 128
+_FEWEST_TASKS = 8
+_TINY_EXTENT = 4
+_TINY_BODY = 1024
+_SHORT_COLUMN = 64
+_TRANSPOSE_TILE = 64
+_PARTIAL_COLUMNS = 2048
+_MATMUL_ROWS = 192
+
+
+class Schedule(NamedTuple):
+    """The loops of one task: for each point of `outer`, one or more passes over `inner`."""
+
+    outer: tuple[int, ...]
+    inner: tuple[int, ...]
+    vector: int
+    lanes: int
+
+
+class Stage(NamedTuple):
+    """One parallel loop. Each task takes a tile of the kernel's axes; `tiles` holds its extents."""
+
+    kernel: Kernel
+    schedule: Schedule
+    tiles: tuple[int, ...]
+
+    @property
+    def tasks(self) -> int:
+        """The number of tasks."""
+        return math.prod(_tile_counts(self.kernel, self.tiles))
+
+
+def stages_of(kernel: Kernel, first_free_buffer: int) -> tuple[list[Stage], list[int]]:
+    """Return the stages that run a kernel, and the sizes in bytes of the extra buffers between them."""
+    if kernel.find("dot"):
+        if stage := _matmul_stage(kernel):
+            return [stage], []
+        kernel = expand_dot(kernel)
+    is_large = _work(kernel) > _TASK_COST
+    vector = _contiguous_axis(kernel)
+    if is_large and len(kernel.extents) > 1:
+        if kernel.extents[vector] <= _TINY_EXTENT and kernel.extents[vector] * len(kernel.body) <= _TINY_BODY:
+            kernel = unroll(kernel, vector)
+        vector = min(reversed(range(len(kernel.extents))), key=lambda axis: _vector_cost(kernel, axis))
+    row = kernel.row_axes or _row_axes(kernel, vector, is_large)
+    finals = [number for number in kernel.find(*REDUCTIONS) if kernel.body[number].reduced != row]
+    schedule = _loops(kernel, row, vector, finals)
+    tiles = _tiles(kernel, schedule, row, finals)
+    if not finals:
+        return [Stage(kernel, schedule, tiles)], []
+    first, finishers, sizes = partials.split(
+        kernel, finals, frozenset(schedule.inner), vector, _tile_counts(kernel, tiles), first_free_buffer
+    )
+    return [Stage(first, schedule, tiles), *(_finishing_stage(finisher, vector) for finisher in finishers)], sizes
+
+
+def _tile_counts(kernel: Kernel, tiles: Sequence[int]) -> list[int]:
+    return [-(-extent // tile) for extent, tile in zip(kernel.extents, tiles, strict=True)]
+
+
+def _point_cost(kernel: Kernel) -> int:
+    return sum(cost_of(step.operation) for step in kernel.body)
+
+
+def _work(kernel: Kernel) -> int:
+    return math.prod(kernel.extents) * _point_cost(kernel)
+
+
+def _strides(kernel: Kernel, axis: int) -> list[int]:
+    return [step.at.strides[axis] for step in kernel.body if step.buffer >= 0]
+
+
+def _contiguous_axis(kernel: Kernel) -> int:
+    """Return the axis along which the largest accesses step through memory one element at a time."""
+
+    def weight(axis: int) -> int:
+        accesses = zip(kernel.body, kernel.spans, strict=True)
+        return sum(len(span) for step, span in accesses if step.buffer >= 0 and abs(step.at.strides[axis]) == 1)
+
+    return max(reversed(range(len(kernel.extents))), key=weight)
+
+
+def _native_lanes(kernel: Kernel) -> int:
+    dtypes = {step.dtype for step in kernel.body if step.operation != "index" and step.dtype != type_of_index}
+    widest = max((4 if dtype.kind == "f" else dtype.itemsize for dtype in dtypes), default=4)
+    return host().vector_bytes // min(widest, 4)
+
+
+def _vector_cost(kernel: Kernel, axis: int) -> float:
+    """Estimate the instructions that the kernel takes with this axis in the lanes."""
+    lanes, extent = _native_lanes(kernel), kernel.extents[axis]
+    filled = extent / (-(-extent // lanes) * lanes)
+    total = 0.0
+    for step, span in zip(kernel.body, kernel.spans, strict=True):
+        cost = cost_of(step.operation)
+        if step.buffer >= 0 and step.at.strides[axis] not in (0, 1):
+            stride = step.at.strides[axis]
+            cost = 2 * abs(stride) if stride in SHUFFLED_STRIDES else lanes * (2 if step.operation == "load" else 4)
+        ranged = span | step.reduced
+        total += cost * kernel.size(ranged) / (lanes * filled if axis in ranged else 1)
+        if axis in step.reduced:
+            total += 12 * kernel.size(span)  # Folding the lanes, once per result.
+    return total
+
+
+def _row_axes(kernel: Kernel, vector: int, is_large: bool) -> frozenset[int]:
+    """Return the axes of a reduction that each task had best do whole, if there is one."""
+    for number in kernel.find(*REDUCTIONS):
+        step = kernel.body[number]
+        if vector in step.reduced:
+            suits = kernel.size(step.kept) >= _FEWEST_TASKS
+        else:  # Walking down a long column defeats the prefetcher; adding row after row does not.
+            suits = kernel.size(step.reduced) <= _SHORT_COLUMN
+        if suits or not is_large:
+            return step.reduced
+    return frozenset()
+
+
+def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int]) -> Schedule:
+    def depth(axis: int) -> tuple[bool, ...]:
+        # An axis that is contiguous for a transposed operand comes next to the lanes, so that a tile
+        # uses each cache line whole. Then the summed axes, so that partial sums stay in cache.
+        return axis == vector, 1 in _strides(kernel, axis), any(axis in kernel.body[n].reduced for n in finals)
+
+    order = sorted(range(len(kernel.extents)), key=depth)
+    inner = row or {vector}
+    lanes = _native_lanes(kernel)
+    if kernel.find(*REDUCTIONS) and (len(order) == 1 or kernel.extents[vector] > lanes):
+        lanes *= 2  # Two registers to a vector are two accumulators, which hide each other's latency.
+    return Schedule(tuple(a for a in order if a not in inner), tuple(a for a in order if a in inner), vector, lanes)
+
+
+def _tiles(kernel: Kernel, schedule: Schedule, row: frozenset[int], finals: list[int]) -> tuple[int, ...]:
+    vector, points = schedule.vector, math.prod(kernel.extents)
+    widest = points
+    if any(stride not in (0, 1, *SHUFFLED_STRIDES) for stride in _strides(kernel, vector)):
+        widest = _TRANSPOSE_TILE
+    elif any(vector in kernel.body[number].kept for number in finals):
+        widest = _PARTIAL_COLUMNS
+    budget = max(_TASK_COST // _point_cost(kernel), points // _MOST_TASKS, 1)
+    if budget >= points:
+        return kernel.extents
+    while True:
+        tiles, left = list(kernel.extents), budget // kernel.size(row)
+        for axis in reversed(schedule.outer + schedule.inner):
+            if axis not in row:
+                is_narrowed = axis == vector and len(tiles) - len(row) > 1
+                most, unit = min(left, widest) if is_narrowed else left, schedule.lanes if axis == vector else 1
+                tiles[axis] = _even_tile(kernel.extents[axis], most, unit)
+                left //= tiles[axis]
+        counts = _tile_counts(kernel, tiles)
+        cells = sum(partials.cell_count(kernel, number, counts) for number in finals)
+        # Larger tiles leave fewer partial results to write and read back.
+        if cells * _SHORT_COLUMN <= points or math.prod(counts) < 2 * _FEWEST_TASKS or budget >= points:
+            return tuple(tiles)
+        budget *= 2
+
+
+def _even_tile(extent: int, most: int, unit: int) -> int:
+    """Return a multiple of `unit` near `most` that cuts `extent` into pieces of about one size."""
+    pieces = -(-extent // max(most, unit))
+    return min(extent, -(-extent // (pieces * unit)) * unit)
+
+
+def _finishing_stage(kernel: Kernel, vector: int) -> Stage:
+    row = kernel.row_axes
+    kept = sorted(set(range(len(kernel.extents))) - row, key=lambda axis: (axis == vector, axis))
+    schedule = Schedule(
+        tuple(kept), tuple(sorted(row)), kept[-1] if kept else max(row), _native_lanes(kernel) if kept else 1
+    )
+    return Stage(kernel, schedule, _tiles(kernel, schedule, row, []))
+
+
+def _matmul_stage(kernel: Kernel) -> Stage | None:
+    """Tile a ``dot`` whose operands each ignore an axis, so that every element loaded is used many times."""
+    dot = kernel.body[kernel.find("dot")[0]]
+    left, right = (dot.kept - kernel.spans[operand] for operand in dot.operands)
+    columns = max(left | right, default=None)
+    others = (right if columns in left else left) - {columns}
+    if columns is None or not others:
+        return None
+    rows = max(sorted(others), key=kernel.extents.__getitem__)
+    lanes = host().vector_bytes // max(np.dtype(dot.dtype).itemsize, 4)
+    if kernel.extents[columns] > lanes:
+        lanes *= host().vector_registers // 8
+    schedule = Schedule(
+        (*sorted(dot.kept - {rows, columns}), columns, rows), tuple(sorted(dot.reduced)), columns, lanes
+    )
+    tiles, budget = list(kernel.extents), 4 * _TASK_COST // kernel.size(dot.reduced)
+    for axis in reversed(schedule.outer):
+        most, unit = _MATMUL_ROWS if axis == rows else budget, lanes if axis == columns else 1
+        tiles[axis] = _even_tile(kernel.extents[axis], most, unit)
+        budget //= tiles[axis]
+    return Stage(kernel, schedule, tuple(tiles))

@@ -1,0 +1,156 @@
+"""Kernel descriptions: what one fused loop nest computes, with no word on how.
+
+A kernel has a few axes and a list of instructions. Each instruction defines one scalar for every point
+of the axes that it *spans*, from the instructions before it. Loop order, vectors and threads are left
+to a back end.
+"""
+
+import math
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+type_of_index = np.dtype(np.uint64)  # Unsigned, so that one comparison checks both ends of a range.
+
+REDUCTIONS = frozenset({"sum", "prod", "max", "min", "dot"})
+
+# Rough prices, in vector instructions, of the operations that cost more than one.
+_COSTS = {
+    **dict.fromkeys(("div", "sqrt"), 6),
+    **dict.fromkeys(("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "sin", "cos"), 20),
+    **dict.fromkeys(("erf", "mod", "floor_mod", "floor_div"), 30),
+    **dict.fromkeys(("pow", "erfc", "atan2"), 100),
+    "constant": 0,
+}
+
+
+def cost_of(operation: str) -> int:
+    """Return the rough price of an operation, where an addition costs 1."""
+    return _COSTS.get(operation, 1)
+
+
+def to_bits(value: Any) -> int:
+    """Return the bit pattern of a NumPy scalar. Unlike the number, it tells -0.0 from 0.0 and equals itself."""
+    return int(value.view(f"i{value.itemsize}"))
+
+
+def from_bits(bits: int, dtype: np.dtype) -> Any:
+    """Return the NumPy scalar that has this bit pattern."""
+    return np.array(bits, f"i{dtype.itemsize}").view(dtype)[()]
+
+
+def identity_of(reduction: str, dtype: np.dtype) -> float:
+    """Return the value that a reduction starts from."""
+    if reduction not in ("max", "min"):
+        return int(reduction == "prod")
+    if dtype.kind in "fb":
+        least, most = (-np.inf, np.inf) if dtype.kind == "f" else (0, 1)
+    else:
+        least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+    return least if reduction == "max" else most
+
+
+class Index(NamedTuple):
+    """An element's place in a buffer: the offset, plus each axis's counter times its stride."""
+
+    offset: int
+    strides: tuple[int, ...]
+
+
+class Instruction(NamedTuple):
+    """One step of a kernel. Operands are the numbers of earlier instructions.
+
+    ==================  ==========================================================================
+    ``constant``        the value with the pattern `bits`
+    ``index``           the number `at` itself
+    ``load``            `buffer[at]`; given an operand, memory is read only where that is true
+    ``store``           `buffer[at] = operand`
+    one of REDUCTIONS   the operand combined over the axes `reduced`, for each point of `kept`;
+                        ``dot`` sums the product of its two operands
+    any other           the elementwise operation of that name, rounded or wrapped to `dtype`
+    ==================  ==========================================================================
+
+    A back end that splits a reduction gives it a `buffer`, where it gathers each task's part.
+    """
+
+    operation: str
+    dtype: np.dtype
+    operands: tuple[int, ...] = ()
+    buffer: int = -1
+    at: Index = Index(0, ())
+    bits: int = 0
+    reduced: frozenset[int] = frozenset()
+    kept: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A fused loop nest.
+
+    A reduction over exactly `row_axes` may feed any instruction. Any other reduction is *final*: it
+    feeds only elementwise work on its kept axes, which can wait until the whole nest has run.
+    No kernel loads a buffer that it stores.
+    """
+
+    extents: tuple[int, ...]
+    body: tuple[Instruction, ...]
+    row_axes: frozenset[int] = frozenset()
+
+    @cached_property
+    def spans(self) -> list[frozenset[int]]:
+        """For each instruction, the axes along which its value varies."""
+        spans: list[frozenset[int]] = []
+        for step in self.body:
+            own = frozenset(axis for axis, stride in enumerate(step.at.strides) if stride)
+            spans.append(step.kept if step.reduced else own.union(*(spans[number] for number in step.operands)))
+        return spans
+
+    @cached_property
+    def effects(self) -> list[int]:
+        """The numbers of the instructions that write to memory."""
+        return [number for number, step in enumerate(self.body) if step.buffer >= 0 and step.operation != "load"]
+
+    def size(self, axes: Iterable[int]) -> int:
+        """Return the number of points of these axes."""
+        return math.prod(self.extents[axis] for axis in axes)
+
+    def find(self, *operations: str) -> list[int]:
+        """Return the numbers of the instructions that do one of these operations."""
+        return [number for number, step in enumerate(self.body) if step.operation in operations]
+
+    def needed_by(self, roots: Iterable[int], known: Container[int] = ()) -> list[int]:
+        """Return `roots` and all that they are computed from, in order, stopping short of what is `known`."""
+        found: set[int] = set()
+        pending = list(roots)
+        while pending:
+            number = pending.pop()
+            if number not in found and number not in known:
+                found.add(number)
+                pending += self.body[number].operands
+        return sorted(found)
+
+    def depending_on(self, sources: Iterable[int]) -> set[int]:
+        """Return `sources` and all that is computed from them."""
+        found = set(sources)
+        for number, step in enumerate(self.body):
+            if not found.isdisjoint(step.operands):
+                found.add(number)
+        return found
+
+    def passes(self, row_axes: frozenset[int]) -> list[int]:
+        """For each instruction, how many passes over a row must end before its value is known."""
+        passes: list[int] = []
+        for step in self.body:
+            waits = max((passes[number] for number in step.operands), default=0)
+            passes.append(waits + bool(step.reduced and step.reduced == row_axes))
+        return passes
+
+
+class Launch(NamedTuple):
+    """A kernel and where its buffers lie: for each, the number of an array and a byte offset into it."""
+
+    kernel: Kernel
+    buffers: tuple[tuple[int, int], ...]

@@ -1,0 +1,122 @@
+"""Building kernel descriptions, and reshaping their axes without changing what they compute."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from .language import Index, Instruction, Kernel
+
+_COMBINERS = {"sum": "add", "prod": "mul", "max": "maximum", "min": "minimum"}
+
+
+class BodyBuilder:
+    """Collects instructions, keeping one of each."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Instruction, int] = {}
+
+    def add(self, instruction: Instruction) -> int:
+        """Return the number of this instruction, appending it if it is new."""
+        return self._numbers.setdefault(instruction, len(self._numbers))
+
+    def finish(self, extents: Sequence[int], row_axes: Iterable[int] = ()) -> Kernel:
+        """Return the kernel, without the instructions that no store needs."""
+        return prune(Kernel(tuple(extents), tuple(self._numbers), frozenset(row_axes)))
+
+
+def prune(kernel: Kernel) -> Kernel:
+    """Drop what no store needs, and give each use of a constant an instruction of its own.
+
+    Constants become run-time arguments, so two that happen to be equal must not change a kernel's form.
+    """
+    body: list[Instruction] = []
+    moved: dict[int, int] = {}
+    for number in kernel.needed_by(kernel.effects):
+        step = kernel.body[number]
+        if step.operation == "constant":
+            continue
+        for operand in step.operands:
+            if kernel.body[operand].operation == "constant":
+                moved[operand] = len(body)
+                body.append(kernel.body[operand])
+        moved[number] = len(body)
+        body.append(step._replace(operands=tuple(moved[operand] for operand in step.operands)))
+    return Kernel(kernel.extents, tuple(body), kernel.row_axes)
+
+
+def _without_axis(kernel: Kernel, axis: int, extents: Sequence[int]) -> Kernel:
+    def renumber(axes: frozenset[int]) -> frozenset[int]:
+        return frozenset(other - (other > axis) for other in axes if other != axis)
+
+    body = tuple(
+        step._replace(
+            at=Index(step.at.offset, step.at.strides[:axis] + step.at.strides[axis + 1 :]),
+            reduced=renumber(step.reduced),
+            kept=renumber(step.kept),
+        )
+        for step in kernel.body
+    )
+    return Kernel((*extents[:axis], *extents[axis + 1 :]), body, renumber(kernel.row_axes))
+
+
+def coalesce(kernel: Kernel) -> Kernel:
+    """Merge each pair of neighbouring axes that every instruction walks as one."""
+    for inner in reversed(range(1, len(kernel.extents))):
+        outer, extents = inner - 1, list(kernel.extents)
+        if all(
+            (not step.at.strides or step.at.strides[outer] == step.at.strides[inner] * extents[inner])
+            and (outer in step.reduced, outer in step.kept) == (inner in step.reduced, inner in step.kept)
+            for step in kernel.body
+        ):
+            extents[inner] *= extents[outer]
+            kernel = _without_axis(kernel, outer, extents)
+    return kernel
+
+
+def unroll(kernel: Kernel, axis: int) -> Kernel:
+    """Remove an axis by repeating, for each of its positions, the instructions that span it."""
+    builder = BodyBuilder()
+    positions = range(kernel.extents[axis])
+    copies: list[list[int]] = []
+    for step in kernel.body:
+        operands = [tuple(copies[operand][position] for operand in step.operands) for position in positions]
+        if axis in step.reduced:
+            combined, dtype = _combine(builder, step, [value for (value,) in operands])
+            if step.reduced != {axis}:
+                combined = builder.add(step._replace(operands=(combined,)))
+            elif dtype != step.dtype:
+                combined = builder.add(Instruction("cast", step.dtype, (combined,)))
+            copies.append([combined] * len(positions))
+            continue
+        offset, strides = step.at
+        places = [Index(offset + position * strides[axis] if strides else 0, strides) for position in positions]
+        copies.append([builder.add(step._replace(operands=operands[at], at=places[at])) for at in positions])
+    return _without_axis(builder.finish(kernel.extents, kernel.row_axes), axis, kernel.extents)
+
+
+def _widened(builder: BodyBuilder, value: int, dtype: np.dtype) -> tuple[int, np.dtype]:
+    """Convert a value to the dtype in which reductions to `dtype` work."""
+    if dtype != np.float16:
+        return value, dtype
+    return builder.add(Instruction("cast", np.dtype(np.float32), (value,))), np.dtype(np.float32)
+
+
+def _combine(builder: BodyBuilder, reduction: Instruction, values: list[int]) -> tuple[int, np.dtype]:
+    total, dtype = _widened(builder, values[0], reduction.dtype)
+    for value in values[1:]:
+        operands = (total, _widened(builder, value, reduction.dtype)[0])
+        total = builder.add(Instruction(_COMBINERS[reduction.operation], dtype, operands))
+    return total, dtype
+
+
+def expand_dot(kernel: Kernel) -> Kernel:
+    """Spell each ``dot`` as a sum of products."""
+    builder = BodyBuilder()
+    moved: list[int] = []
+    for step in kernel.body:
+        operands = tuple(moved[operand] for operand in step.operands)
+        if step.operation == "dot":
+            (left, dtype), (right, _) = (_widened(builder, operand, step.dtype) for operand in operands)
+            step, operands = step._replace(operation="sum"), (builder.add(Instruction("mul", dtype, (left, right))),)
+        moved.append(builder.add(step._replace(operands=operands)))
+    return builder.finish(kernel.extents, kernel.row_axes)

@@ -1,0 +1,24 @@
+"""A deep-learning compiler with MindSpore's API: Cells and their gradients run as fused, parallel kernels."""
+
+from . import common as common
+from . import context as context
+from . import debug as debug
+from . import dtype as dtype
+from . import nn as nn
+from . import ops as ops
+from .common.api import jit as jit
+from .common.api import ms_function as ms_function
+from .context import GRAPH_MODE as GRAPH_MODE
+from .context import PYNATIVE_MODE as PYNATIVE_MODE
+from .context import get_context as get_context
+from .context import set_context as set_context
+from .debug import explain as explain
+from .debug import stats as stats
+from .dtype import *  # noqa: F403
+from .parameter import Parameter as Parameter
+from .parameter import ParameterTuple as ParameterTuple
+from .tensor import Tensor as Tensor
+from .transforms.grad import grad as grad
+from .transforms.grad import value_and_grad as value_and_grad
+
+__version__ = "0.1.0"

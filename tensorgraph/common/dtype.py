@@ -1,0 +1,3 @@
+"""The element types, at MindSpore's path."""
+
+from ..dtype import *  # noqa: F403

@@ -1,0 +1,5 @@
+"""`Tensor`, at MindSpore's path."""
+
+from ..tensor import Tensor
+
+__all__ = ["Tensor"]

@@ -1,0 +1,143 @@
+"""Affine indices over loop axes that are split and identified as fusion learns more."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from ..ir.node import Shape
+
+_serials = itertools.count()
+
+
+class Axis:
+    """A loop. Once it is split, or identified with another loop, `parts` holds what stands for it, outermost first."""
+
+    __slots__ = ("extent", "parts", "serial")
+
+    def __init__(self, extent: int) -> None:
+        self.extent = extent
+        self.parts: tuple[Axis, ...] = ()
+        self.serial = next(_serials)
+
+    def split(self, inner_extent: int) -> None:
+        """Replace this loop by two."""
+        self.parts = Axis(self.extent // inner_extent), Axis(inner_extent)
+
+
+def current(axes: Iterable[Axis]) -> list[Axis]:
+    """Return the loops that stand for these today, outermost first."""
+    found, pending = [], list(axes)[::-1]
+    while pending:
+        axis = pending.pop()
+        if axis.parts:
+            pending += axis.parts[::-1]
+        else:
+            found.append(axis)
+    return found
+
+
+@dataclass(frozen=True, slots=True)
+class Affine:
+    """An offset plus a sum of axes times strides."""
+
+    offset: int = 0
+    terms: tuple[tuple[Axis, int], ...] = ()
+
+    def __add__(self, other: Affine | int) -> Affine:
+        if isinstance(other, int):
+            return Affine(self.offset + other, self.terms)
+        return Affine(self.offset + other.offset, self.terms + other.terms)
+
+    def __mul__(self, factor: int) -> Affine:
+        return Affine(self.offset * factor, tuple((axis, stride * factor) for axis, stride in self.terms if factor))
+
+    def strides(self) -> dict[Axis, int]:
+        """Return the stride of each current axis that the value depends on."""
+        strides: dict[Axis, int] = {}
+        for axis, stride in self.terms:
+            for part in reversed(current([axis])) if axis.parts else (axis,):
+                strides[part] = strides.get(part, 0) + stride
+                stride *= part.extent
+        return {axis: stride for axis, stride in strides.items() if stride}
+
+    def normalized(self) -> Affine:
+        """Return the one form that equal indices share, until an axis next changes."""
+        return Affine(self.offset, tuple(sorted(self.strides().items(), key=lambda term: term[0].serial)))
+
+    def divide(self, divisor: int) -> tuple[Affine, Affine] | None:
+        """Return the quotient and remainder, splitting axes to keep them affine; or None if no split does."""
+        for axis, stride in self.strides().items():
+            steps, leftover = divmod(divisor, abs(stride))
+            if not leftover and 1 < steps < axis.extent and axis.extent % steps == 0:
+                axis.split(steps)
+        strides = self.strides()
+        high = tuple((axis, stride // divisor) for axis, stride in strides.items() if stride % divisor == 0)
+        low = tuple((axis, stride) for axis, stride in strides.items() if stride % divisor)
+        reaches = [stride * (axis.extent - 1) for axis, stride in low]
+        carry = (self.offset + sum(reach for reach in reaches if reach < 0)) // divisor
+        if self.offset + sum(reach for reach in reaches if reach > 0) >= (carry + 1) * divisor:
+            return None
+        return Affine(carry, high), Affine(self.offset - carry * divisor, low)
+
+
+# An element of a tensor, as the digits of its place in C order: each digit's value and its extent.
+# The digits need not follow the tensor's own axes, so a reshape costs nothing until a view needs them to.
+Position: TypeAlias = tuple[tuple[Affine, int], ...]
+
+
+def new_loop(extent: int) -> tuple[list[Axis], Affine]:
+    """Return the axes of a new loop, which are none if it has one step, and its counter."""
+    axes = [Axis(extent)] if extent > 1 else []
+    return axes, Affine(0, tuple((axis, 1) for axis in axes))
+
+
+def position_of(coordinates: Sequence[Affine], shape: Shape) -> Position:
+    """Return the element at these coordinates."""
+    return tuple((value, extent) for value, extent in zip(coordinates, shape, strict=True) if extent != 1)
+
+
+def offset_of(position: Position) -> Affine:
+    """Return an element's place in C order."""
+    total = Affine()
+    for value, extent in position:
+        total = total * extent + value
+    return total
+
+
+def coordinates_of(position: Position, shape: Shape) -> list[Affine] | None:
+    """Return an element's coordinates along the axes of `shape`, or None if they are not affine."""
+    digits, coordinates = list(position), []
+    for wanted in reversed(shape):
+        value, extent = Affine(), 1
+        while extent % wanted:
+            digit, size = digits.pop()
+            value, extent = digit * extent + value, extent * size
+        if extent > wanted:
+            if (parts := value.divide(wanted)) is None:
+                return None
+            digits.append((parts[0], extent // wanted))
+            value = parts[1]
+        coordinates.append(value)
+    return coordinates[::-1]
+
+
+def paired_axes(first: Affine, second: Affine) -> list[tuple[Axis, Axis]] | None:
+    """Pair the axes of two indices so that they step through memory alike, splitting some; or return None."""
+    while True:
+        ones, others = (sorted(index.strides().items(), key=lambda term: abs(term[1])) for index in (first, second))
+        for (one, stride), (other, other_stride) in zip(ones, others, strict=False):
+            shorter, longer = sorted((one, other), key=lambda axis: axis.extent)
+            if stride != other_stride or longer.extent % shorter.extent:
+                return None
+            if longer.extent > shorter.extent:
+                longer.split(shorter.extent)
+                break
+        else:
+            return (
+                [(one, other) for (one, _), (other, _) in zip(ones, others, strict=True)]
+                if len(ones) == len(others)
+                else None
+            )

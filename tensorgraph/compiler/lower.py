@@ -1,0 +1,88 @@
+"""From a group of nests to a kernel description."""
+
+import functools
+from collections.abc import Container, Iterable
+
+from ..ir import primitives as p
+from ..ir.node import Kind, Node
+from ..ir.types import BOOL
+from ..kernels.language import Index, Instruction, Kernel, type_of_index
+from ..kernels.rewrite import BodyBuilder, coalesce
+from .fuse import Group
+from .indexing import Affine, Axis, current, offset_of
+from .nests import Guard, Nest, Use
+
+
+def lower(group: Group, kept: Container[Node]) -> tuple[Kernel, list[Node]]:
+    """Return a group's kernel, which stores only the nodes that are `kept`, and the node in each of its buffers."""
+    lowering = _Lowering(current(group.axes))
+    for nest in group.nests:
+        lowering.add_nest(nest, nest.node in kept)
+    kernel = lowering.builder.finish([axis.extent for axis in lowering.axes], lowering.numbers(group.row_axes))
+    return coalesce(kernel), list(lowering.buffers)
+
+
+class _Lowering:
+    def __init__(self, axes: list[Axis]) -> None:
+        self.axes = axes or [Axis(1)]
+        self.builder = BodyBuilder()
+        self.add = self.builder.add
+        self.buffers: dict[Node, int] = {}
+        self.computed: dict[Node, int] = {}
+        self.values: dict[Use, int] = {}
+
+    def numbers(self, axes: Iterable[Axis]) -> frozenset[int]:
+        return frozenset(map(self.axes.index, current(axes)))
+
+    def _index(self, index: Affine) -> Index:
+        strides = index.strides()
+        return Index(index.offset, tuple(strides.get(axis, 0) for axis in self.axes))
+
+    def _access(self, operation: str, node: Node, index: Affine, operands: tuple[int, ...]) -> int:
+        buffer = self.buffers.setdefault(node, len(self.buffers))
+        return self.add(Instruction(operation, node.dtype, operands, buffer, self._index(index)))
+
+    def add_nest(self, nest: Nest, is_kept: bool) -> None:
+        for use in reversed(nest.uses):
+            self.values[use] = self._value(use)
+        node, roots = nest.node, self._operands(nest.roots)
+        if nest.reduced:
+            operation = "dot" if node.primitive is p.matmul else node.primitive.name
+            reduced = self.numbers(nest.reduced)
+            value = self.add(
+                Instruction(operation, node.dtype, roots, reduced=reduced, kept=self.numbers(nest.axes) - reduced)
+            )
+        else:
+            value = self.add(Instruction("mul", node.dtype, roots)) if node.primitive is p.matmul else roots[0]
+        self.computed[node] = value
+        if is_kept:
+            self._access("store", node, nest.index, (value,))
+
+    def _operands(self, uses: list[Use]) -> tuple[int, ...]:
+        return tuple(self.values[use.same_as or use] for use in uses)
+
+    def _value(self, use: Use) -> int:
+        node, operands = use.node, self._operands(use.operands)
+        if use.is_load:
+            if node in self.computed:
+                return self.computed[node]
+            return self._access("load", node, offset_of(use.position), (self._holds(use.guards),) if use.guards else ())
+        if node.primitive is p.constant:
+            return self.add(Instruction("constant", node.dtype, bits=node.params["bits"]))
+        if node.primitive is p.iota:
+            counter = self.add(Instruction("index", type_of_index, at=self._index(offset_of(use.position))))
+            return self.add(Instruction("cast", node.dtype, (counter,)))
+        if node.primitive.kind is Kind.ELEMENTWISE:
+            return self.add(Instruction(node.primitive.name, node.dtype, operands))
+        value = operands[-1]
+        for operand, guards in zip(operands[:-1], use.conditions, strict=False):
+            value = self.add(Instruction("select", node.dtype, (self._holds(guards), operand, value)))
+        return value
+
+    def _holds(self, guards: tuple[Guard, ...]) -> int:
+        tests = []
+        for index, limit in guards:
+            counter = self.add(Instruction("index", type_of_index, at=self._index(index)))
+            bound = self.add(Instruction("constant", type_of_index, bits=limit))
+            tests.append(self.add(Instruction("less", BOOL, (counter, bound))))
+        return functools.reduce(lambda one, other: self.add(Instruction("and", BOOL, (one, other))), tests)

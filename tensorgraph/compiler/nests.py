@@ -1,0 +1,253 @@
+"""Cutting a graph into loop nests, each of which computes one stored node.
+
+One sweep goes from the outputs to the inputs. A nest asks for its node at an index; the node passes the
+request on to its operands, and movement only changes the index. A node is stored when it must be, or
+when so many ask for it that computing it for each would cost more. `fuse` then joins nests again.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from ..ir import primitives as p
+from ..ir.node import Graph, Kind, Node, in_order
+from ..kernels.language import cost_of
+from .indexing import Affine, Axis, Position, coordinates_of, new_loop, offset_of, position_of
+
+MAX_OPERATIONS = 256  # In one kernel; compile time and register pressure grow with it.
+_MAX_INLINE_PIECES = 4  # A concatenation that is read in place evaluates every piece for every element.
+_CHEAP = 8  # The cost of work that is quicker done again than loaded.
+_AFFORDABLE = 128  # The cost of work that is done again to save a kernel, or a store far larger than its inputs.
+
+Guard = tuple[Affine, int]  # Holds where the index lies in range(limit).
+
+
+@dataclass(eq=False)
+class Use:
+    """A request for one element of a node. It is answered from `operands`, by a load, or by an equal use."""
+
+    nest: Nest
+    node: Node
+    position: Position
+    guards: tuple[Guard, ...] = ()
+    needs_memory: bool = False
+    operands: list[Use] = field(default_factory=list)
+    conditions: list[tuple[Guard, ...]] = field(default_factory=list)  # Where each operand but the last is chosen.
+    is_load: bool = False
+    same_as: Use | None = None
+
+
+@dataclass(eq=False)
+class Nest:
+    """Loops that store `node`, or a piece of it, at `index`. A reduction's loops include the `reduced` ones."""
+
+    node: Node
+    axes: list[Axis]
+    index: Affine
+    reduced: list[Axis] = field(default_factory=list)
+    is_piece: bool = False
+    roots: list[Use] = field(default_factory=list)
+    uses: list[Use] = field(default_factory=list)  # Each comes before its operands.
+    operations: int = 0
+
+    def loads(self) -> list[tuple[Node, Affine]]:
+        """Return what the nest reads from memory."""
+        return [(use.node, offset_of(use.position)) for use in self.uses if use.is_load]
+
+
+def cut(graph: Graph) -> tuple[list[Nest], dict[Node, str]]:
+    """Return a graph's nests, producers first, and the reason for each store that fusion cannot undo."""
+    cutter = _Cutter(graph)
+    for node in reversed(cutter.order):
+        cutter.visit(node)
+    return cutter.nests[::-1], cutter.reasons
+
+
+class _Cutter:
+    def __init__(self, graph: Graph) -> None:
+        self.order = in_order(graph.outputs)
+        self.outputs = set(graph.outputs)
+        self.nests: list[Nest] = []
+        self.reasons: dict[Node, str] = {}
+        self.requests: defaultdict[Node, list[Use]] = defaultdict(list)
+        self.recipes = self._recipes()
+
+    def _is_always_stored(self, node: Node) -> bool:
+        return node in self.outputs or node.primitive.kind is Kind.REDUCTION or node.primitive is p.input_
+
+    def _recipes(self) -> dict[Node, frozenset[Node] | None]:
+        """For each node, the nodes that computing it again would take; None if they are too many."""
+        recipes: dict[Node, frozenset[Node] | None] = {}
+        for node in self.order:
+            parts = [] if self._is_always_stored(node) else [recipes[operand] for operand in node.operands]
+            recipe = frozenset([node]).union(*filter(None, parts))
+            recipes[node] = recipe if None not in parts and len(recipe) <= _AFFORDABLE // 2 else None
+        return recipes
+
+    def visit(self, node: Node) -> None:
+        uses = self._distinct(self.requests.pop(node, []))
+        if not node.size:
+            return
+        if self._is_always_stored(node) or not self._is_inlined(node, uses):
+            for use in uses:
+                use.is_load = True
+                use.nest.uses.append(use)
+            if node.primitive is not p.input_:
+                self._start_nests(node)
+        else:
+            for use in uses:
+                self._expand(use)
+
+    def _distinct(self, uses: list[Use]) -> list[Use]:
+        if len(uses) < 2:
+            return uses
+        firsts: dict[object, Use] = {}
+        for use in uses:
+            guards = frozenset((index.normalized(), limit) for index, limit in use.guards)
+            first = firsts.setdefault((use.nest, offset_of(use.position).normalized(), guards), use)
+            if first is not use:
+                use.same_as = first
+                first.needs_memory |= use.needs_memory
+        return list(firsts.values())
+
+    def _is_inlined(self, node: Node, uses: list[Use]) -> bool:
+        if node.primitive is p.constant:
+            return True
+        is_view = node.primitive.kind is Kind.MOVEMENT and node.primitive not in (p.pad, p.concat)
+        if not is_view and any(use.needs_memory for use in uses):
+            self.reasons[node] = "a matmul reads its operands from memory"
+        elif node.primitive is p.concat and len(node.operands) > _MAX_INLINE_PIECES:
+            self.reasons[node] = "a concatenation of many pieces is written piece by piece"
+        elif not is_view and node.operands and any(use.nest.operations >= MAX_OPERATIONS for use in uses):
+            self.reasons[node] = "the kernel has reached its size limit"
+        elif not is_view and not self._is_worth_repeating(node, uses):
+            return False
+        elif _needs_coordinates(node) and any(coordinates_of(use.position, node.shape) is None for use in uses):
+            self.reasons[node] = "it is read through a reshape that no affine index can follow"
+        else:
+            return True
+        return False
+
+    def _is_worth_repeating(self, node: Node, uses: list[Use]) -> bool:
+        if len(uses) == 1:
+            return True
+        counts = (math.prod(axis.extent for axis in offset_of(use.position).strides()) for use in uses)
+        if sum(counts) <= node.size:  # Slices that do not overlap repeat nothing.
+            return True
+        if (recipe := self.recipes[node]) is None:
+            return False
+        read = sum(part.nbytes for part in recipe if self._is_always_stored(part))
+        cost = sum(
+            cost_of(part.primitive.name)
+            for part in recipe
+            if part.primitive.kind is Kind.ELEMENTWISE and part.size == node.size and part not in self.outputs
+        )
+        return (
+            (cost <= _CHEAP and read <= 1.5 * node.nbytes)
+            or (cost <= _AFFORDABLE and 4 * read <= node.nbytes)
+            or (cost * len(uses) <= _AFFORDABLE and all(use.nest is uses[0].nest for use in uses))
+        )
+
+    def _request(self, nest: Nest, node: Node, position: Position, guards: tuple[Guard, ...] = ()) -> Use:
+        use = Use(nest, node, position, guards)
+        self.requests[node].append(use)
+        return use
+
+    def _expand(self, use: Use) -> None:
+        """Pass a request on to the node's operands."""
+        node, nest, primitive = use.node, use.nest, use.node.primitive
+        nest.uses.append(use)
+        nest.operations += primitive.kind is Kind.ELEMENTWISE or primitive in (p.pad, p.concat)
+        coordinates = (coordinates_of(use.position, node.shape) if _needs_coordinates(node) else None) or []
+        for operand, starts in zip(node.operands, _starts(node), strict=True):
+            guards: tuple[Guard, ...] = ()
+            if starts is not None:
+                shifted = [value + -start for value, start in zip(coordinates, starts, strict=True)]
+                extents = zip(shifted, operand.shape, node.shape, strict=True)
+                guards = tuple((value, extent) for value, extent, whole in extents if extent != whole)
+                position = position_of(shifted, operand.shape)
+            elif primitive.source:
+                position = position_of(primitive.source(coordinates, operand.shape, **node.params), operand.shape)
+            elif operand.size == node.size:
+                position = use.position
+            else:
+                position = (
+                    position_of(p.broadcast_source(coordinates, operand.shape), operand.shape)
+                    if operand.size > 1
+                    else ()
+                )
+            use.conditions.append(guards)
+            use.operands.append(self._request(nest, operand, position, use.guards + guards))
+            use.operands[-1].needs_memory = use.needs_memory
+
+    def _start_nests(self, node: Node) -> None:
+        if node.primitive is p.matmul:
+            self._start_matmul(node)
+        elif node.primitive.kind is Kind.REDUCTION:
+            self._start_reduction(node)
+        elif node.primitive is p.concat:
+            self.reasons.setdefault(node, "a stored concatenation is written piece by piece")
+            self._start_pieces(node)
+        else:
+            axes, counter = new_loop(node.size)
+            self.nests.append(nest := Nest(node, axes, counter))
+            nest.roots.append(Use(nest, node, position_of([counter], (node.size,))))
+            self._expand(nest.roots[0])
+
+    def _start_reduction(self, node: Node) -> None:
+        (operand,) = node.operands
+        self.nests.append(nest := Nest(node, [], Affine()))
+        digits = []
+        extents = [(axis in node.params["axes"], extent) for axis, extent in enumerate(operand.shape) if extent > 1]
+        for is_reduced, run in itertools.groupby(extents, key=lambda pair: pair[0]):
+            size = math.prod(extent for _, extent in run)
+            axes, counter = new_loop(size)
+            nest.axes += axes
+            digits.append((counter, size))
+            if is_reduced:
+                nest.reduced += axes
+            else:
+                nest.index = nest.index * size + counter
+        nest.roots.append(self._request(nest, operand, tuple(digits)))
+
+    def _start_matmul(self, node: Node) -> None:
+        loops = [new_loop(extent) for extent in (*node.shape, node.operands[0].shape[-1])]
+        *batch, row, column, depth = (counter for _, counter in loops)
+        index = offset_of(position_of([*batch, row, column], node.shape))
+        self.nests.append(nest := Nest(node, [axis for axes, _ in loops for axis in axes], index, loops[-1][0]))
+        for operand, matrix in zip(node.operands, ([row, depth], [depth, column]), strict=True):
+            position = position_of(p.broadcast_source([*batch, *matrix], operand.shape), operand.shape)
+            nest.roots.append(self._request(nest, operand, position))
+            nest.roots[-1].needs_memory = True
+
+    def _start_pieces(self, node: Node) -> None:
+        axis, start = node.params["axis"], 0
+        outer, inner = math.prod(node.shape[:axis]), math.prod(node.shape[axis + 1 :])
+        for piece in node.operands:
+            shape = outer, piece.shape[axis] * inner
+            (rows, row), (columns, column) = map(new_loop, shape)
+            nest = Nest(node, rows + columns, row * (node.shape[axis] * inner) + column + start, is_piece=True)
+            nest.roots.append(self._request(nest, piece, position_of([row, column], shape)))
+            self.nests.append(nest)
+            start += shape[1]
+
+
+def _needs_coordinates(node: Node) -> bool:
+    """Tell whether a node must know its element's coordinates, and not just its place in C order."""
+    if node.primitive.kind is Kind.ELEMENTWISE:
+        return any(1 < operand.size < node.size for operand in node.operands)
+    return node.primitive.source is not None or node.primitive in (p.pad, p.concat)
+
+
+def _starts(node: Node) -> list[list[int] | None]:
+    """For each operand that fills a box of the result, the coordinates of that box's first corner."""
+    if node.primitive is p.pad:
+        return [[before for before, _ in node.params["widths"]], None]
+    if node.primitive is p.concat:
+        axis = node.params["axis"]
+        firsts = itertools.accumulate((piece.shape[axis] for piece in node.operands[:-1]), initial=0)
+        return [[first * (other == axis) for other in range(len(node.shape))] for first in firsts]
+    return [None] * len(node.operands)

@@ -1,0 +1,106 @@
+"""The whole way from a graph to launches, and where each buffer lies."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import Location
+from ..ir.node import Graph, Node
+from ..kernels.cpu import memory
+from ..kernels.language import Launch
+from .fuse import Group, fuse
+from .lower import lower
+from .nests import cut
+from .simplify import simplify
+
+
+class Step(NamedTuple):
+    """A launch, the node in each of its buffers, and the user's lines that it computes."""
+
+    launch: Launch
+    nodes: list[Node]
+    locations: list[Location]
+
+
+class Plan(NamedTuple):
+    """Launches on numbered arrays: the graph's inputs, then its outputs, then an arena for the rest."""
+
+    graph: Graph
+    steps: list[Step]
+    arena_bytes: int
+    reasons: dict[Node, str]
+
+
+def make_plan(graph: Graph) -> Plan:
+    """Simplify, fuse and lower a graph."""
+    graph = simplify(graph)
+    nests, reasons = cut(graph)
+    groups = fuse(nests, reasons)
+    kept = {*graph.outputs, *(node for group in groups for node, _ in group.loads)}
+    lowered = [lower(group, kept) for group in groups]
+    places = {node: (number, 0) for number, node in enumerate([*graph.inputs, *graph.outputs])}
+    offsets, arena_bytes = _place([[node for node in nodes if node not in places] for _, nodes in lowered])
+    places |= {node: (len(graph.inputs) + len(graph.outputs), offset) for node, offset in offsets.items()}
+    steps = [
+        Step(Launch(kernel, tuple(places[node] for node in nodes)), nodes, _locations(group))
+        for group, (kernel, nodes) in zip(groups, lowered, strict=True)
+    ]
+    return Plan(graph, steps, arena_bytes, reasons)
+
+
+def _locations(group: Group) -> list[Location]:
+    nodes = [use.node for nest in group.nests for use in nest.uses if use.operands] + [
+        nest.node for nest in group.nests
+    ]
+    return sorted({node.location for node in nodes if node.location})
+
+
+def _place(nodes_by_step: list[list[Node]]) -> tuple[dict[Node, int], int]:
+    """Give each intermediate the lowest offset that is free from its first step to its last."""
+    dying = defaultdict(list)
+    for node, last in {node: step for step, nodes in enumerate(nodes_by_step) for node in nodes}.items():
+        dying[last].append(node)
+    offsets: dict[Node, int] = {}
+    gaps = [(0, 1 << 63)]
+    arena_bytes = 0
+    for step, nodes in enumerate(nodes_by_step):
+        for node in nodes:
+            if node not in offsets:
+                size = memory.align(node.nbytes)
+                number, (start, stop) = next((n, gap) for n, gap in enumerate(gaps) if gap[1] - gap[0] >= size)
+                gaps[number : number + 1] = [(start + size, stop)] if start + size < stop else []
+                offsets[node], arena_bytes = start, max(arena_bytes, start + size)
+        for node in dying[step]:
+            _free(gaps, offsets[node], offsets[node] + memory.align(node.nbytes))
+    return offsets, arena_bytes
+
+
+def _free(gaps: list[tuple[int, int]], start: int, stop: int) -> None:
+    number = bisect.bisect(gaps, (start, stop))
+    if gaps[number][0] == stop:
+        stop = gaps.pop(number)[1]
+    if number and gaps[number - 1][1] == start:
+        number -= 1
+        start = gaps.pop(number)[0]
+    gaps.insert(number, (start, stop))
+
+
+class Executable:
+    """A graph as machine code."""
+
+    def __init__(self, graph: Graph) -> None:
+        from ..kernels.cpu.program import Program  # Loads Numba, which work on small eager tensors never needs.
+
+        plan = make_plan(graph)
+        self._allocators = [memory.allocator(node.shape, node.dtype) for node in graph.outputs]
+        launches = [step.launch for step in plan.steps]
+        self._program = Program(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes)
+
+    def __call__(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Return new arrays for the outputs. The inputs must be in C order, and of the graph's types."""
+        outputs = [allocate() for allocate in self._allocators]
+        self._program(*inputs, *outputs)
+        return outputs

@@ -1,0 +1,187 @@
+"""Arithmetic and rounding."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..dispatch import apply, dtype_of
+from ..errors import operator_error
+from ..ir import primitives as p
+from ..ir.node import Primitive
+from .logic import isnan, select
+from .promotion import (
+    Operand,
+    as_tensor,
+    convert,
+    promote,
+    widened,
+)
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+_LARGEST_UNROLLED_POWER = 4  # Beyond it, repeated multiplication is less accurate than pow.
+
+
+def _numeric_or_logical(numeric: Primitive, logical: Primitive, first: Operand, second: Operand) -> Tensor:
+    x, y = promote(first, second)
+    return apply(logical if dtype_of(x).kind == "b" else numeric, x, y)
+
+
+def add(input: Operand, other: Operand) -> Tensor:
+    """Return input + other."""
+    return _numeric_or_logical(p.add, p.or_, input, other)
+
+
+def sub(input: Operand, other: Operand) -> Tensor:
+    """Return input - other."""
+    return _numeric_or_logical(p.sub, p.xor, input, other)
+
+
+def mul(input: Operand, other: Operand) -> Tensor:
+    """Return input * other."""
+    return _numeric_or_logical(p.mul, p.and_, input, other)
+
+
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """Return input / other: the true quotient, or with `rounding_mode` "floor" or "trunc" a whole one."""
+    if rounding_mode is None:
+        return apply(p.div, *promote(input, other, floating=True))
+    if rounding_mode not in ("floor", "trunc"):
+        raise operator_error(ValueError, f"rounding_mode must be None, 'floor' or 'trunc', not {rounding_mode!r}")
+    return floor_div(input, other) if rounding_mode == "floor" else trunc(real_div(input, other))
+
+
+def real_div(x: Operand, y: Operand) -> Tensor:
+    """Divide in the operands' dtype: integers round toward zero, and give 0 for a zero divisor."""
+    return apply(p.div, *promote(x, y))
+
+
+def div_no_nan(x: Operand, y: Operand) -> Tensor:
+    """Divide, with 0 wherever the divisor is 0."""
+    dividend, divisor = promote(x, y)
+    is_zero = divisor == 0
+    return select(is_zero, 0, real_div(dividend, select(is_zero, 1, divisor)))
+
+
+def floor_div(x: Operand, y: Operand) -> Tensor:
+    """Return x // y."""
+    return apply(p.floor_div, *promote(x, y))
+
+
+def floor_mod(x: Operand, y: Operand) -> Tensor:
+    """Return x % y, which has the divisor's sign."""
+    return apply(p.floor_mod, *promote(x, y))
+
+
+def fmod(input: Operand, other: Operand) -> Tensor:
+    """Return the remainder that has the dividend's sign."""
+    return apply(p.mod, *promote(input, other))
+
+
+def pow(input: Operand, exponent: Operand) -> Tensor:
+    """Return input ** exponent. Small constant exponents become multiplications or a square root."""
+    x, y = promote(input, exponent)
+    if type(exponent) not in (int, float) or dtype_of(x).kind == "b":
+        return apply(p.pow_, x, y)
+    if dtype_of(x).kind != "f":
+        return functools.reduce(mul, [x] * exponent) if exponent in (2, 3, 4) else apply(p.pow_, x, y)
+    if exponent not in (0.5, -0.5, -1, -2, *range(2, _LARGEST_UNROLLED_POWER + 1)):
+        return apply(p.pow_, x, y)
+    base, size = x if exponent == 2 else widened(x), builtins.abs(exponent)
+    power = apply(p.sqrt, base) if size == 0.5 else functools.reduce(mul, [base] * int(size))
+    return convert(power if exponent > 0 else 1 / power, dtype_of(x))
+
+
+def neg(input: Operand) -> Tensor:
+    """Return -input."""
+    return apply(p.neg, as_tensor(input))
+
+
+def abs(input: Operand) -> Tensor:
+    """Return the absolute value."""
+    return apply(p.abs_, as_tensor(input))
+
+
+def sign(input: Operand) -> Tensor:
+    """Return -1, 0 or 1; NaN for NaN."""
+    x = as_tensor(input)
+    signs = convert(x > 0, dtype_of(x)) - convert(x < 0, dtype_of(x))
+    return select(isnan(x), math.nan, signs) if dtype_of(x).kind == "f" else signs
+
+
+def square(input: Operand) -> Tensor:
+    """Return input * input."""
+    return mul(input, input)
+
+
+def squared_difference(x: Operand, y: Operand) -> Tensor:
+    """Return (x - y) ** 2."""
+    return square(sub(x, y))
+
+
+def reciprocal(input: Operand) -> Tensor:
+    """Return 1 / input."""
+    return div(1, input)
+
+
+def addn(x: Sequence[Operand]) -> Tensor:
+    """Add up tensors of one shape."""
+    terms = promote(*x)
+    if any(term.shape != terms[0].shape for term in terms):
+        raise operator_error(ValueError, f"shapes {[term.shape for term in terms]} are not all the same")
+    return functools.reduce(add, terms)
+
+
+def maximum(input: Operand, other: Operand) -> Tensor:
+    """Return the larger; NaN if either is NaN."""
+    return apply(p.maximum, *promote(input, other))
+
+
+def minimum(input: Operand, other: Operand) -> Tensor:
+    """Return the smaller; NaN if either is NaN."""
+    return apply(p.minimum, *promote(input, other))
+
+
+def clamp(input: Operand, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    """Limit the input to [min, max]. At either limit the whole gradient goes to the input."""
+    if min is None and max is None:
+        raise operator_error(ValueError, "needs min, max or both")
+    x = as_tensor(input)
+    if min is not None:
+        x, low = promote(x, min)
+        x = select((x < low) | isnan(low), low, x)
+    if max is not None:
+        x, high = promote(x, max)
+        x = select((x > high) | isnan(high), high, x)
+    return x
+
+
+def _whole(primitive: Primitive, x: Tensor) -> Tensor:
+    return apply(primitive if dtype_of(x).kind == "f" else p.identity, x)
+
+
+def floor(input: Operand) -> Tensor:
+    """Round down."""
+    return _whole(p.floor, as_tensor(input))
+
+
+def ceil(input: Operand) -> Tensor:
+    """Round up."""
+    x = as_tensor(input)
+    return -floor(-x) if dtype_of(x).kind == "f" else floor(x)
+
+
+def round(input: Operand) -> Tensor:
+    """Round to the nearest whole number, and to the even one at a tie."""
+    return _whole(p.round_, as_tensor(input))
+
+
+def trunc(input: Operand) -> Tensor:
+    """Round toward zero."""
+    x = as_tensor(input)
+    return select(x < 0, ceil(x), floor(x))

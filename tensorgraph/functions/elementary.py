@@ -1,0 +1,170 @@
+"""Roots, exponentials, logarithms, trigonometric and error functions. Integers become float32."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..dispatch import apply, dtype_of
+from ..ir import primitives as p
+from .logic import select
+from .promotion import (
+    Operand,
+    as_float,
+    constant,
+    convert,
+    promote,
+    working,
+)
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+
+def sqrt(x: Operand) -> Tensor:
+    """Return the square root."""
+    return apply(p.sqrt, as_float(x))
+
+
+def rsqrt(input: Operand) -> Tensor:
+    """Return 1 / sqrt(input)."""
+    x, dtype = working(input)
+    return convert(1 / sqrt(x), dtype)
+
+
+def exp(input: Operand) -> Tensor:
+    """Return e ** input."""
+    return apply(p.exp, as_float(input))
+
+
+def expm1(input: Operand) -> Tensor:
+    """Return e ** input - 1, accurately near zero."""
+    return apply(p.expm1, as_float(input))
+
+
+def log(input: Operand) -> Tensor:
+    """Return the natural logarithm."""
+    return apply(p.log, as_float(input))
+
+
+def log1p(input: Operand) -> Tensor:
+    """Return log(1 + input), accurately near zero."""
+    return apply(p.log1p, as_float(input))
+
+
+def log2(input: Operand) -> Tensor:
+    """Return the logarithm to base 2."""
+    return _log_to_base(input, 2)
+
+
+def log10(input: Operand) -> Tensor:
+    """Return the logarithm to base 10."""
+    return _log_to_base(input, 10)
+
+
+def _log_to_base(value: Operand, base: int) -> Tensor:
+    x = as_float(value)  # In float64, so that exact powers of the base give whole numbers in float32.
+    return convert(log(convert(x, np.dtype(np.float64))) / math.log(base), dtype_of(x))
+
+
+def sin(input: Operand) -> Tensor:
+    """Return the sine."""
+    return apply(p.sin, as_float(input))
+
+
+def cos(input: Operand) -> Tensor:
+    """Return the cosine."""
+    return apply(p.cos, as_float(input))
+
+
+def tan(input: Operand) -> Tensor:
+    """Return the tangent."""
+    x, dtype = working(input)
+    return convert(sin(x) / cos(x), dtype)
+
+
+def atan2(input: Operand, other: Operand) -> Tensor:
+    """Return the angle of the point (other, input)."""
+    return apply(p.atan2, *promote(input, other, floating=True))
+
+
+def atan(input: Operand) -> Tensor:
+    """Return the inverse tangent."""
+    return atan2(input, 1)
+
+
+def asin(input: Operand) -> Tensor:
+    """Return the inverse sine."""
+    x, dtype = working(input)
+    return convert(atan2(x, sqrt((1 - x) * (1 + x))), dtype)
+
+
+def acos(input: Operand) -> Tensor:
+    """Return the inverse cosine."""
+    x, dtype = working(input)
+    return convert(atan2(sqrt((1 - x) * (1 + x)), x), dtype)
+
+
+def tanh(input: Operand) -> Tensor:
+    """Return the hyperbolic tangent."""
+    return apply(p.tanh, as_float(input))
+
+
+def _sign_and_size(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Split x for an odd or even function. Unlike abs, this keeps the derivatives at zero."""
+    sign = select(x < 0, constant(-1, dtype_of(x)), 1)
+    return sign, sign * x
+
+
+def sinh(input: Operand) -> Tensor:
+    """Return the hyperbolic sine."""
+    x, dtype = working(input)
+    # As 2 sinh(x/2) cosh(x/2), which neither cancels near zero nor overflows before the result does.
+    up, down = expm1(x * 0.5), expm1(x * -0.5)
+    return convert((up - down) * ((up + down) * 0.5 + 1), dtype)
+
+
+def cosh(input: Operand) -> Tensor:
+    """Return the hyperbolic cosine."""
+    x, dtype = working(input)
+    up, down = exp(x * 0.5), exp(x * -0.5)
+    return convert(up * 0.5 * up + down * 0.5 * down, dtype)
+
+
+_HUGE = 1e9  # From here on x * x + 1 is x * x, and soon after it overflows.
+
+
+def asinh(input: Operand) -> Tensor:
+    """Return the inverse hyperbolic sine."""
+    x, dtype = working(input)
+    sign, size = _sign_and_size(x)
+    is_huge = size > _HUGE
+    small = select(is_huge, 0, size)
+    moderate = log1p(small + small * small / (1 + sqrt(1 + small * small)))
+    return convert(sign * select(is_huge, log(select(is_huge, size, 1)) + math.log(2), moderate), dtype)
+
+
+def acosh(input: Operand) -> Tensor:
+    """Return the inverse hyperbolic cosine."""
+    x, dtype = working(input)
+    is_huge = x > _HUGE
+    excess = select(is_huge, 1, x - 1)
+    return convert(select(is_huge, log(x) + math.log(2), log1p(excess + sqrt(excess) * sqrt(excess + 2))), dtype)
+
+
+def atanh(input: Operand) -> Tensor:
+    """Return the inverse hyperbolic tangent."""
+    x, dtype = working(input)
+    return convert((log1p(x) - log1p(-x)) * 0.5, dtype)
+
+
+def erf(input: Operand) -> Tensor:
+    """Return the error function."""
+    return apply(p.erf, as_float(input))
+
+
+def erfc(input: Operand) -> Tensor:
+    """Return 1 - erf(input), accurately for large inputs."""
+    return apply(p.erfc, as_float(input))

@@ -1,0 +1,42 @@
+"""Products of matrices."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from ..dispatch import apply
+from ..errors import operator_error
+from ..ir import primitives as p
+from .movement import expand_dims, squeeze
+from .promotion import (
+    Operand,
+    as_tensor,
+    promote,
+)
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+
+def matmul(input: Operand, other: Operand) -> Tensor:
+    """Multiply matrices as NumPy does: leading axes broadcast, and a vector acts as one row or column."""
+    x, y = as_tensor(input), as_tensor(other)
+    if not x.ndim or not y.ndim or x.shape[-1] != y.shape[-min(y.ndim, 2)]:
+        raise operator_error(ValueError, f"cannot multiply shapes {x.shape} and {y.shape}")
+    if x.ndim > 2 and y.ndim == 2:  # One tall product, so that the gradient of y needs no sum over batches.
+        rows = apply(p.reshape, x, shape=(math.prod(x.shape[:-1]), x.shape[-1]))
+        return apply(p.reshape, apply(p.matmul, rows, y), shape=(*x.shape[:-1], y.shape[1]))
+    product = apply(p.matmul, expand_dims(x, 0) if x.ndim == 1 else x, expand_dims(y, 1) if y.ndim == 1 else y)
+    added = [axis for axis, operand in ((-2, x), (-1, y)) if operand.ndim == 1]
+    return squeeze(product, added) if added else product
+
+
+def bias_add(input_x: Operand, bias: Operand, channel_axis: int = 1) -> Tensor:
+    """Add a vector along the channel axis."""
+    x, offsets = promote(input_x, bias)
+    if x.ndim < 2 or offsets.shape != (x.shape[channel_axis],):
+        raise operator_error(
+            ValueError, f"a bias of shape {offsets.shape} does not fit the channels of shape {x.shape}"
+        )
+    return x + apply(p.reshape, offsets, shape=offsets.shape + (1,) * (x.ndim - 1 - channel_axis % x.ndim))

@@ -1,0 +1,136 @@
+"""Comparisons, logic and choice."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..dispatch import Holder, apply, dtype_of
+from ..ir import primitives as p
+from ..ir.node import Primitive
+from .promotion import (
+    BOOL,
+    Operand,
+    as_float,
+    as_tensor,
+    convert,
+    in_dtype,
+    promote,
+)
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+
+def _compare(primitive: Primitive, first: Operand, second: Operand) -> Tensor:
+    for x, number in ((first, second), (second, first)):
+        if type(number) is int and isinstance(x, Holder) and dtype_of(x).kind in "iu":
+            limits = np.iinfo(dtype_of(x))
+            if not limits.min <= number <= limits.max:  # Wrapping it would give wrong answers.
+                pair = (0, number) if x is first else (number, 0)
+                return apply(
+                    p.constant, bits=int(primitive.evaluate(*map(float, pair))), dtype=BOOL, shape=x._value.shape
+                )
+    return apply(primitive, *promote(first, second))
+
+
+def equal(input: Operand, other: Operand) -> Tensor:
+    """Return where input == other."""
+    return _compare(p.equal, input, other)
+
+
+def not_equal(input: Operand, other: Operand) -> Tensor:
+    """Return where input != other."""
+    return _compare(p.not_equal, input, other)
+
+
+def less(input: Operand, other: Operand) -> Tensor:
+    """Return where input < other."""
+    return _compare(p.less, input, other)
+
+
+def less_equal(input: Operand, other: Operand) -> Tensor:
+    """Return where input <= other."""
+    return _compare(p.less_equal, input, other)
+
+
+def greater(input: Operand, other: Operand) -> Tensor:
+    """Return where input > other."""
+    return _compare(p.less, other, input)
+
+
+def greater_equal(input: Operand, other: Operand) -> Tensor:
+    """Return where input >= other."""
+    return _compare(p.less_equal, other, input)
+
+
+def _truth(value: Operand) -> Tensor:
+    return convert(as_tensor(value), BOOL)
+
+
+def logical_and(input: Operand, other: Operand) -> Tensor:
+    """Return where both are nonzero."""
+    return apply(p.and_, _truth(input), _truth(other))
+
+
+def logical_or(input: Operand, other: Operand) -> Tensor:
+    """Return where either is nonzero."""
+    return apply(p.or_, _truth(input), _truth(other))
+
+
+def logical_xor(input: Operand, other: Operand) -> Tensor:
+    """Return where exactly one is nonzero."""
+    return apply(p.xor, _truth(input), _truth(other))
+
+
+def logical_not(input: Operand) -> Tensor:
+    """Return where the input is zero."""
+    return apply(p.not_, _truth(input))
+
+
+def bitwise_and(input: Operand, other: Operand) -> Tensor:
+    """Return the bits that both have."""
+    return apply(p.and_, *promote(input, other))
+
+
+def bitwise_or(input: Operand, other: Operand) -> Tensor:
+    """Return the bits that either has."""
+    return apply(p.or_, *promote(input, other))
+
+
+def bitwise_xor(input: Operand, other: Operand) -> Tensor:
+    """Return the bits that exactly one has."""
+    return apply(p.xor, *promote(input, other))
+
+
+def invert(x: Operand) -> Tensor:
+    """Flip every bit."""
+    return apply(p.not_, as_tensor(x))
+
+
+def isnan(input: Operand) -> Tensor:
+    """Return where the input is NaN."""
+    return not_equal(input, input)
+
+
+def isinf(input: Operand) -> Tensor:
+    """Return where the input is infinite."""
+    return equal(apply(p.abs_, as_float(input)), math.inf)
+
+
+def isfinite(input: Operand) -> Tensor:
+    """Return where the input is neither infinite nor NaN."""
+    return less(apply(p.abs_, as_float(input)), math.inf)
+
+
+def select(condition: Operand, input: Operand, other: Operand) -> Tensor:
+    """Take `input` where the bool condition holds, and `other` elsewhere."""
+    return apply(p.select, as_tensor(condition), *promote(input, other))
+
+
+def masked_fill(input_x: Operand, mask: Operand, value: Operand) -> Tensor:
+    """Put `value`, in the input's dtype, where the bool mask holds."""
+    x = as_tensor(input_x)
+    return apply(p.select, as_tensor(mask), in_dtype(value, dtype_of(x)), x)

@@ -1,0 +1,180 @@
+"""Operators that rearrange elements and compute nothing."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..dispatch import apply, dtype_of
+from ..errors import operator_error
+from ..ir import primitives as p
+from .arguments import Axes, integer, integers, one_axis, reduced_axes, sizes
+from .promotion import (
+    Operand,
+    as_tensor,
+    in_dtype,
+    promote,
+)
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+
+def reshape(input: Operand, shape: int | Sequence[int]) -> Tensor:
+    """Arrange the same elements in another shape, in which one entry may be -1."""
+    x, wanted = as_tensor(input), integers(shape, "shape")
+    given = math.prod(extent for extent in wanted if extent != -1)
+    if min(wanted, default=0) < -1 or wanted.count(-1) > 1 or (-1 in wanted and (not given or x.size % given)):
+        raise operator_error(ValueError, f"cannot arrange the elements of shape {x.shape} in shape {wanted}")
+    return apply(p.reshape, x, shape=tuple(x.size // given if extent == -1 else extent for extent in wanted))
+
+
+def flatten(input: Operand, order: str = "C", *, start_dim: int = 1, end_dim: int = -1) -> Tensor:
+    """Merge the axes from start_dim to end_dim. With `order` "F" the axes are reversed first."""
+    if order not in ("C", "F"):
+        raise operator_error(ValueError, f"order must be 'C' or 'F', not {order!r}")
+    x = as_tensor(input) if order == "C" else transpose(input)
+    if x.ndim <= 1 and start_dim in (0, 1, -1) and end_dim in (0, -1):
+        return reshape(x, x.size)
+    first, last = one_axis(start_dim, x.shape), one_axis(end_dim, x.shape)
+    if first > last:
+        raise operator_error(ValueError, f"start_dim {start_dim} comes after end_dim {end_dim} in shape {x.shape}")
+    return reshape(x, (*x.shape[:first], math.prod(x.shape[first : last + 1]), *x.shape[last + 1 :]))
+
+
+def expand_dims(input_x: Operand, axis: int) -> Tensor:
+    """Insert an axis of extent 1."""
+    x = as_tensor(input_x)
+    place = one_axis(axis, x.shape, new=1)
+    return reshape(x, (*x.shape[:place], 1, *x.shape[place:]))
+
+
+def unsqueeze(input: Operand, dim: int) -> Tensor:
+    """Insert an axis of extent 1."""
+    return expand_dims(input, dim)
+
+
+def squeeze(input: Operand, axis: Axes = None) -> Tensor:
+    """Remove those of the axes, by default all, that have extent 1."""
+    x = as_tensor(input)
+    axes = reduced_axes(axis, x.shape)
+    return reshape(x, [extent for number, extent in enumerate(x.shape) if extent != 1 or number not in axes])
+
+
+def transpose(input: Operand, dims: Sequence[int] | None = None) -> Tensor:
+    """Put the axes in the order `dims`, by default the reverse."""
+    x = as_tensor(input)
+    given = range(x.ndim)[::-1] if dims is None else integers(dims, "axis")
+    order = tuple(one_axis(axis, x.shape) for axis in given)
+    if sorted(order) != list(range(x.ndim)):
+        raise operator_error(ValueError, f"{given} is no permutation of the axes of shape {x.shape}")
+    return apply(p.transpose, x, order=order)
+
+
+def swapaxes(input: Operand, axis0: int, axis1: int) -> Tensor:
+    """Exchange two axes."""
+    x = as_tensor(input)
+    first, second = one_axis(axis0, x.shape), one_axis(axis1, x.shape)
+    return transpose(x, [{first: second, second: first}.get(axis, axis) for axis in range(x.ndim)])
+
+
+def broadcast_to(input: Operand, shape: Sequence[int]) -> Tensor:
+    """Repeat along new leading axes and axes of extent 1. An entry of -1 keeps the input's extent."""
+    x, wanted = as_tensor(input), integers(shape, "shape")
+    extra = len(wanted) - x.ndim
+    resolved = [
+        x.shape[axis - extra] if extent == -1 and axis >= extra else extent for axis, extent in enumerate(wanted)
+    ]
+    return apply(p.broadcast, x, shape=sizes(resolved))
+
+
+def tile(input: Operand, dims: Sequence[int]) -> Tensor:
+    """Repeat the whole tensor, `dims[i]` times along axis i; both are aligned at the last axis."""
+    x, counts = as_tensor(input), sizes(dims, "multiples")
+    rank = max(x.ndim, len(counts))
+    pairs = list(zip((1,) * (rank - len(counts)) + counts, (1,) * (rank - x.ndim) + x.shape, strict=True))
+    # Axes of extent 1 are left out, so that the doubled rank stays within NumPy's limit.
+    axes = [(size, source) for count, extent in pairs for size, source in ((count, 1), (extent, extent)) if size != 1]
+    repeated = broadcast_to(reshape(x, [source for _, source in axes]), [size for size, _ in axes])
+    return reshape(repeated, [count * extent for count, extent in pairs])
+
+
+def _sequence(tensors: Sequence[Operand]) -> list[Tensor]:
+    if not isinstance(tensors, tuple | list):
+        raise operator_error(TypeError, f"expected a tuple or list of tensors, not {type(tensors).__name__}")
+    return promote(*tensors)
+
+
+def concat(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
+    """Join tensors along an existing axis."""
+    pieces = _sequence(tensors)
+    return apply(p.concat, *pieces, axis=one_axis(axis, pieces[0].shape))
+
+
+def stack(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
+    """Join tensors of one shape along a new axis."""
+    pieces = _sequence(tensors)
+    for piece in pieces:
+        if piece.shape != pieces[0].shape:
+            raise operator_error(ValueError, f"shapes {pieces[0].shape} and {piece.shape} differ")
+    return concat([expand_dims(piece, axis) for piece in pieces], axis)
+
+
+def _along(x: Tensor, axis: int, positions: range) -> Tensor:
+    ranges = tuple(positions if other == axis else range(extent) for other, extent in enumerate(x.shape))
+    return apply(p.slice_, x, ranges=ranges)
+
+
+def split(tensor: Operand, split_size_or_sections: int | Sequence[int], axis: int = 0) -> tuple[Tensor, ...]:
+    """Cut into pieces of one size, of which the last may be shorter, or of the listed sizes."""
+    x = as_tensor(tensor)
+    axis = one_axis(axis, x.shape)
+    extent, lengths = x.shape[axis], sizes(split_size_or_sections, "split size")
+    if not isinstance(split_size_or_sections, tuple | list) and lengths[0]:
+        lengths = tuple(min(lengths[0], extent - start) for start in range(0, max(extent, 1), lengths[0]))
+    if sum(lengths) != extent:
+        raise operator_error(ValueError, f"sizes {lengths} do not add up to axis {axis} of shape {x.shape}")
+    return tuple(_along(x, axis, range(*ends)) for ends in itertools.pairwise(itertools.accumulate(lengths, initial=0)))
+
+
+def chunk(input: Operand, chunks: int, axis: int = 0) -> tuple[Tensor, ...]:
+    """Cut into at most `chunks` pieces of one size, of which the last may be shorter."""
+    x = as_tensor(input)
+    if integer(chunks, "chunks") < 1:
+        raise operator_error(ValueError, f"chunks must be positive, not {chunks}")
+    return split(x, -(-x.shape[one_axis(axis, x.shape)] // chunks), axis)
+
+
+def unstack(input_x: Operand, axis: int = 0) -> tuple[Tensor, ...]:
+    """Return the slices along an axis."""
+    x = as_tensor(input_x)
+    axis = one_axis(axis, x.shape)
+    return tuple(squeeze(_along(x, axis, range(number, number + 1)), axis) for number in range(x.shape[axis]))
+
+
+def flip(input: Operand, dims: Sequence[int]) -> Tensor:
+    """Reverse the order along some axes."""
+    x = as_tensor(input)
+    axes = reduced_axes(dims, x.shape) if integers(dims, "dims") else ()
+    ranges = tuple(range(extent)[:: -1 if axis in axes else 1] for axis, extent in enumerate(x.shape))
+    return apply(p.slice_, x, ranges=ranges)
+
+
+def pad(input_x: Operand, padding: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
+    """Add a border. `padding` is (before, after) for the last axis, then for the one before it, and so on."""
+    x, amounts = as_tensor(input_x), integers(padding, "padding")
+    if mode != "constant":
+        raise operator_error(ValueError, f"mode {mode!r} is not supported; use 'constant'")
+    if len(amounts) % 2 or len(amounts) > 2 * x.ndim:
+        raise operator_error(ValueError, f"padding {amounts} must hold a pair for some of the axes of shape {x.shape}")
+    widths = [(0, 0)] * (x.ndim - len(amounts) // 2) + list(zip(amounts[-2::-2], amounts[::-2], strict=True))
+    for axis, (before, after) in enumerate(widths):
+        if min(before, after) < 0:
+            start, stop = max(-before, 0), x.shape[axis] - max(-after, 0)
+            if stop < start:
+                raise operator_error(ValueError, f"padding {amounts} removes more than shape {x.shape} holds")
+            x = _along(x, axis, range(start, stop))
+    fill = in_dtype(0 if value is None else value, dtype_of(x))
+    return apply(p.pad, x, reshape(fill, ()), widths=tuple((max(before, 0), max(after, 0)) for before, after in widths))

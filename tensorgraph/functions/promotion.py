@@ -1,0 +1,131 @@
+"""From whatever a user passes as operands to tensors of one dtype, by MindSpore's rules."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from ..dispatch import Holder, apply, dtype_of, state, wrap
+from ..errors import operator_error
+from ..ir import primitives as p
+from ..kernels.language import to_bits
+from ..scalars import TracedFloat
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+Operand: TypeAlias = "Tensor | np.ndarray | np.generic | float"
+
+BOOL, INT32, INT64, FLOAT16, FLOAT32 = map(np.dtype, ("bool", "int32", "int64", "float16", "float32"))
+_CATEGORIES = {"b": 0, "i": 1, "u": 1, "f": 2}
+_WEAK_DTYPES = {bool: BOOL, int: INT64, float: FLOAT32}
+
+
+def constant(number: Any, dtype: np.dtype) -> Tensor:
+    """Return a number as a 0-d tensor. Integers wrap, and floats round to the nearest."""
+    recording = state.recording
+    if type(number) is TracedFloat:
+        traced = recording.traced_float(number, dtype) if recording and dtype.kind == "f" else None
+        return constant(number.pinned(), dtype) if traced is None else traced
+    if dtype.kind in "iu" and isinstance(number, int):
+        array = np.array(number % 2**64, np.uint64).astype(dtype)
+    elif dtype.kind == "f" and abs(number) < 65504:
+        array = np.array(number, dtype)
+    else:
+        with np.errstate(all="ignore"):
+            array = np.asarray(p.cast.evaluate(np.array(number, np.float64), dtype))
+    return (
+        apply(p.constant, bits=to_bits(array[()]), dtype=dtype, shape=())
+        if recording and recording.is_trace
+        else wrap(array)
+    )
+
+
+def _weak_dtype(value: Any) -> np.dtype | None:
+    """Return the default dtype of a Python number, which yields to a tensor's; None for anything else."""
+    if isinstance(value, np.generic):
+        return None
+    return next((dtype for kind, dtype in _WEAK_DTYPES.items() if isinstance(value, kind)), None)
+
+
+def as_tensor(value: Any) -> Tensor:
+    """Return an operand as a tensor."""
+    if isinstance(value, Holder):
+        return value  # type: ignore[return-value]
+    if isinstance(value, np.floating):
+        return constant(value, np.dtype(value.__class__))
+    if (dtype := _weak_dtype(value)) is not None:
+        return constant(value, dtype)
+    if isinstance(value, np.ndarray | np.generic | list | tuple):
+        return Holder._tensor_class(value)
+    raise operator_error(TypeError, f"expected a Tensor, an array or a number, not {type(value).__name__}")
+
+
+def convert(x: Tensor, dtype: np.dtype) -> Tensor:
+    """Return x in a dtype."""
+    return x if dtype_of(x) == dtype else apply(p.cast, x, dtype=dtype)
+
+
+def joined(first: np.dtype, second: np.dtype) -> np.dtype:
+    """Return the dtype to which tensors of these two dtypes promote."""
+    if first == second:
+        return first
+    if any(dtype.kind == "u" and dtype.itemsize > 1 for dtype in (first, second)):
+        raise operator_error(TypeError, f"dtypes {first} and {second} have no common dtype; convert one with astype")
+    if (first.kind == "f") != (second.kind == "f"):
+        return first if first.kind == "f" else second
+    return np.promote_types(first, second)
+
+
+def _yielding(stronger: np.dtype | None, weaker: np.dtype) -> np.dtype:
+    return weaker if stronger is None or _CATEGORIES[weaker.kind] > _CATEGORIES[stronger.kind] else stronger
+
+
+def promote(*operands: Any, floating: bool = False) -> list[Tensor]:
+    """Return the operands as tensors of their common dtype, which becomes float32 if it must be `floating`.
+
+    Tensors with axes decide. A 0-d tensor, and after it a Python number, counts only if it is of a
+    higher category (bool, integer, float) than those before.
+    """
+    weak = [None if isinstance(operand, Holder) else _weak_dtype(operand) for operand in operands]
+    tensors = [as_tensor(operand) if default is None else None for operand, default in zip(operands, weak, strict=True)]
+    values = [tensor._value for tensor in tensors if tensor is not None]
+    dtype = None
+    for has_axes in (True, False):
+        if dtypes := [value.dtype for value in values if bool(value.shape) == has_axes]:
+            dtype = _yielding(dtype, functools.reduce(joined, dtypes))
+    for default in (default for default in weak if default is not None):
+        dtype = _yielding(dtype, default)
+    if dtype is None:
+        raise operator_error(ValueError, "needs at least one operand")
+    dtype = FLOAT32 if floating and dtype.kind != "f" else dtype
+    return [
+        constant(x, dtype) if tensor is None else convert(tensor, dtype)
+        for x, tensor in zip(operands, tensors, strict=True)
+    ]
+
+
+def as_float(value: Any) -> Tensor:
+    """Return an operand as a floating tensor."""
+    x = as_tensor(value)
+    return x if dtype_of(x).kind == "f" else convert(x, FLOAT32)
+
+
+def widened(x: Tensor) -> Tensor:
+    """Return a floating tensor in at least float32, in which a composed operator works before it rounds once."""
+    if dtype_of(x).kind != "f":
+        raise operator_error(TypeError, f"needs a floating dtype, not {dtype_of(x)}")
+    return convert(x, FLOAT32) if dtype_of(x) == FLOAT16 else x
+
+
+def working(value: Any) -> tuple[Tensor, np.dtype]:
+    """Return an operand in the floating dtype to work in, and the dtype to round the result to."""
+    x = as_float(value)
+    return widened(x), dtype_of(x)
+
+
+def in_dtype(value: Any, dtype: np.dtype) -> Tensor:
+    """Return an operand in a given dtype. A Python number is rounded to it directly."""
+    return convert(as_tensor(value), dtype) if _weak_dtype(value) is None else constant(value, dtype)

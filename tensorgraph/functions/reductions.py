@@ -1,0 +1,167 @@
+"""Reductions. Each takes its axis as `axis` or `dim`, and `keepdims` also as `keepdim` or `keep_dims`."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..dispatch import apply, dtype_of
+from ..dtype import _to_numpy
+from ..ir import primitives as p
+from ..ir.node import Primitive
+from .arguments import Axes, axis_options, integer, reduced_axes
+from .elementary import exp, log, sqrt
+from .logic import isfinite, isnan, select
+from .movement import reshape
+from .promotion import (
+    BOOL,
+    INT32,
+    INT64,
+    Operand,
+    as_float,
+    as_tensor,
+    constant,
+    convert,
+    promote,
+    widened,
+    working,
+)
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+
+def reduce(primitive: Primitive, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
+    """Apply a reduction in the operand's own dtype. On bools a sum is `any`, and a product `all`."""
+    axes = reduced_axes(axis, x.shape)
+    if dtype_of(x).kind == "b" and primitive in (p.sum_, p.prod):
+        is_empty = not builtins.all(x.shape[number] for number in axes)
+        logical = primitive if is_empty else p.max_ if primitive is p.sum_ else p.min_
+        return convert(_dropping(apply(logical, convert(x, INT32) if is_empty else x, axes=axes), axes, keepdims), BOOL)
+    return _dropping(apply(primitive, x, axes=axes), axes, keepdims)
+
+
+def _dropping(x: Tensor, axes: tuple[int, ...], keepdims: bool) -> Tensor:
+    return x if keepdims else reshape(x, [extent for axis, extent in enumerate(x.shape) if axis not in axes])
+
+
+def _accumulating(value: Operand, dtype: Any) -> Tensor:
+    """Convert to the dtype asked for; by default, bools and integers to 64 bits."""
+    x = as_tensor(value)
+    if dtype is not None:
+        return convert(x, _to_numpy(dtype))
+    return x if dtype_of(x).kind == "f" or dtype_of(x).itemsize == 8 else convert(x, INT64)
+
+
+def sum(input: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None, **aliases: Any) -> Tensor:
+    """Return the sum. Bools and integers add up as int64."""
+    return reduce(p.sum_, _accumulating(input, dtype), *axis_options(axis, keepdims, aliases))
+
+
+def prod(input: Operand, axis: Axes = None, keepdims: bool = False, dtype: Any = None, **aliases: Any) -> Tensor:
+    """Return the product. Bools and integers multiply as int64."""
+    return reduce(p.prod, _accumulating(input, dtype), *axis_options(axis, keepdims, aliases))
+
+
+def _count(x: Tensor, axis: Axes) -> int:
+    return math.prod(x.shape[number] for number in reduced_axes(axis, x.shape))
+
+
+def mean(x: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None, **aliases: Any) -> Tensor:
+    """Return the mean in the input's dtype, so that of integers is rounded toward zero."""
+    axis, keepdims = axis_options(axis, keepdims, aliases)
+    terms = as_tensor(x) if dtype is None else _accumulating(x, dtype)
+    terms = as_float(terms) if dtype_of(terms).kind == "b" else terms
+    total = sum(widened(terms) if dtype_of(terms).kind == "f" else terms, axis, keepdims)
+    return convert(apply(p.div, *promote(total, _count(terms, axis))), dtype_of(terms))
+
+
+def var(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False, **aliases: Any) -> Tensor:
+    """Return the variance: the sum of squared deviations over the count less `ddof`."""
+    axis, keepdims = axis_options(axis, keepdims, aliases)
+    x, dtype = working(input)
+    deviations = x - mean(x, axis, True)
+    return convert(sum(deviations * deviations, axis, keepdims) / builtins.max(_count(x, axis) - ddof, 0), dtype)
+
+
+def std(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False, **aliases: Any) -> Tensor:
+    """Return the square root of the variance."""
+    x, dtype = working(input)
+    return convert(sqrt(var(x, axis, ddof, keepdims, **aliases)), dtype)
+
+
+def amax(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: Any) -> Tensor:
+    """Return the largest element. Ties share the gradient evenly."""
+    return reduce(p.max_, as_tensor(input), *axis_options(axis, keepdims, aliases))
+
+
+def amin(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: Any) -> Tensor:
+    """Return the smallest element. Ties share the gradient evenly."""
+    return reduce(p.min_, as_tensor(input), *axis_options(axis, keepdims, aliases))
+
+
+def all(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: Any) -> Tensor:
+    """Tell whether every element is nonzero."""
+    return reduce(p.prod, convert(as_tensor(input), BOOL), *axis_options(axis, keepdims, aliases))
+
+
+def any(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: Any) -> Tensor:
+    """Tell whether some element is nonzero."""
+    return reduce(p.sum_, convert(as_tensor(input), BOOL), *axis_options(axis, keepdims, aliases))
+
+
+def logsumexp(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: Any) -> Tensor:
+    """Return log(sum(exp(input))), without overflow."""
+    axis, keepdims = axis_options(axis, keepdims, aliases)
+    x, dtype = working(input)
+    peak = apply(p.stop_gradient, amax(x, axis, True)) if x.size else constant(0, dtype_of(x))
+    shift = select(isfinite(peak), peak, 0)
+    return convert(
+        _dropping(log(sum(exp(x - shift), axis, True)) + shift, reduced_axes(axis, x.shape), keepdims), dtype
+    )
+
+
+def _search(primitive: Primitive, x: Tensor, axis: Axes) -> tuple[Tensor, Tensor, tuple[int, ...]]:
+    """Return every element's position along the axis, that of the first extreme, and the axes searched."""
+    axes = reduced_axes(None if axis is None else integer(axis, "axis"), x.shape)
+    count = _count(x, axes)
+    counting = apply(p.iota, size=count, dtype=INT32 if count < 2**31 else INT64)
+    positions = reshape(counting, [extent if number in axes else 1 for number, extent in enumerate(x.shape)])
+    is_best = (x == reduce(primitive, x, axes, True)) | isnan(x)
+    return positions, amin(select(is_best, positions, count), axes, True), axes
+
+
+def _position(primitive: Primitive, value: Operand, axis: Axes, keepdims: bool, dtype: np.dtype) -> Tensor:
+    _, first, axes = _search(primitive, as_tensor(value), axis)
+    return convert(_dropping(first, axes, keepdims), dtype)
+
+
+def _extreme(primitive: Primitive, value: Operand, axis: Axes, keepdims: bool) -> tuple[Tensor, Tensor]:
+    x = as_tensor(value)
+    positions, first, axes = _search(primitive, x, axis)
+    # Picking the element out, rather than reducing, sends the gradient to the first of a tie alone.
+    chosen = reduce(p.sum_, select(positions == first, x, False), axes, keepdims)
+    return chosen, convert(_dropping(first, axes, keepdims), INT64)
+
+
+def argmax(input: Operand, axis: int | None = None, keepdims: bool = False, **aliases: Any) -> Tensor:
+    """Return the int64 position of the first largest element; a NaN counts as largest."""
+    return _position(p.max_, input, *axis_options(axis, keepdims, aliases), INT64)
+
+
+def argmin(input: Operand, axis: int | None = None, keepdims: bool = False, **aliases: Any) -> Tensor:
+    """Return the int32 position of the first smallest element; a NaN counts as smallest."""
+    return _position(p.min_, input, *axis_options(axis, keepdims, aliases), INT32)
+
+
+def max(input: Operand, axis: int | None = None, keepdims: bool = False, **aliases: Any) -> tuple[Tensor, Tensor]:
+    """Return the largest element and its first position."""
+    return _extreme(p.max_, input, *axis_options(axis, keepdims, aliases))
+
+
+def min(input: Operand, axis: int | None = None, keepdims: bool = False, **aliases: Any) -> tuple[Tensor, Tensor]:
+    """Return the smallest element and its first position."""
+    return _extreme(p.min_, input, *axis_options(axis, keepdims, aliases))

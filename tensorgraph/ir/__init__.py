@@ -1,0 +1,1 @@
+"""Graphs: nodes, the table of primitives, the NumPy interpreter and printing (internal)."""

@@ -1,0 +1,34 @@
+"""Running primitives one at a time: eager mode, and the reference that compiled code is tested against."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .node import Node, Primitive, in_order
+
+Runner = Callable[[Primitive, Sequence[np.ndarray], dict[str, Any]], np.ndarray]
+
+
+def run_in_numpy(primitive: Primitive, operands: Sequence[np.ndarray], params: dict[str, Any]) -> np.ndarray:
+    """Return a primitive's result in C order. As in kernels, overflow and NaN raise no warning."""
+    with np.errstate(all="ignore"):
+        return np.asarray(primitive.evaluate(*operands, **params), order="C")
+
+
+def evaluate(roots: Sequence[Node], run: Runner = run_in_numpy) -> list[np.ndarray]:
+    """Compute nodes from those whose `value` is known. Raises LookupError at an input that has none."""
+    order = in_order(roots, lambda node: node.value is not None)
+    uses_left = Counter([*roots, *(operand for node in order for operand in node.operands)])
+    computed: dict[Node, np.ndarray] = {}
+
+    def take(node: Node) -> np.ndarray:
+        if node.value is not None:
+            return node.value
+        uses_left[node] -= 1
+        return computed[node] if uses_left[node] else computed.pop(node)
+
+    for node in order:
+        computed[node] = run(node.primitive, [take(operand) for operand in node.operands], node.params)
+    return [take(root) for root in roots]

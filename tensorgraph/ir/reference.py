@@ -1,0 +1,77 @@
+"""The meanings that take more than one NumPy call. Kernels must agree with them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Array = np.ndarray
+
+
+def in_float64(function: Callable[..., Any]) -> Callable[..., Array]:
+    """Make a function of floats work in float64 and round once. Other dtypes are left as they are."""
+
+    def evaluate(*operands: Array, **params: Any) -> Array:
+        dtype = operands[0].dtype
+        if dtype.kind == "f":
+            operands = tuple(operand.astype(np.float64, copy=False) for operand in operands)
+        return np.asarray(function(*operands, **params)).astype(dtype, copy=False)
+
+    return evaluate
+
+
+def reduce_with(ufunc: np.ufunc) -> Callable[..., Any]:
+    """Return the reduction that keeps its operand's dtype and rank."""
+    return lambda x, axes: ufunc.reduce(x, axis=axes, dtype=x.dtype, keepdims=True)
+
+
+def each_element(function: Callable[[float], float]) -> Callable[..., Array]:
+    """Apply a function of the `math` module that NumPy lacks."""
+    return in_float64(lambda x: np.fromiter(map(function, x.ravel().tolist()), np.float64, x.size).reshape(x.shape))
+
+
+def sigmoid(x: Array) -> Array:
+    """Return 1 / (1 + e**-x), without overflow."""
+    decayed = np.exp(-np.abs(x))
+    return np.where(x > 0, 1, decayed) / (1 + decayed)
+
+
+def divide(x: Array, y: Array) -> Array:
+    """Divide. Integers round toward zero, and give 0 for a zero divisor."""
+    return np.true_divide(x, y) if x.dtype.kind == "f" else np.floor_divide(np.subtract(x, np.fmod(x, y)), y)
+
+
+def power(base: Array, exponent: Array) -> Array:
+    """Raise to a power. Integers wrap, and a negative exponent gives the true power rounded toward zero."""
+    if base.dtype.kind == "f":
+        # Given one exponent for all, NumPy takes 0.5 as a square root, which differs at -0.0 and -inf.
+        return in_float64(np.power)(*(np.array(operand) for operand in np.broadcast_arrays(base, exponent)))
+    is_negative = exponent < 0
+    return np.where(is_negative & (np.abs(base) != 1), 0, np.power(base, np.where(is_negative, exponent & 1, exponent)))
+
+
+def cast(x: Array, dtype: np.dtype) -> Array:
+    """Convert. A float goes to an integer by truncation, NaN as 0.
+
+    It saturates at the limits of int32, int64 and uint64. It reaches the other types through the
+    signed one of those that holds them, and then wraps, which is what NumPy does on common hardware.
+    """
+    if x.dtype.kind != "f" or dtype.kind not in "iu":
+        return x.astype(dtype)
+    wide = np.dtype(np.int32 if dtype.itemsize < 4 else np.int64 if dtype == np.uint32 else dtype)
+    limits, exact = np.iinfo(wide), x.astype(np.float64)
+    bound = float(limits.max + 1)
+    inside = np.maximum(np.where(exact < bound, exact, 0), limits.min).astype(wide)
+    return np.where(exact >= bound, wide.type(limits.max), inside).astype(dtype)
+
+
+def take_slice(x: Array, ranges: tuple[range, ...]) -> Array:
+    """Pick, along each axis, the positions of a range."""
+    return x[tuple(slice(each.start, None, each.step) for each in ranges)][tuple(slice(len(each)) for each in ranges)]
+
+
+def pad(x: Array, fill: Array, widths: tuple[tuple[int, int], ...]) -> Array:
+    """Surround with a border."""
+    result = np.full([extent + sum(both) for extent, both in zip(x.shape, widths, strict=True)], fill)
+    result[tuple(slice(low, low + extent) for extent, (low, _) in zip(x.shape, widths, strict=True))] = x
+    return result

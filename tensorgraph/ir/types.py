@@ -1,0 +1,102 @@
+"""The type rules of the primitives: the shape and dtype of a result, or a clear error."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..errors import operator_error
+from .node import Shape, Type, Typed
+
+BOOL = np.dtype(bool)
+_KIND_NAMES = {"f": "a floating", "fiu": "a numeric", "biu": "a bool or integer"}
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    """Return the shape to which all of these broadcast."""
+    result = shapes[0]
+    for shape in shapes:
+        if shape and shape != result:
+            rank = max(len(shape), len(result))
+            pairs = list(zip((1,) * (rank - len(shape)) + shape, (1,) * (rank - len(result)) + result, strict=True))
+            if any(one != other and 1 not in (one, other) for one, other in pairs):
+                raise operator_error(ValueError, f"shapes {' and '.join(map(str, shapes))} do not broadcast")
+            result = tuple(other if one == 1 else one for one, other in pairs)
+    return result
+
+
+def common_dtype(*operands: Typed, kinds: str = "bfiu") -> np.dtype:
+    """Return the dtype that all the operands must have, which must be of one of NumPy's `kinds`."""
+    dtype = operands[0].dtype
+    for operand in operands:
+        if operand.dtype != dtype:
+            raise operator_error(TypeError, f"dtypes {dtype} and {operand.dtype} differ; convert one with astype")
+    if dtype.kind not in kinds:
+        raise operator_error(TypeError, f"needs {_KIND_NAMES[kinds]} dtype, not {dtype}")
+    return dtype
+
+
+def elementwise(kinds: str, result: np.dtype | None = None) -> Callable[..., Type]:
+    """Return the rule for operands of one dtype that broadcast against each other."""
+
+    def infer(*operands: Typed) -> Type:
+        dtype = common_dtype(*operands, kinds=kinds)
+        return broadcast_shapes(*[operand.shape for operand in operands]), dtype if result is None else result
+
+    return infer
+
+
+def select(condition: Typed, if_true: Typed, if_false: Typed) -> Type:
+    """Type a choice between two operands."""
+    if condition.dtype != BOOL:
+        raise operator_error(TypeError, f"the condition must be bool, not {condition.dtype}")
+    return broadcast_shapes(condition.shape, if_true.shape, if_false.shape), common_dtype(if_true, if_false)
+
+
+def reshape(x: Typed, shape: Shape) -> Type:
+    """Type a new shape for the same elements."""
+    if math.prod(shape) != math.prod(x.shape):
+        raise operator_error(ValueError, f"cannot arrange the elements of shape {x.shape} in shape {shape}")
+    return shape, x.dtype
+
+
+def broadcast(x: Typed, shape: Shape) -> Type:
+    """Type a repetition along new axes and axes of extent 1."""
+    pairs = zip(reversed(x.shape), reversed(shape), strict=False)
+    if len(x.shape) > len(shape) or any(extent not in (1, wanted) for extent, wanted in pairs):
+        raise operator_error(ValueError, f"cannot broadcast shape {x.shape} to {shape}")
+    return shape, x.dtype
+
+
+def pad(x: Typed, fill: Typed, widths: tuple[tuple[int, int], ...]) -> Type:
+    """Type a border of a 0-d `fill`."""
+    return tuple(extent + sum(both) for extent, both in zip(x.shape, widths, strict=True)), common_dtype(x, fill)
+
+
+def concat(*pieces: Typed, axis: int) -> Type:
+    """Type pieces laid end to end."""
+    first = pieces[0].shape
+    for piece in pieces:
+        shape = piece.shape
+        if len(shape) != len(first) or shape[:axis] + shape[axis + 1 :] != first[:axis] + first[axis + 1 :]:
+            raise operator_error(ValueError, f"shapes {first} and {shape} may differ only along axis {axis}")
+    return (*first[:axis], sum(piece.shape[axis] for piece in pieces), *first[axis + 1 :]), common_dtype(*pieces)
+
+
+def reduction(kinds: str, needs_elements: bool = False) -> Callable[..., Type]:
+    """Return the rule for a reduction, which leaves its axes in place with extent 1."""
+
+    def infer(x: Typed, axes: tuple[int, ...]) -> Type:
+        if needs_elements and not all(x.shape[axis] for axis in axes):
+            raise operator_error(ValueError, f"shape {x.shape} has no elements along axes {axes}")
+        return tuple(1 if axis in axes else extent for axis, extent in enumerate(x.shape)), common_dtype(x, kinds=kinds)
+
+    return infer
+
+
+def matmul(x: Typed, y: Typed) -> Type:
+    """Type a product of matrices, whose leading axes broadcast."""
+    batches = zip(reversed(x.shape[:-2]), reversed(y.shape[:-2]), strict=False)
+    if x.shape[-1] != y.shape[-2] or any(one != other and 1 not in (one, other) for one, other in batches):
+        raise operator_error(ValueError, f"cannot multiply shapes {x.shape} and {y.shape}")
+    return (*broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1]), common_dtype(x, y, kinds="fiu")

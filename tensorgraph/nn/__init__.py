@@ -1,0 +1,5 @@
+"""Networks."""
+
+from .cell import Cell
+
+__all__ = ["Cell"]

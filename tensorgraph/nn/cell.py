@@ -1,0 +1,145 @@
+"""The base class of networks."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import Any, Self
+
+from .. import context, tree
+from ..dispatch import state
+from ..functions.state import assign
+from ..parameter import Parameter
+from ..recording import Trace
+from ..tensor import Tensor
+from ..transforms.jit import cache_of
+
+
+class Cell:
+    """A network: define `construct`, and call the Cell.
+
+    Parameters and Cells that are assigned to attributes belong to it. In graph mode a call traces
+    `construct` once for each set of shapes and dtypes, and runs compiled kernels.
+    """
+
+    _auto_prefix = True
+
+    def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
+        if flags:
+            raise ValueError(f"Cell flags are not supported: {', '.join(flags)}")
+        self._auto_prefix = auto_prefix
+        self.training = False
+        self.requires_grad = False
+
+    def construct(self, *args: Any, **kwargs: Any) -> Any:
+        """Compute the Cell's result."""
+        raise NotImplementedError(f"{type(self).__name__} does not define construct")
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run `construct` in the current mode."""
+        if context._settings["mode"] == context.GRAPH_MODE and state.recording is None:
+            return cache_of(self).call(self, None, args, kwargs)
+        result = self.construct(*args, **kwargs)
+        if type(result) is Tensor or not any(isinstance(leaf, Parameter) for leaf in tree.flatten(result)[0]):
+            return result
+        # A later call may assign the Parameter, and a result never changes.
+        return tree.map_leaves(lambda leaf: leaf.value() if isinstance(leaf, Parameter) else leaf, result)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        old = vars(self).get(name)
+        if isinstance(old, Parameter) and not isinstance(value, Parameter) and value is not None:
+            assign(old, value)
+            return
+        if isinstance(value, Parameter):
+            value._name_by_default(name)
+        elif isinstance(value, Cell):
+            if self._auto_prefix:
+                value.update_parameters_name(f"{name}.")
+        elif isinstance(state.recording, Trace) and _holds_plain_tensor((old, value)):
+            state.recording.note_attribute(self, name)
+        elif isinstance(value, tuple | list):
+            for number, item in enumerate(value):
+                if isinstance(item, Parameter):
+                    item._name_by_default(f"{name}.{number}")
+        super().__setattr__(name, value)
+
+    def _members(self) -> list[tuple[str, Any]]:
+        """Return the Cell's own Parameters and its children, each with its path from here."""
+        members: list[tuple[str, Any]] = []
+        for name, value in vars(self).items():
+            if isinstance(value, Parameter | Cell):
+                members.append((name, value))
+            elif isinstance(value, tuple | list):
+                members += [(item.name, item) for item in value if isinstance(item, Parameter)]
+        return members
+
+    def name_cells(self) -> OrderedDict[str, Cell]:
+        """Return the children by attribute name."""
+        return OrderedDict((name, member) for name, member in self._members() if isinstance(member, Cell))
+
+    def cells(self) -> list[Cell]:
+        """Return the children, each once."""
+        return list({id(cell): cell for cell in self.name_cells().values()}.values())
+
+    def cells_and_names(self, name_prefix: str = "") -> Iterator[tuple[str, Cell]]:
+        """Yield this Cell and all below it, each once, with its dotted path."""
+        seen, pending = set(), [(name_prefix, self)]
+        while pending:
+            path, cell = pending.pop()
+            if id(cell) not in seen:
+                seen.add(id(cell))
+                yield path, cell
+                pending += [(_joined(path, name), child) for name, child in reversed(cell.name_cells().items())]
+
+    def parameters_and_names(self, name_prefix: str = "", expand: bool = True) -> Iterator[tuple[str, Parameter]]:
+        """Yield each Parameter once, with its dotted path; a Cell's own come before its children's."""
+        seen = set()
+        for path, cell in self.cells_and_names(name_prefix) if expand else [(name_prefix, self)]:
+            for name, member in cell._members():
+                if isinstance(member, Parameter) and id(member) not in seen:
+                    seen.add(id(member))
+                    yield _joined(path, name), member
+
+    def get_parameters(self, expand: bool = True) -> Iterator[Parameter]:
+        """Yield each Parameter once."""
+        return (parameter for _, parameter in self.parameters_and_names(expand=expand))
+
+    def trainable_params(self, recurse: bool = True) -> list[Parameter]:
+        """Return the Parameters that have `requires_grad`."""
+        return [parameter for parameter in self.get_parameters(recurse) if parameter.requires_grad]
+
+    def untrainable_params(self, recurse: bool = True) -> list[Parameter]:
+        """Return the Parameters that lack `requires_grad`."""
+        return [parameter for parameter in self.get_parameters(recurse) if not parameter.requires_grad]
+
+    def parameters_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter]:
+        """Return the Parameters by name."""
+        return OrderedDict((parameter.name, parameter) for parameter in self.get_parameters(recurse))
+
+    def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
+        """Name each Parameter by the prefix and its path."""
+        for path, parameter in list(self.parameters_and_names(expand=recurse)):
+            parameter.name = prefix + path
+
+    def set_train(self, mode: bool = True) -> Self:
+        """Set `training` on this Cell and all below it."""
+        for _, cell in self.cells_and_names():
+            cell.training = mode
+        return self
+
+    def set_grad(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad`. Any Cell can be differentiated, whether or not it is set."""
+        self.requires_grad = requires_grad
+        return self
+
+    def __repr__(self) -> str:
+        children = "".join(f"\n({name}): {child!r}" for name, child in self.name_cells().items())
+        return type(self).__name__ + "(" + children.replace("\n", "\n  ") + ("\n)" if children else ")")
+
+
+def _joined(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def _holds_plain_tensor(value: Any) -> bool:
+    return any(isinstance(leaf, Tensor) and not isinstance(leaf, Parameter) for leaf in tree.flatten(value)[0])

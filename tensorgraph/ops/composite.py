@@ -1,0 +1,5 @@
+"""Operators on functions."""
+
+from ..transforms.grad import GradOperation
+
+__all__ = ["GradOperation"]

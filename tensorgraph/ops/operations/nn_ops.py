@@ -1,0 +1,170 @@
+"""Activations, normalization and losses, as classes."""
+
+from collections.abc import Sequence
+
+from ...errors import operator_error
+from ...functions import (
+    activations,
+    elementary,
+    linear,
+    movement,
+    normalization,
+    state,
+)
+from ...functions.arguments import integer, integers, one_axis
+from ...functions.promotion import Operand, as_tensor
+from ...tensor import Tensor
+from ..primitive import Primitive, _Direct
+
+
+class ReLU(_Direct):
+    """Return max(input, 0), whose gradient at 0 is 0."""
+
+    _function = staticmethod(activations.relu)
+
+
+class ReLU6(_Direct):
+    """Limit x to [0, 6]."""
+
+    _function = staticmethod(activations.relu6)
+
+
+class SeLU(_Direct):
+    """Return the self-normalizing multiple of ELU."""
+
+    _function = staticmethod(activations.selu)
+
+
+class Sigmoid(_Direct):
+    """Return 1 / (1 + e**-input)."""
+
+    _function = staticmethod(activations.sigmoid)
+
+
+class SiLU(_Direct):
+    """Return input * sigmoid(input)."""
+
+    _function = staticmethod(activations.silu)
+
+
+class Softsign(_Direct):
+    """Return x / (1 + |x|)."""
+
+    _function = staticmethod(activations.softsign)
+
+
+class Mish(_Direct):
+    """Return x * tanh(softplus(x))."""
+
+    _function = staticmethod(activations.mish)
+
+
+class HSigmoid(_Direct):
+    """Return (input + 3) / 6, limited to [0, 1]."""
+
+    _function = staticmethod(activations.hardsigmoid)
+
+
+class HSwish(_Direct):
+    """Return input * hardsigmoid(input)."""
+
+    _function = staticmethod(activations.hardswish)
+
+
+class Tanh(_Direct):
+    """Return the hyperbolic tangent."""
+
+    _function = staticmethod(elementary.tanh)
+
+
+class L2Loss(_Direct):
+    """Return half the sum of squares."""
+
+    _function = staticmethod(normalization.l2_loss)
+
+
+class GeLU(Primitive):
+    """GELU in its tanh approximation."""
+
+    def __call__(self, x: Operand) -> Tensor:
+        """Return the activation."""
+        return activations.gelu(x, "tanh")
+
+
+class Softplus(Primitive):
+    """log(1 + e**x)."""
+
+    def __call__(self, x: Operand) -> Tensor:
+        """Return the activation."""
+        return activations.softplus(x, threshold=float("inf"))
+
+
+class Elu(Primitive):
+    """x where it is positive, and alpha * (e**x - 1) elsewhere."""
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        self.alpha = alpha
+
+    def __call__(self, x: Operand) -> Tensor:
+        """Return the activation."""
+        return activations.elu(x, self.alpha)
+
+
+class Softmax(Primitive):
+    """exp(x), scaled to add up to 1 along an axis."""
+
+    def __init__(self, axis: int | Sequence[int] = -1) -> None:
+        self.axis = integers(axis, "axis")
+
+    def __call__(self, logits: Operand) -> Tensor:
+        """Return the probabilities."""
+        return normalization.softmax(logits, self.axis)
+
+
+class LogSoftmax(Primitive):
+    """The logarithm of the softmax along an axis."""
+
+    def __init__(self, axis: int = -1) -> None:
+        self.axis = integer(axis, "axis")
+
+    def __call__(self, logits: Operand) -> Tensor:
+        """Return the log-probabilities."""
+        return normalization.log_softmax(logits, self.axis)
+
+
+class LayerNorm(Primitive):
+    """Normalize the axes from `begin_norm_axis` on; gamma and beta span those from `begin_params_axis` on."""
+
+    def __init__(self, begin_norm_axis: int = 1, begin_params_axis: int = 1, epsilon: float = 1e-7) -> None:
+        self.begin_norm_axis = integer(begin_norm_axis, "begin_norm_axis")
+        self.begin_params_axis = integer(begin_params_axis, "begin_params_axis")
+        self.epsilon = epsilon
+
+    def __call__(self, input_x: Operand, gamma: Operand, beta: Operand) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the result, the mean and the variance. No gradient passes through the last two."""
+        x = as_tensor(input_x)
+        first, first_parameter = (one_axis(axis, x.shape) for axis in (self.begin_norm_axis, self.begin_params_axis))
+        result, mean, variance = normalization.normalize(x, first, gamma, beta, x.shape[first_parameter:], self.epsilon)
+        return result, state.stop_gradient(mean.to(x.dtype)), state.stop_gradient(variance.to(x.dtype))
+
+
+class BiasAdd(Primitive):
+    """Add a vector along the channel axis."""
+
+    def __init__(self, data_format: str = "NCHW") -> None:
+        if data_format not in ("NCHW", "NCDHW", "NHWC"):
+            raise operator_error(ValueError, f"data_format must be 'NCHW', 'NCDHW' or 'NHWC', not {data_format!r}")
+        self.data_format = data_format
+
+    def __call__(self, input_x: Operand, bias: Operand) -> Tensor:
+        """Return the sum."""
+        return linear.bias_add(input_x, bias, -1 if self.data_format == "NHWC" else 1)
+
+
+class Flatten(Primitive):
+    """Merge all axes but the first."""
+
+    def __call__(self, input_x: Operand) -> Tensor:
+        """Return the matrix."""
+        x = as_tensor(input_x)
+        return movement.flatten(x) if x.ndim > 1 else movement.reshape(x, (x.size, 1))

@@ -1,0 +1,101 @@
+"""Tensors that a network keeps and updates."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from . import dispatch
+from .errors import operator_error
+from .functions import creation, state
+from .kernels.cpu import memory
+from .tensor import Tensor
+
+_UNNAMED = "Parameter"
+
+
+class Parameter(Tensor):
+    """A tensor whose value can be replaced. Compiled code reads the value of the moment on every call."""
+
+    def __init__(
+        self,
+        default_input: Any,
+        name: str | None = None,
+        requires_grad: bool = True,
+        layerwise_parallel: bool = False,
+        parallel_optimizer: bool = True,
+    ) -> None:
+        if name is not None and not isinstance(name, str):
+            raise operator_error(TypeError, f"name must be a str, not {name!r}")
+        if not isinstance(requires_grad, bool):
+            raise operator_error(TypeError, f"requires_grad must be a bool, not {requires_grad!r}")
+        array = dispatch.array_of(Tensor(default_input, np.int32 if type(default_input) is int else None))
+        self._value = memory.copy_of(array, array.dtype) if isinstance(default_input, Tensor) else array
+        self.name = name or _UNNAMED
+        self.requires_grad = requires_grad
+        self.layerwise_parallel = layerwise_parallel
+        self.parallel_optimizer = parallel_optimizer
+
+    def _name_by_default(self, name: str) -> None:
+        if self.name == _UNNAMED:
+            self.name = name
+
+    @property
+    def data(self) -> Self:
+        """The Parameter itself."""
+        return self
+
+    def value(self) -> Tensor:
+        """Return the value of this moment, which later updates leave alone."""
+        return Tensor(self)
+
+    def set_data(self, data: Any, slice_shape: bool = False) -> Self:
+        """Replace the value by a copy of `data` in this Parameter's dtype. A number fills it.
+
+        Another shape is refused, unless `slice_shape` is set.
+        """
+        is_number = isinstance(data, int | float)
+        value = creation.full(self.shape, data, dtype=self.dtype) if is_number else Tensor(data, self.dtype)
+        if value.shape == self.shape:
+            state.assign(self, value)
+        elif slice_shape and dispatch.state.recording is None:
+            self._value = memory.copy_of(value.asnumpy(), self._value.dtype)
+            dispatch.parameter_shapes["token"] = object()
+        else:
+            raise operator_error(
+                ValueError, f"{self.name} has shape {self.shape}, but the data has shape {value.shape}"
+            )
+        return self
+
+    def clone(self, init: Any = "same") -> Parameter:
+        """Return a new Parameter like this one, whose value is the "same", "zeros", "ones" or a number."""
+        if isinstance(init, str) and init not in ("same", "zeros", "ones"):
+            raise operator_error(ValueError, f"init must be 'same', 'zeros', 'ones' or a number, not {init!r}")
+        return copy.copy(self).set_data({"same": self, "zeros": 0, "ones": 1}[init] if isinstance(init, str) else init)
+
+    def __repr__(self) -> str:
+        return (
+            f"Parameter (name={self.name}, shape={self.shape}, dtype={self.dtype}, requires_grad={self.requires_grad})"
+        )
+
+
+class ParameterTuple(tuple[Parameter, ...]):
+    """A tuple of Parameters."""
+
+    def __new__(cls, iterable: Iterable[Parameter]) -> Self:
+        """Check that every item is a Parameter."""
+        items = tuple(iterable)
+        for item in items:
+            if not isinstance(item, Parameter):
+                raise TypeError(f"ParameterTuple: every item must be a Parameter, not {type(item).__name__}")
+        return super().__new__(cls, items)
+
+    def clone(self, prefix: str, init: Any = "same") -> ParameterTuple:
+        """Return clones of the Parameters, named `prefix.name`."""
+        clones = ParameterTuple(parameter.clone(init) for parameter in self)
+        for clone in clones:
+            clone.name = f"{prefix}.{clone.name}"
+        return clones

@@ -1,0 +1,425 @@
+"""The array that users hold."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import dispatch, tree
+from .dtype import Type, _to_numpy, pytype_to_dtype
+from .errors import operator_error
+from .functions import (
+    activations,
+    arithmetic,
+    creation,
+    elementary,
+    indexing,
+    linear,
+    logic,
+    movement,
+    normalization,
+    reductions,
+)
+from .functions.arguments import Axes, spread_out
+from .functions.promotion import Operand, as_tensor
+from .ir import primitives as p
+from .ir.interpreter import run_in_numpy
+from .kernels.cpu import memory
+from .scalars import TracedFloat
+
+_OPERAND_TYPES = (dispatch.Holder, int, float, np.ndarray, np.generic, list, tuple)
+
+
+def _array_from(data: Any, dtype: np.dtype | None) -> np.ndarray:
+    """Copy an array, a number or nested lists."""
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise operator_error(ValueError, "the nested lists differ in length") from None
+    is_python = not isinstance(data, np.ndarray | np.generic)
+    if array.dtype.kind not in "biuf":
+        found = type(data).__name__ if is_python and not array.ndim else f"elements of type {array.dtype}"
+        raise operator_error(TypeError, f"cannot be made from {found}; it holds bools, 64-bit integers or floats")
+    if dtype is None:
+        dtype = _to_numpy(np.float32 if is_python and array.dtype.kind == "f" else array.dtype)
+    if array.dtype.kind == "f" and array.dtype != dtype:
+        array = run_in_numpy(p.cast, [array], {"dtype": dtype})
+    return memory.copy_of(array, dtype)
+
+
+class Tensor(dispatch.Holder):
+    """An n-dimensional array of one dtype.
+
+    It copies an array, a number or nested lists, and shares another Tensor's elements. Python floats
+    become float32 and Python ints int64; arrays keep their dtype.
+    """
+
+    __array_priority__ = 100  # Makes `array + tensor` our operator, not NumPy's.
+
+    def __init__(self, input_data: Any, dtype: Any = None) -> None:
+        wanted = None if dtype is None else _to_numpy(dtype)
+        if isinstance(input_data, Tensor) or type(input_data) is TracedFloat:
+            made = creation.cast(input_data, as_tensor(input_data).dtype if wanted is None else wanted)
+        elif isinstance(input_data, list | tuple) and builtins.any(isinstance(item, Tensor) for item in input_data):
+            made = movement.stack(input_data)
+            made = made if wanted is None else made.astype(wanted)
+        else:
+            made = dispatch.wrap(_array_from(input_data, wanted))
+        dispatch.initialize(self, made._value)
+
+    @staticmethod
+    def from_numpy(array: np.ndarray) -> Tensor:
+        """Return a tensor that shares the array's memory. An array that is not in C order is copied."""
+        if not isinstance(array, np.ndarray):
+            raise operator_error(TypeError, f"expected an ndarray, not {type(array).__name__}")
+        if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
+            return Tensor(array)
+        tensor = dispatch.wrap(np.asarray(array).view(_to_numpy(array.dtype)))
+        dispatch.initialize(tensor, tensor._value)
+        return tensor
+
+    @property
+    def shape(self) -> tuple[builtins.int, ...]:
+        """The extent of each axis."""
+        return self._value.shape
+
+    @property
+    def dtype(self) -> Type:
+        """The type of the elements."""
+        return pytype_to_dtype(self._value.dtype)
+
+    @property
+    def ndim(self) -> builtins.int:
+        """The number of axes."""
+        return len(self._value.shape)
+
+    @property
+    def size(self) -> builtins.int:
+        """The number of elements."""
+        return math.prod(self._value.shape)
+
+    @property
+    def itemsize(self) -> builtins.int:
+        """The bytes in one element."""
+        return self._value.dtype.itemsize
+
+    @property
+    def nbytes(self) -> builtins.int:
+        """The bytes in all elements."""
+        return self.size * self.itemsize
+
+    @property
+    def T(self) -> Tensor:  # noqa: N802
+        """The tensor with its axes reversed."""
+        return movement.transpose(self)
+
+    def dim(self) -> builtins.int:
+        """Return the number of axes."""
+        return self.ndim
+
+    def numel(self) -> builtins.int:
+        """Return the number of elements."""
+        return self.size
+
+    # To Python and NumPy
+
+    def asnumpy(self) -> np.ndarray:
+        """Return the elements without a copy. No later call or update changes the array."""
+        return dispatch.array_of(self).view()
+
+    numpy = asnumpy
+
+    def tolist(self) -> Any:
+        """Return the elements as nested lists."""
+        return self.asnumpy().tolist()
+
+    def item(self) -> Any:
+        """Return the only element as a Python number."""
+        if self.size != 1:
+            raise operator_error(ValueError, f"needs a tensor of one element, not of shape {self.shape}")
+        return self.asnumpy().item()
+
+    def __bool__(self) -> builtins.bool:
+        return builtins.bool(self.item())
+
+    def __int__(self) -> builtins.int:
+        return builtins.int(self.item())
+
+    def __float__(self) -> builtins.float:
+        return builtins.float(self.item())
+
+    def __index__(self) -> builtins.int:
+        if self._value.dtype.kind not in "iu":
+            raise operator_error(TypeError, f"needs an integer tensor, not {self._value.dtype}")
+        return builtins.int(self.item())
+
+    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> np.ndarray:
+        return np.array(self.asnumpy(), dtype, copy=copy)
+
+    def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
+        # Otherwise np.sum(tensor) and its kin would call our methods with NumPy's arguments.
+        args, kwargs = tree.map_leaves(
+            lambda leaf: leaf.asnumpy() if isinstance(leaf, Tensor) else leaf, (args, kwargs)
+        )
+        return getattr(function, "_implementation", function)(*args, **kwargs)
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return vars(self), {"_value": dispatch.array_of(self)}
+
+    def _text(self) -> str | None:
+        value = self._value
+        array = value if isinstance(value, np.ndarray) else value.value
+        is_traced = array is None or (dispatch.state.recording and dispatch.state.recording.is_trace)
+        return None if is_traced else str(array)
+
+    def __repr__(self) -> str:
+        text = self._text() or "<traced>"
+        return f"Tensor(shape={list(self.shape)}, dtype={self.dtype}, value={chr(10) if self.ndim > 1 else ' '}{text})"
+
+    def __str__(self) -> str:
+        return self._text() or Tensor.__repr__(self)
+
+    def __format__(self, format_spec: str) -> str:
+        return format(self.item(), format_spec) if format_spec else str(self)
+
+    def __len__(self) -> builtins.int:
+        if not self.shape:
+            raise TypeError("a 0-d tensor has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    # Python's operators
+
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: Any) -> Any:
+        return logic.equal(self, other) if isinstance(other, _OPERAND_TYPES) else NotImplemented
+
+    def __ne__(self, other: Any) -> Any:
+        return logic.not_equal(self, other) if isinstance(other, _OPERAND_TYPES) else NotImplemented
+
+    def __pos__(self) -> Tensor:
+        return Tensor(self)
+
+    __getitem__ = indexing.getitem
+    __lt__ = less = lt = logic.less
+    __le__ = less_equal = le = logic.less_equal
+    __gt__ = greater = gt = logic.greater
+    __ge__ = greater_equal = ge = logic.greater_equal
+    __add__ = add = arithmetic.add
+    __sub__ = sub = arithmetic.sub
+    __mul__ = mul = arithmetic.mul
+    __truediv__ = div = arithmetic.div
+    __floordiv__ = floor_divide = arithmetic.floor_div
+    __mod__ = remainder = arithmetic.floor_mod
+    __pow__ = pow = arithmetic.pow
+    __matmul__ = matmul = linear.matmul
+    __and__ = __rand__ = bitwise_and = logic.bitwise_and
+    __or__ = __ror__ = bitwise_or = logic.bitwise_or
+    __xor__ = __rxor__ = bitwise_xor = logic.bitwise_xor
+    __neg__ = neg = arithmetic.neg
+    __abs__ = abs = arithmetic.abs
+    __invert__ = logical_not = logic.logical_not
+
+    def __radd__(self, other: Operand) -> Tensor:
+        return arithmetic.add(other, self)
+
+    def __rsub__(self, other: Operand) -> Tensor:
+        return arithmetic.sub(other, self)
+
+    def __rmul__(self, other: Operand) -> Tensor:
+        return arithmetic.mul(other, self)
+
+    def __rtruediv__(self, other: Operand) -> Tensor:
+        return arithmetic.div(other, self)
+
+    def __rfloordiv__(self, other: Operand) -> Tensor:
+        return arithmetic.floor_div(other, self)
+
+    def __rmod__(self, other: Operand) -> Tensor:
+        return arithmetic.floor_mod(other, self)
+
+    def __rpow__(self, other: Operand) -> Tensor:
+        return arithmetic.pow(other, self)
+
+    def __rmatmul__(self, other: Operand) -> Tensor:
+        return linear.matmul(other, self)
+
+    # Methods that are the functions of `ops` under another name
+
+    fmod = arithmetic.fmod
+    sign = arithmetic.sign
+    square = arithmetic.square
+    reciprocal = arithmetic.reciprocal
+    maximum = arithmetic.maximum
+    minimum = arithmetic.minimum
+    clamp = clip = arithmetic.clamp
+    floor = arithmetic.floor
+    ceil = arithmetic.ceil
+    round = arithmetic.round
+    trunc = arithmetic.trunc
+    equal = eq = logic.equal
+    not_equal = ne = logic.not_equal
+    logical_and = logic.logical_and
+    logical_or = logic.logical_or
+    logical_xor = logic.logical_xor
+    isnan = logic.isnan
+    isinf = logic.isinf
+    isfinite = logic.isfinite
+    masked_fill = logic.masked_fill
+    sqrt = elementary.sqrt
+    rsqrt = elementary.rsqrt
+    exp = elementary.exp
+    expm1 = elementary.expm1
+    log = elementary.log
+    log1p = elementary.log1p
+    log2 = elementary.log2
+    log10 = elementary.log10
+    sin = elementary.sin
+    cos = elementary.cos
+    tan = elementary.tan
+    asin = elementary.asin
+    acos = elementary.acos
+    atan = elementary.atan
+    atan2 = elementary.atan2
+    sinh = elementary.sinh
+    cosh = elementary.cosh
+    tanh = elementary.tanh
+    asinh = elementary.asinh
+    acosh = elementary.acosh
+    atanh = elementary.atanh
+    erf = elementary.erf
+    erfc = elementary.erfc
+    sigmoid = activations.sigmoid
+    relu = activations.relu
+    softmax = normalization.softmax
+    log_softmax = normalization.log_softmax
+    mean = reductions.mean
+    prod = reductions.prod
+    var = reductions.var
+    std = reductions.std
+    amax = reductions.amax
+    amin = reductions.amin
+    argmax = reductions.argmax
+    argmin = reductions.argmin
+    all = reductions.all
+    any = reductions.any
+    logsumexp = reductions.logsumexp
+    expand_dims = movement.expand_dims
+    unsqueeze = movement.unsqueeze
+    squeeze = movement.squeeze
+    swapaxes = movement.swapaxes
+    tile = movement.tile
+    split = movement.split
+    chunk = movement.chunk
+    flip = movement.flip
+    to = creation.cast
+
+    # Methods whose arguments differ from their function's
+
+    def astype(self, dtype: Any, copy: builtins.bool = True) -> Tensor:
+        """Convert to a dtype. Without `copy`, a tensor that has it already is returned itself."""
+        if _to_numpy(dtype) == self._value.dtype:
+            return self.copy() if copy else self
+        return creation.cast(self, dtype)
+
+    def copy(self) -> Tensor:
+        """Return a tensor with the same elements, in memory of its own."""
+        return movement.broadcast_to(self, self.shape)
+
+    def reshape(self, *shape: Any) -> Tensor:
+        """Arrange the same elements in another shape, given whole or extent by extent."""
+        return movement.reshape(self, spread_out(shape))
+
+    view = reshape
+
+    def broadcast_to(self, *shape: Any) -> Tensor:
+        """Repeat along new leading axes and axes of extent 1."""
+        return movement.broadcast_to(self, spread_out(shape))
+
+    def expand_as(self, other: Tensor) -> Tensor:
+        """Broadcast to another tensor's shape."""
+        return movement.broadcast_to(self, other.shape)
+
+    def permute(self, *axes: Any) -> Tensor:
+        """Put the axes in this order."""
+        return movement.transpose(self, spread_out(axes))
+
+    def transpose(self, *axes: Any) -> Tensor:
+        """Reverse the axes; or exchange two; or, given a sequence or more than two, put them in that order."""
+        return (
+            movement.swapaxes(self, *axes) if len(axes) == 2 else movement.transpose(self, spread_out(axes or (None,)))
+        )
+
+    def flatten(self, start_dim: builtins.int = 0, end_dim: builtins.int = -1, order: str = "C") -> Tensor:
+        """Merge the axes from start_dim to end_dim, by default all."""
+        if isinstance(start_dim, str):  # MindSpore 1.7 takes the order first.
+            start_dim, order = 0, start_dim
+        return movement.flatten(self, order, start_dim=start_dim, end_dim=end_dim)
+
+    def ravel(self) -> Tensor:
+        """Return the elements along one axis."""
+        return movement.reshape(self, self.size)
+
+    def where(self, condition: Operand, y: Operand) -> Tensor:
+        """Take this tensor where the condition holds, and y elsewhere."""
+        return logic.select(condition, self, y)
+
+    def sum(self, axis: Axes = None, *args: Any, **options: Any) -> Tensor:
+        """Return the sum. After the axis comes `keepdims`; or `dtype`, and then `keepdims`."""
+        if args and not isinstance(args[0], builtins.bool):
+            options["dtype"], args = args[0], args[1:]
+        return reductions.sum(self, axis, *args, **options)
+
+    def max(self, *args: Any, **options: Any) -> Any:
+        """Return the largest element. See the guide for the forms that also return its position."""
+        return _extreme(self, reductions.amax, reductions.max, args, options)
+
+    def min(self, *args: Any, **options: Any) -> Any:
+        """Return the smallest element. See the guide for the forms that also return its position."""
+        return _extreme(self, reductions.amin, reductions.min, args, options)
+
+    def half(self) -> Tensor:
+        """Convert to float16."""
+        return creation.cast(self, np.float16)
+
+    def float(self) -> Tensor:
+        """Convert to float32."""
+        return creation.cast(self, np.float32)
+
+    def double(self) -> Tensor:
+        """Convert to float64."""
+        return creation.cast(self, np.float64)
+
+    def int(self) -> Tensor:
+        """Convert to int32."""
+        return creation.cast(self, np.int32)
+
+    def long(self) -> Tensor:
+        """Convert to int64."""
+        return creation.cast(self, np.int64)
+
+    def bool(self) -> Tensor:
+        """Convert to bool."""
+        return creation.cast(self, np.bool_)
+
+
+def _extreme(
+    x: Tensor,
+    alone: Callable[..., Any],
+    with_position: Callable[..., Any],
+    args: Sequence[Any],
+    options: dict[str, Any],
+) -> Any:
+    """Choose between MindSpore's two forms: (dim, keepdim) gives positions too, and (axis, keepdims) only on request."""
+    names_dim = "dim" in options or (bool(args) and isinstance(args[0], int) and options.keys() <= {"keepdim"})
+    return (with_position if options.pop("return_indices", names_dim) else alone)(x, *args, **options)
+
+
+dispatch.Holder._tensor_class = Tensor

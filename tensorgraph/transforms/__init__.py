@@ -1,0 +1,1 @@
+"""Functions of functions: tracing and `jit`, and reverse-mode gradients (internal)."""

@@ -1,0 +1,241 @@
+"""Gradients of Cells and functions, with MindSpore's conventions for what is returned."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from .. import context, tree
+from ..dispatch import state, write
+from ..ir import primitives as p
+from ..ir.node import Node
+from ..parameter import Parameter
+from ..recording import Recording, Tape, Trace
+from ..tensor import Tensor
+from .jit import Transformed
+from .reverse import gradients
+
+Weights = Parameter | Sequence[Parameter] | None
+
+
+class Request(NamedTuple):
+    """What a gradient function computes and returns."""
+
+    positions: tuple[int, ...] | None  # None stands for every argument that holds a tensor.
+    is_bare: bool = True  # Whether one input's gradient comes without a tuple around it.
+    with_inputs: bool = True
+    with_weights: bool = False
+    is_lenient: bool = False  # Whether an argument that holds no tensor is passed over.
+    has_aux: bool = False
+    takes_sens: bool = False
+    with_value: bool = False
+
+
+class Gradient(Transformed):
+    """A function that returns another's gradients. It is compiled in graph mode, or if the other is."""
+
+    def __init__(self, function: Callable[..., Any], request: Request, weights: Weights) -> None:
+        self._request = request
+        self._is_one_weight = isinstance(weights, Parameter)
+        self._weights = _checked_weights(weights)
+        super().__init__(function, (request, self._is_one_weight, *map(id, self._weights)))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Return the gradients at these arguments."""
+        if state.recording is None and (self.is_jitted or context._settings["mode"] == context.GRAPH_MODE):
+            return self.call_compiled(args, kwargs)
+        return self.run(*args, **kwargs)
+
+    def run(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Differentiate on the active recording, or on a tape of its own."""
+        recording = state.recording or Tape()
+        with contextlib.nullcontext() if state.recording else recording.active():
+            return self._differentiate(recording, list(args), kwargs)
+
+    def _differentiate(self, recording: Recording, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        request, sens = self._request, None
+        if request.takes_sens:
+            if not args and "sens" not in kwargs:
+                raise TypeError("with sens_param=True, the last argument must be the gradient of the output")
+            sens = kwargs.pop("sens") if "sens" in kwargs else args.pop()
+        positions = self._positions(args)
+        inputs: list[tuple[Tensor, Tensor, Node]] = []
+
+        def stand_in(leaf: Any) -> Any:
+            if not isinstance(leaf, Tensor):
+                return leaf
+            node = recording.alias(recording.node_of(leaf))
+            inputs.append((leaf, recording.stand_in(leaf, node), node))
+            return inputs[-1][1]
+
+        with recording.differentiating(self._weights) as versions:
+            for position in positions:
+                args[position] = tree.map_leaves(stand_in, args[position])
+            given = [tree.map_leaves(lambda leaf: leaf, args[position]) for position in positions]
+            output = self.__wrapped__(*args, **kwargs)
+            seeds = _seeds(recording, self._differentiated_part(output), sens, request.takes_sens)
+        for original, proxy, node in inputs:
+            if proxy._value is not node:
+                write(original, proxy)
+
+        if isinstance(recording, Trace):
+            recording.consulted += [(weight, "requires_grad") for weight in self._weights]
+        # Nothing depends on a fresh alias, so a frozen weight's gradient is zeros.
+        targets = [[node] for _, _, node in inputs] + [
+            nodes if weight.requires_grad else [recording.alias(nodes[0])]
+            for weight, nodes in zip(self._weights, versions, strict=True)
+        ]
+        results = iter(recording.tensors_for(gradients(seeds, targets)))
+        of_inputs = tuple(_gradient_tree(argument, results) for argument in given)
+        return self._arranged(output, of_inputs, tuple(results))
+
+    def _positions(self, args: list[Any]) -> list[int]:
+        request = self._request
+        if not request.with_inputs:
+            return []
+        asked = range(len(args)) if request.positions is None else request.positions
+        found = [position for position in asked if position < len(args) and _holds_tensor(args[position])]
+        if not request.is_lenient and any(position >= len(args) for position in asked):
+            raise ValueError(f"grad_position {request.positions} is out of range for {len(args)} positional arguments")
+        return found
+
+    def _differentiated_part(self, output: Any) -> Any:
+        if not self._request.has_aux:
+            return output
+        if not isinstance(output, tuple | list) or len(output) < 2:
+            raise ValueError("with has_aux=True, the function must return at least two values")
+        return output[0]
+
+    def _arranged(self, output: Any, of_inputs: tuple[Any, ...], of_weights: tuple[Tensor, ...]) -> Any:
+        request = self._request
+        parts = []
+        if request.with_inputs:
+            parts.append(of_inputs[0] if request.is_bare and of_inputs else of_inputs)
+        if request.with_weights:
+            parts.append(of_weights[0] if self._is_one_weight else of_weights)
+        result = parts[0] if len(parts) == 1 else tuple(parts)
+        if request.with_value:
+            return output, result
+        return (result, tuple(output[1:])) if request.has_aux else result
+
+
+def _checked_weights(weights: Weights) -> tuple[Parameter, ...]:
+    listed = () if weights is None else weights if isinstance(weights, tuple | list) else (weights,)
+    for weight in listed:
+        if not isinstance(weight, Parameter):
+            raise TypeError(f"weights must be Parameters, not {type(weight).__name__}")
+    return tuple(listed)
+
+
+def _holds_tensor(argument: Any) -> bool:
+    return any(isinstance(leaf, Tensor) for leaf in tree.flatten(argument)[0])
+
+
+def _gradient_tree(argument: Any, results: Any) -> Any:
+    """Put gradients in the place of an argument's tensors. Its other leaves get no slot."""
+    if isinstance(argument, Tensor):
+        return next(results)
+    if isinstance(argument, dict):
+        return {key: _gradient_tree(item, results) for key, item in argument.items() if _holds_tensor(item)}
+    items = [_gradient_tree(item, results) for item in argument if _holds_tensor(item)]
+    if isinstance(argument, list):
+        return items
+    return argument._make(items) if len(getattr(argument, "_fields", ())) == len(items) else tuple(items)
+
+
+def _seeds(recording: Recording, output: Any, sens: Any, takes_sens: bool) -> list[tuple[Node, Node]]:
+    """Pair each tensor of the output with the gradient that it starts with."""
+    if not takes_sens:
+        nodes = [recording.node_of(leaf) for leaf in tree.flatten(output)[0] if isinstance(leaf, Tensor)]
+        return [(node, p.full(1, node.dtype, node.shape)) for node in nodes]
+    if isinstance(output, Tensor):
+        if not isinstance(sens, Tensor):
+            raise TypeError(f"sens must be a Tensor of shape {output.shape}, not {type(sens).__name__}")
+        if sens.shape not in ((), output.shape):
+            raise ValueError(f"sens has shape {sens.shape}, but the output has shape {output.shape}")
+        return [(recording.node_of(output), recording.node_of(sens))]
+    if not tree.is_container(output):
+        return []
+    if isinstance(output, dict) and isinstance(sens, dict) and output.keys() == sens.keys():
+        pairs = [(output[key], sens[key]) for key in output]
+    elif isinstance(output, tuple | list) and isinstance(sens, tuple | list) and len(output) == len(sens):
+        pairs = list(zip(output, sens, strict=True))
+    else:
+        raise TypeError(f"sens must match the output, which is a {type(output).__name__} of {len(output)} values")
+    return [seed for part, gradient in pairs for seed in _seeds(recording, part, gradient, True)]
+
+
+class GradOperation:
+    """Makes gradient functions: `GradOperation(...)(net, weights)(*inputs)`.
+
+    That returns the gradient of the first input; with `get_all`, a tuple for all inputs; with
+    `get_by_list`, a tuple for the weights; with both, a pair of those tuples. With `sens_param` the
+    last argument is the gradient of the output, which otherwise is all ones.
+    """
+
+    def __init__(self, get_all: bool = False, get_by_list: bool = False, sens_param: bool = False) -> None:
+        _check_flags(get_all=get_all, get_by_list=get_by_list, sens_param=sens_param)
+        self.get_all = get_all
+        self.get_by_list = get_by_list
+        self.sens_param = sens_param
+
+    def __call__(self, fn: Callable[..., Any], weights: Weights = None) -> Callable[..., Any]:
+        """Return the gradient function of `fn`."""
+        request = Request(
+            positions=None if self.get_all else (0,),
+            is_bare=not self.get_all,
+            with_inputs=self.get_all or not self.get_by_list,
+            with_weights=self.get_by_list,
+            is_lenient=True,
+            takes_sens=self.sens_param,
+        )
+        return Gradient(fn, request, weights if self.get_by_list else None)
+
+
+def _check_flags(**flags: Any) -> None:
+    for name, flag in flags.items():
+        if not isinstance(flag, bool):
+            raise TypeError(f"{name} must be a bool, not {flag!r}")
+
+
+def _request(grad_position: Any, weights: Weights, has_aux: bool, return_ids: bool, sens_param: bool) -> Request:
+    _check_flags(has_aux=has_aux, return_ids=return_ids, sens_param=sens_param)
+    if return_ids:
+        raise ValueError("return_ids=True is not supported")
+    if grad_position is None and weights is None:
+        raise ValueError("grad_position and weights cannot both be None")
+    positions = () if grad_position is None else grad_position if isinstance(grad_position, tuple) else (grad_position,)
+    if any(type(position) is not int for position in positions):
+        raise TypeError(f"grad_position must be an int, a tuple of ints or None, not {grad_position!r}")
+    if grad_position == () or min(positions, default=0) < 0 or len(set(positions)) < len(positions):
+        raise ValueError(f"grad_position must name distinct positions from 0 up, not {grad_position!r}")
+    return Request(positions, len(positions) == 1, bool(positions), weights is not None, False, has_aux, sens_param)
+
+
+def grad(
+    fn: Callable[..., Any],
+    grad_position: int | tuple[int, ...] | None = 0,
+    weights: Weights | bool = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+    sens_param: bool = False,
+) -> Callable[..., Any]:
+    """Return a function that gives the gradients of `fn` for the arguments at `grad_position` and for `weights`.
+
+    With `has_aux` only the first output is differentiated, and the result is (gradients, other outputs).
+    """
+    if isinstance(weights, bool):  # MindSpore 1.7 has sens_param in this position.
+        weights, sens_param = None, weights
+    return Gradient(fn, _request(grad_position, weights, has_aux, return_ids, sens_param), weights)
+
+
+def value_and_grad(
+    fn: Callable[..., Any],
+    grad_position: int | tuple[int, ...] | None = 0,
+    weights: Weights = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+    sens_param: bool = False,
+) -> Callable[..., Any]:
+    """Like `grad`, but the function returns (outputs, gradients)."""
+    request = _request(grad_position, weights, has_aux, return_ids, sens_param)
+    return Gradient(fn, request._replace(with_value=True), weights)

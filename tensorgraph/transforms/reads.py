@@ -1,0 +1,81 @@
+"""Which names a function's bytecode reads. No source is needed, so this works in a notebook or a REPL too."""
+
+import dis
+import functools
+import os
+import sysconfig
+from types import CodeType
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import PACKAGE
+
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+_NUMPY = os.path.dirname(np.__file__) + os.sep
+_LAYERS = (PACKAGE + "nn", PACKAGE + "ops", PACKAGE + "transforms" + os.sep + "grad")
+_ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
+
+
+class Reads(NamedTuple):
+    """What one code object may read."""
+
+    globals: frozenset[str]
+    attributes: frozenset[str]
+    probed: frozenset[str]  # Attributes that may be absent: the constant names given to getattr and hasattr.
+    imports: frozenset[str]
+    reads_any_attribute: bool
+
+
+def is_library_file(path: str) -> bool:
+    """Tell whether a file belongs to this package, to NumPy or to Python itself."""
+    if path.startswith(_STANDARD_LIBRARY):
+        return path.startswith((PACKAGE, _NUMPY)) or "-packages" not in path
+    return path.startswith((PACKAGE, _NUMPY, "<frozen"))
+
+
+@functools.lru_cache(maxsize=4096)
+def reads_of(code: CodeType, path: str) -> Reads | None:
+    """Return what a code object reads; None for library code, except where a layer reads its own settings."""
+    is_library = is_library_file(path)
+    if is_library and not (path.startswith(_LAYERS) and code.co_name in ("construct", "__call__", "_members")):
+        return None
+    steps = [step for step in dis.get_instructions(code) if step.opname not in ("PUSH_NULL", "EXTENDED_ARG", "PRECALL")]
+
+    def names(*opnames: str) -> frozenset[str]:
+        return frozenset(step.argval for step in steps if step.opname in opnames)
+
+    variables, attributes = names("LOAD_GLOBAL", "LOAD_NAME"), names(*_ATTRIBUTE_READS)
+    probed = [
+        _constant_second_argument(steps[number + 1 : number + 12])
+        for number, step in enumerate(steps)
+        if step.opname == "LOAD_GLOBAL" and step.argval in ("getattr", "hasattr")
+    ]
+    reflects = not {"vars", "__dict__", "attrgetter", "asdict", "astuple", "_asdict"}.isdisjoint(variables | attributes)
+    return Reads(
+        frozenset() if is_library else variables,
+        attributes,
+        frozenset(filter(None, probed)),
+        names("IMPORT_NAME"),
+        reflects or None in probed,
+    )
+
+
+def _constant_second_argument(steps: list[dis.Instruction]) -> str | None:
+    """Return "name" if these steps spell `(a.b.c, "name")` or `(a.b.c, "name", default)`."""
+    first, *rest = steps
+    rest = [step for step in rest if step.opname != "LOAD_ATTR"]
+    if not isinstance(first.argval, str) or len(rest) < 3 or rest[0].opname != "LOAD_CONST":
+        return None
+    ends = rest[1].opname == "CALL" or (rest[1].opname.startswith("LOAD_") and rest[2].opname == "CALL")
+    return rest[0].argval if ends and isinstance(rest[0].argval, str) else None
+
+
+def line_of(code: CodeType, name: str) -> tuple[bool, int] | None:
+    """Return whether the code assigns a name, and the line that does so or else first mentions it."""
+    mentions = [
+        (step.opname.startswith("STORE"), step.positions.lineno)
+        for step in dis.get_instructions(code)
+        if step.argval == name and step.positions and step.positions.lineno
+    ]
+    return max(mentions, key=lambda mention: mention[0], default=None)

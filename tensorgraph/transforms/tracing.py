@@ -1,0 +1,137 @@
+"""Running a function on tensors without values, to find its graph and what each call must do around it."""
+
+from collections.abc import Callable, Container, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import tree
+from ..dispatch import Holder, unknown_value_error, wrap
+from ..ir import primitives as p
+from ..ir.node import Graph, Node, in_order
+from ..kernels.counters import counters
+from ..parameter import Parameter
+from ..recording import Trace
+from ..scalars import ScalarTape, TracedFloat
+from ..tensor import Tensor
+from .watch import Guard, Watcher, key_of
+
+
+class Arguments(NamedTuple):
+    """The arguments of one call, taken apart. Calls with equal `key` can share a plan."""
+
+    key: Hashable
+    leaves: list[Any]
+    structure: tree.Structure
+    tensors: list[Tensor]
+    floats: list[float]
+
+
+def _is_input(leaf: Any) -> bool:
+    return isinstance(leaf, Tensor) and not isinstance(leaf, Parameter)
+
+
+def _is_float(leaf: Any) -> bool:
+    return isinstance(leaf, float | np.floating)
+
+
+def take_apart(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+    """Sort a call's arguments into tensors, floats, and the rest, on which a plan is specialized."""
+    leaves, structure = tree.flatten((args, kwargs))
+    leaves = [Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
+    key = structure, *[type(leaf) if _is_float(leaf) else key_of(leaf) for leaf in leaves]
+    return Arguments(key, leaves, structure, list(filter(_is_input, leaves)), list(filter(_is_float, leaves)))
+
+
+class Output(NamedTuple):
+    """In a traced result, stands for the graph's output of this number."""
+
+    number: int
+
+
+class Traced(NamedTuple):
+    """A function's graph, and how to feed it and use its outputs.
+
+    The graph's inputs are the tensor arguments, then `captured`, `literals` and `float_inputs`.
+    """
+
+    graph: Graph
+    guard: Guard
+    scalars: ScalarTape
+    captured: list[Holder]
+    literals: list[np.ndarray]
+    float_inputs: list[tuple[int, np.dtype]]
+    writes: list[tuple[int, int]]  # The number of an argument or captured tensor, and of the output it gets.
+    attributes: list[tuple[object, str]]
+    result_structure: tree.Structure  # Of (the result, *the values of `attributes`).
+    result_leaves: list[Any]
+    kept_alive: Any
+
+
+def trace(function: Callable[..., Any], arguments: Arguments, varying_floats: Container[int] = ()) -> Traced:
+    """Trace one call. The floats whose numbers are in `varying_floats` become inputs; the others, constants."""
+    counters.traces += 1
+    scalars = ScalarTape(arguments.floats)
+    floats = iter(
+        TracedFloat(scalars, number, value) if number in varying_floats else scalars.require(number, value)
+        for number, value in enumerate(arguments.floats)
+    )
+    inputs = [p.input_(shape=tensor.shape, dtype=tensor._value.dtype) for tensor in arguments.tensors]
+    proxies = list(map(wrap, inputs))
+    unused = iter(proxies)
+    leaves = [next(unused) if _is_input(x) else next(floats) if _is_float(x) else x for x in arguments.leaves]
+    args, kwargs = tree.unflatten(arguments.structure, leaves)
+    static = [leaf for leaf in arguments.leaves if not _is_input(leaf)]
+
+    recording, watcher = Trace(scalars), Watcher(function, static)
+    try:
+        with recording.active(), watcher.active():
+            result = function(*args, **kwargs)
+    finally:
+        assigned = recording.undo_attributes()
+
+    outputs: list[Node] = []
+
+    def output_for(tensor: Holder) -> Output:
+        outputs.append(recording.read(tensor))
+        return Output(len(outputs) - 1)
+
+    returned = len(tree.flatten(result)[0])
+    result_leaves, structure = tree.flatten((result, *(value for _, _, value in assigned)))
+    for number, leaf in enumerate(result_leaves):
+        if _is_input(leaf) or (isinstance(leaf, Parameter) and number < returned):
+            result_leaves[number] = output_for(leaf)
+    changed = [proxy._value is not node for proxy, node in zip(proxies, inputs, strict=True)]
+    changed += [id(tensor) in recording.written for tensor, _ in recording.captured]
+    captured = [tensor for tensor, _ in recording.captured]
+    writes = [(number, output_for(x).number) for number, x in enumerate([*proxies, *captured]) if changed[number]]
+
+    inputs += [node for _, node in recording.captured]
+    literals = _literals(outputs, {*inputs, *recording.float_inputs.values()})
+    attributes = [(owner, name) for owner, name, _ in assigned]
+    for owner, name in recording.consulted:
+        watcher.watch_attribute(owner, name)
+    return Traced(
+        Graph([*inputs, *literals, *recording.float_inputs.values()], outputs),
+        watcher.finish(attributes),
+        scalars,
+        captured,
+        list(literals.values()),
+        list(recording.float_inputs),
+        writes,
+        attributes,
+        structure,
+        result_leaves,
+        (function, static),
+    )
+
+
+def _literals(outputs: list[Node], inputs: set[Node]) -> dict[Node, np.ndarray]:
+    """Return the inputs that the function made from arrays. Any other unknown input is another trace's."""
+    literals = {}
+    for node in in_order(outputs, inputs.__contains__):
+        if node.primitive is p.input_:
+            if node.value is None:
+                raise unknown_value_error(node, is_tracing=False)
+            literals[node] = node.value
+    return literals

@@ -1,0 +1,280 @@
+"""Noticing when the Python state that a trace depends on has changed.
+
+While a function is traced, a profile hook sees each piece of the user's code that runs. Whatever that
+code can reach by the names in its bytecode becomes a *place*: a global, a closure cell or an attribute.
+A plan is used only while every place holds what it held.
+"""
+
+import contextlib
+import functools
+import operator
+import sys
+import types
+import warnings
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import tree
+from ..dispatch import parameter_shapes
+from ..parameter import Parameter
+from ..tensor import Tensor
+from .reads import is_library_file, line_of, reads_of
+
+CACHE_ATTRIBUTE = "_tensorgraph_plans"
+_MISSING = object()
+_PLAIN = (bool, int, str, bytes, type(None), range, frozenset, np.dtype, type(Ellipsis))
+_MUTABLE = (list, dict, set, deque, bytearray, np.ndarray)
+# What a callable or a descriptor hands its work to.
+_DELEGATES = {
+    types.MethodType: ("__self__", "__func__"),
+    functools.partial: ("func", "args", "keywords"),
+    functools.cached_property: ("func",),
+    property: ("fget",),
+    classmethod: ("__func__",),
+    staticmethod: ("__func__",),
+}
+
+
+def key_of(value: Any) -> Hashable:
+    """Return what a trace may depend on in a leaf. Most objects count by identity, so keep them alive."""
+    kind = type(value)
+    if kind in _PLAIN or isinstance(value, np.dtype):
+        return kind, value
+    if isinstance(value, Tensor) and not isinstance(value, Parameter):
+        return value._value.shape, value._value.dtype
+    if kind in (float, complex, slice):
+        return kind, repr(value)
+    if isinstance(value, np.ndarray | np.generic) and issubclass(kind, np.ndarray | np.generic):
+        return kind, value.shape, value.dtype, value.tobytes()
+    if kind in (set, bytearray):
+        return kind, tuple(value)
+    return (id(value.__self__), id(value.__func__)) if kind is types.MethodType else id(value)
+
+
+def _is_plain_tensor(value: Any) -> bool:
+    return isinstance(value, Tensor) and not isinstance(value, Parameter)
+
+
+class Place:
+    """Somewhere that Python state lives, and what it held."""
+
+    def __init__(self, name: str, read: Callable[[], Any]) -> None:
+        self.name = name
+        self.read = read
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take what the place holds now as what it should hold."""
+        self.value = self.read()
+        self.containers: list[Any] = []
+        self.leaves, self.key = _snapshot(self.value, self.containers)
+        self.is_mutable = any(isinstance(part, _MUTABLE) for part in self.containers + self.leaves)
+
+    def matches(self, replacements: dict[int, Tensor]) -> bool:
+        """Tell whether the place holds the same, but for other tensors of the same type, which are noted."""
+        leaves, key = _snapshot(self.read(), [])
+        if key != self.key:
+            return False
+        pairs = zip(self.leaves, leaves, strict=True)
+        return all(replacements.setdefault(id(old), new) is new for old, new in pairs if _is_plain_tensor(old))
+
+
+def _snapshot(value: Any, containers: list[Any]) -> tuple[list[Any], Hashable]:
+    seen: set[int] = set()
+
+    def opens(item: Any) -> bool:
+        if not isinstance(item, tuple | list | dict | deque) or (id(item) in seen and not isinstance(item, tuple)):
+            return False
+        seen.add(id(item))
+        containers.append(item)
+        return True
+
+    leaves, structure = tree.flatten(value, opens)
+    return leaves, (structure, tuple(map(key_of, leaves)))
+
+
+class Guard:
+    """The check that each call makes."""
+
+    def __init__(self, places: Iterable[Place]) -> None:
+        self._places = list(places)
+        self._readers = [place.read for place in self._places]
+        self._values = [place.value for place in self._places]
+        # A tensor in two places must stay one tensor, so all of its places are checked together.
+        self._with_tensors = [place for place in self._places if any(map(_is_plain_tensor, place.leaves))]
+        self._mutable = [place for place in self._places if place.is_mutable]
+
+    def check(self) -> dict[int, Tensor] | None:
+        """Return None if the plan is stale; else the tensors that have replaced others, by the others' ids."""
+        if all(map(operator.is_, map(operator.call, self._readers), self._values)):
+            if not self._mutable:
+                return {}
+            doubtful = self._mutable
+        else:
+            doubtful = [place for place in self._places if place.is_mutable or place.read() is not place.value]
+        replacements: dict[int, Tensor] = {}
+        for place in dict.fromkeys(doubtful + self._with_tensors):
+            if not place.matches(replacements):
+                return None
+        return replacements
+
+
+def _is_opaque(value: Any) -> bool:
+    """Tell whether a value has no attributes that a user would change."""
+    if isinstance(value, types.ModuleType):
+        return value.__name__ in sys.builtin_module_names or is_library_file(vars(value).get("__file__") or "")
+    if isinstance(value, type):
+        return _is_opaque(sys.modules.get(value.__module__, _MISSING))
+    return (
+        type(value) in (*_PLAIN, float, tuple, list, dict) or _is_plain_tensor(value) or isinstance(value, np.ndarray)
+    )
+
+
+class Watcher:
+    """Collects the places that one trace may have read."""
+
+    def __init__(self, *roots: Any) -> None:
+        self._places: dict[tuple[int, str], Place] = {}
+        self._objects: dict[int, Any] = {}
+        self._functions: dict[int, list[types.FunctionType]] = {}  # By their code, until that has run.
+        self._codes: dict[int, types.CodeType] = {}
+        self._scopes: set[tuple[int, int]] = set()
+        self._names = {"construct", "__call__", "__wrapped__"}
+        self._probed: set[str] = set()
+        self._imports: set[str] = set()
+        self._watches_all = False
+        self._importing: types.FrameType | None = None
+        self._pending = [leaf for root in roots for leaf in tree.flatten(root)[0]]
+        self._watch_item(parameter_shapes, "token")
+        self._drain()
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        """Watch the code that this thread runs in the block."""
+        previous = sys.getprofile()
+        sys.setprofile(self._on_event)
+        try:
+            yield
+        finally:
+            if previous is None or callable(previous):
+                sys.setprofile(previous)
+            else:  # cProfile's hook is in C.
+                previous.enable()
+
+    def _on_event(self, frame: types.FrameType, event: str, _: Any) -> None:
+        if self._importing:
+            if event == "return" and frame is self._importing:
+                self._importing = None
+        elif event == "call":
+            scope = id(frame.f_code), id(frame.f_globals)
+            if frame.f_code.co_name == "<module>" and frame.f_code.co_filename != "<string>":
+                self._importing = frame
+            elif scope not in self._scopes:
+                self._scopes.add(scope)
+                self._enter(frame.f_code, frame.f_globals)
+
+    def _enter(self, code: types.CodeType, namespace: dict[str, Any]) -> None:
+        self._codes[id(code)] = code
+        self._pending += self._functions.pop(id(code), [])
+        if reads := reads_of(code, code.co_filename):
+            for name in reads.globals:
+                self._watch_item(namespace, name, name in namespace)
+            self._imports |= reads.imports
+            # A method that Python calls by itself, such as __getitem__, is named in no bytecode.
+            names = reads.attributes | reads.probed | {code.co_name}
+            if not (
+                names <= self._names and reads.probed <= self._probed and self._watches_all >= reads.reads_any_attribute
+            ):
+                fresh = names - self._names | reads.probed
+                self._names |= names
+                self._probed |= reads.probed
+                self._watches_all |= reads.reads_any_attribute
+                for known in list(self._objects.values()):
+                    self._scan(known, fresh)
+        self._drain()
+
+    def _watch(self, owner: Any, name: str, read: Callable[[], Any]) -> None:
+        if (id(owner), name) not in self._places:
+            place = self._places[id(owner), name] = Place(name, read)
+            self._pending += place.leaves + place.containers
+
+    def _watch_item(self, namespace: dict[str, Any], name: str, wanted: bool = True) -> None:
+        if wanted:
+            self._watch(namespace, name, functools.partial(namespace.get, name, _MISSING))
+
+    def _drain(self) -> None:
+        while self._pending:
+            value = self._pending.pop()
+            if isinstance(value, types.FunctionType):
+                self._visit_function(value)
+            if id(value) not in self._objects and not _is_opaque(value):
+                self._objects[id(value)] = value
+                for name in _DELEGATES.get(type(value), ()):
+                    self._watch(value, name, functools.partial(getattr, value, name))
+                self._scan(value, self._names)
+
+    def _visit_function(self, function: types.FunctionType) -> None:
+        code = function.__code__
+        if id(code) not in self._codes:
+            self._functions.setdefault(id(code), []).append(function)
+        elif not is_library_file(code.co_filename):
+            for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+                with contextlib.suppress(ValueError):  # The variable is not bound yet.
+                    self._watch(cell, name, functools.partial(getattr, cell, "cell_contents"))
+            for name in ("__defaults__", "__kwdefaults__"):
+                if getattr(function, name):
+                    self._watch(function, name, functools.partial(getattr, function, name))
+
+    def _scan(self, value: Any, names: set[str] | frozenset[str]) -> None:
+        """Watch an object's attributes of these names, wherever Python would find them."""
+        is_class = isinstance(value, type)
+        classes = [kind for kind in (value if is_class else type(value)).__mro__ if not _is_opaque(kind)]
+        own = None if is_class or isinstance(value, types.MethodType) else getattr(value, "__dict__", None)
+        present = set(own or ()).union(*map(vars, classes))
+        wanted = present & names | self._probed & names
+        if self._watches_all:
+            wanted |= {name for name in present if not name.startswith("__") and name != CACHE_ATTRIBUTE}
+        for name in wanted:
+            if own is not None:
+                self._watch_item(own, name)
+            for kind in classes if not own or name not in own else ():
+                if isinstance(vars(kind).get(name), types.MemberDescriptorType) and not is_class:
+                    self._watch(value, name, functools.partial(getattr, value, name, _MISSING))
+                elif any(name in vars(base) for base in kind.__mro__) or name in self._probed:
+                    self._watch(kind, name, functools.partial(vars(kind).get, name, _MISSING))
+
+    def finish(self, restored: Iterable[tuple[object, str]]) -> Guard:
+        """Return the guard. The `restored` attributes are watched as they stand now, whatever the trace saw."""
+        self._pending += filter(None, map(sys.modules.get, self._imports))
+        self._drain()
+        for owner, name in restored:
+            if place := self._places.get((id(vars(owner)), name)):
+                place.refresh()
+        return Guard(filter(self._survives, self._places.values()))
+
+    def watch_attribute(self, owner: object, name: str) -> None:
+        """Watch an attribute that this package read on the user's behalf."""
+        self._watch_item(vars(owner), name)
+
+    def _survives(self, place: Place) -> bool:
+        """Tell whether a place can guard the plan, which one that the function itself changes cannot."""
+        replacements: dict[int, Tensor] = {}
+        if place.matches(replacements) and all(id(new) == old for old, new in replacements.items()):
+            return True
+        was_unset = place.value is None or place.value is _MISSING
+        place.refresh()
+        if was_unset and not any(
+            isinstance(leaf, Tensor) and not isinstance(leaf._value, np.ndarray) for leaf in place.leaves
+        ):
+            return True  # Filled in on first use.
+        codes = [code for code in self._codes.values() if not is_library_file(code.co_filename)]
+        if mentions := [(*line, code.co_filename) for code in codes if (line := line_of(code, place.name))]:
+            _, line, file = max(mentions, key=lambda mention: mention[0])
+            message = f"{place.name!r} is changed here only while tracing: later calls in graph mode neither repeat "
+            warnings.warn_explicit(
+                message + "the change nor notice one. Keep state in a Parameter.", UserWarning, file, line
+            )
+        return False

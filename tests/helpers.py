@@ -1,0 +1,96 @@
+import contextlib
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+import tensorgraph as tg
+from tensorgraph import Tensor, nn
+
+ROOT = Path(__file__).parent.parent
+TOLERANCES = {"float16": 2e-3, "float32": 2e-6, "float64": 1e-13}
+
+
+class Net(nn.Cell):
+    """Runs a function as a Cell, so that the mode decides how."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def construct(self, *args, **kwargs):
+        return self.function(*args, **kwargs)
+
+
+def uniform(shape, low=-2.0, high=2.0, dtype="float32", seed=0):
+    return np.random.default_rng(seed).uniform(low, high, shape).astype(dtype)
+
+
+def samples(*shapes, **options):
+    return [uniform(shape, seed=seed, **options) for seed, shape in enumerate(shapes)]
+
+
+def wide(arrays):
+    return [array.astype(np.float64) if array.dtype.kind == "f" else array for array in arrays]
+
+
+def as_tuple(value):
+    return tuple(value) if isinstance(value, tuple | list) else (value,)
+
+
+def check(got, want, dtype="float32", scale=1.0):
+    """Compare shape, dtype and values: floats to their dtype's tolerance, relative to the value plus `scale`."""
+    assert isinstance(got, Tensor)
+    array, want = got.asnumpy(), np.asarray(want)
+    assert (array.shape, array.dtype) == (want.shape, np.dtype(dtype))
+    if array.dtype.kind == "f":
+        tolerance = TOLERANCES[array.dtype.name]
+        np.testing.assert_allclose(array.astype(np.float64), want, rtol=tolerance, atol=tolerance * scale)
+    else:
+        np.testing.assert_array_equal(array, want)
+
+
+def same_bits(got, want):
+    """Compare exactly, zeros' signs included. Any NaN equals any other."""
+    got, want = np.asarray(got), np.asarray(want)
+    assert (got.shape, got.dtype) == (want.shape, want.dtype)
+    np.testing.assert_array_equal(got, want)
+    if got.dtype.kind == "f":
+        np.testing.assert_array_equal(np.signbit(got) & ~np.isnan(got), np.signbit(want) & ~np.isnan(want))
+
+
+def finite_differences(function, arrays, step=1e-6):
+    """Return the gradient of a scalar function of float64 arrays, by central differences."""
+    gradients = []
+    for array in arrays:
+        gradient = np.zeros_like(array)
+        for index in np.ndindex(array.shape):
+            middle = array[index]
+            array[index] = middle + step
+            above = function(*arrays)
+            array[index] = middle - step
+            gradient[index] = (above - function(*arrays)) / (2 * step)
+            array[index] = middle
+        gradients.append(gradient)
+    return gradients
+
+
+@contextlib.contextmanager
+def counting():
+    """Yield a dict that holds, after the block, how much each counter grew."""
+    before, grown = tg.stats(), {}
+    yield grown
+    grown.update({name: count - before[name] for name, count in tg.stats().items()})
+
+
+def run_python(*arguments, code=None, **environment):
+    """Run a new interpreter on this checkout, and return what it prints."""
+    command = [sys.executable, *arguments, *(["-c", textwrap.dedent(code)] if code else [])]
+    path = os.pathsep.join([str(ROOT), str(ROOT / "tests")])
+    environment = {**os.environ, "PYTHONPATH": path, **{name: str(value) for name, value in environment.items()}}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, cwd=ROOT)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
