@@ -1,0 +1,54 @@
+"""The workloads under `jax.jit`. Where there are several forms, the fastest counts."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from workloads import EPSILON, SCALE
+
+VERSION = jax.__version__
+from_numpy = jnp.asarray
+to_numpy = np.asarray
+
+
+def compiled(function):
+    jitted = jax.jit(function)
+
+    def call(*inputs):
+        result = jitted(*inputs)
+        return jax.block_until_ready(result) if isinstance(result, tuple) else result.block_until_ready()
+
+    return call
+
+
+def layer_norm(x, gamma, beta):
+    centered = x - x.mean(-1, keepdims=True)
+    return centered * jax.lax.rsqrt((centered * centered).mean(-1, keepdims=True) + EPSILON) * gamma + beta
+
+
+def standardized(x, gamma, beta):
+    return jax.nn.standardize(x, epsilon=EPSILON) * gamma + beta
+
+
+def gradient_of(function):
+    return lambda x, gamma, beta, dy: jax.vjp(function, x, gamma, beta)[1](dy)
+
+
+FORMS = {
+    "tiny_multiply": [lambda x, y: x * y],
+    "chain_l2_loss": [lambda x, y: (((x * y - x) / (y * y + 1)) ** 2).sum() / 2],
+    "bias_gelu": [lambda x, bias: jax.nn.gelu(x + bias, approximate=True)],
+    "masked_softmax": [
+        lambda scores, mask: jax.nn.softmax(jnp.where(mask, scores * SCALE, -1e9)),
+        lambda scores, mask: jax.nn.softmax(scores * SCALE, where=mask),
+    ],
+    "residual_layer_norm": [
+        lambda x, residual, gamma, beta: layer_norm(x + residual, gamma, beta),
+        lambda x, residual, gamma, beta: standardized(x + residual, gamma, beta),
+    ],
+    "layer_norm_gradient": [gradient_of(layer_norm), gradient_of(standardized)],
+    "gaussian_sum": [
+        lambda x, y, w: (jnp.exp(-0.5 * ((x[:, None] - y[None]) ** 2).sum(-1)) * w).sum(1),
+        lambda x, y, w: (jnp.exp(-0.5 * sum((x[:, k, None] - y[:, k]) ** 2 for k in range(3))) * w).sum(1),
+        lambda x, y, w: jnp.exp(x @ y.T - 0.5 * (x * x).sum(1)[:, None] - 0.5 * (y * y).sum(1)) @ w,
+    ],
+}

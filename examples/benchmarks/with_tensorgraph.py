@@ -1,0 +1,37 @@
+"""The workloads as a MindSpore user would write them."""
+
+from workloads import EPSILON, SCALE
+
+import tensorgraph as tg
+from tensorgraph import nn, ops
+
+tg.set_context(mode=tg.GRAPH_MODE)
+VERSION = tg.__version__
+from_numpy = tg.Tensor
+to_numpy = tg.Tensor.asnumpy
+
+
+def compiled(function):
+    class Network(nn.Cell):
+        construct = staticmethod(function)
+
+    return Network()
+
+
+def layer_norm(x, gamma, beta):
+    return ops.layer_norm(x, gamma.shape, gamma, beta, EPSILON)
+
+
+def gaussian_sum(x, y, weights):
+    return (ops.exp(-0.5 * ((x[:, None] - y[None]) ** 2).sum(-1)) * weights).sum(1)
+
+
+FORMS = {
+    "tiny_multiply": [lambda x, y: x * y],
+    "chain_l2_loss": [lambda x, y: ops.L2Loss()((x * y - x) / (y * y + 1))],
+    "bias_gelu": [lambda x, bias: ops.gelu(x + bias, approximate="tanh")],
+    "masked_softmax": [lambda scores, mask: ops.softmax(ops.where(mask, scores * SCALE, -1e9))],
+    "residual_layer_norm": [lambda x, residual, gamma, beta: layer_norm(x + residual, gamma, beta)],
+    "layer_norm_gradient": [ops.GradOperation(get_all=True, sens_param=True)(layer_norm)],
+    "gaussian_sum": [gaussian_sum],
+}

@@ -1,0 +1,41 @@
+"""The workloads in PyTorch, on its fused built-in kernels. Where there are several forms, the fastest counts."""
+
+import torch
+from torch.nn import functional
+from workloads import EPSILON, SCALE
+
+torch.set_grad_enabled(False)
+VERSION = torch.__version__
+from_numpy = torch.tensor
+to_numpy = torch.Tensor.numpy
+
+
+def compiled(function):
+    return function
+
+
+def layer_norm_gradient(x, gamma, beta, dy):
+    _, mean, scale = torch.native_layer_norm(x, gamma.shape, gamma, beta, EPSILON)
+    return torch.ops.aten.native_layer_norm_backward(dy, x, gamma.shape, mean, scale, gamma, beta, [True] * 3)
+
+
+def by_coordinate(x, y, weights):
+    rows = y.T.contiguous()
+    return (torch.exp(-0.5 * sum((x[:, k, None] - rows[k]) ** 2 for k in range(3))) * weights).sum(1)
+
+
+FORMS = {
+    "tiny_multiply": [lambda x, y: x * y],
+    "chain_l2_loss": [lambda x, y: (((x * y - x) / (y * y + 1)) ** 2).sum() / 2],
+    "bias_gelu": [lambda x, bias: functional.gelu(x + bias, approximate="tanh")],
+    "masked_softmax": [lambda scores, mask: torch.softmax(torch.where(mask, scores * SCALE, -1e9), -1)],
+    "residual_layer_norm": [
+        lambda x, residual, gamma, beta: functional.layer_norm(x + residual, gamma.shape, gamma, beta, EPSILON)
+    ],
+    "layer_norm_gradient": [layer_norm_gradient],
+    "gaussian_sum": [
+        lambda x, y, w: (torch.exp(-0.5 * ((x[:, None] - y[None]) ** 2).sum(-1)) * w).sum(1),
+        by_coordinate,
+        lambda x, y, w: torch.exp(x @ y.T - 0.5 * (x * x).sum(1)[:, None] - 0.5 * (y * y).sum(1)) @ w,
+    ],
+}
