@@ -56,7 +56,7 @@ class Body:
         for number, step in enumerate(self.kernel.body):
             if step.operation == "constant":
                 bits = cast(Vector.of_scalar(builder, self._argument(slot), INT64), np.dtype(f"i{step.dtype.itemsize}"))
-                self.values[number] = from_memory(bits.view(memory_dtype(step.dtype)), step.dtype)
+                self.define(number, from_memory(bits.view(memory_dtype(step.dtype)), step.dtype))
             elif step.at.strides:
                 origin = self._argument(slot + 1)
                 if step.buffer >= 0:
@@ -89,10 +89,14 @@ class Body:
         """Return the vector at a byte offset into this worker's scratch memory."""
         return Access(self.builder, self.builder.gep(self.scratch, [offset], source_etype=BYTE), dtype, lanes)
 
+    def define(self, number: int, value: Vector) -> None:
+        """Give an instruction its value in this scope."""
+        self.values[number] = value.ready_for(self.schedule.lanes)
+
     def evaluate(self, roots: Iterable[int]) -> None:
         """Emit these instructions, and whatever they need that this scope lacks."""
         for number in self.kernel.needed_by(roots, self.values):
-            self.values[number] = self._compute(number)
+            self.define(number, self._compute(number))
 
     def value(self, number: int) -> Vector:
         """Return an instruction's value, emitting it if need be."""

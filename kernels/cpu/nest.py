@@ -175,7 +175,7 @@ class _Nest:
 
         self._loops(schedule.inner[:-1], roots, innermost)
         for number, accumulator in sums.items():
-            body.values[number] = accumulator.result(schedule.vector in schedule.inner)
+            body.define(number, accumulator.result(schedule.vector in schedule.inner))
 
     def _in_stash(self, number: int, record: ir.Value) -> Access:
         offset = self.builder.add(record, WORD(self.stash.offsets[number]))

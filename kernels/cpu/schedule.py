@@ -24,6 +24,7 @@ _TINY_BODY = 1024
 _SHORT_COLUMN = 64
 _TRANSPOSE_TILE = 64
 _PARTIAL_COLUMNS = 2048
+_CACHED_ELEMENTS = 1 << 16
 _MATMUL_ROWS = 192
 
 
@@ -128,11 +129,21 @@ def _row_axes(kernel: Kernel, vector: int, is_large: bool) -> frozenset[int]:
         step = kernel.body[number]
         if vector in step.reduced:
             suits = kernel.size(step.kept) >= _FEWEST_TASKS
-        else:  # Walking down a long column defeats the prefetcher; adding row after row does not.
-            suits = kernel.size(step.reduced) <= _SHORT_COLUMN
+        else:
+            suits = not _has_long_columns(kernel, step.reduced, vector)
         if suits or not is_large:
             return step.reduced
     return frozenset()
+
+
+def _has_long_columns(kernel: Kernel, reduced: frozenset[int], vector: int) -> bool:
+    """Tell whether a reduction across the lanes' axis had better add row after row than walk down each column."""
+    if kernel.size(reduced) <= _SHORT_COLUMN:
+        return False
+    columns = kernel.size(set(range(len(kernel.extents))) - reduced)
+    spans = [kernel.spans[number] for number in kernel.find("load")]
+    strays = any(vector in span and span & reduced and kernel.size(span) > _CACHED_ELEMENTS for span in spans)
+    return strays or columns < 2 * _native_lanes(kernel) * _FEWEST_TASKS
 
 
 def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int]) -> Schedule:

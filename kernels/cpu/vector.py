@@ -90,12 +90,13 @@ def least(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
 class Vector:
     """A value of one dtype in each of `lanes` lanes. A single lane, or a Python number, stands for all."""
 
-    __slots__ = ("builder", "dtype", "value")
+    __slots__ = ("_spread", "builder", "dtype", "value")
 
     def __init__(self, builder: ir.IRBuilder, value: ir.Value, dtype: np.dtype) -> None:
         self.builder = builder
         self.value = value
         self.dtype = dtype
+        self._spread: Vector | None = None
 
     @staticmethod
     def constant(builder: ir.IRBuilder, number: float, dtype: np.dtype, lanes: int = 1) -> Vector:
@@ -142,7 +143,14 @@ class Vector:
 
     def spread(self, lanes: int) -> Vector:
         """Repeat a single lane. A vector that has `lanes` lanes already is returned as it is."""
-        return self if self.lanes == lanes else self.shuffle([0] * lanes)
+        if self.lanes == lanes:
+            return self
+        return self._spread if self._spread and self._spread.lanes == lanes else self.shuffle([0] * lanes)
+
+    def ready_for(self, lanes: int) -> Vector:
+        """Spread a single lane here and now, so that the loops that use it need not."""
+        self._spread = self.spread(lanes)
+        return self
 
     def matched(self, *operands: Operand, lanes: int = 1) -> list[ir.Value]:
         """Return the LLVM values of this vector and the operands, all with the same number of lanes."""

@@ -172,7 +172,7 @@ class Watcher:
             scope = id(frame.f_code), id(frame.f_globals)
             if frame.f_code.co_name == "<module>" and frame.f_code.co_filename != "<string>":
                 self._importing = frame
-            elif scope not in self._scopes:
+            elif scope not in self._scopes and "_tuple_new" not in frame.f_globals:  # A namedtuple's constructor.
                 self._scopes.add(scope)
                 self._enter(frame.f_code, frame.f_globals)
 
