@@ -22,7 +22,7 @@ def _kernel_for(
     primitive: Primitive, types: tuple[Type, ...], params: tuple[tuple[str, Any], ...]
 ) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
     inputs = [p.input_(shape=shape, dtype=dtype) for shape, dtype in types]
-    return Executable(Graph(inputs, [primitive(*inputs, **dict(params))]))
+    return Executable(Graph(inputs, [primitive(*inputs, **dict(params))])).run
 
 
 def run(primitive: Primitive, operands: Sequence[np.ndarray], params: dict[str, Any]) -> np.ndarray:

@@ -118,7 +118,9 @@ def main():
             # Only the first round starts with empty caches.
             best = min((statistics.median(each for each, _ in form), form[0][1]) for form in forms)
             steady[contender][name], first[contender][name] = best
-    print(f"\n{os.cpu_count()} CPUs; " + ", ".join(f"{name} {results[0]['version']}" for name, results in rounds.items()))
+    print(
+        f"\n{os.cpu_count()} CPUs; " + ", ".join(f"{name} {results[0]['version']}" for name, results in rounds.items())
+    )
     ratios = print_table("steady, ms", steady)
     if large := [ratio for name, ratio in ratios.items() if name != TINY]:
         print(f"large workloads: geometric mean {statistics.geometric_mean(large):.2f}, least {min(large):.2f}")

@@ -6,9 +6,10 @@ import numpy as np
 from llvmlite import ir
 
 from .conversions import from_memory, memory_dtype, to_memory
+from .memory import ALIGNMENT
 from .native import host
 from .schedule import SHUFFLED_STRIDES
-from .vector import BOOL, INT64, LANE, POINTER, Vector, call, element_type, variable, vector_type
+from .vector import BOOL, BYTE, INT64, LANE, POINTER, Vector, call, element_type, variable, vector_type
 
 
 @dataclass
@@ -56,6 +57,12 @@ class Access:
         call(
             self.builder, f"llvm.masked.{name}", ir.VoidType(), raw.value, address, LANE(raw.dtype.itemsize), mask.value
         )
+
+    def prefetch(self, distance: int, for_writing: bool) -> None:
+        """Ask the second-level cache for the lines `distance` bytes further on. This cannot fault."""
+        for offset in range(distance, distance + self.lanes * self.dtype.itemsize, ALIGNMENT):
+            address = self.builder.gep(self.address, [LANE(offset)], source_etype=BYTE)
+            call(self.builder, "llvm.prefetch.p0", ir.VoidType(), address, LANE(int(for_writing)), LANE(2), LANE(1))
 
     def _spanned(self, mask: Vector | None) -> tuple[ir.Value, Vector, list[int] | None]:
         """Return a contiguous run that covers the elements, its mask and their positions; or one address per lane."""

@@ -6,51 +6,18 @@ from contextlib import AbstractContextManager, nullcontext
 
 from llvmlite import ir
 
-from ..language import REDUCTIONS, Instruction, identity_of
+from ..language import REDUCTIONS, identity_of
 from .access import Access
+from .accumulators import BLOCK_STEPS, BlockedSum, accumulator_for
 from .body import Body
 from .conversions import cast, register_dtype
 from .operations import COMBINERS
-from .partials import total_dtype
 from .schedule import Stage
 from .stash import PROLOGUE, Stash, lanes_of, plan_stash
 from .template import Template
-from .vector import BIT, WORD, Vector, least, loop, variable
+from .vector import BIT, WORD, least, loop, variable
 
-_BLOCK_STEPS = 64  # How many terms a float sum takes in its own precision before they join a float64 total.
-
-
-class _Accumulator:
-    """The running value of one reduction over the inner loops."""
-
-    def __init__(self, builder: ir.IRBuilder, reduction: Instruction, lanes: int) -> None:
-        self.builder, self.reduction = builder, reduction
-        self.combine = COMBINERS[reduction.operation]
-        self.is_blocked = reduction.operation == "sum" and reduction.dtype.kind == "f"
-        dtype = register_dtype(total_dtype(reduction))
-        self.total = Access.holding(Vector.constant(builder, identity_of(reduction.operation, dtype), dtype, lanes))
-
-    def start_block(self, term: Instruction) -> None:
-        """Begin a run of terms that add up in their own dtype."""
-        self.block = self.total
-        if self.is_blocked:
-            self.block = Access.holding(Vector.constant(self.builder, 0, register_dtype(term.dtype), self.total.lanes))
-
-    def add(self, term: Vector, mask: Vector | None) -> None:
-        """Take in one term per lane of the mask."""
-        before = self.block.load()
-        after = self.combine(before, cast(term, before.dtype))
-        self.block.store(mask.select(after, before) if mask else after)
-
-    def end_block(self) -> None:
-        """Move the block's sum into the total."""
-        if self.is_blocked:
-            self.total.store(self.total.load() + cast(self.block.load(), self.total.dtype))
-
-    def result(self, across_lanes: bool) -> Vector:
-        """Return the reduction's value."""
-        total = self.total.load()
-        return cast(total.fold(self.combine) if across_lanes else total, self.reduction.dtype)
+_PREFETCH_BYTES = 4096
 
 
 def _plan_passes(template: Template) -> tuple[list[list[int]], list[int], Stash]:
@@ -137,7 +104,8 @@ class _Nest:
     def _pass(self, current: int, members: list[int]) -> None:
         kernel, body, builder, schedule = self.kernel, self.body, self.builder, self.schedule
         effects = [number for number in members if number in kernel.effects]
-        sums = {n: _Accumulator(builder, kernel.body[n], schedule.lanes) for n in members if n not in effects}
+        sums = {n: accumulator_for(builder, kernel, n, schedule) for n in members if n not in effects}
+        blocked = [accumulator for accumulator in sums.values() if isinstance(accumulator, BlockedSum)]
         to_keep = [number for number, writer in self.stash.written_in.items() if writer == current]
         kept = {number for number, writer in self.stash.written_in.items() if writer < current}
         roots = [*(kernel.body[number].operands[0] for number in members), *to_keep]
@@ -145,6 +113,9 @@ class _Nest:
         to_fetch = sorted(
             kept.intersection([*roots, *(operand for n in needed for operand in kernel.body[n].operands)])
         )
+        streams = self._streams(current)
+        # Where the lanes lie across the rows, the rows to come are in the next lanes.
+        ahead = _PREFETCH_BYTES if schedule.vector in schedule.inner else 4 * schedule.lanes
         position = variable(builder, WORD)
         builder.store(WORD(0), position)
 
@@ -159,23 +130,36 @@ class _Nest:
             for number, accumulator in sums.items():
                 accumulator.add(body.values[kernel.body[number].operands[0]], body.mask)
             self._write(effects)
+            for number in streams:
+                body.access(number, body.counters).prefetch(ahead, number in kernel.effects)
 
         def innermost() -> None:
             axis = schedule.inner[-1]
             start, stop = body.starts[axis], body.stops[axis]
-            length = _BLOCK_STEPS * (schedule.lanes if axis == schedule.vector else 1)
-            is_blocked = any(accumulator.is_blocked for accumulator in sums.values())
-            with loop(builder, start, stop, length) if is_blocked else nullcontext(start) as first:
-                for number, accumulator in sums.items():
-                    accumulator.start_block(kernel.body[kernel.body[number].operands[0]])
-                last = least(builder, builder.add(first, WORD(length)), stop) if is_blocked else stop
+            length = BLOCK_STEPS * (schedule.lanes if axis == schedule.vector else 1)
+            with loop(builder, start, stop, length) if blocked else nullcontext(start) as first:
+                last = least(builder, builder.add(first, WORD(length)), stop) if blocked else stop
                 self._loop(axis, first, last, step)
-                for accumulator in sums.values():
+                for accumulator in blocked:
                     accumulator.end_block()
 
         self._loops(schedule.inner[:-1], roots, innermost)
         for number, accumulator in sums.items():
-            body.define(number, accumulator.result(schedule.vector in schedule.inner))
+            body.define(number, accumulator.result())
+
+    def _streams(self, current: int) -> list[int]:
+        """Return the loads and stores for which this pass prefetches the rows to come.
+
+        The hardware fetches ahead only while a pass reads memory, and would idle during the others.
+        """
+        kernel, vector = self.kernel, self.schedule.vector
+        if len(self.passes) < 2 or current == PROLOGUE:
+            return []
+        return [
+            number
+            for number in kernel.find("load", "store")
+            if len(kernel.spans[number]) == len(kernel.extents) and kernel.body[number].at.strides[vector] == 1
+        ]
 
     def _in_stash(self, number: int, record: ir.Value) -> Access:
         offset = self.builder.add(record, WORD(self.stash.offsets[number]))

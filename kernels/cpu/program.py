@@ -89,9 +89,9 @@ class Program:
         self._start = self._table.ctypes.data
         self._end = self._start + self._table.nbytes
 
-    def __call__(self, *arrays: np.ndarray) -> None:
+    def run(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
         """Run the launches. Each array must be in C order, with the size and dtype that they were planned for."""
-        arrays += (memory.workspace(self._workspace_bytes),)
+        arrays = (*inputs, *outputs, memory.workspace(self._workspace_bytes))
         counters.launches += self._launch_count
         # GNU OpenMP dies in a forked child, so there one thread does all the tasks.
         workers = 1 if self._workers == 1 or os.getpid() != FIRST_PROCESS else self._workers

@@ -22,6 +22,7 @@ _FEWEST_TASKS = 8
 _TINY_EXTENT = 4
 _TINY_BODY = 1024
 _SHORT_COLUMN = 64
+_NARROW_ROW = 128
 _TRANSPOSE_TILE = 64
 _PARTIAL_COLUMNS = 2048
 _CACHED_ELEMENTS = 1 << 16
@@ -154,6 +155,8 @@ def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int]) 
 
     order = sorted(range(len(kernel.extents)), key=depth)
     inner = row or {vector}
+    if finals and not row and kernel.extents[vector] <= _NARROW_ROW:  # Then the column sums fit in registers.
+        inner = next((kernel.body[number].reduced for number in finals if vector in kernel.body[number].kept), inner)
     lanes = _native_lanes(kernel)
     if kernel.find(*REDUCTIONS) and (len(order) == 1 or kernel.extents[vector] > lanes):
         lanes *= 2  # Two registers to a vector are two accumulators, which hide each other's latency.
@@ -172,7 +175,7 @@ def _tiles(kernel: Kernel, schedule: Schedule, row: frozenset[int], finals: list
         return kernel.extents
     while True:
         tiles, left = list(kernel.extents), budget // kernel.size(row)
-        for axis in reversed(schedule.outer + schedule.inner):
+        for axis in dict.fromkeys((vector, *reversed(schedule.outer + schedule.inner))):
             if axis not in row:
                 is_narrowed = axis == vector and len(tiles) - len(row) > 1
                 most, unit = min(left, widest) if is_narrowed else left, schedule.lanes if axis == vector else 1

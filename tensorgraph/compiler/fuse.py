@@ -19,8 +19,10 @@ from .nests import MAX_OPERATIONS, Nest
 _MAX_ACCESSES = 64
 _MAX_SEARCH = 256  # Groups visited in looking for a cycle, before one is assumed.
 _MAX_SIBLINGS = 4  # Recent readers of a buffer that a nest tries to join.
-_LONG_ROW = 1 << 17  # A longer row leaves the cache between passes...
-_FEW_ROWS = 4  # ...and if there are fewer than this many, threads stand idle too.
+# A kernel whose rows outgrow the cache, and are too few to share among threads, is quicker as several.
+_LONG_ROW = 1 << 19
+_FEW_ROWS = 4
+_ROWS_PER_LINE = 8  # Rows that lie side by side in memory are worked on together.
 
 Access = tuple[Node, Affine]
 
@@ -96,7 +98,7 @@ class _Fuser:
             theirs.parts = (ours,)
         try:
             axes = max(current(first.axes), current(second.axes), key=len)
-            row_axes = self._row_axes(nests, set(axes))
+            row_axes = self._row_axes(nests, axes)
         except _Refusal:
             for _, theirs in pairs:
                 theirs.parts = ()
@@ -110,8 +112,9 @@ class _Fuser:
             other.needs.remove(second)
         _link(first, second.needs - {first}, second.feeds - {first})
 
-    def _row_axes(self, nests: list[Nest], everything: set[Axis]) -> list[Axis]:
+    def _row_axes(self, nests: list[Nest], axes: list[Axis]) -> list[Axis]:
         """Check that nests whose axes have been identified make one kernel, and return the axes of its rows."""
+        everything = frozenset(axes)
         spans = {nest: frozenset(current(nest.axes)) for nest in nests}
         reduced = {nest: frozenset(current(nest.reduced)) for nest in nests}
         writers = {nest.node: nest for nest in nests}
@@ -140,7 +143,8 @@ class _Fuser:
         for nest in nests:
             if reduced[nest] and spans[nest] not in (everything, everything - row):
                 raise _Refusal("its reduction would be repeated along an axis that it does not have")
-        if _size(row) > _LONG_ROW and _size(everything - row) < _FEW_ROWS:
+        together = _ROWS_PER_LINE if row and axes[-1] not in row else 1
+        if _size(row) * together > _LONG_ROW and _size(everything - row) < _FEW_ROWS * together:
             raise _Refusal("all threads share its reduction, and must finish before it is read")
         return list(row)
 

@@ -1,6 +1,7 @@
 """The whole way from a graph to launches, and where each buffer lies."""
 
 import bisect
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -99,8 +100,8 @@ class Executable:
         launches = [step.launch for step in plan.steps]
         self._program = Program(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes)
 
-    def __call__(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Return new arrays for the outputs. The inputs must be in C order, and of the graph's types."""
-        outputs = [allocate() for allocate in self._allocators]
-        self._program(*inputs, *outputs)
+        outputs = list(map(operator.call, self._allocators))
+        self._program.run(inputs, outputs)
         return outputs

@@ -89,6 +89,12 @@ def promote(*operands: Any, floating: bool = False) -> list[Tensor]:
     Tensors with axes decide. A 0-d tensor, and after it a Python number, counts only if it is of a
     higher category (bool, integer, float) than those before.
     """
+    if len(operands) == 2 and isinstance(x := operands[0], Holder) and (not floating or dtype_of(x).kind == "f"):
+        y, own = operands[1], x._value.dtype  # The two commonest cases, ahead of the general rule.
+        if isinstance(y, Holder) and y._value.dtype is own:
+            return list(operands)
+        if type(y) in (int, float) and own.kind == "f":
+            return [operands[0], constant(y, own)]
     weak = [None if isinstance(operand, Holder) else _weak_dtype(operand) for operand in operands]
     tensors = [as_tensor(operand) if default is None else None for operand, default in zip(operands, weak, strict=True)]
     values = [tensor._value for tensor in tensors if tensor is not None]

@@ -11,10 +11,10 @@ from .node import Node, Primitive, in_order
 Runner = Callable[[Primitive, Sequence[np.ndarray], dict[str, Any]], np.ndarray]
 
 
+@np.errstate(all="ignore")
 def run_in_numpy(primitive: Primitive, operands: Sequence[np.ndarray], params: dict[str, Any]) -> np.ndarray:
     """Return a primitive's result in C order. As in kernels, overflow and NaN raise no warning."""
-    with np.errstate(all="ignore"):
-        return np.asarray(primitive.evaluate(*operands, **params), order="C")
+    return np.asarray(primitive.evaluate(*operands, **params), order="C")
 
 
 def evaluate(roots: Sequence[Node], run: Runner = run_in_numpy) -> list[np.ndarray]:

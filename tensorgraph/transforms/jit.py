@@ -43,7 +43,7 @@ class _Compiled:
     """One trace of a function, as machine code."""
 
     def __init__(self, traced: Traced) -> None:
-        self._executable = Executable(traced.graph)
+        self._execute = Executable(traced.graph).run
         self._traced = traced._replace(graph=traced.graph._replace(inputs=(), outputs=()))
         self._check = traced.guard.check
         self._is_one_tensor = (
@@ -51,7 +51,7 @@ class _Compiled:
         )
         self.floats = traced.scalars.arguments
 
-    def __call__(self, tensors: Sequence[Tensor], floats: Sequence[float], is_fresh: bool = False) -> Any:
+    def run(self, tensors: Sequence[Tensor], floats: Sequence[float], is_fresh: bool = False) -> Any:
         """Run the plan and return the function's result, or `_STALE` if the plan does not fit this call."""
         traced = self._traced
         replacements = {} if is_fresh else self._check()
@@ -59,13 +59,16 @@ class _Compiled:
         if replacements is None or numbers is None:
             return _STALE
         captured = [replacements.get(id(old), old) for old in traced.captured] if replacements else traced.captured
-        holders = [*tensors, *captured]
-        arrays = [value if type(value := holder._value) is np.ndarray else array_of(holder) for holder in holders]
+        holders = (*tensors, *captured)
+        arrays = []
+        for holder in holders:
+            value = holder._value
+            arrays.append(value if type(value) is np.ndarray else array_of(holder))
         arrays += traced.literals
         if floats:
             with np.errstate(over="ignore"):
                 arrays += [np.array(numbers[number], dtype) for number, dtype in traced.float_inputs]
-        outputs = self._executable(arrays)
+        outputs = self._execute(arrays)
         for target, output in traced.writes:
             holders[target]._value = outputs[output]
         if self._is_one_tensor:
@@ -101,18 +104,16 @@ class PlanCache:
         """Call a function through its plan. `recipe` tells it from the owner's other functions."""
         tensors: Sequence[Tensor] = args
         floats: Sequence[float] = ()
-        parts = [recipe]
-        for argument in args:
-            if type(argument) is not Tensor:
-                break
-            parts += argument._value.shape, argument._value.dtype
-        else:
-            key: Hashable = tuple(parts)
-        if kwargs or len(parts) <= 2 * len(args):
+        key: tuple[Hashable, ...] = (recipe,)
+        is_plain = not kwargs
+        for argument in args:  # A short cut for the commonest call, which passes only tensors.
+            if is_plain := is_plain and type(argument) is Tensor:
+                key += argument._value.shape, argument._value.dtype
+        if not is_plain:
             general, _, _, tensors, floats = take_apart(args, kwargs)
             key = recipe, general
         for plan in self._plans.get(key, ()):
-            if (result := plan(tensors, floats)) is not _STALE:
+            if (result := plan.run(tensors, floats)) is not _STALE:
                 return result
         with _tracing_lock:
             plans = self._plans.get(key, [])
@@ -121,13 +122,13 @@ class PlanCache:
             self._plans[key] = [plan, *plans][:_MAX_PLANS_PER_SIGNATURE]
             if len(self._plans) > _MAX_SIGNATURES:
                 del self._plans[next(iter(self._plans))]
-        return plan(tensors, floats, is_fresh=True)
+        return plan.run(tensors, floats, is_fresh=True)
 
 
 def cache_of(owner: object) -> PlanCache:
     """Return the plans that are kept on an object; or a new cache, if it takes no attributes."""
     attributes = getattr(owner, "__dict__", None)
-    if not isinstance(attributes, dict):
+    if type(attributes) is not dict:
         return PlanCache(owner)
     cache = attributes.get(CACHE_ATTRIBUTE)
     if cache is None or cache.owner is not owner:  # Copying an object or wrapping a function copies its attributes.
