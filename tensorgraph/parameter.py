@@ -82,6 +82,11 @@ class Parameter(Tensor):
         )
 
 
+def is_plain_tensor(value: Any) -> bool:
+    """Tell whether a value is a Tensor but no Parameter. Plans know the one by its type, the other by its identity."""
+    return isinstance(value, Tensor) and not isinstance(value, Parameter)
+
+
 class ParameterTuple(tuple[Parameter, ...]):
     """A tuple of Parameters."""
 

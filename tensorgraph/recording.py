@@ -29,6 +29,11 @@ def known(array: np.ndarray) -> Node:
     return node
 
 
+def _array_behind(value: Value, tensor: Holder) -> np.ndarray:
+    array = value.value if isinstance(value, Node) else value
+    return array_of(tensor) if array is None else array
+
+
 class Recording(abc.ABC):
     """Follows one thread's operators. A tensor from outside keeps its array; its node is noted here."""
 
@@ -138,10 +143,7 @@ class Tape(Recording):
     def apply(self, primitive: Primitive, operands: Sequence[Holder], params: dict[str, Any]) -> Tensor:
         """Apply a primitive; keep a node only if some gradient can pass through it."""
         values = [self.read(operand) for operand in operands]
-        arrays = [value.value if isinstance(value, Node) else value for value in values]
-        arrays = [
-            array_of(operand) if array is None else array for operand, array in zip(operands, arrays, strict=True)
-        ]
+        arrays = [_array_behind(value, operand) for value, operand in zip(values, operands, strict=True)]
         result = eager.run(primitive, arrays, params)
         if not primitive.gradient or Node not in map(type, values):
             return wrap(result)

@@ -106,7 +106,9 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
     setattr(TracedFloat, f"__r{_name}__", _binary(getattr(operator, _name), reflected=True))
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     setattr(TracedFloat, f"__{_name}__", _binary(getattr(operator, _name)))
-for _name, _function in {"neg": operator.neg, "pos": operator.pos, "abs": abs, "bool": bool, "int": int}.items():
-    setattr(TracedFloat, f"__{_name}__", _unary(_function))
+for _name in ("neg", "pos", "abs"):
+    setattr(TracedFloat, f"__{_name}__", _unary(getattr(operator, _name)))
+for _kind in (bool, int):
+    setattr(TracedFloat, f"__{_kind.__name__}__", _unary(_kind))
 for _name in ("float", "hash", "repr", "str", "format", "round", "floor", "ceil", "trunc", "divmod", "rdivmod"):
     setattr(TracedFloat, f"__{_name}__", _pinning(f"__{_name}__"))

@@ -31,7 +31,7 @@ from .ir.interpreter import run_in_numpy
 from .kernels.cpu import memory
 from .scalars import TracedFloat
 
-_OPERAND_TYPES = (dispatch.Holder, int, float, np.ndarray, np.generic, list, tuple)
+_OPERAND_TYPES: Any = (dispatch.Holder, int, float, np.ndarray, np.generic, list, tuple)
 
 
 def _array_from(data: Any, dtype: np.dtype | None) -> np.ndarray:
@@ -62,7 +62,7 @@ class Tensor(dispatch.Holder):
 
     def __init__(self, input_data: Any, dtype: Any = None) -> None:
         wanted = None if dtype is None else _to_numpy(dtype)
-        if isinstance(input_data, Tensor) or type(input_data) is TracedFloat:
+        if issubclass(type(input_data), Tensor | TracedFloat):
             made = creation.cast(input_data, as_tensor(input_data).dtype if wanted is None else wanted)
         elif isinstance(input_data, list | tuple) and builtins.any(isinstance(item, Tensor) for item in input_data):
             made = movement.stack(input_data)
@@ -378,11 +378,11 @@ class Tensor(dispatch.Holder):
         return reductions.sum(self, axis, *args, **options)
 
     def max(self, *args: Any, **options: Any) -> Any:
-        """Return the largest element. See the guide for the forms that also return its position."""
+        """Return the largest element; for `max(dim[, keepdim])` or with `return_indices`, its position too."""
         return _extreme(self, reductions.amax, reductions.max, args, options)
 
     def min(self, *args: Any, **options: Any) -> Any:
-        """Return the smallest element. See the guide for the forms that also return its position."""
+        """Return the smallest element; for `min(dim[, keepdim])` or with `return_indices`, its position too."""
         return _extreme(self, reductions.amin, reductions.min, args, options)
 
     def half(self) -> Tensor:
@@ -417,7 +417,7 @@ def _extreme(
     args: Sequence[Any],
     options: dict[str, Any],
 ) -> Any:
-    """Choose between MindSpore's two forms: (dim, keepdim) gives positions too, and (axis, keepdims) only on request."""
+    """Choose between MindSpore's forms: (dim, keepdim) gives positions too; (axis, keepdims), only on request."""
     names_dim = "dim" in options or (bool(args) and isinstance(args[0], int) and options.keys() <= {"keepdim"})
     return (with_position if options.pop("return_indices", names_dim) else alone)(x, *args, **options)
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from helpers import Net, check, run_python, same_bits, uniform
 
-import tensorgraph as tg
 from tensorgraph import Tensor, ops
 from tensorgraph.ops import operations as P
 
@@ -142,7 +141,7 @@ def test_integer_division_and_power_never_trap(dtype, mode):
 def test_casts(source, mode):
     x = np.array([True, False]) if source == "bool" else edge_values(source)
     targets = [*FLOATS, "bool", *(INTEGERS if x.dtype.kind != "f" else [])]
-    for got, target in zip(Net(lambda x: [x.astype(target) for target in targets])(Tensor(x)), targets, strict=True):
+    for got, target in zip(Net(lambda x: [x.astype(each) for each in targets])(Tensor(x)), targets, strict=True):
         same_bits(got.asnumpy(), x.astype(target))
 
 

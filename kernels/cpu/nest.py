@@ -25,7 +25,7 @@ def _plan_passes(template: Template) -> tuple[list[list[int]], list[int], Stash]
     kernel, inner = template.kernel, frozenset(template.schedule.inner)
     waits = kernel.passes(inner)
     passes: list[list[int]] = [[] for _ in range(max(waits) + 1)]
-    per_row = []
+    per_row: list[int] = []
     for number in sorted({*kernel.effects, *kernel.find(*REDUCTIONS)}):
         step = kernel.body[number]
         ranged = kernel.spans[number] if step.operation == "store" else step.reduced | step.kept

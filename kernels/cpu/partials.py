@@ -32,7 +32,7 @@ def split(
     """Return the kernel that leaves partial results, those that finish, and the bytes of each buffer between them."""
     everything = frozenset(range(len(kernel.extents)))
     cells: dict[int, Instruction] = {}
-    sizes = []
+    sizes: list[int] = []
     for number in finals:
         step, extents = kernel.body[number], _extents(kernel, number, tile_counts)
         strides, size = [0] * len(extents), 1

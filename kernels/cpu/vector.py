@@ -101,10 +101,8 @@ class Vector:
     @staticmethod
     def constant(builder: ir.IRBuilder, number: float, dtype: np.dtype, lanes: int = 1) -> Vector:
         """Return a number in every lane."""
-        if dtype.kind == "f":
-            text = f"0x{struct.pack('>d', dtype.type(number)).hex().upper()}"
-        else:
-            text = str(int(number))
+        # LLVM spells every float as the bits of a float64.
+        text = "0x" + struct.pack(">d", dtype.type(number)).hex() if dtype.kind == "f" else int(number)
         value = _Text(vector_type(dtype, lanes), f"splat ({element_type(dtype)} {text})")
         return Vector(builder, value, dtype)
 

@@ -36,7 +36,7 @@ class Report:
     intermediate_bytes: int
 
     def __repr__(self) -> str:
-        summary = f"{len(self.kernels)} kernel{'s' * (len(self.kernels) != 1)}, {self.intermediate_bytes:,} bytes of intermediates"
+        summary = f"kernels: {len(self.kernels)}; bytes of intermediates: {self.intermediate_bytes:,}"
         return "\n\n".join(["graph\n" + textwrap.indent(self.graph, "    "), *map(str, self.kernels), summary])
 
 

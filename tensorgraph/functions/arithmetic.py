@@ -6,7 +6,7 @@ import builtins
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..dispatch import apply, dtype_of
 from ..errors import operator_error
@@ -24,7 +24,7 @@ from .promotion import (
 if TYPE_CHECKING:
     from ..tensor import Tensor
 
-_LARGEST_UNROLLED_POWER = 4  # Beyond it, repeated multiplication is less accurate than pow.
+_SIMPLE_EXPONENTS = (0.5, -0.5, -1, -2, 2, 3, 4)  # With more factors, multiplying is less accurate than pow.
 
 
 def _numeric_or_logical(numeric: Primitive, logical: Primitive, first: Operand, second: Operand) -> Tensor:
@@ -86,15 +86,14 @@ def fmod(input: Operand, other: Operand) -> Tensor:
 def pow(input: Operand, exponent: Operand) -> Tensor:
     """Return input ** exponent. Small constant exponents become multiplications or a square root."""
     x, y = promote(input, exponent)
-    if type(exponent) not in (int, float) or dtype_of(x).kind == "b":
+    number: Any = exponent if type(exponent) in (int, float) else None
+    if number in (2, 3, 4) and dtype_of(x).kind in "iu":
+        return functools.reduce(mul, [x] * number)
+    if number not in _SIMPLE_EXPONENTS or dtype_of(x).kind != "f":
         return apply(p.pow_, x, y)
-    if dtype_of(x).kind != "f":
-        return functools.reduce(mul, [x] * exponent) if exponent in (2, 3, 4) else apply(p.pow_, x, y)
-    if exponent not in (0.5, -0.5, -1, -2, *range(2, _LARGEST_UNROLLED_POWER + 1)):
-        return apply(p.pow_, x, y)
-    base, size = x if exponent == 2 else widened(x), builtins.abs(exponent)
+    base, size = x if number == 2 else widened(x), builtins.abs(number)
     power = apply(p.sqrt, base) if size == 0.5 else functools.reduce(mul, [base] * int(size))
-    return convert(power if exponent > 0 else 1 / power, dtype_of(x))
+    return convert(power if number > 0 else 1 / power, dtype_of(x))
 
 
 def neg(input: Operand) -> Tensor:

@@ -86,18 +86,20 @@ def _abs_gradient(g: Node, out: Node, x: Node) -> Gradients:
 
 add = _elementwise("add", "fiu", np.add, lambda g, out, x, y: [g, g])
 sub = _elementwise("sub", "fiu", np.subtract, lambda g, out, x, y: [g, neg(g)])
-mul = _elementwise("mul", "fiu", np.multiply, lambda g, out, x, y: [mul(g, y), mul(g, x)])
-div = _elementwise("div", "fiu", reference.divide, lambda g, out, x, y: [div(g, y), neg(mul(div(g, y), div(x, y)))])
+mul: Primitive = _elementwise("mul", "fiu", np.multiply, lambda g, out, x, y: [mul(g, y), mul(g, x)])
+div: Primitive = _elementwise(
+    "div", "fiu", reference.divide, lambda g, out, x, y: [div(g, y), neg(mul(div(g, y), div(x, y)))]
+)
 floor_div = _elementwise("floor_div", "fiu", np.floor_divide)
 mod = _elementwise("mod", "fiu", np.fmod, lambda g, out, x, y: [g, mul(g, round_(div(sub(out, x), y)))])
 floor_mod = _elementwise("floor_mod", "fiu", np.remainder, lambda g, out, x, y: [g, neg(mul(g, floor_div(x, y)))])
 pow_ = _elementwise("pow", "fiu", reference.power, _power_gradient)
-neg = _elementwise("neg", "fiu", np.negative, lambda g, out, x: [neg(g)])
+neg: Primitive = _elementwise("neg", "fiu", np.negative, lambda g, out, x: [neg(g)])
 abs_ = _elementwise("abs", "fiu", np.abs, _abs_gradient)
 maximum = _elementwise("maximum", "bfiu", np.maximum, lambda g, out, x, y: [_share(g, y, x), _share(g, x, y)])
 minimum = _elementwise("minimum", "bfiu", np.minimum, lambda g, out, x, y: [_share(g, x, y), _share(g, y, x)])
 floor = _elementwise("floor", "f", np.floor)
-round_ = _elementwise("round", "f", np.rint)
+round_: Primitive = _elementwise("round", "f", np.rint)
 
 # Comparison, logic and conversion
 
@@ -154,7 +156,7 @@ sigmoid = _elementwise(
 erf = _elementwise("erf", "f", reference.each_element(math.erf), lambda g, out, x: [mul(g, _erf_slope(x))])
 erfc = _elementwise("erfc", "f", reference.each_element(math.erfc), lambda g, out, x: [neg(mul(g, _erf_slope(x)))])
 sin = _elementwise("sin", "f", np.sin, lambda g, out, x: [mul(g, cos(x))])
-cos = _elementwise("cos", "f", np.cos, lambda g, out, x: [neg(mul(g, sin(x)))])
+cos: Primitive = _elementwise("cos", "f", np.cos, lambda g, out, x: [neg(mul(g, sin(x)))])
 atan2 = _elementwise("atan2", "f", np.arctan2, _atan2_gradient)
 
 # Movement
@@ -211,14 +213,14 @@ def _same_type(x: Node) -> tuple[Shape, np.dtype]:
 # These three leave every element where it is in memory, so they need no `source`.
 identity = Primitive("identity", Kind.MOVEMENT, _same_type, lambda x: x, lambda g, out, x: [g])
 stop_gradient = Primitive("stop_gradient", Kind.MOVEMENT, _same_type, lambda x: x)
-reshape = Primitive(
+reshape: Primitive = Primitive(
     "reshape",
     Kind.MOVEMENT,
     types.reshape,
     lambda x, shape: x.reshape(shape),
     lambda g, out, x, shape: [reshape(g, shape=x.shape)],
 )
-transpose = Primitive(
+transpose: Primitive = Primitive(
     "transpose",
     Kind.MOVEMENT,
     lambda x, order: (tuple(x.shape[axis] for axis in order), x.dtype),
@@ -300,7 +302,7 @@ max_ = Primitive(
 min_ = Primitive(
     "min", Kind.REDUCTION, types.reduction("bfiu", True), reference.reduce_with(np.minimum), _extreme_gradient
 )
-matmul = Primitive(
+matmul: Primitive = Primitive(
     "matmul",
     Kind.REDUCTION,
     types.matmul,

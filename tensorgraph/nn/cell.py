@@ -9,7 +9,7 @@ from typing import Any, Self
 from .. import context, tree
 from ..dispatch import state
 from ..functions.state import assign
-from ..parameter import Parameter
+from ..parameter import Parameter, is_plain_tensor
 from ..recording import Trace
 from ..tensor import Tensor
 from ..transforms.jit import cache_of
@@ -55,7 +55,7 @@ class Cell:
         elif isinstance(value, Cell):
             if self._auto_prefix:
                 value.update_parameters_name(f"{name}.")
-        elif isinstance(state.recording, Trace) and _holds_plain_tensor((old, value)):
+        elif isinstance(state.recording, Trace) and any(map(is_plain_tensor, tree.flatten((old, value))[0])):
             state.recording.note_attribute(self, name)
         elif isinstance(value, tuple | list):
             for number, item in enumerate(value):
@@ -139,7 +139,3 @@ class Cell:
 
 def _joined(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
-
-
-def _holds_plain_tensor(value: Any) -> bool:
-    return any(isinstance(leaf, Tensor) and not isinstance(leaf, Parameter) for leaf in tree.flatten(value)[0])

@@ -224,7 +224,7 @@ def grad(
     With `has_aux` only the first output is differentiated, and the result is (gradients, other outputs).
     """
     if isinstance(weights, bool):  # MindSpore 1.7 has sens_param in this position.
-        weights, sens_param = None, weights
+        return Gradient(fn, _request(grad_position, None, has_aux, return_ids, weights), None)
     return Gradient(fn, _request(grad_position, weights, has_aux, return_ids, sens_param), weights)
 
 

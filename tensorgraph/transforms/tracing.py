@@ -10,7 +10,7 @@ from ..dispatch import Holder, unknown_value_error, wrap
 from ..ir import primitives as p
 from ..ir.node import Graph, Node, in_order
 from ..kernels.counters import counters
-from ..parameter import Parameter
+from ..parameter import Parameter, is_plain_tensor
 from ..recording import Trace
 from ..scalars import ScalarTape, TracedFloat
 from ..tensor import Tensor
@@ -27,10 +27,6 @@ class Arguments(NamedTuple):
     floats: list[float]
 
 
-def _is_input(leaf: Any) -> bool:
-    return isinstance(leaf, Tensor) and not isinstance(leaf, Parameter)
-
-
 def _is_float(leaf: Any) -> bool:
     return isinstance(leaf, float | np.floating)
 
@@ -39,8 +35,8 @@ def take_apart(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
     """Sort a call's arguments into tensors, floats, and the rest, on which a plan is specialized."""
     leaves, structure = tree.flatten((args, kwargs))
     leaves = [Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
-    key = structure, *[type(leaf) if _is_float(leaf) else key_of(leaf) for leaf in leaves]
-    return Arguments(key, leaves, structure, list(filter(_is_input, leaves)), list(filter(_is_float, leaves)))
+    key: tuple[Any, ...] = structure, *[type(leaf) if _is_float(leaf) else key_of(leaf) for leaf in leaves]
+    return Arguments(key, leaves, structure, list(filter(is_plain_tensor, leaves)), list(filter(_is_float, leaves)))
 
 
 class Output(NamedTuple):
@@ -79,9 +75,9 @@ def trace(function: Callable[..., Any], arguments: Arguments, varying_floats: Co
     inputs = [p.input_(shape=tensor.shape, dtype=tensor._value.dtype) for tensor in arguments.tensors]
     proxies = list(map(wrap, inputs))
     unused = iter(proxies)
-    leaves = [next(unused) if _is_input(x) else next(floats) if _is_float(x) else x for x in arguments.leaves]
+    leaves = [next(unused) if is_plain_tensor(x) else next(floats) if _is_float(x) else x for x in arguments.leaves]
     args, kwargs = tree.unflatten(arguments.structure, leaves)
-    static = [leaf for leaf in arguments.leaves if not _is_input(leaf)]
+    static = [leaf for leaf in arguments.leaves if not is_plain_tensor(leaf)]
 
     recording, watcher = Trace(scalars), Watcher(function, static)
     try:
@@ -99,7 +95,7 @@ def trace(function: Callable[..., Any], arguments: Arguments, varying_floats: Co
     returned = len(tree.flatten(result)[0])
     result_leaves, structure = tree.flatten((result, *(value for _, _, value in assigned)))
     for number, leaf in enumerate(result_leaves):
-        if _is_input(leaf) or (isinstance(leaf, Parameter) and number < returned):
+        if is_plain_tensor(leaf) or (isinstance(leaf, Parameter) and number < returned):
             result_leaves[number] = output_for(leaf)
     changed = [proxy._value is not node for proxy, node in zip(proxies, inputs, strict=True)]
     changed += [id(tensor) in recording.written for tensor, _ in recording.captured]

@@ -18,7 +18,7 @@ import numpy as np
 
 from .. import tree
 from ..dispatch import parameter_shapes
-from ..parameter import Parameter
+from ..parameter import is_plain_tensor
 from ..tensor import Tensor
 from .reads import is_library_file, line_of, reads_of
 
@@ -39,22 +39,18 @@ _DELEGATES = {
 
 def key_of(value: Any) -> Hashable:
     """Return what a trace may depend on in a leaf. Most objects count by identity, so keep them alive."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _PLAIN or isinstance(value, np.dtype):
         return kind, value
-    if isinstance(value, Tensor) and not isinstance(value, Parameter):
+    if is_plain_tensor(value):
         return value._value.shape, value._value.dtype
     if kind in (float, complex, slice):
         return kind, repr(value)
-    if isinstance(value, np.ndarray | np.generic) and issubclass(kind, np.ndarray | np.generic):
+    if issubclass(kind, np.ndarray | np.generic):
         return kind, value.shape, value.dtype, value.tobytes()
     if kind in (set, bytearray):
         return kind, tuple(value)
     return (id(value.__self__), id(value.__func__)) if kind is types.MethodType else id(value)
-
-
-def _is_plain_tensor(value: Any) -> bool:
-    return isinstance(value, Tensor) and not isinstance(value, Parameter)
 
 
 class Place:
@@ -63,6 +59,7 @@ class Place:
     def __init__(self, name: str, read: Callable[[], Any]) -> None:
         self.name = name
         self.read = read
+        self.is_inherited = False  # Whether a class supplies a value while the place itself has none.
         self.refresh()
 
     def refresh(self) -> None:
@@ -78,7 +75,7 @@ class Place:
         if key != self.key:
             return False
         pairs = zip(self.leaves, leaves, strict=True)
-        return all(replacements.setdefault(id(old), new) is new for old, new in pairs if _is_plain_tensor(old))
+        return all(replacements.setdefault(id(old), new) is new for old, new in pairs if is_plain_tensor(old))
 
 
 def _snapshot(value: Any, containers: list[Any]) -> tuple[list[Any], Hashable]:
@@ -102,7 +99,7 @@ class Guard:
         self._places = list(places)
         self._expected = [(place.read, place.value) for place in self._places]
         # A tensor in two places must stay one tensor, so all of its places are checked together.
-        self._with_tensors = [place for place in self._places if any(map(_is_plain_tensor, place.leaves))]
+        self._with_tensors = [place for place in self._places if any(map(is_plain_tensor, place.leaves))]
         self._mutable = [place for place in self._places if place.is_mutable]
 
     def check(self) -> dict[int, Tensor] | None:
@@ -127,9 +124,7 @@ def _is_opaque(value: Any) -> bool:
         return value.__name__ in sys.builtin_module_names or is_library_file(vars(value).get("__file__") or "")
     if isinstance(value, type):
         return _is_opaque(sys.modules.get(value.__module__, _MISSING))
-    return (
-        type(value) in (*_PLAIN, float, tuple, list, dict) or _is_plain_tensor(value) or isinstance(value, np.ndarray)
-    )
+    return type(value) in (*_PLAIN, float, tuple, list, dict) or is_plain_tensor(value) or isinstance(value, np.ndarray)
 
 
 class Watcher:
@@ -236,9 +231,12 @@ class Watcher:
         wanted = present & names | self._probed & names
         if self._watches_all:
             wanted |= {name for name in present if not name.startswith("__") and name != CACHE_ATTRIBUTE}
+            if own is not None:
+                self._watch(own, "__dict__", lambda: frozenset(own) - {CACHE_ATTRIBUTE})
         for name in wanted:
             if own is not None:
                 self._watch_item(own, name)
+                self._places[id(own), name].is_inherited = any(vars(kind).get(name) is not None for kind in classes)
             for kind in classes if not own or name not in own else ():
                 if isinstance(vars(kind).get(name), types.MemberDescriptorType) and not is_class:
                     self._watch(value, name, functools.partial(getattr, value, name, _MISSING))
@@ -263,17 +261,17 @@ class Watcher:
         replacements: dict[int, Tensor] = {}
         if place.matches(replacements) and all(id(new) == old for old, new in replacements.items()):
             return True
-        was_unset = place.value is None or place.value is _MISSING
+        was_unset = place.value is None or (place.value is _MISSING and not place.is_inherited)
         place.refresh()
-        if was_unset and not any(
-            isinstance(leaf, Tensor) and not isinstance(leaf._value, np.ndarray) for leaf in place.leaves
-        ):
-            return True  # Filled in on first use.
         codes = [code for code in self._codes.values() if not is_library_file(code.co_filename)]
-        if mentions := [(*line, code.co_filename) for code in codes if (line := line_of(code, place.name))]:
-            _, line, file = max(mentions, key=lambda mention: mention[0])
-            message = f"{place.name!r} is changed here only while tracing: later calls in graph mode neither repeat "
-            warnings.warn_explicit(
-                message + "the change nor notice one. Keep state in a Parameter.", UserWarning, file, line
-            )
+        mentions = [(*found, code.co_filename) for code in codes if (found := line_of(code, place.name))]
+        is_traced = any(isinstance(leaf, Tensor) and not isinstance(leaf._value, np.ndarray) for leaf in place.leaves)
+        if not mentions or (was_unset and not is_traced):  # Filling in a value on first use is harmless.
+            return not is_traced
+        _, line, file = max(mentions, key=lambda mention: mention[0])
+        message = (
+            f"{place.name!r} is changed here only while tracing: later calls in graph mode "
+            "neither repeat the change nor notice one. Keep state in a Parameter."
+        )
+        warnings.warn_explicit(message, UserWarning, file, line)
         return False

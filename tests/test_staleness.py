@@ -1,0 +1,216 @@
+"""Whatever `construct` reads may change between calls."""
+
+import cProfile
+import dataclasses
+import functools
+import sys
+import types
+
+import numpy as np
+import pytest
+from helpers import Net, check, counting
+
+import tensorgraph as tg
+from tensorgraph import Parameter, Tensor, nn, ops
+
+pytestmark = pytest.mark.usefixtures("graph_mode")
+
+ONE = Tensor([1.0])
+SCALE = 2.0
+settings = types.ModuleType("settings")
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    scale: float
+
+
+class WithProperty:
+    def __init__(self):
+        self._half = 1.0
+
+    @property
+    def scale(self):
+        return self._half * 2
+
+    def __getitem__(self, key):
+        return self.scale
+
+
+class AttributeDict(dict):
+    __getattr__ = dict.__getitem__
+
+
+def global_helper(x):
+    return x * SCALE
+
+
+def check_change(net, change):
+    """The network doubles its input, and after the change triples it. Only the change costs a trace."""
+    with counting() as counts:
+        check(net(ONE), [2])
+        check(net(ONE), [2])
+        change()
+        check(net(ONE), [3])
+        check(net(ONE), [3])
+    assert counts["traces"] <= 2
+
+
+ATTRIBUTES = {
+    "number": (lambda: 2.0, lambda net: net.item, lambda net: setattr(net, "item", 3.0)),
+    "namespace": (
+        lambda: types.SimpleNamespace(scale=2),
+        lambda net: net.item.scale,
+        lambda net: setattr(net.item, "scale", 3),
+    ),
+    "slots": (lambda: Slotted(2), lambda net: net.item.scale, lambda net: setattr(net.item, "scale", 3)),
+    "property": (WithProperty, lambda net: net.item.scale, lambda net: setattr(net.item, "_half", 1.5)),
+    "getitem": (WithProperty, lambda net: net.item[0], lambda net: setattr(net.item, "_half", 1.5)),
+    "class": (
+        lambda: type("Config", (), {"scale": 2})(),
+        lambda net: net.item.scale,
+        lambda net: setattr(type(net.item), "scale", 3),
+    ),
+    "shadowed": (
+        lambda: type("Config", (), {"scale": 2})(),
+        lambda net: net.item.scale,
+        lambda net: setattr(net.item, "scale", 3),
+    ),
+    "dict": (lambda: {"a": {"b": 2}}, lambda net: net.item["a"]["b"], lambda net: net.item["a"].update(b=3)),
+    "attribute_dict": (
+        lambda: AttributeDict(scale=2),
+        lambda net: net.item.scale,
+        lambda net: net.item.update(scale=3),
+    ),
+    "list": (lambda: [1, 1], lambda net: sum(net.item), lambda net: net.item.append(1)),
+    "set": (lambda: {1, 2}, lambda net: len(net.item), lambda net: net.item.add(3)),
+    "array": (lambda: np.array([2], np.float32), lambda net: net.item, lambda net: net.item.fill(3)),
+    "tensor": (lambda: Tensor([2.0]), lambda net: net.item, lambda net: setattr(net, "item", Tensor([3.0]))),
+    "tensor_shape": (lambda: ops.ones(2), lambda net: len(net.item), lambda net: setattr(net, "item", ops.ones(3))),
+    "tensor_memory": (lambda: Tensor([2.0]), lambda net: net.item, lambda net: net.item.asnumpy().fill(3)),
+    "parameter_data": (lambda: Parameter([2.0]), lambda net: net.item, lambda net: net.item.set_data(3)),
+    "parameter": (lambda: Parameter([2.0]), lambda net: net.item, lambda net: setattr(net, "item", Parameter([3.0]))),
+    "parameter_shape": (
+        lambda: Parameter(ops.ones(2)),
+        lambda net: net.item.sum(),
+        lambda net: net.item.set_data(ops.ones(3), True),
+    ),
+    "function": (lambda: lambda: 2, lambda net: net.item(), lambda net: setattr(net, "item", lambda: 3)),
+    "partial": (lambda: functools.partial(sum, [2]), lambda net: net.item(), lambda net: net.item.args[0].append(1)),
+    "child": (lambda: Net(lambda: 2), lambda net: net.item(), lambda net: setattr(net.item, "function", lambda: 3)),
+    "absent": (lambda: None, lambda net: getattr(net, "extra", 2), lambda net: setattr(net, "extra", 3)),
+    "computed_name": (lambda: 2, lambda net: getattr(net, "meti"[::-1]), lambda net: setattr(net, "item", 3)),
+    "children": (lambda: nn.Cell(), lambda net: 1 + len(net.cells()), lambda net: setattr(net, "more", nn.Cell())),
+    "operator": (
+        lambda: ops.Concat(0),
+        lambda net: len(net.item([ops.ones((1, 3))] * 2).T.T[:, 0]) + net.item.axis * 2,
+        lambda net: setattr(net.item, "axis", 1),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ATTRIBUTES)
+def test_attribute(name):
+    make, read, change = ATTRIBUTES[name]
+
+    class Reader(nn.Cell):
+        def construct(self, x):
+            return x * read(self)
+
+    net = Reader()
+    net.item = make()
+    check_change(net, lambda: change(net))
+
+
+def test_global_that_a_helper_reads(monkeypatch):
+    check_change(Net(lambda x: global_helper(x)), lambda: monkeypatch.setitem(globals(), "SCALE", 3.0))
+
+
+def test_attribute_of_a_module_imported_inside(monkeypatch):
+    def function(x):
+        from settings import scale
+
+        return x * scale
+
+    settings.scale = 2
+    monkeypatch.setitem(sys.modules, "settings", settings)
+    check_change(Net(function), lambda: setattr(settings, "scale", 3))
+
+
+@pytest.mark.parametrize("transform", [Net, tg.jit, lambda f: tg.grad(tg.jit(f))])
+def test_closure_variable(transform):
+    scale = 2
+
+    def change():
+        nonlocal scale
+        scale = 3
+
+    check_change(transform(lambda x: x * scale), change)
+
+
+def test_attribute_of_an_argument():
+    config, net = Slotted(2), Net(lambda x, config: x * config.scale)
+    check_change(lambda x: net(x, config), lambda: setattr(config, "scale", 3))
+
+
+def test_equal_values_that_give_other_answers():
+    net, x = Net(lambda x: x * net.factor), Tensor([1], tg.int32)
+    for factor, dtype, sign in [(0, "int32", False), (0.0, "float32", False), (-0.0, "float32", True)]:
+        net.factor = factor
+        check(net(x), [0], dtype)
+        assert np.signbit(net(x).asnumpy()) == sign
+
+
+def test_tensors_that_were_one_become_two():
+    net = Net(lambda x: x * net.first + net.second)
+    net.first = net.second = Tensor([1.0])
+    check_change(net, lambda: setattr(net, "second", Tensor([2.0])))
+
+
+def test_changes_that_cost_no_trace():
+    net = Net(lambda x: x * net.weight * net.mask * (2 if net.training else 1))
+    net.weight, net.mask = Parameter([1.0]), Tensor([1.0])
+    with counting() as counts:
+        for step in range(6):
+            net.set_train(step % 2 == 1).weight.set_data(step)
+            net.mask, net.unread = Tensor([step + 1.0]), step
+            check(net(ONE), [step * (step + 1) * (1 + step % 2)])
+    assert counts["traces"] == 2
+
+
+def test_changing_read_state_while_tracing_warns_with_the_line():
+    class Counting(nn.Cell):
+        calls = 0
+
+        def construct(self, x):
+            self.calls += 1
+            return x * 2
+
+    net = Counting()
+    with pytest.warns(UserWarning, match="'calls' is changed here only while tracing") as caught:
+        for _ in range(3):
+            check(net(ONE), [2])
+    assert (net.calls, len(caught), caught[0].filename) == (1, 1, __file__)
+    assert caught[0].lineno == Counting.construct.__code__.co_firstlineno + 1
+
+
+def test_a_value_filled_in_on_first_use_is_watched():
+    class Lazy(nn.Cell):
+        scale = None
+
+        def construct(self, x):
+            if self.scale is None:
+                self.scale = 2
+            return x * self.scale
+
+    net = Lazy()
+    check_change(net, lambda: setattr(net, "scale", 3))
+
+
+def test_tracing_under_a_profiler():
+    net = Net(lambda x: x * net.scale)
+    net.scale = 2
+    with cProfile.Profile() as profile:
+        check_change(net, lambda: setattr(net, "scale", 3))
+        global_helper(1)
+    assert any(entry.code is global_helper.__code__ for entry in profile.getstats())
