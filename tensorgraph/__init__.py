@@ -6,6 +6,8 @@ from . import debug as debug
 from . import dtype as dtype
 from . import nn as nn
 from . import ops as ops
+from ._tensor import Tensor as Tensor
+from ._tensor import tensor as tensor
 from .common.api import jit as jit
 from .common.api import ms_function as ms_function
 from .context import GRAPH_MODE as GRAPH_MODE
@@ -17,8 +19,9 @@ from .debug import stats as stats
 from .dtype import *  # noqa: F403
 from .parameter import Parameter as Parameter
 from .parameter import ParameterTuple as ParameterTuple
-from .tensor import Tensor as Tensor
 from .transforms.grad import grad as grad
 from .transforms.grad import value_and_grad as value_and_grad
+
+from_numpy = Tensor.from_numpy
 
 __version__ = "0.1.0"

@@ -9,6 +9,8 @@ PYNATIVE_MODE = 1
 _INERT_OPTIONS: dict[str, Any] = {
     "aoe_config": None,
     "aoe_tune_mode": "",
+    "ascend_config": None,
+    "auto_tune_mode": "NO_TUNE",
     "check_bprop": False,
     "compile_cache_path": "",
     "debug_level": 0,
@@ -22,9 +24,11 @@ _INERT_OPTIONS: dict[str, Any] = {
     "enable_sparse": False,
     "env_config_path": "",
     "exec_order": "bfs",
+    "gpu_config": None,
     "graph_kernel_flags": "",
     "inter_op_parallel_num": 0,
     "jit_config": None,
+    "jit_level": "",
     "jit_syntax_level": 2,
     "load_compile_cache": False,
     "max_call_depth": 1000,
@@ -32,6 +36,7 @@ _INERT_OPTIONS: dict[str, Any] = {
     "memory_optimize_level": "O0",
     "mempool_block_size": "1GB",
     "op_timeout": 900,
+    "print_file_path": "",
     "profiling_options": "",
     "pynative_synchronize": False,
     "reserve_class_name_in_scope": True,
@@ -40,6 +45,7 @@ _INERT_OPTIONS: dict[str, Any] = {
     "save_dump_path": "",
     "save_graphs": False,
     "save_graphs_path": "",
+    "support_binary": False,
     "variable_memory_max_size": "0GB",
 }
 
@@ -52,6 +58,10 @@ _FIXED_OPTIONS: dict[str, Any] = {
 }
 
 _settings: dict[str, Any] = {"mode": PYNATIVE_MODE, "device_target": "CPU", **_INERT_OPTIONS, **_FIXED_OPTIONS}
+
+
+def _is_graph_mode() -> bool:
+    return bool(_settings["mode"] == GRAPH_MODE)
 
 
 def _check_known(name: str) -> None:

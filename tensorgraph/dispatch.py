@@ -13,8 +13,8 @@ from .ir.interpreter import evaluate
 from .ir.node import Node, Primitive
 
 if TYPE_CHECKING:
+    from ._tensor import Tensor
     from .recording import Recording
-    from .tensor import Tensor
 
 Value: TypeAlias = np.ndarray | Node
 

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import dispatch
+from . import dispatch, tree
+from ._tensor import Tensor
 from .errors import operator_error
 from .functions import creation, state
 from .kernels.cpu import memory
-from .tensor import Tensor
 
 _UNNAMED = "Parameter"
 
@@ -34,14 +34,14 @@ class Parameter(Tensor):
             raise operator_error(TypeError, f"requires_grad must be a bool, not {requires_grad!r}")
         array = dispatch.array_of(Tensor(default_input, np.int32 if type(default_input) is int else None))
         self._value = memory.copy_of(array, array.dtype) if isinstance(default_input, Tensor) else array
-        self.name = name or _UNNAMED
+        self.name = self._own_name = name or _UNNAMED  # Nesting a Cell changes the first, and not the second.
         self.requires_grad = requires_grad
         self.layerwise_parallel = layerwise_parallel
         self.parallel_optimizer = parallel_optimizer
 
     def _name_by_default(self, name: str) -> None:
         if self.name == _UNNAMED:
-            self.name = name
+            self.name = self._own_name = name
 
     @property
     def data(self) -> Self:
@@ -87,6 +87,13 @@ def is_plain_tensor(value: Any) -> bool:
     return isinstance(value, Tensor) and not isinstance(value, Parameter)
 
 
+def values_of_parameters(result: Any) -> Any:
+    """Replace the Parameters in a result by their values, since a later call may assign them."""
+    if type(result) is Tensor or not any(isinstance(leaf, Parameter) for leaf in tree.flatten(result)[0]):
+        return result
+    return tree.map_leaves(lambda leaf: leaf.value() if isinstance(leaf, Parameter) else leaf, result)
+
+
 class ParameterTuple(tuple[Parameter, ...]):
     """A tuple of Parameters."""
 
@@ -102,5 +109,5 @@ class ParameterTuple(tuple[Parameter, ...]):
         """Return clones of the Parameters, named `prefix.name`."""
         clones = ParameterTuple(parameter.clone(init) for parameter in self)
         for clone in clones:
-            clone.name = f"{prefix}.{clone.name}"
+            clone.name = clone._own_name = f"{prefix}.{clone.name}"
         return clones

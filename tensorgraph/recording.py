@@ -19,7 +19,7 @@ from .kernels.language import to_bits
 from .scalars import ScalarTape, TracedFloat
 
 if TYPE_CHECKING:
-    from .tensor import Tensor
+    from ._tensor import Tensor
 
 
 def known(array: np.ndarray) -> Node:
@@ -51,6 +51,11 @@ class Recording(abc.ABC):
             yield
         finally:
             state.recording = previous
+
+    @property
+    def is_differentiating(self) -> bool:
+        """Whether a gradient will be taken of what runs now."""
+        return bool(self._weight_versions)
 
     def read(self, tensor: Holder) -> Value:
         """Return a tensor's value at this point of the program."""

@@ -98,6 +98,14 @@ class TracedFloat:
         return np.array(self.pinned(), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        is_ours = all(x.tape is self.tape for x in operands if type(x) is TracedFloat)
+        if (
+            method == "__call__"
+            and is_ours
+            and not options
+            and all(isinstance(x, int | float | np.number) for x in operands)
+        ):
+            return self.tape.step(ufunc, *operands)
         return getattr(ufunc, method)(*(x.pinned() if type(x) is TracedFloat else x for x in operands), **options)
 
 

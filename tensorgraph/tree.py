@@ -1,16 +1,16 @@
 """Nested tuples, lists and dicts, taken apart into leaves and put together again (internal)."""
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
-# None for a leaf; for a container, its type, its keys if it is a dict, and its children's structures.
-Structure: TypeAlias = "tuple[type, tuple[Any, ...] | None, tuple[Structure, ...]] | None"
+# None for a leaf; for a container, its type, a dict's factory and keys, and its children's structures.
+Structure: TypeAlias = "tuple[type[Any], tuple[Any, ...] | None, tuple[Structure, ...]] | None"
 
 
 def is_container(value: Any) -> bool:
     """Tell whether a value is one that `unflatten` can build again."""
-    return isinstance(value, tuple) or type(value) in (list, dict, OrderedDict)
+    return isinstance(value, tuple) or (isinstance(value, list | dict) and not getattr(value, "__dict__", None))
 
 
 def flatten(value: Any, opens: Callable[[Any], bool] = is_container) -> tuple[list[Any], Structure]:
@@ -22,7 +22,8 @@ def flatten(value: Any, opens: Callable[[Any], bool] = is_container) -> tuple[li
             leaves.append(item)
             return None
         if isinstance(item, dict):
-            return type(item), tuple(item), tuple(map(visit, item.values()))
+            factory = item.default_factory if isinstance(item, defaultdict) else None
+            return type(item), (factory, *item), tuple(map(visit, item.values()))
         return type(item), None, tuple(map(visit, item))
 
     return leaves, visit(value)
@@ -38,9 +39,19 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
         return next(leaves)
     kind, keys, children = structure
     items = [_build(child, leaves) for child in children]
-    if keys is not None:
-        return kind(zip(keys, items, strict=True))
-    return tuple.__new__(kind, items) if issubclass(kind, tuple) else items
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, items)
+    # A subclass's own constructor may take anything, so it is passed over.
+    if keys is None:
+        listed: Any = list.__new__(kind)
+        list.extend(listed, items)
+        return listed
+    built: Any = dict.__new__(kind)
+    if isinstance(built, defaultdict):
+        built.default_factory = keys[0]
+    for key, item in zip(keys[1:], items, strict=True):
+        (OrderedDict if isinstance(built, OrderedDict) else dict).__setitem__(built, key, item)
+    return built
 
 
 def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:

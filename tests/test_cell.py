@@ -2,7 +2,7 @@ import copy
 import gc
 import pickle
 import weakref
-from collections import namedtuple
+from collections import OrderedDict, defaultdict, namedtuple
 
 import numpy as np
 import pytest
@@ -221,3 +221,32 @@ def test_a_deleted_cell_is_freed(graph_mode):
     del net
     gc.collect()
     assert reference() is None
+
+
+def test_a_wrapper_that_lists_its_networks_parameters_keeps_their_paths():
+    wrapper, outer = nn.Cell(), nn.Cell()
+    wrapper.net = Affine()
+    wrapper.weights = ParameterTuple(wrapper.net.trainable_params())
+    wrapper.moments = wrapper.weights.clone("moment")
+    outer.step = outer.step = wrapper
+    paths = ["step.moment.net.weight", "step.net.weight", "step.net.bias"]
+    assert [path for path, _ in outer.parameters_and_names()] == list(outer.parameters_dict()) == paths
+
+
+def test_subclasses_of_dict_in_and_out(mode):
+    def function(batch):
+        return defaultdict(list, y=batch["x"] * 2)
+
+    net = Net(function)
+    for scale in (1, 2):
+        result = net(OrderedDict(x=X * scale))
+        check(result["y"], [2 * scale, -2 * scale])
+        assert result["other"] == []
+    check(tg.grad(net)(OrderedDict(x=X))["x"], [2, 2])
+
+
+def test_a_changing_float_assigned_to_an_attribute(mode):
+    net = Net(lambda x, rate: (setattr(net, "rate", rate), x * rate))
+    for rate in (0.5, 1.5, 2.5, 0.5):
+        net(X, rate)
+        assert (type(net.rate), net.rate) == (float, rate)

@@ -1,4 +1,5 @@
 import traceback
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -67,6 +68,8 @@ CASES = [
         "sens must be a Tensor of shape (2, 3), not float",
     ),
     (lambda x: tg.jit(ops.exp, input_signature=(x,)), TypeError, "jit does not support the option 'input_signature'"),
+    (lambda x: tg.grad(lambda x: SimpleNamespace(y=x))(x), TypeError, "not in a SimpleNamespace"),
+    (lambda x: tg.grad(type("Own", (Net,), {"bprop": None})(ops.exp))(x), NotImplementedError, "Own defines bprop"),
     (lambda x: nn.Cell()(x), NotImplementedError, "Cell does not define construct"),
 ]
 

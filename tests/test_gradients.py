@@ -218,3 +218,19 @@ def test_training_gives_the_same_weights_in_both_modes():
     for net in map(trained, (tg.GRAPH_MODE, tg.PYNATIVE_MODE)):
         check(net.w, want_w)
         check(net.b, want_b)
+
+
+def test_arrays_count_as_tensors(mode):
+    check_tree(tg.grad(ops.mul, (0, 1), sens_param=True)(X, Y.asnumpy(), SENS.asnumpy()), (y * sens, x * sens))
+
+
+def test_gradient_passes_through_a_tensor_made_from_tensors(mode):
+    check(tg.grad(lambda x: Tensor([[x[0], 1.0], [x[2], x[0]]]) * 2)(X), [4, 0, 2])
+
+
+def test_results_are_not_tied_to_parameters_or_sens(mode):
+    weight = Parameter(Y)
+    (_, kept), _ = tg.value_and_grad(lambda x: (x, weight), has_aux=True)(X)
+    weight.set_data(5)
+    check(kept, y)
+    assert not np.shares_memory(tg.grad(lambda x: x + 1, sens_param=True)(X, SENS).asnumpy(), SENS.asnumpy())

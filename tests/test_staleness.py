@@ -1,5 +1,6 @@
 """Whatever `construct` reads may change between calls."""
 
+import collections
 import cProfile
 import dataclasses
 import functools
@@ -45,7 +46,7 @@ def global_helper(x):
     return x * SCALE
 
 
-def check_change(net, change):
+def check_change(net, change, traces=2):
     """The network doubles its input, and after the change triples it. Only the change costs a trace."""
     with counting() as counts:
         check(net(ONE), [2])
@@ -53,7 +54,7 @@ def check_change(net, change):
         change()
         check(net(ONE), [3])
         check(net(ONE), [3])
-    assert counts["traces"] <= 2
+    assert counts["traces"] <= traces
 
 
 ATTRIBUTES = {
@@ -82,6 +83,8 @@ ATTRIBUTES = {
         lambda net: net.item.scale,
         lambda net: net.item.update(scale=3),
     ),
+    "user_dict": (lambda: collections.UserDict(a=2), lambda net: net.item["a"], lambda net: net.item.update(a=3)),
+    "bound": (lambda: {0: 2}.get, lambda net: net.item(0), lambda net: net.item.__self__.update({0: 3})),
     "list": (lambda: [1, 1], lambda net: sum(net.item), lambda net: net.item.append(1)),
     "set": (lambda: {1, 2}, lambda net: len(net.item), lambda net: net.item.add(3)),
     "array": (lambda: np.array([2], np.float32), lambda net: net.item, lambda net: net.item.fill(3)),
@@ -187,7 +190,7 @@ def test_changing_read_state_while_tracing_warns_with_the_line():
             return x * 2
 
     net = Counting()
-    with pytest.warns(UserWarning, match="'calls' is changed here only while tracing") as caught:
+    with pytest.warns(UserWarning, match="'calls' is changed here while tracing") as caught:
         for _ in range(3):
             check(net(ONE), [2])
     assert (net.calls, len(caught), caught[0].filename) == (1, 1, __file__)
@@ -204,7 +207,39 @@ def test_a_value_filled_in_on_first_use_is_watched():
             return x * self.scale
 
     net = Lazy()
-    check_change(net, lambda: setattr(net, "scale", 3))
+    check_change(net, lambda: setattr(net, "scale", 3), traces=3)
+
+
+@pytest.mark.filterwarnings("ignore:'ready' is changed here while tracing, so the next call is traced again")
+@pytest.mark.parametrize("unset", [None, False])
+def test_a_branch_for_the_first_call_runs_once(unset):
+    def centered(x):
+        if not net.ready:
+            net.ready, net.center = True, x
+        return x - net.center
+
+    net = Net(centered)
+    net.center = Parameter([0.0])
+    for _ in range(2):
+        net.ready = unset
+        for step in range(3):
+            check(net(ONE * (step + 1)), [step])
+
+
+def test_contents_of_a_dict_that_has_attributes():
+    batch, net = type("Batch", (dict,), {})(scale=Tensor(2.0)), Net(lambda x, batch: x * batch["scale"])
+    batch.label = "train"
+    check_change(lambda x: net(x, batch), lambda: batch.update(scale=Tensor(3.0)))
+
+
+def test_attribute_read_by_a_pattern():
+    def function(x):
+        match config:
+            case Slotted(scale=scale):
+                return x * scale
+
+    config = Slotted(2)
+    check_change(Net(function), lambda: setattr(config, "scale", 3))
 
 
 def test_tracing_under_a_profiler():

@@ -158,3 +158,13 @@ def test_copy_and_pickle():
     for twin in (copy.copy(x), copy.deepcopy(x), pickle.loads(pickle.dumps(x))):
         check(twin, [1, 2], "int16")
     assert pickle.loads(pickle.dumps(tg.int16)) is tg.int16
+
+
+def test_small_conveniences():
+    x = tg.tensor([[1, 2, 3], [4, 5, 6]], tg.float32)
+    assert (5 in x, 7 in x, x.numel(), x.dim(), x.itemsize, x.nbytes) == (True, False, 6, 2, 4, 24)
+    check(x.t().reshape(shape=(6,)), [1, 4, 2, 5, 3, 6])
+    check(x[0].expand_as(x).type_as(Tensor(1)), [[1, 2, 3]] * 2, "int64")
+    check(x.split(2, dim=1)[1], [[3], [6]])
+    check(ops.clip_by_value((x, x[0]), 2, 3)[1], [2, 2, 3])
+    check(ops.ReduceSum(skip_mode=True)(x[0], ()), [1, 2, 3])

@@ -1,7 +1,7 @@
 """The paths under which MindSpore programs import the core classes."""
 
+from .._tensor import Tensor
 from ..parameter import Parameter, ParameterTuple
-from ..tensor import Tensor
 from . import api, dtype, parameter, tensor
 from .api import jit, ms_function
 

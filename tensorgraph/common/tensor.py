@@ -1,5 +1,5 @@
 """`Tensor`, at MindSpore's path."""
 
-from ..tensor import Tensor
+from .._tensor import Tensor
 
 __all__ = ["Tensor"]

@@ -22,7 +22,7 @@ from .promotion import (
 )
 
 if TYPE_CHECKING:
-    from ..tensor import Tensor
+    from .._tensor import Tensor
 
 _SIMPLE_EXPONENTS = (0.5, -0.5, -1, -2, 2, 3, 4)  # With more factors, multiplying is less accurate than pow.
 

@@ -22,7 +22,7 @@ from .promotion import (
 )
 
 if TYPE_CHECKING:
-    from ..tensor import Tensor
+    from .._tensor import Tensor
 
 
 def cast(input: Operand, dtype: Any) -> Tensor:

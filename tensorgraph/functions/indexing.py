@@ -13,7 +13,7 @@ from ..ir.node import Shape
 from .movement import reshape
 
 if TYPE_CHECKING:
-    from ..tensor import Tensor
+    from .._tensor import Tensor
 
 
 def _parse(index: Any, shape: Shape) -> tuple[tuple[range, ...], Shape]:

@@ -16,7 +16,7 @@ from .promotion import (
 )
 
 if TYPE_CHECKING:
-    from ..tensor import Tensor
+    from .._tensor import Tensor
 
 
 def matmul(input: Operand, other: Operand) -> Tensor:

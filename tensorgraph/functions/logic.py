@@ -21,7 +21,7 @@ from .promotion import (
 )
 
 if TYPE_CHECKING:
-    from ..tensor import Tensor
+    from .._tensor import Tensor
 
 
 def _compare(primitive: Primitive, first: Operand, second: Operand) -> Tensor:

@@ -22,7 +22,7 @@ from .promotion import (
 from .reductions import amax, mean, sum
 
 if TYPE_CHECKING:
-    from ..tensor import Tensor
+    from .._tensor import Tensor
 
 
 def _shifted(x: Tensor, axis: Axes) -> Tensor:

@@ -14,7 +14,7 @@ from ..kernels.language import to_bits
 from ..scalars import TracedFloat
 
 if TYPE_CHECKING:
-    from ..tensor import Tensor
+    from .._tensor import Tensor
 
 Operand: TypeAlias = "Tensor | np.ndarray | np.generic | float"
 

@@ -31,7 +31,7 @@ from .promotion import (
 )
 
 if TYPE_CHECKING:
-    from ..tensor import Tensor
+    from .._tensor import Tensor
 
 
 def reduce(primitive: Primitive, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:

@@ -20,7 +20,7 @@ from .promotion import (
 )
 
 if TYPE_CHECKING:
-    from ..tensor import Tensor
+    from .._tensor import Tensor
 
 
 def _checked_variable(variable: Any) -> Tensor:

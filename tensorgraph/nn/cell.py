@@ -9,9 +9,9 @@ from typing import Any, Self
 from .. import context, tree
 from ..dispatch import state
 from ..functions.state import assign
-from ..parameter import Parameter, is_plain_tensor
+from ..parameter import Parameter, is_plain_tensor, values_of_parameters
 from ..recording import Trace
-from ..tensor import Tensor
+from ..scalars import TracedFloat
 from ..transforms.jit import cache_of
 
 
@@ -37,13 +37,12 @@ class Cell:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run `construct` in the current mode."""
-        if context._settings["mode"] == context.GRAPH_MODE and state.recording is None:
+        recording = state.recording
+        if recording is None and context._is_graph_mode():
             return cache_of(self).call(self, None, args, kwargs)
-        result = self.construct(*args, **kwargs)
-        if type(result) is Tensor or not any(isinstance(leaf, Parameter) for leaf in tree.flatten(result)[0]):
-            return result
-        # A later call may assign the Parameter, and a result never changes.
-        return tree.map_leaves(lambda leaf: leaf.value() if isinstance(leaf, Parameter) else leaf, result)
+        if recording and recording.is_differentiating:
+            _refuse_bprop(type(self))
+        return values_of_parameters(self.construct(*args, **kwargs))
 
     def __setattr__(self, name: str, value: Any) -> None:
         old = vars(self).get(name)
@@ -55,7 +54,7 @@ class Cell:
         elif isinstance(value, Cell):
             if self._auto_prefix:
                 value.update_parameters_name(f"{name}.")
-        elif isinstance(state.recording, Trace) and any(map(is_plain_tensor, tree.flatten((old, value))[0])):
+        elif isinstance(state.recording, Trace) and any(map(_is_traced, tree.flatten((old, value))[0])):
             state.recording.note_attribute(self, name)
         elif isinstance(value, tuple | list):
             for number, item in enumerate(value):
@@ -64,14 +63,8 @@ class Cell:
         super().__setattr__(name, value)
 
     def _members(self) -> list[tuple[str, Any]]:
-        """Return the Cell's own Parameters and its children, each with its path from here."""
-        members: list[tuple[str, Any]] = []
-        for name, value in vars(self).items():
-            if isinstance(value, Parameter | Cell):
-                members.append((name, value))
-            elif isinstance(value, tuple | list):
-                members += [(item.name, item) for item in value if isinstance(item, Parameter)]
-        return members
+        """Return the attributes by name. Graph mode watches all attributes of a Cell that calls this."""
+        return list(vars(self).items())
 
     def name_cells(self) -> OrderedDict[str, Cell]:
         """Return the children by attribute name."""
@@ -93,12 +86,21 @@ class Cell:
 
     def parameters_and_names(self, name_prefix: str = "", expand: bool = True) -> Iterator[tuple[str, Parameter]]:
         """Yield each Parameter once, with its dotted path; a Cell's own come before its children's."""
+        cells = self.cells_and_names(name_prefix) if expand else [(name_prefix, self)]
+        members = [(path, name, member) for path, cell in cells for name, member in cell._members()]
+        # A tuple often lists Parameters that are attributes elsewhere, and those keep their place and path.
+        attributes = {id(member) for _, _, member in members}
         seen = set()
-        for path, cell in self.cells_and_names(name_prefix) if expand else [(name_prefix, self)]:
-            for name, member in cell._members():
-                if isinstance(member, Parameter) and id(member) not in seen:
-                    seen.add(id(member))
-                    yield _joined(path, name), member
+        for path, name, member in members:
+            listed = member if isinstance(member, tuple | list) else ()
+            found = [(name, member)] if isinstance(member, Parameter) else []
+            found += [
+                (item._own_name, item) for item in listed if isinstance(item, Parameter) and id(item) not in attributes
+            ]
+            for own_name, parameter in found:
+                if id(parameter) not in seen:
+                    seen.add(id(parameter))
+                    yield _joined(path, own_name), parameter
 
     def get_parameters(self, expand: bool = True) -> Iterator[Parameter]:
         """Yield each Parameter once."""
@@ -135,6 +137,15 @@ class Cell:
     def __repr__(self) -> str:
         children = "".join(f"\n({name}): {child!r}" for name, child in self.name_cells().items())
         return type(self).__name__ + "(" + children.replace("\n", "\n  ") + ("\n)" if children else ")")
+
+
+def _refuse_bprop(kind: type) -> None:
+    if hasattr(kind, "bprop"):
+        raise NotImplementedError(f"{kind.__name__} defines bprop, which is not supported")
+
+
+def _is_traced(leaf: Any) -> bool:
+    return is_plain_tensor(leaf) or type(leaf) is TracedFloat
 
 
 def _joined(path: str, name: str) -> str:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from .. import tree
+from .._tensor import Tensor
 from ..dtype import Type
 from ..functions import linear, promotion, reductions
 from ..functions.activations import (
@@ -114,7 +116,6 @@ from ..functions.normalization import layer_norm, log_softmax, softmax
 from ..functions.reductions import all, amax, amin, any, argmax, argmin, logsumexp, max, mean, min, prod, std, sum, var
 from ..functions.state import assign, assign_add, assign_sub, depend, stop_gradient
 from ..ir import primitives
-from ..tensor import Tensor
 from ..transforms.grad import grad, value_and_grad
 
 absolute = abs
@@ -133,7 +134,11 @@ negative = neg
 permute = transpose
 remainder = floor_mod
 subtract = sub
-true_divide = div
+true_divide = tensor_div = div
+tensor_add = add
+tensor_mul = mul
+tensor_pow = pow
+tensor_sub = sub
 where = select
 reduce_max = amax
 reduce_min = amin
@@ -145,9 +150,9 @@ def reduce_sum(x: promotion.Operand, axis: Axes = ()) -> Tensor:
     return reductions.reduce(primitives.sum_, promotion.as_tensor(x), axis, False)
 
 
-def clip_by_value(x: promotion.Operand, clip_value_min: Any = None, clip_value_max: Any = None) -> Tensor:
-    """Limit x to a range."""
-    return clamp(x, clip_value_min, clip_value_max)
+def clip_by_value(x: Any, clip_value_min: Any = None, clip_value_max: Any = None) -> Any:
+    """Limit a tensor, or each of a tuple or list of tensors, to a range."""
+    return tree.map_leaves(lambda leaf: clamp(leaf, clip_value_min, clip_value_max), x)
 
 
 def bias_add(input_x: promotion.Operand, bias: promotion.Operand) -> Tensor:
@@ -182,5 +187,6 @@ __all__ = [
     "square", "squeeze", "stack", "std", "stop_gradient", "sub", "subtract", "sum", "swapaxes", "tan", "tanh", "tile",
     "transpose", "true_divide", "trunc", "unsqueeze", "unstack", "value_and_grad", "var", "where", "zeros",
     "zeros_like",
+    "tensor_add", "tensor_div", "tensor_mul", "tensor_pow", "tensor_sub",
 ]
 # fmt: on

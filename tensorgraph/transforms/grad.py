@@ -4,15 +4,18 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import context, tree
+from .._tensor import Tensor
 from ..dispatch import state, write
 from ..ir import primitives as p
 from ..ir.node import Node
-from ..parameter import Parameter
+from ..parameter import Parameter, values_of_parameters
 from ..recording import Recording, Tape, Trace
-from ..tensor import Tensor
 from .jit import Transformed
 from .reverse import gradients
+from .tracing import check_visible
 
 Weights = Parameter | Sequence[Parameter] | None
 
@@ -41,7 +44,7 @@ class Gradient(Transformed):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Return the gradients at these arguments."""
-        if state.recording is None and (self.is_jitted or context._settings["mode"] == context.GRAPH_MODE):
+        if state.recording is None and (self.is_jitted or context._is_graph_mode()):
             return self.call_compiled(args, kwargs)
         return self.run(*args, **kwargs)
 
@@ -49,6 +52,8 @@ class Gradient(Transformed):
         """Differentiate on the active recording, or on a tape of its own."""
         recording = state.recording or Tape()
         with contextlib.nullcontext() if state.recording else recording.active():
+            # An array counts as a tensor, as it does in a compiled call.
+            args, kwargs = tree.map_leaves(lambda x: Tensor(x) if isinstance(x, np.ndarray) else x, (args, kwargs))
             return self._differentiate(recording, list(args), kwargs)
 
     def _differentiate(self, recording: Recording, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -71,7 +76,8 @@ class Gradient(Transformed):
             for position in positions:
                 args[position] = tree.map_leaves(stand_in, args[position])
             given = [tree.map_leaves(lambda leaf: leaf, args[position]) for position in positions]
-            output = self.__wrapped__(*args, **kwargs)
+            output = values_of_parameters(self.__wrapped__(*args, **kwargs))
+            check_visible(output)
             seeds = _seeds(recording, self._differentiated_part(output), sens, request.takes_sens)
         for original, proxy, node in inputs:
             if proxy._value is not node:
@@ -152,7 +158,7 @@ def _seeds(recording: Recording, output: Any, sens: Any, takes_sens: bool) -> li
             raise TypeError(f"sens must be a Tensor of shape {output.shape}, not {type(sens).__name__}")
         if sens.shape not in ((), output.shape):
             raise ValueError(f"sens has shape {sens.shape}, but the output has shape {output.shape}")
-        return [(recording.node_of(output), recording.node_of(sens))]
+        return [(recording.node_of(output), p.broadcast(recording.node_of(sens), shape=output.shape))]
     if not tree.is_container(output):
         return []
     if isinstance(output, dict) and isinstance(sens, dict) and output.keys() == sens.keys():

@@ -13,10 +13,10 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from .. import tree
+from .._tensor import Tensor
 from ..compiler.plan import Executable
 from ..dispatch import array_of, state, wrap
 from ..scalars import TracedFloat
-from ..tensor import Tensor
 from .tracing import Output, Traced, take_apart, trace
 from .watch import CACHE_ATTRIBUTE
 
@@ -45,7 +45,7 @@ class _Compiled:
     def __init__(self, traced: Traced) -> None:
         self._execute = Executable(traced.graph).run
         self._traced = traced._replace(graph=traced.graph._replace(inputs=(), outputs=()))
-        self._check = traced.guard.check
+        self.guard = traced.guard
         self._is_one_tensor = (
             traced.result_structure == (tuple, None, (None,)) and type(traced.result_leaves[0]) is Output
         )
@@ -54,7 +54,7 @@ class _Compiled:
     def run(self, tensors: Sequence[Tensor], floats: Sequence[float], is_fresh: bool = False) -> Any:
         """Run the plan and return the function's result, or `_STALE` if the plan does not fit this call."""
         traced = self._traced
-        replacements = {} if is_fresh else self._check()
+        replacements = {} if is_fresh or not self.guard else self.guard.check()
         numbers = traced.scalars.replay(floats) if floats else []
         if replacements is None or numbers is None:
             return _STALE
@@ -119,7 +119,8 @@ class PlanCache:
             plans = self._plans.get(key, [])
             varying = {n for plan in plans for n, value in enumerate(floats) if repr(plan.floats[n]) != repr(value)}
             plan = _Compiled(trace(function, take_apart(args, kwargs), varying))
-            self._plans[key] = [plan, *plans][:_MAX_PLANS_PER_SIGNATURE]
+            if plan.guard:
+                self._plans[key] = [plan, *plans][:_MAX_PLANS_PER_SIGNATURE]
             if len(self._plans) > _MAX_SIGNATURES:
                 del self._plans[next(iter(self._plans))]
         return plan.run(tensors, floats, is_fresh=True)
@@ -174,7 +175,7 @@ class _Jitted(Transformed):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if state.recording:
             return self.__wrapped__(*args, **kwargs)
-        return self._cache.call(self.run, self._recipe, args, kwargs)
+        return self.call_compiled(args, kwargs)
 
     def __get__(self, instance: object, kind: type | None = None) -> _Jitted:
         if instance is None or not inspect.isfunction(self.__wrapped__):

@@ -57,7 +57,7 @@ def reads_of(code: CodeType, path: str) -> Reads | None:
         attributes,
         frozenset(filter(None, probed)),
         names("IMPORT_NAME"),
-        reflects or None in probed,
+        reflects or None in probed or any(step.opname == "MATCH_CLASS" for step in steps),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import tree
+from .._tensor import Tensor
 from ..dispatch import Holder, unknown_value_error, wrap
 from ..ir import primitives as p
 from ..ir.node import Graph, Node, in_order
@@ -13,7 +14,6 @@ from ..kernels.counters import counters
 from ..parameter import Parameter, is_plain_tensor
 from ..recording import Trace
 from ..scalars import ScalarTape, TracedFloat
-from ..tensor import Tensor
 from .watch import Guard, Watcher, key_of
 
 
@@ -29,6 +29,16 @@ class Arguments(NamedTuple):
 
 def _is_float(leaf: Any) -> bool:
     return isinstance(leaf, float | np.floating)
+
+
+def check_visible(result: Any) -> None:
+    """Refuse a result that holds tensors where `tree.flatten` cannot find them."""
+    for leaf in tree.flatten(result)[0]:
+        attributes = getattr(leaf, "__dict__", {}) if not (callable(leaf) or isinstance(leaf, Tensor)) else {}
+        slots = [getattr(leaf, name, None) for name in getattr(leaf, "__dataclass_fields__", ())]
+        items = list(leaf.values()) if isinstance(leaf, dict) else []
+        if any(map(is_plain_tensor, tree.flatten([*attributes.values(), *slots, *items])[0])):
+            raise TypeError(f"return tensors in tuples, lists or dicts, not in a {type(leaf).__name__}")
 
 
 def take_apart(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
@@ -52,7 +62,7 @@ class Traced(NamedTuple):
     """
 
     graph: Graph
-    guard: Guard
+    guard: Guard | None  # None if the trace holds for one call only.
     scalars: ScalarTape
     captured: list[Holder]
     literals: list[np.ndarray]
@@ -92,6 +102,7 @@ def trace(function: Callable[..., Any], arguments: Arguments, varying_floats: Co
         outputs.append(recording.read(tensor))
         return Output(len(outputs) - 1)
 
+    check_visible(result)
     returned = len(tree.flatten(result)[0])
     result_leaves, structure = tree.flatten((result, *(value for _, _, value in assigned)))
     for number, leaf in enumerate(result_leaves):

@@ -7,28 +7,34 @@ A plan is used only while every place holds what it held.
 
 import contextlib
 import functools
+import operator
 import sys
 import types
 import warnings
-from collections import deque
+from collections import ChainMap, UserDict, UserList, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from .. import tree
+from .._tensor import Tensor
 from ..dispatch import parameter_shapes
+from ..ir.node import Node
 from ..parameter import is_plain_tensor
-from ..tensor import Tensor
 from .reads import is_library_file, line_of, reads_of
 
 CACHE_ATTRIBUTE = "_tensorgraph_plans"
 _MISSING = object()
 _PLAIN = (bool, int, str, bytes, type(None), range, frozenset, np.dtype, type(Ellipsis))
 _MUTABLE = (list, dict, set, deque, bytearray, np.ndarray)
-# What a callable or a descriptor hands its work to.
+# What the standard library's wrappers hand their work to.
 _DELEGATES = {
     types.MethodType: ("__self__", "__func__"),
+    types.BuiltinMethodType: ("__self__",),
+    UserDict: ("data",),
+    UserList: ("data",),
+    ChainMap: ("maps",),
     functools.partial: ("func", "args", "keywords"),
     functools.cached_property: ("func",),
     property: ("fget",),
@@ -68,6 +74,11 @@ class Place:
         self.containers: list[Any] = []
         self.leaves, self.key = _snapshot(self.value, self.containers)
         self.is_mutable = any(isinstance(part, _MUTABLE) for part in self.containers + self.leaves)
+
+    def has_changed(self) -> bool:
+        """Tell whether the place holds anything else, be it only another tensor."""
+        replacements: dict[int, Tensor] = {}
+        return not self.matches(replacements) or any(id(new) != old for old, new in replacements.items())
 
     def matches(self, replacements: dict[int, Tensor]) -> bool:
         """Tell whether the place holds the same, but for other tensors of the same type, which are noted."""
@@ -142,6 +153,8 @@ class Watcher:
         self._watches_all = False
         self._importing: types.FrameType | None = None
         self._pending = [leaf for root in roots for leaf in tree.flatten(root)[0]]
+        for leaf in [leaf for leaf in self._pending if isinstance(leaf, _MUTABLE)]:
+            self._watch(leaf, "an argument", functools.partial(operator.getitem, [leaf], 0))
         self._watch_item(parameter_shapes, "token")
         self._drain()
 
@@ -206,7 +219,7 @@ class Watcher:
                 self._visit_function(value)
             if id(value) not in self._objects and not _is_opaque(value):
                 self._objects[id(value)] = value
-                for name in _DELEGATES.get(type(value), ()):
+                for name in (name for kind in type(value).__mro__ for name in _DELEGATES.get(kind, ())):
                     self._watch(value, name, functools.partial(getattr, value, name))
                 self._scan(value, self._names)
 
@@ -243,35 +256,40 @@ class Watcher:
                 elif any(name in vars(base) for base in kind.__mro__) or name in self._probed:
                     self._watch(kind, name, functools.partial(vars(kind).get, name, _MISSING))
 
-    def finish(self, restored: Iterable[tuple[object, str]]) -> Guard:
-        """Return the guard. The `restored` attributes are watched as they stand now, whatever the trace saw."""
+    def finish(self, restored: Iterable[tuple[object, str]]) -> Guard | None:
+        """Return the guard, or None if the trace holds for this call alone.
+
+        The `restored` attributes are watched as they stand now, whatever the trace saw.
+        """
         self._pending += filter(None, map(sys.modules.get, self._imports))
         self._drain()
         for owner, name in restored:
             if place := self._places.get((id(vars(owner)), name)):
                 place.refresh()
-        return Guard(filter(self._survives, self._places.values()))
+        changed = [place for place in self._places.values() if place.has_changed()]
+        switches = [place for place in changed if self._report(place)]
+        return None if switches else Guard(place for place in self._places.values() if place not in changed)
 
     def watch_attribute(self, owner: object, name: str) -> None:
         """Watch an attribute that this package read on the user's behalf."""
         self._watch_item(vars(owner), name)
 
-    def _survives(self, place: Place) -> bool:
-        """Tell whether a place can guard the plan, which one that the function itself changes cannot."""
-        replacements: dict[int, Tensor] = {}
-        if place.matches(replacements) and all(id(new) == old for old, new in replacements.items()):
-            return True
+    def _report(self, place: Place) -> bool:
+        """Warn that the function changed a place, and tell whether the next call should be traced again.
+
+        It should after a flag was switched or a value filled in, which settles. A counter or a log
+        would never settle, so that is no longer watched.
+        """
         was_unset = place.value is None or (place.value is _MISSING and not place.is_inherited)
+        is_flag = isinstance(place.read(), bool)
         place.refresh()
         codes = [code for code in self._codes.values() if not is_library_file(code.co_filename)]
         mentions = [(*found, code.co_filename) for code in codes if (found := line_of(code, place.name))]
-        is_traced = any(isinstance(leaf, Tensor) and not isinstance(leaf._value, np.ndarray) for leaf in place.leaves)
-        if not mentions or (was_unset and not is_traced):  # Filling in a value on first use is harmless.
+        is_traced = any(isinstance(leaf, Tensor) and isinstance(leaf._value, Node) for leaf in place.leaves)
+        if not mentions or (was_unset and not is_traced):
             return not is_traced
         _, line, file = max(mentions, key=lambda mention: mention[0])
-        message = (
-            f"{place.name!r} is changed here only while tracing: later calls in graph mode "
-            "neither repeat the change nor notice one. Keep state in a Parameter."
-        )
+        outcome = "the next call is traced again" if is_flag else "later calls neither repeat the change nor notice one"
+        message = f"{place.name!r} is changed here while tracing, so {outcome}. Keep state in a Parameter."
         warnings.warn_explicit(message, UserWarning, file, line)
-        return False
+        return is_flag

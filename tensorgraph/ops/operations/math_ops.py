@@ -1,11 +1,11 @@
 """Arithmetic, logic, elementary functions and reductions, as classes."""
 
+from ..._tensor import Tensor
 from ...errors import operator_error
 from ...functions import arithmetic, elementary, linear, logic, reductions, state
 from ...functions.arguments import Axes, flag
 from ...functions.promotion import Operand, as_tensor
 from ...ir import primitives
-from ...tensor import Tensor
 from ..primitive import Primitive, _Direct
 
 
@@ -396,10 +396,16 @@ class _Reduction(Primitive):
 
 
 class ReduceSum(_Reduction):
-    """Sum in the input's own dtype."""
+    """Sum in the input's own dtype. With `skip_mode`, an empty tuple of axes means none instead of all."""
+
+    def __init__(self, keep_dims: bool = False, skip_mode: bool = False) -> None:
+        super().__init__(keep_dims)
+        self.skip_mode = flag(skip_mode, "skip_mode")
 
     def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
         """Reduce along the axes, by default all."""
+        if self.skip_mode and axis in ((), []):
+            return as_tensor(x).copy()
         return reductions.reduce(primitives.sum_, as_tensor(x), axis, self.keep_dims)
 
 

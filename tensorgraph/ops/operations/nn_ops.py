@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..._tensor import Tensor
 from ...errors import operator_error
 from ...functions import (
     activations,
@@ -13,7 +14,6 @@ from ...functions import (
 )
 from ...functions.arguments import integer, integers, one_axis
 from ...functions.promotion import Operand, as_tensor
-from ...tensor import Tensor
 from ..primitive import Primitive, _Direct
 
 

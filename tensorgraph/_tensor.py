@@ -34,6 +34,14 @@ from .scalars import TracedFloat
 _OPERAND_TYPES: Any = (dispatch.Holder, int, float, np.ndarray, np.generic, list, tuple)
 
 
+def _lists_tensors(data: Any) -> bool:
+    """Tell whether nested lists hold something whose gradient or trace NumPy would lose."""
+    kinds = set(map(type, data)) if isinstance(data, list | tuple) else set()
+    if any(issubclass(kind, dispatch.Holder | TracedFloat) for kind in kinds):
+        return True
+    return not kinds.isdisjoint((list, tuple)) and any(map(_lists_tensors, data))
+
+
 def _array_from(data: Any, dtype: np.dtype | None) -> np.ndarray:
     """Copy an array, a number or nested lists."""
     try:
@@ -45,7 +53,7 @@ def _array_from(data: Any, dtype: np.dtype | None) -> np.ndarray:
         found = type(data).__name__ if is_python and not array.ndim else f"elements of type {array.dtype}"
         raise operator_error(TypeError, f"cannot be made from {found}; it holds bools, 64-bit integers or floats")
     if dtype is None:
-        dtype = _to_numpy(np.float32 if is_python and array.dtype.kind == "f" else array.dtype)
+        dtype = _to_numpy(np.float32 if is_python and array.dtype == np.float64 else array.dtype)
     if array.dtype.kind == "f" and array.dtype != dtype:
         array = run_in_numpy(p.cast, [array], {"dtype": dtype})
     return memory.copy_of(array, dtype)
@@ -64,9 +72,12 @@ class Tensor(dispatch.Holder):
         wanted = None if dtype is None else _to_numpy(dtype)
         if issubclass(type(input_data), Tensor | TracedFloat):
             made = creation.cast(input_data, as_tensor(input_data).dtype if wanted is None else wanted)
-        elif isinstance(input_data, list | tuple) and builtins.any(isinstance(item, Tensor) for item in input_data):
-            made = movement.stack(input_data)
-            made = made if wanted is None else made.astype(wanted)
+        elif _lists_tensors(input_data):
+            rows = [
+                Tensor(row, wanted) if wanted is not None or isinstance(row, list | tuple) else row
+                for row in input_data
+            ]
+            made = movement.stack(rows)
         else:
             made = dispatch.wrap(_array_from(input_data, wanted))
         dispatch.initialize(self, made._value)
@@ -194,6 +205,9 @@ class Tensor(dispatch.Holder):
     def __iter__(self) -> Iterator[Tensor]:
         return map(self.__getitem__, range(len(self)))
 
+    def __contains__(self, value: Operand) -> builtins.bool:
+        return builtins.bool(logic.equal(self, value).any())
+
     # Python's operators
 
     __hash__ = object.__hash__
@@ -213,9 +227,9 @@ class Tensor(dispatch.Holder):
     __gt__ = greater = gt = logic.greater
     __ge__ = greater_equal = ge = logic.greater_equal
     __add__ = add = arithmetic.add
-    __sub__ = sub = arithmetic.sub
-    __mul__ = mul = arithmetic.mul
-    __truediv__ = div = arithmetic.div
+    __sub__ = sub = subtract = arithmetic.sub
+    __mul__ = mul = multiply = arithmetic.mul
+    __truediv__ = div = divide = true_divide = arithmetic.div
     __floordiv__ = floor_divide = arithmetic.floor_div
     __mod__ = remainder = arithmetic.floor_mod
     __pow__ = pow = arithmetic.pow
@@ -223,8 +237,8 @@ class Tensor(dispatch.Holder):
     __and__ = __rand__ = bitwise_and = logic.bitwise_and
     __or__ = __ror__ = bitwise_or = logic.bitwise_or
     __xor__ = __rxor__ = bitwise_xor = logic.bitwise_xor
-    __neg__ = neg = arithmetic.neg
-    __abs__ = abs = arithmetic.abs
+    __neg__ = neg = negative = arithmetic.neg
+    __abs__ = abs = absolute = arithmetic.abs
     __invert__ = logical_not = logic.logical_not
 
     def __radd__(self, other: Operand) -> Tensor:
@@ -316,8 +330,6 @@ class Tensor(dispatch.Holder):
     squeeze = movement.squeeze
     swapaxes = movement.swapaxes
     tile = movement.tile
-    split = movement.split
-    chunk = movement.chunk
     flip = movement.flip
     to = creation.cast
 
@@ -333,9 +345,9 @@ class Tensor(dispatch.Holder):
         """Return a tensor with the same elements, in memory of its own."""
         return movement.broadcast_to(self, self.shape)
 
-    def reshape(self, *shape: Any) -> Tensor:
+    def reshape(self, *extents: Any, shape: Any = None) -> Tensor:
         """Arrange the same elements in another shape, given whole or extent by extent."""
-        return movement.reshape(self, spread_out(shape))
+        return movement.reshape(self, spread_out(extents if shape is None else (*extents, shape)))
 
     view = reshape
 
@@ -362,6 +374,24 @@ class Tensor(dispatch.Holder):
         if isinstance(start_dim, str):  # MindSpore 1.7 takes the order first.
             start_dim, order = 0, start_dim
         return movement.flatten(self, order, start_dim=start_dim, end_dim=end_dim)
+
+    def t(self) -> Tensor:
+        """Transpose a matrix."""
+        if self.ndim > 2:
+            raise operator_error(ValueError, f"needs at most two axes, not shape {self.shape}")
+        return self.T
+
+    def type_as(self, other: Tensor) -> Tensor:
+        """Convert to another tensor's dtype."""
+        return creation.cast(self, other.dtype)
+
+    def split(self, split_size: Any, axis: Any = None, **aliases: Any) -> tuple[Tensor, ...]:
+        """Cut along `axis` or `dim`, by default the first, into pieces of one size or of the listed sizes."""
+        return movement.split(self, split_size, _axis_or_dim(axis, **aliases))
+
+    def chunk(self, chunks: builtins.int, axis: Any = None, **aliases: Any) -> tuple[Tensor, ...]:
+        """Cut along `axis` or `dim`, by default the first, into at most `chunks` pieces."""
+        return movement.chunk(self, chunks, _axis_or_dim(axis, **aliases))
 
     def ravel(self) -> Tensor:
         """Return the elements along one axis."""
@@ -410,6 +440,12 @@ class Tensor(dispatch.Holder):
         return creation.cast(self, np.bool_)
 
 
+def _axis_or_dim(axis: Any, dim: Any = None) -> Any:
+    if axis is not None and dim is not None:
+        raise operator_error(TypeError, "takes axis or dim, not both")
+    return next(given for given in (axis, dim, 0) if given is not None)
+
+
 def _extreme(
     x: Tensor,
     alone: Callable[..., Any],
@@ -420,6 +456,11 @@ def _extreme(
     """Choose between MindSpore's forms: (dim, keepdim) gives positions too; (axis, keepdims), only on request."""
     names_dim = "dim" in options or (bool(args) and isinstance(args[0], int) and options.keys() <= {"keepdim"})
     return (with_position if options.pop("return_indices", names_dim) else alone)(x, *args, **options)
+
+
+def tensor(input_data: Any, dtype: Any = None) -> Tensor:
+    """Return `Tensor(input_data, dtype)`."""
+    return Tensor(input_data, dtype)
 
 
 dispatch.Holder._tensor_class = Tensor
