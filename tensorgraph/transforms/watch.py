@@ -100,7 +100,8 @@ def _snapshot(value: Any, containers: list[Any]) -> tuple[list[Any], Hashable]:
         return True
 
     leaves, structure = tree.flatten(value, opens)
-    return leaves, (structure, tuple(map(key_of, leaves)))
+    key: Any = structure, tuple(map(key_of, leaves))
+    return leaves, key
 
 
 class Guard:
