@@ -16,12 +16,13 @@ import numpy as np
 type_of_index = np.dtype(np.uint64)  # Unsigned, so that one comparison checks both ends of a range.
 
 REDUCTIONS = frozenset({"sum", "prod", "max", "min", "dot"})
+COMBINING_OPERATIONS = {"sum": "add", "prod": "mul", "max": "maximum", "min": "minimum"}
 
 # Rough prices, in vector instructions, of the operations that cost more than one.
 _COSTS = {
     **dict.fromkeys(("div", "sqrt"), 6),
     **dict.fromkeys(("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "sin", "cos"), 20),
-    **dict.fromkeys(("erf", "mod", "floor_mod", "floor_div"), 30),
+    **dict.fromkeys(("erf", "log2", "log10", "mod", "floor_mod", "floor_div"), 30),
     **dict.fromkeys(("pow", "erfc", "atan2"), 100),
     "constant": 0,
 }
@@ -117,6 +118,15 @@ class Kernel:
         """Return the number of points of these axes."""
         return math.prod(self.extents[axis] for axis in axes)
 
+    def contiguous_axis(self) -> int:
+        """Return the axis along which the largest accesses step through memory one element at a time."""
+
+        def weight(axis: int) -> int:
+            accesses = zip(self.body, self.spans, strict=True)
+            return sum(len(span) for step, span in accesses if step.buffer >= 0 and abs(step.at.strides[axis]) == 1)
+
+        return max(reversed(range(len(self.extents))), key=weight)
+
     def find(self, *operations: str) -> list[int]:
         """Return the numbers of the instructions that do one of these operations."""
         return [number for number, step in enumerate(self.body) if step.operation in operations]
@@ -147,6 +157,17 @@ class Kernel:
             waits = max((passes[number] for number in step.operands), default=0)
             passes.append(waits + bool(step.reduced and step.reduced == row_axes))
         return passes
+
+    def work_by_pass(self, inner: frozenset[int]) -> tuple[list[list[int]], list[int]]:
+        """Return the reductions and effects of each pass over the inner axes, and the effects outside the passes."""
+        waits = self.passes(inner)
+        passes: list[list[int]] = [[] for _ in range(max(waits) + 1)]
+        outside: list[int] = []
+        for number in sorted({*self.effects, *self.find(*REDUCTIONS)}):
+            step = self.body[number]
+            ranged = self.spans[number] if step.operation == "store" else step.reduced | step.kept
+            (outside if inner.isdisjoint(ranged) else passes[waits[step.operands[0]]]).append(number)
+        return [members for members in passes if members], outside
 
 
 class Launch(NamedTuple):

@@ -4,9 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from .language import Index, Instruction, Kernel
-
-_COMBINERS = {"sum": "add", "prod": "mul", "max": "maximum", "min": "minimum"}
+from .language import COMBINING_OPERATIONS, Index, Instruction, Kernel
 
 
 class BodyBuilder:
@@ -19,9 +17,29 @@ class BodyBuilder:
         """Return the number of this instruction, appending it if it is new."""
         return self._numbers.setdefault(instruction, len(self._numbers))
 
+    def copy(self, kernel: Kernel, numbers: Iterable[int], moved: dict[int, int]) -> dict[int, int]:
+        """Add some of a kernel's instructions. `moved` maps its numbers to the new ones, and is returned."""
+        for number in numbers:
+            step = kernel.body[number]
+            moved[number] = self.add(step._replace(operands=tuple(moved[operand] for operand in step.operands)))
+        return moved
+
     def finish(self, extents: Sequence[int], row_axes: Iterable[int] = ()) -> Kernel:
         """Return the kernel, without the instructions that no store needs."""
         return prune(Kernel(tuple(extents), tuple(self._numbers), frozenset(row_axes)))
+
+
+class ExtraBuffers:
+    """The buffers that a back end needs between the stages of one kernel, numbered after the kernel's own."""
+
+    def __init__(self, first: int) -> None:
+        self._first = first
+        self.sizes: list[int] = []
+
+    def add(self, size: int) -> int:
+        """Return the number of a new buffer of `size` bytes."""
+        self.sizes.append(size)
+        return self._first + len(self.sizes) - 1
 
 
 def prune(kernel: Kernel) -> Kernel:
@@ -73,6 +91,22 @@ def coalesce(kernel: Kernel) -> Kernel:
     return kernel
 
 
+def without_idle_axes(kernel: Kernel) -> Kernel:
+    """Remove the axes along which nothing varies, and those of extent 1 that no reduction depends on."""
+    for axis in reversed(range(len(kernel.extents))):
+        is_used = any(axis in span | step.reduced for step, span in zip(kernel.body, kernel.spans, strict=True))
+        is_needed = any(step.reduced == {axis} for step in kernel.body)
+        if len(kernel.extents) > 1 and (not is_used or (kernel.extents[axis] == 1 and not is_needed)):
+            kernel = _without_axis(kernel, axis, kernel.extents)
+    return kernel
+
+
+def contiguous_index(kernel: Kernel, axes: Sequence[int]) -> Index:
+    """Return the index that lays out the points of these axes in C order."""
+    strides = {axis: kernel.size(axes[place + 1 :]) for place, axis in enumerate(axes)}
+    return Index(0, tuple(strides.get(axis, 0) for axis in range(len(kernel.extents))))
+
+
 def unroll(kernel: Kernel, axis: int) -> Kernel:
     """Remove an axis by repeating, for each of its positions, the instructions that span it."""
     builder = BodyBuilder()
@@ -105,7 +139,7 @@ def _combine(builder: BodyBuilder, reduction: Instruction, values: list[int]) ->
     total, dtype = _widened(builder, values[0], reduction.dtype)
     for value in values[1:]:
         operands = (total, _widened(builder, value, reduction.dtype)[0])
-        total = builder.add(Instruction(_COMBINERS[reduction.operation], dtype, operands))
+        total = builder.add(Instruction(COMBINING_OPERATIONS[reduction.operation], dtype, operands))
     return total, dtype
 
 

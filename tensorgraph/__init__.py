@@ -6,6 +6,7 @@ from . import debug as debug
 from . import dtype as dtype
 from . import nn as nn
 from . import ops as ops
+from . import runtime as runtime
 from ._tensor import Tensor as Tensor
 from ._tensor import tensor as tensor
 from .common.api import jit as jit

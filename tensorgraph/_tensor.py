@@ -28,8 +28,11 @@ from .functions.arguments import Axes, spread_out
 from .functions.promotion import Operand, as_tensor
 from .ir import primitives as p
 from .ir.interpreter import run_in_numpy
+from .ir.node import Node
+from .kernels.backend import on_host
 from .kernels.cpu import memory
 from .scalars import TracedFloat
+from .settings import settings
 
 _OPERAND_TYPES: Any = (dispatch.Holder, int, float, np.ndarray, np.generic, list, tuple)
 
@@ -62,8 +65,9 @@ def _array_from(data: Any, dtype: np.dtype | None) -> np.ndarray:
 class Tensor(dispatch.Holder):
     """An n-dimensional array of one dtype.
 
-    It copies an array, a number or nested lists, and shares another Tensor's elements. Python floats
-    become float32 and Python ints int64; arrays keep their dtype.
+    It copies an array, a number or nested lists, and shares the elements of another Tensor or of an
+    object with `__cuda_array_interface__`. Python floats become float32 and Python ints int64; arrays
+    keep their dtype.
     """
 
     __array_priority__ = 100  # Makes `array + tensor` our operator, not NumPy's.
@@ -72,6 +76,10 @@ class Tensor(dispatch.Holder):
         wanted = None if dtype is None else _to_numpy(dtype)
         if issubclass(type(input_data), Tensor | TracedFloat):
             made = creation.cast(input_data, as_tensor(input_data).dtype if wanted is None else wanted)
+        elif hasattr(input_data, "__cuda_array_interface__"):
+            _to_numpy(input_data.__cuda_array_interface__["typestr"])
+            made = dispatch.wrap(settings.backend.import_array(input_data))
+            made, self._is_shared = made if wanted is None else made.astype(wanted, copy=False), True
         elif _lists_tensors(input_data):
             rows = [
                 Tensor(row, wanted) if wanted is not None or isinstance(row, list | tuple) else row
@@ -90,6 +98,7 @@ class Tensor(dispatch.Holder):
         if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
             return Tensor(array)
         tensor = dispatch.wrap(np.asarray(array).view(_to_numpy(array.dtype)))
+        tensor._is_shared = True
         dispatch.initialize(tensor, tensor._value)
         return tensor
 
@@ -139,8 +148,8 @@ class Tensor(dispatch.Holder):
     # To Python and NumPy
 
     def asnumpy(self) -> np.ndarray:
-        """Return the elements without a copy. No later call or update changes the array."""
-        return dispatch.array_of(self).view()
+        """Return the elements, without a copy on the CPU. No later call or update changes the array."""
+        return on_host(dispatch.array_of(self)).view()
 
     numpy = asnumpy
 
@@ -171,6 +180,15 @@ class Tensor(dispatch.Holder):
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> np.ndarray:
         return np.array(self.asnumpy(), dtype, copy=copy)
 
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if isinstance(self._value, Node):
+            raise AttributeError("a tensor has no __cuda_array_interface__ while it is traced or differentiated")
+        array: Any = self._value
+        if isinstance(array, np.ndarray):
+            array = self._value = settings.backend.export_array(array)
+        return array.__cuda_array_interface__
+
     def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
         # Otherwise np.sum(tensor) and its kin would call our methods with NumPy's arguments.
         args, kwargs = tree.map_leaves(
@@ -179,13 +197,13 @@ class Tensor(dispatch.Holder):
         return getattr(function, "_implementation", function)(*args, **kwargs)
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        return vars(self), {"_value": dispatch.array_of(self)}
+        return vars(self), {"_value": on_host(dispatch.array_of(self))}
 
     def _text(self) -> str | None:
         value = self._value
-        array = value if isinstance(value, np.ndarray) else value.value
-        is_traced = array is None or (dispatch.state.recording and dispatch.state.recording.is_trace)
-        return None if is_traced else str(array)
+        array = value.value if isinstance(value, Node) else value
+        recording = dispatch.state.recording
+        return None if array is None or (recording and recording.is_trace) else str(on_host(array))
 
     def __repr__(self) -> str:
         text = self._text() or "<traced>"

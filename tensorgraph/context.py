@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from .kernels.backend import Backend
+from .kernels.cpu.backend import CPU
+from .settings import settings
+
 GRAPH_MODE = 0
 PYNATIVE_MODE = 1
 
@@ -15,7 +19,6 @@ _INERT_OPTIONS: dict[str, Any] = {
     "compile_cache_path": "",
     "debug_level": 0,
     "deterministic": "OFF",
-    "device_id": 0,
     "disable_format_transform": False,
     "enable_compile_cache": False,
     "enable_dump": False,
@@ -57,20 +60,30 @@ _FIXED_OPTIONS: dict[str, Any] = {
     "precompile_only": False,
 }
 
-_settings: dict[str, Any] = {"mode": PYNATIVE_MODE, "device_target": "CPU", **_INERT_OPTIONS, **_FIXED_OPTIONS}
-
-
-def _is_graph_mode() -> bool:
-    return bool(_settings["mode"] == GRAPH_MODE)
+_options: dict[str, Any] = {
+    "mode": PYNATIVE_MODE,
+    "device_target": "CPU",
+    "device_id": 0,
+    **_INERT_OPTIONS,
+    **_FIXED_OPTIONS,
+}
 
 
 def _check_known(name: str) -> None:
-    if name not in _settings:
+    if name not in _options:
         raise ValueError(f"unknown or unsupported context option {name!r}")
 
 
+def _backend_for(target: str, number: int) -> Backend:
+    if target == "CPU":
+        return CPU
+    from .kernels.cuda.backend import backend_for  # A CPU user imports none of it.
+
+    return backend_for(number)
+
+
 def set_context(**options: Any) -> None:
-    """Set `mode` (GRAPH_MODE or PYNATIVE_MODE), `device_target` and MindSpore's other options.
+    """Set `mode` (GRAPH_MODE or PYNATIVE_MODE), `device_target` ("CPU" or "GPU"), `device_id` and other options.
 
     If any option is refused, none is set.
     """
@@ -78,14 +91,20 @@ def set_context(**options: Any) -> None:
         _check_known(name)
         if name == "mode" and (type(value) is not int or value not in (GRAPH_MODE, PYNATIVE_MODE)):
             raise ValueError(f"mode must be GRAPH_MODE (0) or PYNATIVE_MODE (1), not {value!r}")
-        if name == "device_target" and value != "CPU":
-            raise ValueError(f"device_target {value!r} is not supported; use 'CPU'")
+        if name == "device_target" and value not in ("CPU", "GPU"):
+            raise ValueError(f"device_target {value!r} is not supported; use 'CPU' or 'GPU'")
+        if name == "device_id" and (type(value) is not int or value < 0):
+            raise ValueError(f"device_id must be an int from 0 up, not {value!r}")
         if name in _FIXED_OPTIONS and value != _FIXED_OPTIONS[name]:
             raise ValueError(f"context option {name}={value!r} is not supported")
-    _settings.update(options)
+    chosen = _options | options
+    if not options.keys().isdisjoint(("device_target", "device_id")):
+        settings.backend = _backend_for(chosen["device_target"], chosen["device_id"])
+    settings.is_graph_mode = chosen["mode"] == GRAPH_MODE
+    _options.update(options)
 
 
 def get_context(attr_key: str) -> Any:
     """Return the value of an option."""
     _check_known(attr_key)
-    return _settings[attr_key]
+    return _options[attr_key]

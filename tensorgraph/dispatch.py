@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -11,12 +10,14 @@ import numpy as np
 from . import eager
 from .ir.interpreter import evaluate
 from .ir.node import Node, Primitive
+from .kernels.backend import Array
+from .settings import settings
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
     from .recording import Recording
 
-Value: TypeAlias = np.ndarray | Node
+Value: TypeAlias = Array | Node
 
 
 class Holder:
@@ -28,6 +29,7 @@ class Holder:
 
     __slots__ = ("__weakref__", "_value")
     _value: Value
+    _is_shared = False  # Whether another library may write to the array, which then must stay where it is.
     _tensor_class: ClassVar[type[Tensor]]
 
 
@@ -53,8 +55,8 @@ def dtype_of(tensor: Holder) -> np.dtype:
     return tensor._value.dtype
 
 
-def array_of(tensor: Holder) -> np.ndarray:
-    """Return a tensor's elements, or raise if graph mode has not got them."""
+def array_of(tensor: Holder) -> Array:
+    """Return a tensor's elements wherever they are, or raise if graph mode has not got them."""
     recording = state.recording
     value = recording.read(tensor) if recording else tensor._value
     if not isinstance(value, Node):
@@ -63,6 +65,17 @@ def array_of(tensor: Holder) -> np.ndarray:
         return evaluate([value], eager.run)[0]
     except LookupError:
         raise unknown_value_error(value, is_tracing=bool(recording and recording.is_trace)) from None
+
+
+def settle(tensor: Holder) -> Array:
+    """Return a tensor's elements on the current device, where they then stay."""
+    value = tensor._value
+    if isinstance(value, Node):
+        return settings.backend.place(array_of(tensor))
+    placed = settings.backend.place(value)
+    if placed is not value and not tensor._is_shared:
+        tensor._value = placed
+    return placed
 
 
 def unknown_value_error(node: Node, is_tracing: bool) -> Exception:
@@ -83,10 +96,7 @@ def apply(primitive: Primitive, *operands: Holder, **params: Any) -> Tensor:
     """Apply a primitive to tensors."""
     if recording := state.recording:
         return recording.apply(primitive, operands, params)
-    arrays: Sequence[Any] = [operand._value for operand in operands]
-    if Node in map(type, arrays):
-        arrays = [array_of(operand) for operand in operands]
-    return wrap(eager.run(primitive, arrays, params))
+    return wrap(eager.run(primitive, list(map(settle, operands)), params))
 
 
 def initialize(tensor: Holder, value: Value) -> None:

@@ -12,7 +12,7 @@ from . import dispatch, tree
 from ._tensor import Tensor
 from .errors import operator_error
 from .functions import creation, state
-from .kernels.cpu import memory
+from .kernels.backend import copy_of
 
 _UNNAMED = "Parameter"
 
@@ -33,7 +33,7 @@ class Parameter(Tensor):
         if not isinstance(requires_grad, bool):
             raise operator_error(TypeError, f"requires_grad must be a bool, not {requires_grad!r}")
         array = dispatch.array_of(Tensor(default_input, np.int32 if type(default_input) is int else None))
-        self._value = memory.copy_of(array, array.dtype) if isinstance(default_input, Tensor) else array
+        self._value = array if isinstance(default_input, np.ndarray) else copy_of(array)
         self.name = self._own_name = name or _UNNAMED  # Nesting a Cell changes the first, and not the second.
         self.requires_grad = requires_grad
         self.layerwise_parallel = layerwise_parallel
@@ -62,7 +62,7 @@ class Parameter(Tensor):
         if value.shape == self.shape:
             state.assign(self, value)
         elif slice_shape and dispatch.state.recording is None:
-            self._value = memory.copy_of(value.asnumpy(), self._value.dtype)
+            self._value = copy_of(dispatch.array_of(value))
             dispatch.parameter_shapes["token"] = object()
         else:
             raise operator_error(

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import eager
-from .dispatch import Holder, Value, array_of, state, wrap
+from .dispatch import Holder, Value, array_of, settle, state, wrap
 from .errors import user_location
 from .ir import primitives as p
 from .ir.interpreter import evaluate
 from .ir.node import Node, Primitive
+from .kernels.backend import Array
 from .kernels.language import to_bits
 from .scalars import ScalarTape, TracedFloat
 
@@ -22,14 +23,14 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 
-def known(array: np.ndarray) -> Node:
+def known(array: Array) -> Node:
     """Return a leaf whose value is at hand."""
     node = p.input_(shape=array.shape, dtype=array.dtype)
     node.value = array
     return node
 
 
-def _array_behind(value: Value, tensor: Holder) -> np.ndarray:
+def _array_behind(value: Value, tensor: Holder) -> Array:
     array = value.value if isinstance(value, Node) else value
     return array_of(tensor) if array is None else array
 
@@ -141,6 +142,11 @@ class Tape(Recording):
             for tensor in self._followed:
                 tensor._value = array_of(tensor)
 
+    def read(self, tensor: Holder) -> Value:
+        """Return a tensor's node, or its array on the current device."""
+        value = super().read(tensor)
+        return value if isinstance(value, Node) else settle(tensor)
+
     def adopt(self, tensor: Holder) -> None:
         """Remember to take the tensor's node away."""
         self._followed.append(tensor)
@@ -213,7 +219,7 @@ class Trace(Recording):
         array = tensor._value
         if isinstance(array, np.ndarray) and array.size == 1:
             tensor._value = p.constant(bits=to_bits(array.flat[0]), dtype=array.dtype, shape=array.shape)
-        elif isinstance(array, np.ndarray):
+        elif not isinstance(array, Node):
             tensor._value = known(array)
 
     def traced_float(self, number: TracedFloat, dtype: np.dtype) -> Tensor | None:

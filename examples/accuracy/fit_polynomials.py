@@ -1,4 +1,4 @@
-"""Derive the coefficients in kernels/cpu/polynomials.py, and print that file's tables. Needs mpmath.
+"""Derive the coefficients in kernels/polynomials.py, and print that file's tables. Needs mpmath.
 
 Each is a weighted least-squares fit at Chebyshev points, reweighted until the error is nearly level
 (Lawson's method).

@@ -6,10 +6,10 @@ import numpy as np
 from llvmlite import ir
 
 from ..language import Instruction, Kernel, identity_of
+from ..partials import total_dtype
 from .access import Access
 from .conversions import cast, register_dtype
 from .operations import COMBINERS
-from .partials import total_dtype
 from .schedule import Schedule
 from .vector import BOOL, FLOAT64, Vector
 

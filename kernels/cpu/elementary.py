@@ -11,12 +11,11 @@ from fractions import Fraction
 import numpy as np
 from llvmlite import ir
 
-from . import polynomials
+from .. import polynomials
 from .native import host
 from .vector import FLOAT32, FLOAT64, LANE, WORD, Operand, Vector, call, loop, variable
 
 _LOG_2 = Fraction("0.693147180559945309417232121458176568075500134360255")
-_HALF_PI = Fraction("1.570796326794896619231321691639751442098584699687552910487472296")
 
 
 def _multiply_add(x: Vector, factor: Operand, addend: Operand) -> Vector:
@@ -136,6 +135,13 @@ def log(x: Vector) -> Vector:
     return (x <= 0).select((x < 0).select(math.nan, x.like(-math.inf)), result)
 
 
+def log_to_base(base: int, x: Vector) -> Vector:
+    """Return the logarithm to base 2 or 10, with enough precision that a power of the base gives a whole number."""
+    if x.dtype == FLOAT64:
+        return from_c_library(f"log{base}", x)
+    return (log(x.converted("fpext", FLOAT64)) * (1 / math.log(base))).converted("fptrunc", FLOAT32)
+
+
 def log1p(x: Vector) -> Vector:
     """Return log(1 + x), accurately near zero."""
     total = x + 1
@@ -154,11 +160,10 @@ def erf(x: Vector) -> Vector:
 
 def _sine(x: Vector, quarter_turns: int, name: str) -> Vector:
     size = abs(x)
-    whole, quadrant = _nearest_multiple(size, _HALF_PI)
-    remainder, unit = size, _HALF_PI
-    for _ in range(3):  # Three floats' worth of pi / 2 keep the remainder accurate next to a zero.
-        part = float(x.dtype.type(float(unit)))
-        remainder, unit = whole.intrinsic("fma", -part, remainder), unit - Fraction(part)
+    whole, quadrant = _nearest_multiple(size, polynomials.HALF_PI)
+    remainder = size
+    for part in polynomials.half_pi_parts(x.dtype):
+        remainder = whole.intrinsic("fma", -part, remainder)
     square = remainder * remainder
     sine = _multiply_add(remainder * square, _polynomial(square, polynomials.SIN), remainder)
     cosine = _multiply_add(square, _polynomial(square, polynomials.COS), 1)

@@ -22,15 +22,8 @@ _PREFETCH_BYTES = 4096
 
 def _plan_passes(template: Template) -> tuple[list[list[int]], list[int], Stash]:
     """Return the reductions and effects of each pass, the effects outside the passes, and what is kept between."""
-    kernel, inner = template.kernel, frozenset(template.schedule.inner)
-    waits = kernel.passes(inner)
-    passes: list[list[int]] = [[] for _ in range(max(waits) + 1)]
-    per_row: list[int] = []
-    for number in sorted({*kernel.effects, *kernel.find(*REDUCTIONS)}):
-        step = kernel.body[number]
-        ranged = kernel.spans[number] if step.operation == "store" else step.reduced | step.kept
-        (per_row if inner.isdisjoint(ranged) else passes[waits[step.operands[0]]]).append(number)
-    passes = [members for members in passes if members]
+    kernel = template.kernel
+    passes, per_row = kernel.work_by_pass(frozenset(template.schedule.inner))
     return passes, per_row, plan_stash(template, [[kernel.body[n].operands[0] for n in members] for members in passes])
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..language import COMBINING_OPERATIONS
 from . import elementary
 from .conversions import cast
 from .vector import FLOAT32, FLOAT64, INT32, INT64, WORD, Vector, loop, variable
@@ -123,6 +124,8 @@ OPERATIONS: dict[str, Callable[..., Vector]] = {
     "expm1": elementary.expm1,
     "log": elementary.log,
     "log1p": elementary.log1p,
+    "log2": functools.partial(elementary.log_to_base, 2),
+    "log10": functools.partial(elementary.log_to_base, 10),
     "tanh": elementary.tanh,
     "sigmoid": elementary.sigmoid,
     "erf": elementary.erf,
@@ -133,9 +136,4 @@ OPERATIONS: dict[str, Callable[..., Vector]] = {
 }
 
 # How each reduction joins two partial results.
-COMBINERS: dict[str, Callable[[Vector, Vector], Vector]] = {
-    "sum": operator.add,
-    "prod": operator.mul,
-    "max": _maximum,
-    "min": _minimum,
-}
+COMBINERS = {reduction: OPERATIONS[operation] for reduction, operation in COMBINING_OPERATIONS.items()}

@@ -12,6 +12,7 @@ from llvmlite import ir
 from .. import cache
 from ..counters import counters
 from ..language import Launch
+from ..rewrite import ExtraBuffers
 from . import FIRST_PROCESS, driver, matmul, memory, native, nest
 from .schedule import Stage, stages_of
 from .template import Template, arguments_of, template_of
@@ -71,9 +72,9 @@ class Program:
         rows: list[int] = []
         for kernel, places in launches:
             buffers = [(array, offset + arena * (array == array_count)) for array, offset in places]
-            stages, partial_sizes = stages_of(kernel, len(buffers))
+            stages = stages_of(kernel, extra := ExtraBuffers(len(buffers)))
             offset = first_partial
-            for size in partial_sizes:
+            for size in extra.sizes:
                 buffers.append((array_count, offset))
                 offset += memory.align(size)
             end = max(end, offset)

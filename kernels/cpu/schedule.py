@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import partials
 from ..language import REDUCTIONS, Kernel, cost_of, type_of_index
-from ..rewrite import expand_dot, unroll
-from . import partials
+from ..rewrite import ExtraBuffers, expand_dot, unroll
 from .native import host
 
 SHUFFLED_STRIDES = (-1, 2, 3, 4)  # Cheaper to load whole and shuffle than to gather.
@@ -51,14 +51,14 @@ class Stage(NamedTuple):
         return math.prod(_tile_counts(self.kernel, self.tiles))
 
 
-def stages_of(kernel: Kernel, first_free_buffer: int) -> tuple[list[Stage], list[int]]:
-    """Return the stages that run a kernel, and the sizes in bytes of the extra buffers between them."""
+def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
+    """Return the stages that run a kernel."""
     if kernel.find("dot"):
         if stage := _matmul_stage(kernel):
-            return [stage], []
+            return [stage]
         kernel = expand_dot(kernel)
     is_large = _work(kernel) > _TASK_COST
-    vector = _contiguous_axis(kernel)
+    vector = kernel.contiguous_axis()
     if is_large and len(kernel.extents) > 1:
         if kernel.extents[vector] <= _TINY_EXTENT and kernel.extents[vector] * len(kernel.body) <= _TINY_BODY:
             kernel = unroll(kernel, vector)
@@ -68,11 +68,11 @@ def stages_of(kernel: Kernel, first_free_buffer: int) -> tuple[list[Stage], list
     schedule = _loops(kernel, row, vector, finals)
     tiles = _tiles(kernel, schedule, row, finals)
     if not finals:
-        return [Stage(kernel, schedule, tiles)], []
-    first, finishers, sizes = partials.split(
-        kernel, finals, frozenset(schedule.inner), vector, _tile_counts(kernel, tiles), first_free_buffer
+        return [Stage(kernel, schedule, tiles)]
+    first, finishers = partials.split(
+        kernel, finals, frozenset(schedule.inner), vector, _tile_counts(kernel, tiles), buffers
     )
-    return [Stage(first, schedule, tiles), *(_finishing_stage(finisher, vector) for finisher in finishers)], sizes
+    return [Stage(first, schedule, tiles), *(_finishing_stage(finisher, vector) for finisher in finishers)]
 
 
 def _tile_counts(kernel: Kernel, tiles: Sequence[int]) -> list[int]:
@@ -89,16 +89,6 @@ def _work(kernel: Kernel) -> int:
 
 def _strides(kernel: Kernel, axis: int) -> list[int]:
     return [step.at.strides[axis] for step in kernel.body if step.buffer >= 0]
-
-
-def _contiguous_axis(kernel: Kernel) -> int:
-    """Return the axis along which the largest accesses step through memory one element at a time."""
-
-    def weight(axis: int) -> int:
-        accesses = zip(kernel.body, kernel.spans, strict=True)
-        return sum(len(span) for step, span in accesses if step.buffer >= 0 and abs(step.at.strides[axis]) == 1)
-
-    return max(reversed(range(len(kernel.extents))), key=weight)
 
 
 def _native_lanes(kernel: Kernel) -> int:

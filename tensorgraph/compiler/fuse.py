@@ -44,17 +44,18 @@ class Group:
     depth: int = 0
 
 
-def fuse(nests: list[Nest], reasons: dict[Node, str]) -> list[Group]:
+def fuse(nests: list[Nest], reasons: dict[Node, str], fuses_after_matmul: bool) -> list[Group]:
     """Return the kernels in an order in which they can run, and add to `reasons` why each stays apart."""
-    fuser = _Fuser(nests, reasons)
+    fuser = _Fuser(nests, reasons, fuses_after_matmul)
     for nest in nests:
         fuser.add(nest)
     return fuser.in_running_order()
 
 
 class _Fuser:
-    def __init__(self, nests: list[Nest], reasons: dict[Node, str]) -> None:
+    def __init__(self, nests: list[Nest], reasons: dict[Node, str], fuses_after_matmul: bool) -> None:
         self.reasons = reasons
+        self.fuses_after_matmul = fuses_after_matmul
         self.rank = {nest: number for number, nest in enumerate(nests)}
         self.loads = {nest: nest.loads() for nest in nests}
         self.group_of: dict[Nest, Group] = {}
@@ -137,6 +138,8 @@ class _Fuser:
             inputs = {node for node, _ in self.loads[products[0]]}
             if any(reduced[n] or spans[n] != result or n.node in inputs for n in nests if n is not products[0]):
                 raise _Refusal("a matmul takes only elementwise work on its result")
+            if not self.fuses_after_matmul and any(nest.operations for nest in nests):
+                raise _Refusal("this device's matmul takes no work on its result")
         if len(rows) > 1:
             raise _Refusal("it is reduced along other axes than the rows of the kernel that reads it")
         row = rows.pop() if rows else frozenset()

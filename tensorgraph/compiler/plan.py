@@ -6,11 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ..errors import Location
 from ..ir.node import Graph, Node
-from ..kernels.cpu import memory
+from ..kernels.backend import Array, Backend, aligned
 from ..kernels.language import Launch
 from .fuse import Group, fuse
 from .lower import lower
@@ -35,11 +33,11 @@ class Plan(NamedTuple):
     reasons: dict[Node, str]
 
 
-def make_plan(graph: Graph) -> Plan:
+def make_plan(graph: Graph, backend: Backend) -> Plan:
     """Simplify, fuse and lower a graph."""
     graph = simplify(graph)
     nests, reasons = cut(graph)
-    groups = fuse(nests, reasons)
+    groups = fuse(nests, reasons, backend.fuses_after_matmul)
     kept = {*graph.outputs, *(node for group in groups for node, _ in group.loads)}
     lowered = [lower(group, kept) for group in groups]
     places = {node: (number, 0) for number, node in enumerate([*graph.inputs, *graph.outputs])}
@@ -70,12 +68,12 @@ def _place(nodes_by_step: list[list[Node]]) -> tuple[dict[Node, int], int]:
     for step, nodes in enumerate(nodes_by_step):
         for node in nodes:
             if node not in offsets:
-                size = memory.align(node.nbytes)
+                size = aligned(node.nbytes)
                 number, (start, stop) = next((n, gap) for n, gap in enumerate(gaps) if gap[1] - gap[0] >= size)
                 gaps[number : number + 1] = [(start + size, stop)] if start + size < stop else []
                 offsets[node], arena_bytes = start, max(arena_bytes, start + size)
         for node in dying[step]:
-            _free(gaps, offsets[node], offsets[node] + memory.align(node.nbytes))
+            _free(gaps, offsets[node], offsets[node] + aligned(node.nbytes))
     return offsets, arena_bytes
 
 
@@ -92,16 +90,14 @@ def _free(gaps: list[tuple[int, int]], start: int, stop: int) -> None:
 class Executable:
     """A graph as machine code."""
 
-    def __init__(self, graph: Graph) -> None:
-        from ..kernels.cpu.program import Program  # Loads Numba, which work on small eager tensors never needs.
-
-        plan = make_plan(graph)
-        self._allocators = [memory.allocator(node.shape, node.dtype) for node in graph.outputs]
+    def __init__(self, graph: Graph, backend: Backend) -> None:
+        plan = make_plan(graph, backend)
+        self._allocators = [backend.allocator(node.shape, node.dtype) for node in graph.outputs]
         launches = [step.launch for step in plan.steps]
-        self._program = Program(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes)
+        self._program = backend.program(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes)
 
-    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Return new arrays for the outputs. The inputs must be in C order, and of the graph's types."""
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        """Return new arrays for the outputs. The inputs must have the graph's types, and the back end's `place`."""
         outputs = list(map(operator.call, self._allocators))
         self._program.run(inputs, outputs)
         return outputs

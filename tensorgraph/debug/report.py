@@ -10,6 +10,7 @@ from ..compiler.plan import Plan, Step, make_plan
 from ..ir.node import Node
 from ..ir.printing import format_graph, node_names
 from ..kernels.printing import format_kernel
+from ..settings import settings
 from ..transforms.tracing import take_apart, trace
 
 
@@ -18,13 +19,16 @@ class KernelReport:
     """One launch: its loops, the user's lines that it computes, and why it is not part of another kernel."""
 
     name: str
-    source: str
+    loops: str
+    source: str  # On the CPU the loops again; on a GPU, the Numba CUDA source.
     lines: list[str]
     boundaries: list[str]
 
     def __str__(self) -> str:
         notes = [f"# {line}" for line in (*self.lines, *self.boundaries)]
-        return f"{self.name}\n" + textwrap.indent("\n".join([*notes, self.source]), "    ")
+        return f"{self.name}\n" + textwrap.indent(
+            "\n".join([*notes, "\n\n".join(dict.fromkeys((self.loops, self.source)))]), "    "
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,15 +48,16 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
     """Trace a Cell or function with these arguments, and report its graph and kernels. Nothing is run."""
     if not callable(function):
         raise TypeError(f"explain: expected a Cell or a function, not {type(function).__name__}")
-    plan = make_plan(trace(function, take_apart(args, kwargs)).graph)
+    plan = make_plan(trace(function, take_apart(args, kwargs)).graph, settings.backend)
     names = node_names(plan.graph)
     writers: dict[Node, str] = {}
     kernels = []
     for number, step in enumerate(plan.steps):
         kernel, name = step.launch.kernel, f"kernel {number}"
         lines = [f"{place}: {linecache.getline(*place).strip()}" for place in step.locations]
-        source = format_kernel(kernel, [names[node] for node in step.nodes])
-        kernels.append(KernelReport(name, source, lines, _boundaries(plan, step, names, writers)))
+        buffers = [names[node] for node in step.nodes]
+        texts = format_kernel(kernel, buffers), settings.backend.describe(kernel, buffers)
+        kernels.append(KernelReport(name, *texts, lines, _boundaries(plan, step, names, writers)))
         writers.update((step.nodes[kernel.body[store].buffer], name) for store in kernel.effects)
     return Report(format_graph(plan.graph), kernels, plan.arena_bytes)
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ..dispatch import apply, dtype_of
 from ..ir import primitives as p
 from .logic import select
@@ -56,17 +54,12 @@ def log1p(input: Operand) -> Tensor:
 
 def log2(input: Operand) -> Tensor:
     """Return the logarithm to base 2."""
-    return _log_to_base(input, 2)
+    return apply(p.log2, as_float(input))
 
 
 def log10(input: Operand) -> Tensor:
     """Return the logarithm to base 10."""
-    return _log_to_base(input, 10)
-
-
-def _log_to_base(value: Operand, base: int) -> Tensor:
-    x = as_float(value)  # In float64, so that exact powers of the base give whole numbers in float32.
-    return convert(log(convert(x, np.dtype(np.float64))) / math.log(base), dtype_of(x))
+    return apply(p.log10, as_float(input))
 
 
 def sin(input: Operand) -> Tensor:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .. import dispatch, tree
 from ..dispatch import Holder, apply, dtype_of
 from ..errors import operator_error
 from ..ir import primitives as p
-from ..kernels.cpu import memory
+from ..ir.node import Node
+from ..kernels.backend import copy_of
 from .promotion import (
     Operand,
     as_tensor,
@@ -41,9 +40,8 @@ def assign(variable: Tensor, value: Operand) -> Tensor:
     if source.shape != variable.shape and not source.size == variable.size == 1:
         raise operator_error(ValueError, f"cannot write shape {source.shape} into shape {variable.shape}")
     result = apply(p.stop_gradient, apply(p.reshape, convert(source, dtype), shape=variable.shape))
-    held = result._value
     # The Parameter gets memory of its own, since the user may write to the array behind the value.
-    dispatch.write(variable, dispatch.wrap(memory.copy_of(held, dtype)) if isinstance(held, np.ndarray) else result)
+    dispatch.write(variable, result if isinstance(result._value, Node) else dispatch.wrap(copy_of(result._value)))
     return result
 
 

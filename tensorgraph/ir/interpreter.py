@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.backend import Array
 from .node import Node, Primitive, in_order
 
-Runner = Callable[[Primitive, Sequence[np.ndarray], dict[str, Any]], np.ndarray]
+Runner = Callable[[Primitive, Sequence[Any], dict[str, Any]], Array]
 
 
 @np.errstate(all="ignore")
@@ -17,13 +18,13 @@ def run_in_numpy(primitive: Primitive, operands: Sequence[np.ndarray], params: d
     return np.asarray(primitive.evaluate(*operands, **params), order="C")
 
 
-def evaluate(roots: Sequence[Node], run: Runner = run_in_numpy) -> list[np.ndarray]:
+def evaluate(roots: Sequence[Node], run: Runner = run_in_numpy) -> list[Array]:
     """Compute nodes from those whose `value` is known. Raises LookupError at an input that has none."""
     order = in_order(roots, lambda node: node.value is not None)
     uses_left = Counter([*roots, *(operand for node in order for operand in node.operands)])
-    computed: dict[Node, np.ndarray] = {}
+    computed: dict[Node, Array] = {}
 
-    def take(node: Node) -> np.ndarray:
+    def take(node: Node) -> Array:
         if node.value is not None:
             return node.value
         uses_left[node] -= 1

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from ..errors import Location
+from ..kernels.backend import Array
 
 Shape: TypeAlias = tuple[int, ...]
 Type: TypeAlias = tuple[Shape, np.dtype]
@@ -78,7 +79,7 @@ class Node:
         self.dtype = dtype
         self.serial = next(_serials)  # A node is younger than its operands.
         self.location: Location | None = None
-        self.value: np.ndarray | None = None
+        self.value: Array | None = None
 
     @property
     def size(self) -> int:

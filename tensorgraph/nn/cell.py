@@ -6,12 +6,13 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any, Self
 
-from .. import context, tree
+from .. import tree
 from ..dispatch import state
 from ..functions.state import assign
 from ..parameter import Parameter, is_plain_tensor, values_of_parameters
 from ..recording import Trace
 from ..scalars import TracedFloat
+from ..settings import settings
 from ..transforms.jit import cache_of
 
 
@@ -38,7 +39,7 @@ class Cell:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run `construct` in the current mode."""
         recording = state.recording
-        if recording is None and context._is_graph_mode():
+        if recording is None and settings.is_graph_mode:
             return cache_of(self).call(self, None, args, kwargs)
         if recording and recording.is_differentiating:
             _refuse_bprop(type(self))

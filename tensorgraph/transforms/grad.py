@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import context, tree
+from .. import tree
 from .._tensor import Tensor
 from ..dispatch import state, write
 from ..ir import primitives as p
 from ..ir.node import Node
 from ..parameter import Parameter, values_of_parameters
 from ..recording import Recording, Tape, Trace
+from ..settings import settings
 from .jit import Transformed
 from .reverse import gradients
 from .tracing import check_visible
@@ -44,7 +45,7 @@ class Gradient(Transformed):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Return the gradients at these arguments."""
-        if state.recording is None and (self.is_jitted or context._is_graph_mode()):
+        if state.recording is None and (self.is_jitted or settings.is_graph_mode):
             return self.call_compiled(args, kwargs)
         return self.run(*args, **kwargs)
 

@@ -15,8 +15,11 @@ import numpy as np
 from .. import tree
 from .._tensor import Tensor
 from ..compiler.plan import Executable
-from ..dispatch import array_of, state, wrap
+from ..dispatch import settle, state, wrap
+from ..ir.node import Graph
+from ..kernels.backend import Array, Backend
 from ..scalars import TracedFloat
+from ..settings import settings
 from .tracing import Output, Traced, take_apart, trace
 from .watch import CACHE_ATTRIBUTE
 
@@ -42,9 +45,10 @@ if hasattr(os, "register_at_fork"):
 class _Compiled:
     """One trace of a function, as machine code."""
 
-    def __init__(self, traced: Traced) -> None:
-        self._execute = Executable(traced.graph).run
-        self._traced = traced._replace(graph=traced.graph._replace(inputs=(), outputs=()))
+    def __init__(self, traced: Traced, backend: Backend) -> None:
+        self._execute = Executable(traced.graph, backend).run
+        self._is_host = backend.is_host
+        self._traced = traced._replace(graph=Graph((), ()), literals=list(map(backend.place, traced.literals)))
         self.guard = traced.guard
         self._is_one_tensor = (
             traced.result_structure == (tuple, None, (None,)) and type(traced.result_leaves[0]) is Output
@@ -60,10 +64,10 @@ class _Compiled:
             return _STALE
         captured = [replacements.get(id(old), old) for old in traced.captured] if replacements else traced.captured
         holders = (*tensors, *captured)
-        arrays = []
+        arrays: list[Array] = []
         for holder in holders:
             value = holder._value
-            arrays.append(value if type(value) is np.ndarray else array_of(holder))
+            arrays.append(value if type(value) is np.ndarray and self._is_host else settle(holder))
         arrays += traced.literals
         if floats:
             with np.errstate(over="ignore"):
@@ -104,21 +108,22 @@ class PlanCache:
         """Call a function through its plan. `recipe` tells it from the owner's other functions."""
         tensors: Sequence[Tensor] = args
         floats: Sequence[float] = ()
-        key: tuple[Hashable, ...] = (recipe,)
+        backend = settings.backend
+        key: tuple[Hashable, ...] = backend, recipe
         is_plain = not kwargs
         for argument in args:  # A short cut for the commonest call, which passes only tensors.
             if is_plain := is_plain and type(argument) is Tensor:
                 key += argument._value.shape, argument._value.dtype
         if not is_plain:
             general, _, _, tensors, floats = take_apart(args, kwargs)
-            key = recipe, general
+            key = backend, recipe, general
         for plan in self._plans.get(key, ()):
             if (result := plan.run(tensors, floats)) is not _STALE:
                 return result
         with _tracing_lock:
             plans = self._plans.get(key, [])
             varying = {n for plan in plans for n, value in enumerate(floats) if repr(plan.floats[n]) != repr(value)}
-            plan = _Compiled(trace(function, take_apart(args, kwargs), varying))
+            plan = _Compiled(trace(function, take_apart(args, kwargs), varying), backend)
             if plan.guard:
                 self._plans[key] = [plan, *plans][:_MAX_PLANS_PER_SIGNATURE]
             if len(self._plans) > _MAX_SIGNATURES:

@@ -10,6 +10,7 @@ from .._tensor import Tensor
 from ..dispatch import Holder, unknown_value_error, wrap
 from ..ir import primitives as p
 from ..ir.node import Graph, Node, in_order
+from ..kernels.backend import Array
 from ..kernels.counters import counters
 from ..parameter import Parameter, is_plain_tensor
 from ..recording import Trace
@@ -65,7 +66,7 @@ class Traced(NamedTuple):
     guard: Guard | None  # None if the trace holds for one call only.
     scalars: ScalarTape
     captured: list[Holder]
-    literals: list[np.ndarray]
+    literals: list[Array]
     float_inputs: list[tuple[int, np.dtype]]
     writes: list[tuple[int, int]]  # The number of an argument or captured tensor, and of the output it gets.
     attributes: list[tuple[object, str]]
@@ -133,7 +134,7 @@ def trace(function: Callable[..., Any], arguments: Arguments, varying_floats: Co
     )
 
 
-def _literals(outputs: list[Node], inputs: set[Node]) -> dict[Node, np.ndarray]:
+def _literals(outputs: list[Node], inputs: set[Node]) -> dict[Node, Array]:
     """Return the inputs that the function made from arrays. Any other unknown input is another trace's."""
     literals = {}
     for node in in_order(outputs, inputs.__contains__):

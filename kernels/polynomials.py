@@ -8,7 +8,12 @@ ERF       erf(x)        = x + x P(x^2)       for |x| <= 1
 ERF_TAIL  log(erfc(x))  = P(x - 1)           from 1 until erf(x) rounds to 1
 """
 
-from .vector import FLOAT32, FLOAT64
+from fractions import Fraction
+
+import numpy as np
+
+FLOAT32: np.dtype = np.dtype(np.float32)
+FLOAT64: np.dtype = np.dtype(np.float64)
 
 # fmt: off
 EXPM1 = {
@@ -74,3 +79,13 @@ ERF_TAIL = {
     ),
 }
 # fmt: on
+
+HALF_PI = Fraction("1.570796326794896619231321691639751442098584699687552910487472296153908203143104499314")
+
+
+def half_pi_parts(dtype: np.dtype) -> list[float]:
+    """Return three floats that add up to pi / 2, closely enough to keep a remainder accurate next to a zero."""
+    parts: list[float] = []
+    for _ in range(3):
+        parts.append(float(dtype.type(float(HALF_PI - sum(map(Fraction, parts))))))
+    return parts

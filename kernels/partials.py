@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..language import Index, Instruction, Kernel
-from ..rewrite import BodyBuilder
+from .language import Index, Instruction, Kernel
+from .rewrite import BodyBuilder, ExtraBuffers
 
 
-def total_dtype(reduction: Instruction) -> np.dtype:
+def total_dtype(reduction: Instruction, narrowest_float: type = np.float64) -> np.dtype:
     """Return the dtype of a reduction's running total."""
     accumulates = reduction.dtype.kind == "f" and reduction.operation in ("sum", "prod")
-    return np.dtype(np.float64) if accumulates else reduction.dtype
+    return np.promote_types(reduction.dtype, narrowest_float) if accumulates else reduction.dtype
 
 
 def _extents(kernel: Kernel, number: int, tile_counts: Sequence[int]) -> list[int]:
@@ -27,23 +27,28 @@ def cell_count(kernel: Kernel, number: int, tile_counts: Sequence[int]) -> int:
 
 
 def split(
-    kernel: Kernel, finals: list[int], inner: frozenset[int], vector: int, tile_counts: Sequence[int], first_buffer: int
-) -> tuple[Kernel, list[Kernel], list[int]]:
-    """Return the kernel that leaves partial results, those that finish, and the bytes of each buffer between them."""
+    kernel: Kernel,
+    finals: list[int],
+    inner: frozenset[int],
+    vector: int,
+    tile_counts: Sequence[int],
+    buffers: ExtraBuffers,
+    narrowest_float: type = np.float64,
+) -> tuple[Kernel, list[Kernel]]:
+    """Return the kernel that leaves partial results, and those that finish."""
     everything = frozenset(range(len(kernel.extents)))
     cells: dict[int, Instruction] = {}
-    sizes: list[int] = []
     for number in finals:
         step, extents = kernel.body[number], _extents(kernel, number, tile_counts)
         strides, size = [0] * len(extents), 1
         for axis in sorted(everything, key=lambda axis: (axis in step.kept, axis == vector, axis), reverse=True):
             strides[axis], size = size, size * extents[axis]
-        cells[number] = Instruction("load", total_dtype(step), (), first_buffer + len(sizes), Index(0, tuple(strides)))
-        sizes.append(size * total_dtype(step).itemsize)
+        dtype = total_dtype(step, narrowest_float)
+        cells[number] = Instruction("load", dtype, (), buffers.add(size * dtype.itemsize), Index(0, tuple(strides)))
 
     late = kernel.depending_on(finals)
     builder = BodyBuilder()
-    moved = _copy(builder, kernel, [number for number in range(len(kernel.body)) if number not in late], {})
+    moved = builder.copy(kernel, [number for number in range(len(kernel.body)) if number not in late], {})
     for number, cell in cells.items():
         step = kernel.body[number]._replace(dtype=cell.dtype, operands=(moved[kernel.body[number].operands[0]],))
         if inner <= step.reduced:  # The part along the inner loops stays in registers.
@@ -60,13 +65,6 @@ def split(
             total = kernel.body[number]._replace(operands=(builder.add(cells[number]),), reduced=everything - kept)
             moved[number] = builder.add(total)
         stores = kernel.depending_on(alike).intersection(kernel.effects)
-        _copy(builder, kernel, kernel.needed_by(stores, moved), moved)
+        builder.copy(kernel, kernel.needed_by(stores, moved), moved)
         finishers.append(builder.finish(_extents(kernel, alike[0], tile_counts), everything - kept))
-    return first, finishers, sizes
-
-
-def _copy(builder: BodyBuilder, kernel: Kernel, numbers: list[int], moved: dict[int, int]) -> dict[int, int]:
-    for number in numbers:
-        step = kernel.body[number]
-        moved[number] = builder.add(step._replace(operands=tuple(moved[operand] for operand in step.operands)))
-    return moved
+    return first, finishers

@@ -1,0 +1,81 @@
+"""What the compiler asks of a back end."""
+
+import abc
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from .cpu import memory
+from .language import Kernel, Launch
+
+
+class DeviceMemory(Protocol):
+    """An array that is not in the host's memory."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    base: Any  # What views of the same memory share.
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+
+    def to_host(self) -> np.ndarray:
+        """Return a copy of the elements."""
+
+    def copy(self) -> "DeviceMemory":
+        """Return the same elements in new memory."""
+
+
+Array: TypeAlias = np.ndarray | DeviceMemory
+
+
+def aligned(size: int) -> int:
+    """Round up the bytes of an intermediate, so that the next starts where every back end's widest loads can."""
+    return -(-size // 256) * 256
+
+
+def on_host(array: Array) -> np.ndarray:
+    """Return an array's elements in the host's memory."""
+    return array if isinstance(array, np.ndarray) else array.to_host()
+
+
+def copy_of(array: Array) -> Array:
+    """Return the same elements in new memory, on the same device."""
+    return memory.copy_of(array, array.dtype) if isinstance(array, np.ndarray) else array.copy()
+
+
+class Backend(abc.ABC):
+    """A place where arrays live and kernels run."""
+
+    is_host: bool
+    fuses_after_matmul: bool
+
+    @abc.abstractmethod
+    def place(self, array: Array) -> Array:
+        """Return an array where this back end's kernels can read it: itself, or a copy."""
+
+    @abc.abstractmethod
+    def allocator(self, shape: tuple[int, ...], dtype: np.dtype) -> Callable[[], Array]:
+        """Return a function that makes an uninitialized array."""
+
+    @abc.abstractmethod
+    def program(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Any:
+        """Compile launches into an object whose `run(inputs, outputs)` runs them."""
+
+    @abc.abstractmethod
+    def describe(self, kernel: Kernel, buffer_names: Sequence[str]) -> str:
+        """Return a kernel as text for a person."""
+
+    def import_array(self, owner: object) -> Array:
+        """Return an array that has `__cuda_array_interface__`."""
+        raise RuntimeError("an array in GPU memory needs device_target='GPU'")
+
+    def export_array(self, array: Array) -> Any:
+        """Return the array as one that has `__cuda_array_interface__`."""
+        raise AttributeError("__cuda_array_interface__ needs device_target='GPU'")
+
+    @abc.abstractmethod
+    def synchronize(self) -> None:
+        """Wait for all queued work."""

@@ -1,0 +1,42 @@
+"""The CPU back end, as the compiler sees it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..backend import Array, Backend
+from ..language import Kernel, Launch
+from ..printing import format_kernel
+from . import memory
+
+
+class CpuBackend(Backend):
+    """Runs kernels on the host's cores."""
+
+    is_host = True
+    fuses_after_matmul = True
+
+    def place(self, array: Array) -> np.ndarray:
+        """Return the array in the host's memory."""
+        return array if isinstance(array, np.ndarray) else array.to_host()
+
+    def allocator(self, shape: tuple[int, ...], dtype: np.dtype) -> Callable[[], np.ndarray]:
+        """Return a function that makes an uninitialized array."""
+        return memory.allocator(shape, dtype)
+
+    def program(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Any:
+        """Compile launches."""
+        from .program import Program  # Loads Numba, which work on small eager tensors never needs.
+
+        return Program(launches, array_count, arena_bytes)
+
+    def describe(self, kernel: Kernel, buffer_names: Sequence[str]) -> str:
+        """Return a kernel's loops."""
+        return format_kernel(kernel, buffer_names)
+
+    def synchronize(self) -> None:
+        """Return at once, since a call ends only when its kernels have."""
+
+
+CPU = CpuBackend()

@@ -1,0 +1,1 @@
+"""The CUDA back end. Only `intrinsics` and `toolchain` import the packages of the extra `cuda`."""

@@ -1,0 +1,78 @@
+"""Arrays in a card's memory."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..cpu import memory
+from .device import Block, Device
+
+
+class DeviceArray:
+    """Elements in C order, at an address that is a multiple of 16. Without a block, it takes new memory."""
+
+    __slots__ = ("base", "device", "dtype", "shape")
+
+    def __init__(self, device: Device, shape: tuple[int, ...], dtype: np.dtype, base: Block | None = None) -> None:
+        self.device = device
+        self.shape = shape
+        self.dtype = dtype
+        try:
+            self.base = base or device.allocate(self.nbytes)
+        except MemoryError as error:
+            raise MemoryError(f"{error}, for a {dtype} tensor of shape {shape}") from None
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes in all elements."""
+        return self.size * self.dtype.itemsize
+
+    @staticmethod
+    def from_host(device: Device, array: np.ndarray) -> DeviceArray:
+        """Copy a C-ordered array to a card."""
+        result = DeviceArray(device, array.shape, array.dtype)
+        result._transfer("cuMemcpyHtoDAsync_v2", result.base.address, array.ctypes.data)
+        device.synchronize()  # From pinned memory the copy would outlast the call.
+        return result
+
+    def to_host(self) -> np.ndarray:
+        """Wait for the elements, and return a copy of them."""
+        result = memory.allocator(self.shape, self.dtype)()
+        self._transfer("cuMemcpyDtoHAsync_v2", result.ctypes.data, self.base.address)
+        self.device.synchronize()
+        return result
+
+    def copy(self) -> DeviceArray:
+        """Return the same elements in new memory."""
+        result = DeviceArray(self.device, self.shape, self.dtype)
+        self._transfer("cuMemcpyDtoDAsync_v2", result.base.address, self.base.address)
+        return result
+
+    def _transfer(self, function: str, target: int, source: int) -> None:
+        if self.size:
+            with self.device.current():
+                self.device.driver.call(function, target, source, self.nbytes, self.device.stream)
+
+    def reshape(self, shape: tuple[int, ...]) -> DeviceArray:
+        """Return the same memory in another shape."""
+        return DeviceArray(self.device, shape, self.dtype, self.base)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        self.device.synchronize()  # Not every consumer waits for the stream that is named here.
+        return {
+            "version": 3,
+            "shape": self.shape,
+            "typestr": self.dtype.str,
+            "data": (self.base.address, False),
+            "strides": None,
+            "stream": self.device.stream,
+        }

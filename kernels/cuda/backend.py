@@ -1,0 +1,63 @@
+"""The CUDA back end, as the compiler sees it."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..backend import Array, Backend, on_host
+from ..language import Kernel, Launch
+from .array import DeviceArray
+from .device import is_emulating, open_device
+from .exchange import import_array
+from .program import Program, describe
+
+
+class CudaBackend(Backend):
+    """Runs kernels on one card."""
+
+    is_host = False
+    fuses_after_matmul = False  # cuBLAS takes no general epilogue.
+
+    def __init__(self, number: int, is_emulated: bool) -> None:
+        self.device = open_device(number, is_emulated)
+
+    def place(self, array: Array) -> Array:
+        """Return the array on this card. A single element may stay on the host, and travel with the launch."""
+        if isinstance(array, DeviceArray) and array.device is self.device:
+            return array
+        host = on_host(array)
+        return host if host.size <= 1 else DeviceArray.from_host(self.device, host)
+
+    def allocator(self, shape: tuple[int, ...], dtype: np.dtype) -> Callable[[], DeviceArray]:
+        """Return a function that makes an uninitialized array."""
+        return functools.partial(DeviceArray, self.device, shape, dtype)
+
+    def program(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Program:
+        """Compile launches."""
+        return Program(self.device, launches, array_count, arena_bytes)
+
+    def describe(self, kernel: Kernel, buffer_names: Sequence[str]) -> str:
+        """Return a kernel's Numba CUDA source."""
+        return describe(kernel, buffer_names)
+
+    def import_array(self, owner: object) -> DeviceArray:
+        """Return an array that has `__cuda_array_interface__`."""
+        return import_array(self.device, owner)
+
+    def export_array(self, array: Array) -> DeviceArray:
+        """Return the array on this card, however small it is."""
+        placed = self.place(array)
+        return placed if isinstance(placed, DeviceArray) else DeviceArray.from_host(self.device, on_host(placed))
+
+    def synchronize(self) -> None:
+        """Wait for all queued work."""
+        self.device.synchronize()
+
+
+_backends = functools.cache(CudaBackend)
+
+
+def backend_for(number: int) -> CudaBackend:
+    """Return the one back end of a card, or of the emulator if the environment asks for that."""
+    return _backends(number, is_emulating())

@@ -1,0 +1,137 @@
+"""The source of a kernel's instructions at one place in its loops. The loops are `nest`'s job."""
+
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ..language import Index, Instruction
+from . import library
+from .schedule import Stage, is_packed
+from .writer import Writer
+
+
+class Point(NamedTuple):
+    """Where a thread stands: the variable that counts each axis, and the elements of its pack."""
+
+    counters: dict[int, str]
+    width: int = 1
+    tag: str = ""  # Tells apart the packs of one row that a thread holds at once.
+    conditions: tuple[str, ...] = ()  # Where one fails, the counters are safe to read at, but the point is not real.
+
+
+class Body:
+    """Writes instructions, each once per scope. A value has a variable per element of the pack, or one for all."""
+
+    def __init__(self, stage: Stage, writer: Writer) -> None:
+        self.kernel, self.schedule = stage
+        self.writer = writer
+        self._values: ChainMap[tuple[int | Index, str], list[str]] = ChainMap()
+        self._indices: dict[Index, int] = {}
+
+    @contextmanager
+    def scope(self, header: str | None) -> Iterator[None]:
+        """Open a block whose values are forgotten at its end."""
+        self._values = self._values.new_child()
+        with self.writer.block(header):
+            yield
+        self._values = self._values.parents
+
+    def _tag(self, axes: Iterable[int], point: Point) -> str:
+        return point.tag if any(axis in self.schedule.inner for axis in axes) else ""
+
+    def _key(self, number: int, point: Point) -> tuple[int, str]:
+        return number, self._tag(self.kernel.spans[number], point)
+
+    def define(self, number: int, variables: list[str]) -> None:
+        """Give a reduction its value."""
+        self._values[number, ""] = variables
+
+    def missing(self, roots: Iterable[int], point: Point) -> list[int]:
+        """Return what these instructions need, themselves included, that this scope lacks."""
+        known = {number for number in range(len(self.kernel.body)) if self._key(number, point) in self._values}
+        return self.kernel.needed_by(roots, known)
+
+    def evaluate(self, roots: Iterable[int], point: Point) -> None:
+        """Write these instructions, and whatever they need that this scope lacks."""
+        for number in self.missing(roots, point):
+            self._values[self._key(number, point)] = self._compute(number, point)
+
+    def value(self, number: int, point: Point, width: int = 0) -> list[str]:
+        """Return an evaluated instruction's variables; if a width is given, one for each element."""
+        variables = self._values[self._key(number, point)]
+        return variables * width if width and len(variables) == 1 else variables
+
+    def _compute(self, number: int, point: Point) -> list[str]:
+        step, writer = self.kernel.body[number], self.writer
+        if step.operation == "constant":
+            raw = writer.parameter(f"c{number}", step.bits, library.memory_type_name(step.dtype))
+            value = library.from_memory(raw, step.dtype)
+            return [raw if value == raw else writer.declare(f"v{number}", value)]
+        width = point.width if self.schedule.vector in self.kernel.spans[number] else 1
+        names = variable_names(f"v{number}{self._key(number, point)[1]}", width)
+        operands = [self.value(operand, point, width) for operand in step.operands]
+        if step.operation == "load":
+            self._load(step, names, operands, point)
+        elif step.operation == "index":
+            for name, place in zip(names, self._places(step.at, point, width), strict=True):
+                writer.let(name, f"u64(i64({place}))")
+        else:
+            operand_dtype = self.kernel.body[step.operands[-1]].dtype
+            for name, *elements in zip(names, *operands, strict=True):
+                writer.let(name, library.expression(step.operation, operand_dtype, step.dtype, elements))
+        return names
+
+    def _places(self, at: Index, point: Point, width: int) -> list[str]:
+        """Return the index of each element of a pack."""
+        writer, serial = self.writer, self._indices.setdefault(at, len(self._indices))
+        strides = {
+            axis: "" if stride == 1 else f" * {writer.parameter(f's{serial}_{axis}', stride)}"
+            for axis, stride in enumerate(at.strides)
+            if stride
+        }
+        tag = self._tag(strides, point)
+        if (at, tag) not in self._values:
+            terms = [point.counters[axis] + stride for axis, stride in strides.items()]
+            terms += [writer.parameter(f"start{serial}", at.offset)] if at.offset else []
+            first = " + ".join(terms) or "0"
+            self._values[at, tag] = [first if first.isalnum() else writer.let_index(f"at{serial}{tag}", first)]
+        (first,), stride = self._values[at, tag], strides.get(self.schedule.vector)
+        if stride is None:
+            return [first] * width
+        return [first, *(f"{writer.index_type}({first} + {element}{stride})" for element in range(1, width))]
+
+    def _pointer(self, step: Instruction) -> str:
+        return self.writer.buffer(step.buffer, library.memory_type_name(step.dtype))
+
+    def _load(self, step: Instruction, names: list[str], guards: list[list[str]], point: Point) -> None:
+        writer, pointer, width = self.writer, self._pointer(step), len(names)
+        places = self._places(step.at, point, width)
+        if width > 1 and is_packed(step, self.schedule.vector, width):
+            raws = [name if library.from_memory(name, step.dtype) == name else f"{name}_raw" for name in names]
+            writer.let(", ".join(raws), f"load{width}({pointer}, {places[0]})")
+        else:
+            raws = [f"{pointer}[{place}]" for place in places]
+        for element, (name, raw) in enumerate(zip(names, raws, strict=True)):
+            value = library.from_memory(raw, step.dtype)
+            if guards:
+                writer.let(name, f"{value} if {guards[0][element]} else {library.literal(0, step.dtype)}")
+            elif value != name:
+                writer.let(name, value)
+
+    def store(self, step: Instruction, values: Sequence[str], point: Point, conditions: Sequence[str]) -> None:
+        """Write values where a store or a partial result has its place, if all the conditions hold."""
+        width = point.width if step.at.strides[self.schedule.vector] else 1
+        elements = [library.to_memory(value, step.dtype) for value in values] * (width // len(values))
+        with self.scope(f"if {' and '.join(conditions)}" if conditions else None):
+            pointer, places = self._pointer(step), self._places(step.at, point, width)
+            if width > 1 and is_packed(step, self.schedule.vector, width):
+                self.writer.line(f"store_pack({pointer}, {places[0]}, ({', '.join(elements)}))")
+            else:
+                for place, element in zip(places, elements, strict=True):
+                    self.writer.let(f"{pointer}[{place}]", element)
+
+
+def variable_names(stem: str, width: int) -> list[str]:
+    """Return a variable for each element of a pack."""
+    return [stem] if width == 1 else [f"{stem}_{element}" for element in range(width)]

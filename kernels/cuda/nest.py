@@ -1,0 +1,207 @@
+"""The loops of a kernel: a grid-stride loop over rows, and in each row the passes of a team of threads."""
+
+import string
+from collections.abc import Callable, Sequence
+
+from ..language import REDUCTIONS, Index, Instruction
+from .accumulators import Accumulator
+from .body import Body, Point
+from .schedule import BLOCK, Stage
+from .writer import Source, Writer
+
+_RUN_STEPS = 32  # How many packs a thread adds up before they join its total, which bounds the rounding error.
+_NARROW_LIMIT = 1 << 30  # Leaves room in 32 bits for a counter that has passed its end.
+
+
+def source_of(stage: Stage) -> Source:
+    """Return the Numba CUDA source of a stage."""
+    return _Nest(stage).source()
+
+
+def _index_type(stage: Stage) -> str:
+    kernel, schedule = stage
+    reaches = [kernel.size(schedule.outer), kernel.size(schedule.inner)]
+    for step in kernel.body:
+        lengths = zip(step.at.strides, kernel.extents, strict=False)
+        parts = schedule.blocks * BLOCK * max(step.at.strides) if step.reduced and step.at.strides else 0
+        reaches.append(abs(step.at.offset) + sum(abs(stride) * extent for stride, extent in lengths) + parts)
+    return "i32" if max(reaches) < _NARROW_LIMIT else "i64"
+
+
+class _Nest:
+    def __init__(self, stage: Stage) -> None:
+        self.kernel, self.schedule = kernel, schedule = stage
+        self.writer = Writer(_index_type(stage))
+        self.body = Body(stage, self.writer)
+        self.passes, self.per_row = kernel.work_by_pass(frozenset(schedule.inner))
+        self.carried: dict[tuple[int, str], Accumulator] = {}
+        self.held: list[Point] = []
+
+    def source(self) -> Source:
+        writer, schedule = self.writer, self.schedule
+        teams = BLOCK // schedule.team
+        writer.declare("thread", "i32(cuda.threadIdx.x)")
+        if schedule.team == 1:
+            member, team = "0", "thread"
+        elif schedule.vector in schedule.inner:
+            member, team = f"thread & {schedule.team - 1}", f"thread >> {schedule.team.bit_length() - 1}"
+        else:
+            member, team = f"thread >> {teams.bit_length() - 1}", f"thread & {teams - 1}"
+        if schedule.inner:
+            chunk = f"cuda.blockIdx.y * {schedule.team} + ({member})" if schedule.chunks > 1 else member
+            writer.let_index("first_pack", chunk)
+            writer.let("is_leader", f"({member}) == 0")
+        writer.let_index("first_row", f"cuda.blockIdx.x * {teams} + ({team})")
+        writer.let_index("row_step", f"cuda.gridDim.x * {teams}")
+        self._hold_columns()
+        self._hoist(self.kernel.effects, Point({}))
+        if schedule.team == 1:
+            self._sweep("row", schedule.outer, Point({}), self._row)
+        else:
+            self._sweep_together(team)
+        for (number, tag), accumulator in self.carried.items():
+            point = next((point for point in self.held if point.tag == tag), Point({}, conditions=("is_leader",)))
+            self._leave_partial(self.kernel.body[number], accumulator.variables, point, schedule.outer[0], "first_row")
+        return writer.finish()
+
+    def _count(self, name: str, axes: Sequence[int]) -> str:
+        width = self.schedule.width if self.schedule.vector in axes else 1
+        return self.writer.parameter(f"{name}_count", self.kernel.size(axes) // width)
+
+    def _decoded(self, number: str, axes: Sequence[int], outside: Point, tag: str = "") -> Point:
+        """Return the point that has this number among the packs of some axes."""
+        writer, schedule, counters = self.writer, self.schedule, dict(outside.counters)
+        unsigned = writer.index_type.replace("i", "u")
+        for axis in reversed(axes):
+            width, position = schedule.width if axis == schedule.vector else 1, number
+            if axis != axes[0]:
+                extent = writer.parameter(f"n{axis}", self.kernel.extents[axis] // width)
+                number = writer.let_index(f"above{axis}{tag}", f"divide({unsigned}({position}), {unsigned}({extent}))")
+                position = f"({position} - {number} * {extent})"
+            counters[axis] = writer.let_index(f"i{axis}{tag}", position + f" * {width}" * (width > 1))
+        return Point(counters, schedule.width if schedule.vector in axes else outside.width, tag, outside.conditions)
+
+    def _sweep(
+        self,
+        name: str,
+        axes: Sequence[int],
+        outside: Point,
+        inside: Callable[[Point], None],
+        after_run: Callable[[], None] | None = None,
+    ) -> None:
+        """Loop over this thread's share of some axes. `after_run` follows every few steps."""
+        writer, body, count = self.writer, self.body, self._count(name, axes)
+        writer.let(name, f"first_{name}")
+        with body.scope(f"while {name} < {count}" if after_run else None):
+            stop = count
+            if after_run:
+                stop = writer.let_index("run_end", f"min({name} + {_RUN_STEPS} * {name}_step, {count})")
+            with body.scope(f"while {name} < {stop}"):
+                inside(self._decoded(name, axes, outside))
+                writer.let_index(name, f"{name} + {name}_step")
+            if after_run:
+                after_run()
+        if len(self.kernel.extents) == len(axes) == 1 and self.schedule.width > 1 and not self.kernel.row_axes:
+            # The elements after the last whole pack.
+            writer.let_index("tail", f"{count} * {self.schedule.width} + first_{name}")
+            with body.scope(f"while tail < {writer.parameter('n0', self.kernel.extents[0])}"):
+                inside(Point({0: "tail"}, conditions=outside.conditions))
+                writer.let_index("tail", f"tail + {name}_step")
+            if after_run:
+                after_run()
+
+    def _sweep_together(self, team: str) -> None:
+        """Loop over the rows so that all threads of a block take the same turns, and so meet at every barrier."""
+        writer, count = self.writer, self._count("row", self.schedule.outer)
+        writer.let("row", "first_row")
+        with self.body.scope(f"while row - ({team}) < {count}"):
+            writer.let("is_row", f"row < {count}")
+            safe = writer.let("safe_row", f"select(is_row, row, {writer.index_type}(0))")
+            self._row(self._decoded(safe, self.schedule.outer, Point({}, conditions=("is_row",))))
+            writer.let_index("row", "row + row_step")
+
+    def _hold_columns(self) -> None:
+        """Fix the packs that this thread has in every row, and start the sums that it carries from row to row."""
+        writer, schedule = self.writer, self.schedule
+        for turn, tag in enumerate(string.ascii_lowercase[: schedule.steps]):
+            pack = writer.let_index(f"pack_{tag}", f"first_pack + {turn * schedule.team}")
+            is_real = writer.let(f"has_{tag}", f"{pack} < {self._count('pack', schedule.inner)}")
+            safe = writer.let(f"safe_{tag}", f"select({is_real}, {pack}, {writer.index_type}(0))")
+            self.held.append(self._decoded(safe, schedule.inner, Point({}, conditions=(is_real,)), tag))
+        if schedule.inner and not schedule.steps:
+            writer.let_index("pack_step", f"{schedule.team}" + " * cuda.gridDim.y" * (schedule.chunks > 1))
+        for number in self.kernel.effects:
+            step = self.kernel.body[number]
+            for point in (self.held if step.kept else [Point({})]) if step.reduced else ():
+                self.carried[number, point.tag] = Accumulator(writer, f"sum{number}{point.tag}", step, point.width)
+
+    def _hoist(self, roots: Sequence[int], point: Point) -> None:
+        """Write now whatever the roots need that no deeper loop can change."""
+        kernel, missing = self.kernel, self.body.missing(roots, point)
+        waiting: set[int] = set()
+        for number in missing:
+            step = kernel.body[number]
+            is_value = step.operation != "store" and step.operation not in REDUCTIONS
+            if not (is_value and kernel.spans[number] <= point.counters.keys() and waiting.isdisjoint(step.operands)):
+                waiting.add(number)
+        self.body.evaluate(set(missing) - waiting, point)
+
+    def _row(self, point: Point) -> None:
+        for members in self.passes:
+            self._pass(members, point)
+        self._write(self.per_row, point, ("is_leader",) if self.schedule.team > 1 else ())
+
+    def _pass(self, members: list[int], row: Point) -> None:
+        kernel, body, writer, schedule = self.kernel, self.body, self.writer, self.schedule
+        effects = [number for number in members if number in kernel.effects]
+        self._hoist(members, row)
+        totals = {n: Accumulator(writer, f"v{n}", kernel.body[n], row.width) for n in members if n not in effects}
+        runs = {
+            number: Accumulator(writer, f"run{number}", total.reduction, row.width)
+            for number, total in totals.items()
+            if not schedule.steps and total.reduction.operation == "sum" and total.dtype.kind == "f"
+        }
+
+        def step(point: Point) -> None:
+            body.evaluate([kernel.body[number].operands[0] for number in members], point)
+            for number, total in totals.items():
+                terms = body.value(kernel.body[number].operands[0], point, point.width)
+                runs.get(number, total).add(terms, point.conditions[len(row.conditions) :])
+            self._write(effects, point, ())
+
+        def after_run() -> None:
+            for number, run in runs.items():
+                totals[number].add(run.variables)
+                run.reset()
+
+        for held in self.held:
+            step(held._replace(counters=row.counters | held.counters, conditions=row.conditions + held.conditions))
+        if not self.held:
+            self._sweep("pack", schedule.inner, row, step, after_run if runs else None)
+        for number, total in totals.items():
+            body.define(number, total.share(schedule))
+
+    def _write(self, effects: list[int], point: Point, conditions: tuple[str, ...]) -> None:
+        kernel, body, schedule = self.kernel, self.body, self.schedule
+        body.evaluate([kernel.body[number].operands[0] for number in effects], point)
+        for number in effects:
+            step = kernel.body[number]
+            values = body.value(step.operands[0], point)
+            if step.reduced:
+                self.carried[number, point.tag].add(values, point.conditions)
+            elif step.operation != "store":
+                where = point._replace(conditions=point.conditions + conditions)
+                self._leave_partial(step, values, where, schedule.inner[0], "cuda.blockIdx.y")
+            else:
+                # Only the first point of the axes that a store lacks may write, so that no two threads do.
+                once = [f"{counter} == 0" for axis, counter in point.counters.items() if not step.at.strides[axis]]
+                once += ["cuda.blockIdx.y == 0"] if schedule.chunks > 1 and conditions else []
+                body.store(step, values, point, (*point.conditions, *conditions, *once))
+
+    def _leave_partial(self, step: Instruction, values: list[str], point: Point, axis: int, part: str) -> None:
+        """Store a partial result. Its index has the number of the part in the place of an axis's counter."""
+        strides = tuple(stride * (other == axis or other in step.kept) for other, stride in enumerate(step.at.strides))
+        if axis == self.schedule.vector:
+            point = point._replace(width=1)
+        where = point._replace(counters=point.counters | {axis: part})
+        self.body.store(step._replace(at=Index(0, strides)), values, where, point.conditions)

@@ -1,0 +1,164 @@
+"""How a kernel runs on a GPU: which threads share a row, how wide their loads are, and what needs another launch.
+
+Every choice depends on the shapes alone, and nothing is atomic, so a sum has the same bits on every run.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import partials
+from ..language import REDUCTIONS, Instruction, Kernel, cost_of
+from ..rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, expand_dot, unroll, without_idle_axes
+from . import gemm
+
+WARP = 32
+BLOCK = 256  # With this many threads a block fits, however many registers each takes.
+ACCESS_BYTES = 16
+_MOST_BLOCKS = 1 << 16
+_FULL_GRID = 1024  # Blocks that keep a large card busy.
+_STEPS_PER_THREAD = 8  # The least work that is worth a partial result.
+_MOST_CARRIED_ROWS = 256
+_MOST_STEPS = 8
+_SOURCE_BUDGET = 1200  # Instructions times their copies; compile time and registers grow with it.
+_TINY_EXTENT = 4
+_LARGE = 1 << 14
+
+
+class Schedule(NamedTuple):
+    """A *team* of threads takes each point of `outer`, and shares out the points of `inner` in packs."""
+
+    outer: tuple[int, ...]
+    inner: tuple[int, ...]
+    vector: int  # The last axis of either.
+    width: int  # The elements of a pack, which lie side by side along the vector axis.
+    team: int
+    steps: int  # The packs that each thread holds in registers through all passes; 0 if every pass is a loop.
+    blocks: int
+    chunks: int = 1  # The teams that share one row, each leaving a partial result.
+
+
+class Stage(NamedTuple):
+    """One launch of generated code."""
+
+    kernel: Kernel
+    schedule: Schedule
+
+
+def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage | gemm.Gemm]:
+    """Return the launches that run a kernel."""
+    stages: list[Stage | gemm.Gemm] = []
+    pending: list[Kernel | Stage | gemm.Gemm] = [kernel]
+    while pending:
+        item = pending.pop(0)
+        if isinstance(item, Kernel):
+            pending[:0] = _refine(item, buffers)
+        else:
+            stages.append(item)
+    return stages
+
+
+def _refine(kernel: Kernel, buffers: ExtraBuffers) -> list[Kernel | Stage | gemm.Gemm]:
+    """Schedule a kernel, or part it into simpler ones."""
+    if kernel.find("dot"):
+        return [*(gemm.split(kernel, buffers) or [expand_dot(kernel)])]
+    vector, everything = kernel.contiguous_axis(), frozenset(range(len(kernel.extents)))
+    extent = kernel.extents[vector]
+    is_tiny = extent <= _TINY_EXTENT and extent * len(kernel.body) <= _SOURCE_BUDGET
+    if is_tiny and len(everything) > 1 and kernel.size(everything) > _LARGE:
+        return [unroll(kernel, vector)]
+    reduced = {number: kernel.body[number].reduced for number in kernel.find(*REDUCTIONS)}
+    row = kernel.row_axes or max(reduced.values(), key=lambda axes: (vector in axes, -len(axes)), default=frozenset())
+    finals = [number for number, axes in reduced.items() if axes != row]
+    schedule = _schedule(kernel, row, vector, bool(finals))
+    # A thread that keeps the same columns from row to row can carry their sums along.
+    carried = (everything - row, everything) if schedule.steps else ()
+    if apart := [reduced[number] for number in finals if reduced[number] not in carried]:
+        return [*_separate(kernel, [number for number in finals if reduced[number] == apart[0]], row, buffers)]
+    counts = [1] * len(everything)
+    if finals:
+        fewest = -(-schedule.blocks // _MOST_CARRIED_ROWS)
+        schedule = schedule._replace(blocks=max(fewest, min(_FULL_GRID, schedule.blocks // _STEPS_PER_THREAD)))
+        counts[schedule.outer[0]] = schedule.blocks * BLOCK // schedule.team
+    elif schedule.chunks > 1:
+        counts[schedule.inner[0]], finals = schedule.chunks, list(reduced)
+    else:
+        return [Stage(kernel, schedule)]
+    first, finishers = partials.split(kernel, finals, row, vector, counts, buffers, np.float32)
+    return [Stage(first, schedule), *(without_idle_axes(Kernel(each.extents, each.body)) for each in finishers)]
+
+
+def _separate(kernel: Kernel, finals: list[int], row: frozenset[int], buffers: ExtraBuffers) -> list[Kernel]:
+    """Move some final reductions into a kernel of their own, which loads the row results that it needs."""
+    late = kernel.depending_on(finals).intersection(kernel.effects)
+    of_rows = {number for number in kernel.find(*REDUCTIONS) if kernel.body[number].reduced == row}
+    needed = kernel.needed_by(late, of_rows)
+    handed = sorted(of_rows.intersection(operand for number in needed for operand in kernel.body[number].operands))
+    main, side = BodyBuilder(), BodyBuilder()
+    moved = main.copy(kernel, kernel.needed_by([*set(kernel.effects) - late, *handed]), {})
+    loaded = {}
+    for number in handed:
+        step = kernel.body[number]
+        buffer, at = (
+            buffers.add(kernel.size(step.kept) * step.dtype.itemsize),
+            contiguous_index(kernel, sorted(step.kept)),
+        )
+        main.add(Instruction("store", step.dtype, (moved[number],), buffer, at))
+        loaded[number] = side.add(Instruction("load", step.dtype, (), buffer, at))
+    side.copy(kernel, needed, loaded)
+    parts = main.finish(kernel.extents, kernel.row_axes), side.finish(kernel.extents)
+    return [coalesce(without_idle_axes(part)) for part in parts if part.body]
+
+
+def is_packed(step: Instruction, vector: int, width: int) -> bool:
+    """Tell whether an access can move a whole pack at once, given that every buffer starts 16-byte aligned."""
+    others = [stride for axis, stride in enumerate(step.at.strides) if axis != vector]
+    is_guarded = step.operation == "load" and step.operands
+    return (
+        step.at.strides[vector] == 1
+        and not is_guarded
+        and not any(number % width for number in (step.at.offset, *others))
+    )
+
+
+def _width(kernel: Kernel, vector: int, allows_tail: bool) -> int:
+    accesses = [number for number, step in enumerate(kernel.body) if step.buffer >= 0 and step.at.strides[vector] == 1]
+    widest_span = max((len(kernel.spans[number]) for number in accesses), default=0)
+    largest = [kernel.body[number] for number in accesses if len(kernel.spans[number]) == widest_span]
+    width = ACCESS_BYTES // max((kernel.body[number].dtype.itemsize for number in accesses), default=ACCESS_BYTES)
+    while width > 1 and not (
+        (allows_tail or kernel.extents[vector] % width == 0)
+        and width * _source_size(kernel) <= _SOURCE_BUDGET
+        and any(is_packed(step, vector, width) for step in largest)
+    ):
+        width //= 2
+    return width
+
+
+def _source_size(kernel: Kernel) -> int:
+    return sum(min(cost_of(step.operation), 4) for step in kernel.body)
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()
+
+
+def _schedule(kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool) -> Schedule:
+    order = sorted(range(len(kernel.extents)), key=lambda axis: axis == vector)
+    outer, inner = tuple(axis for axis in order if axis not in row), tuple(axis for axis in order if axis in row)
+    revisits = bool(kernel.row_axes) or has_finals
+    width = _width(kernel, vector, allows_tail=len(order) == 1 and not revisits)
+    rows, packs = (max(kernel.size(axes) // (width if vector in axes else 1), 1) for axes in (outer, inner))
+    steps = 0
+    if vector in row:
+        team = min(BLOCK, max(min(WARP, _power_of_two(packs)), _power_of_two(packs // (3 if revisits else 8))))
+        steps = -(-packs // team)
+        if not revisits or steps > _MOST_STEPS or steps * width * _source_size(kernel) > _SOURCE_BUDGET:
+            steps = 0
+    else:  # Neighbouring threads take neighbouring columns, and a team runs down each.
+        is_shared = packs > WARP and (rows < _FULL_GRID * BLOCK or packs > WARP * WARP)
+        team = BLOCK // min(WARP, _power_of_two(rows)) if is_shared else 1
+    blocks = min(math.ceil(rows * team / BLOCK), _MOST_BLOCKS)
+    chunks = 1 if revisits or team == 1 else max(1, min(_FULL_GRID // blocks, packs // (team * _STEPS_PER_THREAD)))
+    return Schedule(outer, inner, vector, width, team, steps, blocks, chunks)
