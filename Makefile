@@ -1,31 +1,55 @@
 PYTHON ?= python3
+has = $(shell $(PYTHON) -c "import importlib.util as u; print('yes' * bool(u.find_spec('$(1)')))")
+
+# GPU machines are often offline, so there a Python that has the CUDA packages is used as it is.
+ifneq ($(filter %-gpu,$(MAKECMDGOALS)),)
+VENV ?= $(if $(call has,numba_cuda),,.venv)
+endif
 VENV ?= .venv
-BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench accuracy
+# With an empty VENV nothing is installed: the targets use PYTHON's own packages.
+ifeq ($(VENV),)
+RUN := PYTHONPATH="$(CURDIR)" $(PYTHON)
+needs =
+WORKERS = $(if $(call has,xdist),-n auto --maxprocesses 8)
+else
+RUN := $(VENV)/bin/python
+needs = $(VENV)/.core $(addprefix $(VENV)/.extra-,$(1))
+WORKERS = -n auto --maxprocesses 8
+endif
 
-demo: $(VENV)/.core
-	$(BIN)/python examples/demo.py
+.PHONY: demo test test-gpu lint bench bench-gpu accuracy setup
 
-test: $(VENV)/.extra-test
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+demo: $(call needs,)
+	$(RUN) examples/demo.py
 
-lint: $(VENV)/.extra-lint
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+test: $(call needs,test)
+	$(RUN) -m pytest -q $(WORKERS)
 
-bench: $(VENV)/.extra-bench
-	$(BIN)/python examples/benchmarks/run.py $(ARGS)
+test-gpu: $(call needs,test cuda)
+	$(RUN) -m pytest -q $(WORKERS) -k gpu --assemble $(ARGS)
 
-accuracy: $(VENV)/.core
-	$(BIN)/python examples/accuracy/all_float32.py
+lint: $(call needs,lint)
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	$(RUN) -m mypy
+
+bench: $(call needs,bench)
+	$(RUN) examples/benchmarks/run.py $(ARGS)
+
+bench-gpu: $(call needs,cuda)
+	$(RUN) examples/benchmarks/run.py --device GPU $(ARGS)
+
+accuracy: $(call needs,)
+	$(RUN) examples/accuracy/all_float32.py
+
+setup: $(call needs,$(EXTRAS))
 
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable .
+	$(VENV)/bin/python -m pip install --quiet --editable .
 	touch $@
 
 $(VENV)/.extra-%: $(VENV)/.core
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(VENV)/bin/python -m pip install --quiet --editable ".[$*]"
 	touch $@

@@ -1,6 +1,28 @@
+import functools
+import hashlib
+
 import pytest
+from helpers import check_assembly
 
 import tensorgraph as tg
+from tensorgraph.kernels.cuda import program
+from tensorgraph.kernels.cuda.device import is_emulating, open_device
+
+
+def pytest_addoption(parser):
+    parser.addoption("--assemble", action="store_true", help="also assemble every GPU kernel for sm_80 and sm_90")
+
+
+@functools.cache
+def has_card():
+    try:
+        return not is_emulating() and bool(open_device(0, is_emulated=False))
+    except RuntimeError:
+        return False
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.write_line(f"GPU tests use {'a real card' if has_card() else 'the emulator'}")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -11,9 +33,9 @@ def private_kernel_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def default_mode():
+def default_context():
     yield
-    tg.set_context(mode=tg.PYNATIVE_MODE)
+    tg.set_context(mode=tg.PYNATIVE_MODE, device_target="CPU", device_id=0)
 
 
 @pytest.fixture(params=[tg.PYNATIVE_MODE, tg.GRAPH_MODE], ids=["eager", "graph"])
@@ -25,3 +47,41 @@ def mode(request):
 @pytest.fixture
 def graph_mode():
     tg.set_context(mode=tg.GRAPH_MODE)
+
+
+@pytest.fixture
+def emulator(monkeypatch):
+    monkeypatch.setenv("TENSORGRAPH_EMULATE_GPU", "1")
+    tg.set_context(device_target="GPU")
+
+
+@pytest.fixture
+def stages(monkeypatch):
+    """The list of the GPU stages that the test generates."""
+    generated, source_of = [], program.source_of
+    monkeypatch.setattr(program, "source_of", lambda stage: generated.append(stage) or source_of(stage))
+    return generated
+
+
+@pytest.fixture
+def gpu(request, stages, tmp_path_factory):
+    """A real card if there is one, and else the emulator."""
+    if has_card():
+        tg.set_context(device_target="GPU")
+    else:
+        request.getfixturevalue("emulator")
+    yield
+    base = tmp_path_factory.getbasetemp()
+    folder = base.parent if hasattr(request.config, "workerinput") else base  # The workers of one run share it.
+    for stage in list(stages) if request.config.getoption("assemble") else ():
+        mark = folder / hashlib.sha256(program.source_of(stage).text.encode()).hexdigest()
+        if not mark.exists():
+            check_assembly(stage)
+            mark.touch()
+
+
+@pytest.fixture(params=["CPU", "GPU"])
+def device(request):
+    if request.param == "GPU":
+        request.getfixturevalue("gpu")
+    return request.param

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -9,6 +10,7 @@ import numpy as np
 
 import tensorgraph as tg
 from tensorgraph import Tensor, nn
+from tensorgraph.kernels.cuda import nest, toolchain
 
 ROOT = Path(__file__).parent.parent
 TOLERANCES = {"float16": 2e-3, "float32": 2e-6, "float64": 1e-13}
@@ -94,3 +96,18 @@ def run_python(*arguments, code=None, **environment):
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, cwd=ROOT)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()
+
+
+def check_assembly(stage, compiled_for=(8, 0)):
+    """Compile a GPU stage, and assemble it for sm_80 and sm_90. Return the PTX and the assembler's reports."""
+    source, reports = nest.source_of(stage).text, []
+    ptx = toolchain.to_ptx(source, compiled_for)
+    assert not re.search(r"\.extern|trap;|atom\.", ptx), source  # Nothing to link, and no way to raise.
+    if all(step.dtype != np.float64 for step in stage.kernel.body):
+        assert ".f64" not in ptx, source
+    for capability in sorted({compiled_for, (9, 0)}):
+        cubin, report = toolchain.assemble(ptx, capability)
+        assert cubin.code.startswith(b"\x7fELF")
+        assert cubin.entry.encode() in cubin.code
+        reports.append(report)
+    return ptx, reports

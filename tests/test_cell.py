@@ -12,6 +12,8 @@ import tensorgraph as tg
 from tensorgraph import Parameter, ParameterTuple, Tensor, nn, ops
 from tensorgraph.ops import operations as P
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 class Affine(nn.Cell):
     def __init__(self, name=None):

@@ -1,5 +1,6 @@
 """The examples in the docs and in examples/ run, and print what they say."""
 
+import json
 import re
 
 import pytest
@@ -11,7 +12,9 @@ PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page_prints_what_its_comments_say(page):
     code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
-    assert run_python(code=code).splitlines() == re.findall(r"(?:^|  )# (.*)", code, re.MULTILINE)
+    assert run_python(code=code, TENSORGRAPH_EMULATE_GPU=1).splitlines() == re.findall(
+        r"(?:^|  )# (.*)", code, re.MULTILINE
+    )
 
 
 def test_demo():
@@ -25,3 +28,10 @@ def test_demo():
 def test_benchmark_checks_and_times_every_workload():
     output = run_python("examples/benchmarks/run.py", "--contenders", "tensorgraph", "--rounds", "1", "--seconds", "0")
     assert len(re.findall(r"^\w+ +[\d.e+-]+$", output, re.MULTILINE)) == 2 * 7
+
+
+def test_gpu_benchmark_worker_runs_in_the_emulator():
+    arguments = "examples/benchmarks/run.py", "--worker", "tensorgraph", "--seconds", "0", "tiny_multiply"
+    result = json.loads(run_python(*arguments, BENCHMARK_DEVICE="GPU", TENSORGRAPH_EMULATE_GPU=1))
+    assert result["bytes"] == {"tiny_multiply": 3 * 96 * 4}
+    assert result["bandwidth"] > 0

@@ -7,6 +7,8 @@ from helpers import as_tuple, check, counting, samples, uniform, wide
 import tensorgraph as tg
 from tensorgraph import Tensor, ops
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 def compiled(function, arrays, kernels):
     """Check the number of kernels, both reported and launched, and return the results and the report."""
@@ -77,7 +79,6 @@ ONE_KERNEL = {
         lambda m, x, g: layer_norm(m, x.reshape(6, 4, -1), 1, 0).reshape(x.shape) * g,
         [(6, 16, 21, 21), (16, 1, 1)],
     ),
-    "matmul_epilogue": (lambda m, x, w, b: m.tanh(x @ w.T * 0.01 + b), [(101, 70), (90, 70), (90,)]),
     "adam": (
         lambda m, w, g, a, v: (a := 0.9 * a + 0.1 * g, v := v * v + g * g + 1, w - 0.01 * a / m.sqrt(v)),
         [(301, 333)] * 4,
@@ -165,7 +166,7 @@ def test_gradient_over_all_pairs_stores_nothing_per_pair():
 
 
 BOUNDARIES = {
-    "a matmul reads its operands from memory": (lambda m, x: m.tanh(x) @ x.T * 0.01, [(30, 40)], 2),
+    "a matmul reads its operands from memory": (lambda m, x: m.tanh(x * 0.1) @ x.T, [(30, 40)], 2),
     "different axes": (lambda m, x: softmax(m, softmax(m, x, 0), 1), [(30, 40)], 2),
     "all threads share its reduction": (lambda m, x: x - x.mean(), [(600_001,)], 2),
     "another order": (lambda m, x: x.sum(axis=1) - x.sum(axis=1)[::-1], [(30, 4)], 2),
@@ -181,13 +182,21 @@ def test_each_boundary_has_its_reason(reason):
     assert reason in report.kernels[-1].boundaries[0]
 
 
-def test_intermediates_share_memory():
+def test_work_after_a_matmul(device):
+    shapes, kernels = [(101, 70), (90, 70), (90,)], {"CPU": 1, "GPU": 2}[device]
+    report = check_fused(lambda m, x, w, b: m.tanh(x @ w.T * 0.01 + b), shapes, kernels)
+    assert ("takes no work on its result" in str(report)) == (device == "GPU")
+    check_fused(lambda m, x, w: m.transpose((x @ w).reshape(7, 5, 9, 10), (2, 0, 3, 1)), [(35, 8), (8, 90)], scale=5)
+
+
+def test_intermediates_share_memory(device):
     def layers(m, x, w):
         for _ in range(10):
             x = m.tanh(x @ w * 0.02)
         return x
 
-    assert check_fused(layers, [(64, 64)] * 2, kernels=10).intermediate_bytes == 2 * 64 * 64 * 4
+    kernels = {"CPU": 10, "GPU": 20}[device]
+    assert check_fused(layers, [(64, 64)] * 2, kernels).intermediate_bytes == 2 * 64 * 64 * 4
 
 
 def test_graph_far_deeper_than_the_recursion_limit():

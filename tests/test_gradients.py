@@ -9,6 +9,8 @@ from tensorgraph import Parameter, ParameterTuple, Tensor, nn, ops
 from tensorgraph.ops import composite as C
 from tensorgraph.ops import operations as P
 
+pytestmark = pytest.mark.usefixtures("device")
+
 x, y, w, b, sens = (array.astype(np.float64) for array in samples(*[3] * 5))
 X, Y, SENS = (Tensor(array, tg.float32) for array in (x, y, sens))
 

@@ -16,12 +16,12 @@ from tensorgraph.kernels.cpu.native import host
 @pytest.mark.parametrize(("name", "features"), [("haswell", "+avx,+avx2,+fma,+f16c"), ("x86-64", "+sse2")])
 def test_narrower_vectors(name, features):
     tests = "tests/test_numerics.py", "tests/test_fusion.py"
-    chosen = "not eager and not thread_count and not deeper and not casts and not int"
+    chosen = "CPU and not eager and not deeper and not casts and not int"
     output = run_python("-m", "pytest", "-q", *tests, "-k", chosen, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features)
     assert " passed" in output
 
 
-def test_threads_share_a_cell(graph_mode):
+def test_threads_share_a_cell(graph_mode, device):
     net, inputs = Net(lambda x: ops.tanh(x) @ x.T), samples(*[(200, 300)] * 4, dtype="float64")
     results = [None] * len(inputs)
 
@@ -39,7 +39,7 @@ def test_threads_share_a_cell(graph_mode):
 
 
 def test_threads_on_the_workqueue_layer():
-    output = run_python("-m", "pytest", "-q", __file__, "-k", "share_a_cell", NUMBA_THREADING_LAYER="workqueue")
+    output = run_python("-m", "pytest", "-q", __file__, "-k", "share_a_cell and CPU", NUMBA_THREADING_LAYER="workqueue")
     assert "1 passed" in output
 
 
@@ -63,3 +63,14 @@ def test_small_eager_work_does_not_load_numba():
         print(tg.grad(lambda x: (x * x).sum())(tg.Tensor([1.0, 2.0])), "numba" in sys.modules)
     """
     assert run_python(code=code) == "[2. 4.] False"
+
+
+def test_same_bits_at_any_thread_count():
+    code = """
+        import hashlib, tensorgraph as tg
+        from helpers import uniform
+        x = tg.Tensor(uniform((1501, 703)))
+        results = tg.jit(lambda x: (x.sum(), x.sum(0), x.softmax(1), x.T @ x))(x)
+        print(hashlib.sha256(b"".join(result.asnumpy().tobytes() for result in results)).hexdigest())
+    """
+    assert len({run_python(code=code, NUMBA_NUM_THREADS=threads) for threads in (1, 2, 5)}) == 1

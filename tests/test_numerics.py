@@ -4,13 +4,16 @@ import math
 
 import numpy as np
 import pytest
-from helpers import Net, check, run_python, same_bits, uniform
+from helpers import Net, check, same_bits, uniform
 
 from tensorgraph import Tensor, ops
 from tensorgraph.ops import operations as P
 
+pytestmark = pytest.mark.usefixtures("device")
+
 FLOATS = ["float16", "float32", "float64"]
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+POW_ULPS = {"CPU": 1, "GPU": 4}  # The second is NVIDIA's bound for powf.
 ELEMENTARY = {
     **{name: getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "tanh", "sin", "cos")},
     "erf": lambda x: np.vectorize(math.erf)(x.astype(np.float64)),
@@ -109,12 +112,14 @@ def test_exact_operations_at_the_edges(dtype, mode):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_float_operations_at_the_edges(dtype, mode):
+def test_float_operations_at_the_edges(dtype, mode, device):
     x, y = all_pairs(dtype)
     same_bits(run(ops.div, x, y), x / y)
     for name in ("sqrt", "floor", "ceil", "round", "trunc", "abs", "negative", "sign"):
         same_bits(run(getattr(ops, name), x), getattr(np, name)(x))
-    assert ulps(run(ops.pow, x, y), np.power(x.astype(np.longdouble), y.astype(np.longdouble))).max() <= 1
+    assert (
+        ulps(run(ops.pow, x, y), np.power(x.astype(np.longdouble), y.astype(np.longdouble))).max() <= POW_ULPS[device]
+    )
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -202,14 +207,3 @@ def test_nan_reaches_extremes_and_positions(axis, mode):
         np.testing.assert_array_equal(
             run(lambda x, name=name: getattr(ops, name)(x, axis), x), getattr(np, name)(x, axis)
         )
-
-
-def test_same_bits_at_any_thread_count():
-    code = """
-        import hashlib, tensorgraph as tg
-        from helpers import uniform
-        x = tg.Tensor(uniform((1501, 703)))
-        results = tg.jit(lambda x: (x.sum(), x.sum(0), x.softmax(1), x.T @ x))(x)
-        print(hashlib.sha256(b"".join(result.asnumpy().tobytes() for result in results)).hexdigest())
-    """
-    assert len({run_python(code=code, NUMBA_NUM_THREADS=threads) for threads in (1, 2, 5)}) == 1

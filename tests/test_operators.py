@@ -7,6 +7,8 @@ from operator_table import ROWS
 
 from tensorgraph import Tensor, ops
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 def operands(row, shapes, dtype):
     random = np.random.default_rng(len(row.name))

@@ -3,21 +3,20 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from workloads import EPSILON, SCALE
+from workloads import DEVICE, EPSILON, SCALE
 
+jax.config.update("jax_default_matmul_precision", "highest")  # On a GPU the default is TF32.
 VERSION = jax.__version__
-from_numpy = jnp.asarray
 to_numpy = np.asarray
+compiled = jax.jit
 
 
-def compiled(function):
-    jitted = jax.jit(function)
+def from_numpy(array):
+    return jax.device_put(array, jax.devices(DEVICE.lower())[0])
 
-    def call(*inputs):
-        result = jitted(*inputs)
-        return jax.block_until_ready(result) if isinstance(result, tuple) else result.block_until_ready()
 
-    return call
+def wait(result):
+    (result[0] if isinstance(result, tuple) else result).block_until_ready()
 
 
 def layer_norm(x, gamma, beta):

@@ -1,17 +1,22 @@
 """The workloads as a MindSpore user would write them."""
 
-from workloads import EPSILON, SCALE
+from workloads import DEVICE, EPSILON, SCALE
 
 import tensorgraph as tg
 from tensorgraph import nn, ops
 
-tg.set_context(mode=tg.GRAPH_MODE)
 VERSION = tg.__version__
 from_numpy = tg.Tensor
 to_numpy = tg.Tensor.asnumpy
 
 
+def wait(result):
+    tg.runtime.synchronize()
+
+
 def compiled(function):
+    tg.set_context(mode=tg.GRAPH_MODE, device_target=DEVICE)
+
     class Network(nn.Cell):
         construct = staticmethod(function)
 

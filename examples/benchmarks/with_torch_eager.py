@@ -2,12 +2,23 @@
 
 import torch
 from torch.nn import functional
-from workloads import EPSILON, SCALE
+from workloads import DEVICE, EPSILON, SCALE
 
 torch.set_grad_enabled(False)
 VERSION = torch.__version__
-from_numpy = torch.tensor
-to_numpy = torch.Tensor.numpy
+
+
+def from_numpy(array):
+    return torch.tensor(array, device="cuda" if DEVICE == "GPU" else "cpu")
+
+
+def to_numpy(tensor):
+    return tensor.cpu().numpy()
+
+
+def wait(result):
+    if DEVICE == "GPU":
+        torch.cuda.synchronize()
 
 
 def compiled(function):

@@ -1,21 +1,29 @@
 """The inputs of each workload, and its answer in NumPy float64."""
 
 import math
+import os
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 SCALE = 0.125
 EPSILON = 1e-5
+DEVICE = os.environ.get("BENCHMARK_DEVICE", "CPU")  # run.py sets it for its workers.
 
 
-def normal(*shapes):
+class Workload(NamedTuple):
+    answer: Callable
+    shapes: dict  # Of the inputs, for each device. Those for a GPU fill a large card.
+
+
+def inputs_of(name, sizes):
     random = np.random.default_rng(0)
-    return [random.standard_normal(shape, np.float32) for shape in shapes]
-
-
-def scores_and_mask():
-    lengths = np.linspace(150, 250, 8).reshape(8, 1, 1, 1)
-    return [*normal((8, 8, 250, 250)), np.arange(250) < lengths]
+    arrays = [random.standard_normal(shape, np.float32) for shape in WORKLOADS[name].shapes[sizes]]
+    if name == "masked_softmax":
+        batch, length = len(arrays[1]), arrays[1].shape[-1]
+        arrays[1] = np.arange(length) < np.linspace(0.6 * length, length, batch).reshape(batch, 1, 1, 1)
+    return arrays
 
 
 def bias_gelu(x, bias):
@@ -44,19 +52,24 @@ def gaussian_sum(x, y, weights):
     return np.array([np.exp(-0.5 * ((point - y) ** 2).sum(-1)) @ weights for point in x])
 
 
-# name: (a function that makes the inputs, the answer)
+def sized(shapes, on_cpu, on_gpu):
+    return {"CPU": shapes(*on_cpu), "GPU": shapes(*on_gpu)}
+
+
 WORKLOADS = {
-    "tiny_multiply": (lambda: normal((2, 3, 4, 4), (2, 3, 4, 4)), np.multiply),
-    "chain_l2_loss": (
-        lambda: normal((2047, 2049), (2047, 2049)),
+    "tiny_multiply": Workload(np.multiply, sized(lambda: [(2, 3, 4, 4)] * 2, (), ())),
+    "chain_l2_loss": Workload(
         lambda x, y: (((x * y - x) / (y * y + 1)) ** 2).sum() / 2,
+        sized(lambda m, n: [(m, n)] * 2, (2047, 2049), (8191, 8193)),
     ),
-    "bias_gelu": (lambda: normal((1400, 3072), 3072), bias_gelu),
-    "masked_softmax": (scores_and_mask, masked_softmax),
-    "residual_layer_norm": (
-        lambda: normal((4100, 1000), (4100, 1000), 1000, 1000),
+    "bias_gelu": Workload(bias_gelu, sized(lambda m, n: [(m, n), (n,)], (1400, 3072), (22_400, 3072))),
+    "masked_softmax": Workload(masked_softmax, sized(lambda b, n: [(b, 8, n, n), (b, 1, 1, n)], (8, 250), (8, 1000))),
+    "residual_layer_norm": Workload(
         lambda x, residual, gamma, beta: normalized(x + residual)[0] * gamma + beta,
+        sized(lambda m, n: [(m, n), (m, n), (n,), (n,)], (4100, 1000), (65_600, 1000)),
     ),
-    "layer_norm_gradient": (lambda: normal((5000, 768), 768, 768, (5000, 768)), layer_norm_gradient),
-    "gaussian_sum": (lambda: normal((3001, 3), (3001, 3), 3001), gaussian_sum),
+    "layer_norm_gradient": Workload(
+        layer_norm_gradient, sized(lambda m, n: [(m, n), (n,), (n,), (m, n)], (5000, 768), (80_000, 768))
+    ),
+    "gaussian_sum": Workload(gaussian_sum, sized(lambda n: [(n, 3), (n, 3), (n,)], (3001,), (20_001,))),
 }

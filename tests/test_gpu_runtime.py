@@ -1,0 +1,273 @@
+"""Where tensors live, what the driver is asked to do, and what happens when there is no GPU."""
+
+import gc
+import pickle
+import weakref
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import Net, check, counting, run_python, samples, uniform, wide
+
+import tensorgraph as tg
+from tensorgraph import Parameter, Tensor, ops
+from tensorgraph.kernels.cuda import device as devices
+from tensorgraph.kernels.cuda import libraries
+from tensorgraph.kernels.cuda.emulator.driver import machine
+from tensorgraph.settings import settings
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Counts the calls of the driver and of cuBLAS, and the bytes that go each way."""
+    counts, call = Counter(), libraries.Library.call
+
+    def counted(library, name, *arguments):
+        counts[name.removesuffix("_v2")] += 1
+        if name.startswith("cuMemcpy"):
+            counts[name[8:12]] += arguments[2]
+        call(library, name, *arguments)
+
+    monkeypatch.setattr(libraries.Library, "call", counted)
+    return counts
+
+
+def training_step():
+    weight, x = Parameter(uniform((64, 64)) * 0.1), Tensor(uniform((128, 64), seed=1))
+
+    def step(x, rate):
+        ops.assign_sub(weight, rate * tg.grad(lambda: (ops.tanh(x @ weight) ** 2).mean(), None, weight)())
+
+    return Net(step), weight, x
+
+
+def trained(rates):
+    w, x = wide([uniform((64, 64)) * 0.1, uniform((128, 64), seed=1)])
+    for rate in rates:
+        y = np.tanh(x @ w)
+        w = w - rate * x.T @ (2 * y * (1 - y * y)) / y.size
+    return w
+
+
+def test_tensors_stay_on_the_card_until_they_are_read(gpu, mode, calls):
+    (step, weight, x), rates = training_step(), np.linspace(1, 2, 12).tolist()
+    for rate in rates[:6]:
+        step(x, rate)
+    calls.clear()
+    for rate in rates[6:]:
+        step(x, rate)
+    assert calls["HtoD"] < x.nbytes / 2  # Only tables of addresses.
+    assert (calls["DtoH"], calls["cuStreamSynchronize"], calls["cuMemAlloc"]) == (0, 0, 0)
+    check(weight, trained(rates))
+    assert calls["DtoH"] == weight.nbytes
+
+
+def test_the_target_can_change_between_calls(gpu, mode, calls):
+    step, weight, x = training_step()
+    for target in ("GPU", "CPU", "CPU", "GPU"):
+        tg.set_context(device_target=target)
+        calls.clear()
+        step(x, 1.0)
+        assert bool(calls["cuLaunchKernel"] + calls["cuGraphLaunch"]) == (target == "GPU")
+    check(weight, trained([1.0] * 4))
+    check(pickle.loads(pickle.dumps(weight)), trained([1.0] * 4))
+
+
+def test_every_eager_operator_launches_a_kernel(gpu, calls):
+    check(Tensor(1.5) * 2 + Tensor(1.0), 4)
+    assert calls["cuLaunchKernel"] == 2
+
+
+def test_a_repeated_plan_replays_as_one_graph_with_new_addresses_and_scalars(gpu, graph_mode, calls):
+    net, results = Net(lambda x, k: ops.softmax(ops.softmax(x * k, 0), 1)), []
+    inputs = samples(*[(20, 30)] * 8)
+    for number, x in enumerate(inputs):
+        if number == 3:
+            calls.clear()
+        results.append(net(Tensor(x), number / 4))
+    assert (calls["cuGraphLaunch"], calls["cuLaunchKernel"], calls["cuStreamBeginCapture"]) == (5, 0, 0)
+    for number, (x, result) in enumerate(zip(wide(inputs), results, strict=True)):
+        inner = np.exp(np.exp(x * number / 4) / np.exp(x * number / 4).sum(0))
+        check(result, inner / inner.sum(1, keepdims=True))
+    del net
+    gc.collect()
+    check(Tensor(1.0) + 1, 2)
+    assert calls["cuGraphExecDestroy"] >= 1
+
+
+def test_graphs_with_cublas_follow_their_operands(gpu, graph_mode, calls):
+    net, arrays = Net(lambda x, w: ops.relu(x @ w)), samples(*[(16, 16)] * 12)
+    tensors = list(map(Tensor, arrays))
+    for number in [0, 1] * 3 + list(range(12)) * 2:
+        check(net(tensors[number], tensors[0]), np.maximum(wide(arrays)[number] @ arrays[0], 0), scale=10)
+    assert calls["cuGraphLaunch"] >= 4
+
+
+PRODUCTS = {
+    "plain": (lambda x, y: x @ y, [(5, 6), (6, 7)], 0),
+    "transposed": (lambda x, y: x.T @ y.T, [(6, 5), (7, 6)], 0),
+    "sliced": (lambda x, y: x[1:, 2:] @ y[:, :5], [(5, 8), (6, 7)], 0),
+    "batched": (lambda x, y: x @ y, [(3, 2, 5, 6), (3, 2, 6, 7)], 0),
+    "strided": (lambda x, y: x[::-1] @ y[::2, ::2], [(5, 6), (12, 14)], 2),
+    "transposed result": (lambda x, y: (x @ y).T, [(5, 6), (6, 7)], 0),
+    "scattered batches": (lambda x, y: x.swapaxes(1, 2) @ y, [(3, 5, 2, 6), (3, 2, 6, 7)], 1),
+}
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_matmul_goes_to_cublas_with_few_copies(name, dtype, gpu, graph_mode, calls):
+    function, shapes, copies = PRODUCTS[name]
+    arrays = samples(*shapes, dtype=dtype)
+    check(Net(function)(*map(Tensor, arrays)), function(*wide(arrays)), dtype, scale=5)
+    assert (calls["cublasGemmStridedBatchedEx"], calls["cuLaunchKernel"]) == (1, copies)
+
+
+def test_fifty_batch_sizes_share_their_source(gpu, graph_mode):
+    net = Net(lambda x: ops.softmax(x) * 3)
+    with counting() as counts:
+        for batch in range(1, 51):
+            check(net(ops.ones((batch, 96))), np.full((batch, 96), 1 / 32))
+    assert counts["compiles"] + counts["disk_hits"] <= 5  # With those of `ones`.
+
+
+def test_memory_shared_with_numpy_is_read_anew(gpu, mode):
+    array = np.ones(4, np.float32)
+    shared, net = Tensor.from_numpy(array), Net(lambda x: x * 2)
+    check(net(shared), [2] * 4)
+    array[:] = 4
+    check(net(shared), [8] * 4)
+
+
+def foreign(tensor, offset=0, **changes):
+    """Return another library's view of a tensor's memory."""
+    interface = tensor.__cuda_array_interface__
+    interface |= {"data": (interface["data"][0] + offset * tensor.itemsize, False), **changes}
+    return type("Foreign", (), {"__cuda_array_interface__": interface, "memory": tensor})()
+
+
+def test_cuda_array_interface_both_ways(gpu, calls):
+    array = uniform((6, 8))
+    tensor = Tensor(array) * 1
+    interface = tensor.__cuda_array_interface__
+    assert [interface[key] for key in ("version", "shape", "typestr", "strides")] == [3, (6, 8), "<f4", None]
+    assert interface["stream"] == settings.backend.device.stream
+    assert Tensor(foreign(tensor)).__cuda_array_interface__["data"] == interface["data"]
+    assert Parameter(foreign(tensor)).__cuda_array_interface__["data"] != interface["data"]
+    check(Tensor(foreign(tensor), tg.float64), array, "float64")
+    check(Tensor(foreign(tensor, shape=(8, 6), strides=(4, 32))), array.T)
+    check(Tensor(foreign(tensor, 1, shape=(47,))), array.ravel()[1:])
+    check(Tensor(foreign(tensor, 47, shape=(3, 4), strides=(-64, -8))), array[::-2, ::-2])
+    check(Tensor(foreign(tensor, 3, shape=())), array[0, 3])
+    check(Tensor(foreign(tensor, shape=(0, 2))), np.zeros((0, 2)))
+    check(Tensor(foreign(Tensor(2.5))), 2.5)
+    calls.clear()
+    Tensor(type("Foreign", (), {"__cuda_array_interface__": interface | {"stream": 2}})())
+    assert calls["cuStreamSynchronize"] == 1
+
+
+def test_a_foreign_array_lives_until_its_readers_are_done(gpu):
+    owner = foreign(Tensor([1.0, 2.0]))
+    reference, result = weakref.ref(owner), Tensor(owner) * 2
+    del owner
+    gc.collect()
+    assert reference() is not None
+    check(result, [2, 4])
+    gc.collect()
+    assert reference() is None
+
+
+def test_cuda_array_interface_on_the_cpu(gpu):
+    owner = foreign(Tensor([1.0, 2.0]))
+    with pytest.raises(TypeError, match="dtype <c8 is not supported"):
+        Tensor(foreign(Tensor([1.0, 2.0]), typestr="<c8", shape=(1,)))
+    tg.set_context(device_target="CPU")
+    assert not hasattr(Tensor([1.0]), "__cuda_array_interface__")
+    with pytest.raises(RuntimeError, match="needs device_target='GPU'"):
+        Tensor(owner)
+
+
+def test_device_id_picks_the_card(emulator, mode):
+    step, weight, x = training_step()
+    for number in (1, 0, 1):
+        tg.set_context(device_id=number)
+        step(x, 1.0)
+        assert machine.cards[number].heap.bytes_from(weight.__cuda_array_interface__["data"][0]).size >= weight.nbytes
+    check(weight, trained([1.0] * 3))
+    owner = foreign(weight)
+    with pytest.raises(RuntimeError, match="there is no card 2 among 2"):
+        tg.set_context(device_id=2)
+    assert tg.get_context("device_id") == 1
+    tg.set_context(device_id=0)
+    with pytest.raises(ValueError, match="the array is on card 1, but device_id is 0"):
+        Tensor(owner)
+
+
+def test_out_of_memory_loses_no_parameter(gpu, mode):
+    weight = Parameter([1.0, 2.0])
+
+    def function(x, size):
+        outer = ops.broadcast_to(x[0], (size, size))
+        ops.assign_add(weight, x)
+        return outer
+
+    net = Net(function)
+    with pytest.raises(MemoryError, match=r"GPU 0 is out of memory.*float32 tensor of shape \(1000000, 1000000\)"):
+        net(Tensor([1.0, 1.0]), 1_000_000)
+    check(weight, [1, 2])
+    check(net(Tensor([1.0, 1.0]), 2), np.ones((2, 2)))
+    check(weight, [2, 3])
+
+
+def test_the_pool_gives_way_when_the_card_is_full(emulator, monkeypatch):
+    heap = machine.cards[0].heap
+    check(ops.ones(300_001), np.ones(300_001))
+    monkeypatch.setattr(heap, "capacity", heap.used + 1000)
+    check(ops.ones(300_000), np.ones(300_000))
+
+
+def fake_driver(version=13_000, init=0, cards=1):
+    def answering(value):
+        return lambda pointer: setattr(pointer.contents, "value", value) or 0
+
+    answers = {
+        "cuDriverGetVersion": answering(version),
+        "cuInit": lambda flags: init,
+        "cuDeviceGetCount": answering(cards),
+    }
+    return lambda: libraries.Library(libraries.DRIVER, lambda name, _: answers.get(name, lambda *_: 1))
+
+
+def no_driver():
+    raise OSError("libcuda.so.1: cannot open shared object file")
+
+
+@pytest.mark.parametrize(
+    ("has_extra", "load_driver", "message"),
+    [
+        (False, fake_driver(), r"the extra 'cuda' is not installed; run pip install"),
+        (True, no_driver, "no usable NVIDIA driver was found"),
+        (False, no_driver, "extra 'cuda'.*and no usable NVIDIA driver"),
+        (True, fake_driver(version=12_040), "supports only CUDA 12"),
+        (True, fake_driver(init=100), "the driver finds no card"),
+        (True, fake_driver(init=803), r"did not start \(cuInit failed with status 803\)"),
+        (True, fake_driver(), "there is no card 7 among 1"),
+    ],
+)
+def test_without_a_usable_gpu(has_extra, load_driver, message, monkeypatch):
+    monkeypatch.setattr(devices, "os", SimpleNamespace(environ={}))
+    monkeypatch.setattr(libraries, "has_extra", lambda: has_extra)
+    monkeypatch.setattr(libraries, "load_driver", load_driver)
+    with pytest.raises(RuntimeError, match=message + ".*device_target='CPU'.*TENSORGRAPH_EMULATE_GPU=1"):
+        tg.set_context(device_target="GPU", device_id=7, mode=tg.GRAPH_MODE)
+    assert (tg.get_context("device_target"), tg.get_context("mode")) == ("CPU", tg.PYNATIVE_MODE)
+
+
+def test_a_cpu_user_imports_nothing_of_the_gpu():
+    code = """
+        import sys, tensorgraph as tg
+        tg.jit(lambda x: x * x)(tg.Tensor([2.0]))
+        print([name for name in sys.modules if name.startswith(("tensorgraph.kernels.cuda", "cuda.", "numba.cuda"))])
+    """
+    assert run_python(code=code) == "[]"

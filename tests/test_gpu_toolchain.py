@@ -1,0 +1,180 @@
+"""A fixed sample of GPU kernels, with each primitive and each schedule, goes through NVIDIA's compiler."""
+
+import ctypes
+import importlib.metadata
+import re
+
+import numpy as np
+import pytest
+from helpers import ROOT, check_assembly, counting, run_python
+
+import tensorgraph as tg
+from tensorgraph import Tensor, ops
+from tensorgraph.ir import primitives as p
+from tensorgraph.ir.node import Kind, Primitive
+from tensorgraph.kernels.cuda import libraries, nest, toolchain
+from tensorgraph.kernels.cuda.schedule import BLOCK
+
+pytestmark = pytest.mark.skipif(not libraries.has_extra(), reason="needs the extra 'cuda'")
+
+DTYPES = [
+    "float16",
+    "float32",
+    "float64",
+    "bool",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]
+ELEMENTWISE = [each for each in vars(p).values() if isinstance(each, Primitive) and each.kind is Kind.ELEMENTWISE]
+
+
+def unfilled(shape, dtype="float32"):
+    """Return a tensor for `explain`, which needs no elements."""
+    return tg.dispatch.wrap(p.input_(shape=shape, dtype=np.dtype(dtype)))
+
+
+def every_primitive(x, y):
+    results = [ops.select(x > y, x, y), *(x.astype(dtype) for dtype in DTYPES)]
+    for primitive in ELEMENTWISE:
+        try:
+            arity = 1 if primitive.name in UNARY else 2
+            results += [tg.dispatch.apply(primitive, *(x, y)[:arity])] if primitive not in (p.select, p.cast) else []
+        except TypeError:  # It does not take this dtype.
+            continue
+    return results
+
+
+UNARY = "neg abs floor round not sqrt exp expm1 log log2 log10 log1p tanh sigmoid erf erfc sin cos".split()
+
+
+def test_every_elementwise_primitive_in_every_dtype(emulator, stages):
+    for dtype in DTYPES:
+        tg.explain(every_primitive, unfilled((1,), dtype), unfilled((1,), dtype))
+    covered = {step.operation for stage in stages for step in stage.kernel.body}
+    assert covered >= {primitive.name for primitive in ELEMENTWISE}
+    for stage in stages:
+        check_assembly(stage)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_loads_stores_and_reductions_in_every_dtype(dtype, emulator, stages):
+    reductions = ops.ReduceSum(), ops.ReduceProd(), ops.ReduceMax(), ops.ReduceMin()
+    tg.explain(lambda x: [x.copy(), *(reduce(x, 1) for reduce in reductions)], unfilled((64, 8192), dtype))
+    ptx, _ = check_assembly(stages[0])
+    widest = r"\.global\.(v4\.[fub]32|v2\.[fub]64)"
+    assert re.search("ld" + widest, ptx)
+    assert re.search("st" + widest, ptx)
+    assert "shfl.sync.bfly" in ptx
+    assert "ld.shared" in ptx
+
+
+# name: (function, shapes, what its first stage's schedule must be like)
+SCHEDULES = {
+    "flat with a tail": (lambda x: x * x + x, [(1_000_003,)], lambda s: s.width == 4 and not s.inner),
+    "strided": (lambda x, b: x.T * b, [(300, 301), (300,)], lambda s: len(s.outer) == 2),
+    "guarded": (lambda x: ops.pad(x, (1, 3)) * ops.arange(304), [(64, 300)], lambda s: s.team == 1),
+    "part of a warp": (ops.softmax, [(5000, 24)], lambda s: s.team < 32 and s.steps),
+    "row in registers": (ops.softmax, [(5000, 2048)], lambda s: s.team > 32 and s.steps),
+    "row in loops": (ops.softmax, [(50, 100_000)], lambda s: s.team == BLOCK and not s.steps),
+    "columns": (lambda x: ops.softmax(x, 0), [(500, 512)], lambda s: s.vector in s.outer and s.team > 1),
+    "short columns": (lambda x: x.sum(0), [(8, 100_000)], lambda s: s.inner and s.team == 1),
+    "split columns": (lambda x: x.mean(0), [(100_000, 12)], lambda s: s.vector in s.outer and s.chunks > 1),
+    "split total": (lambda x: x.mean(), [(4_000_001,)], lambda s: s.chunks > 1),
+    "carried sums": (lambda x: (x.sum(0), x.sum(1), x.amax()), [(5000, 256)], lambda s: s.steps),
+    "integer matmul": (lambda x: x.int() @ x.int().T, [(64, 64)], lambda s: True),
+    "64-bit indices": (lambda x, b: (x + b).sum(1), [(70_000, 70_000), (70_000,)], lambda s: True),
+}
+
+
+@pytest.mark.parametrize("name", SCHEDULES)
+def test_each_schedule(name, emulator, stages):
+    function, shapes, is_expected = SCHEDULES[name]
+    tg.explain(function, *map(unfilled, shapes))
+    assert is_expected(stages[0].schedule)
+    assert ("row_count: i64" in nest.source_of(stages[0]).text) == (name == "64-bit indices")
+    for stage in stages:
+        ptx, _ = check_assembly(stage)
+        assert not re.search(r"\b(div|rem)\.[su]64|\b(ld|st)\.(f32|v4)", ptx) or name == "64-bit indices"
+
+
+def test_arithmetic_is_not_contracted_or_approximated(emulator, stages):
+    tg.explain(lambda x: ops.sqrt(x * x + x) / x - x * x, unfilled((1,)))
+    ptx, _ = check_assembly(*stages)
+    assert set(re.findall(r"\b(?:add|sub|mul|div|sqrt|fma)\.\S*f32", ptx)) == {
+        f"{name}.rn.f32" for name in ("add", "sub", "mul", "div", "sqrt")
+    }
+
+
+@pytest.mark.parametrize("compiled_for", [(8, 0), (9, 0)])
+def test_benchmark_kernels_do_not_spill(compiled_for, emulator, stages, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples" / "benchmarks")
+    from with_tensorgraph import FORMS
+    from workloads import WORKLOADS
+
+    for name, workload in WORKLOADS.items():
+        shapes = workload.shapes["GPU"]
+        dtypes = ["bool" if (name, number) == ("masked_softmax", 1) else "float32" for number in range(len(shapes))]
+        assert len(tg.explain(FORMS[name][0], *map(unfilled, shapes, dtypes)).kernels) == 1
+    for stage in stages:
+        for report in check_assembly(stage, compiled_for)[1]:
+            assert "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in report
+
+
+def test_cubins_are_cached_on_disk(emulator, stages):
+    tg.explain(lambda x: x * 3, Tensor([1.0, 2.0]))
+    source = nest.source_of(*stages).text
+    with counting() as counts:
+        first, again, other = (toolchain.cubin_for(source, capability) for capability in ((8, 0), (8, 0), (9, 0)))
+    assert first == again != other
+    assert (counts["compiles"], counts["disk_hits"]) == (2, 1)
+
+
+def test_compiles_without_numpys_row_stack():
+    code = """
+        import numpy as np
+        vars(np).pop("row_stack", None)  # As in NumPy 2.5.
+        from tensorgraph.kernels.cuda import toolchain
+        print(".entry" in toolchain.to_ptx("def kernel(buffers: addresses):\\n    buffers[0] = u64(1)", (8, 0)))
+    """
+    assert run_python(code=code) == "True"
+
+
+def header(package, *names):
+    found = next(iter(importlib.metadata.distributions(name=package)), None)
+    files = found.files if found else pytest.skip(f"{package} is not installed as a wheel")
+    text = "".join(file.read_text() for file in files if file.name in names)
+    return re.sub(r"/\*.*?\*/|//[^\n]*", "", text, flags=re.DOTALL)
+
+
+def c_type_size(declaration):
+    if "*" in declaration or re.search(
+        r"size_t|long long|CUdeviceptr|CU(context|stream|module|function|graph\w*) |Handle_t|cudaStream_t", declaration
+    ):
+        return 8
+    return 4
+
+
+def test_prototypes_and_constants_match_nvidias_headers():
+    text = header("nvidia-cuda-runtime", "cuda.h", "library_types.h") + header("nvidia-cublas", "cublas_api.h")
+    for name, types in (libraries.DRIVER | libraries.CUBLAS).items():
+        # The driver's header declares a plain name, and maps it to the newest version of the function.
+        versions = dict(re.findall(r"#define (cu[A-Z]\w+) +(?:__CUDA_API_PT\w+\()?(\w+)", text)[::-1])
+        declared = next((plain for plain, newest in versions.items() if newest == name), name)
+        assert versions.get(declared, declared) == name
+        parameters = re.search(rf"API\s+{declared}\((.*?)\);", text, re.DOTALL)[1].split(",")
+        assert list(map(c_type_size, parameters)) == list(map(ctypes.sizeof, types)), name
+        assert all("*" in each for each, kind in zip(parameters, types, strict=True) if hasattr(kind, "contents")), name
+    constants = {name: value for name, value in vars(libraries).items() if re.match("CU(DA|BLAS)?_", name)}
+    assert len(constants) > 10
+    for name, value in constants.items():
+        assert int(re.search(rf"\b{name}\s*=\s*(-?\w+)", text)[1], 0) == value, name
+
+
+def test_cublas_has_every_function_that_we_call():
+    assert libraries.load_cublas()._functions.keys() == libraries.CUBLAS.keys()
