@@ -70,6 +70,8 @@ class Tensor(dispatch.Holder):
     keep their dtype.
     """
 
+    __slots__ = ("__dict__", "_exported")
+    _exported: dict[builtins.int, Any]
     __array_priority__ = 100  # Makes `array + tensor` our operator, not NumPy's.
 
     def __init__(self, input_data: Any, dtype: Any = None) -> None:
@@ -186,7 +188,10 @@ class Tensor(dispatch.Holder):
             raise AttributeError("a tensor has no __cuda_array_interface__ while it is traced or differentiated")
         array: Any = self._value
         if isinstance(array, np.ndarray):
-            array = self._value = settings.backend.export_array(array)
+            array = settings.backend.export_array(array)
+            self._value = self._value if self._is_shared else array
+        # A consumer holds on to the tensor, whose value a write or a move may replace.
+        self._exported = {**getattr(self, "_exported", {}), id(array): array}
         return array.__cuda_array_interface__
 
     def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:

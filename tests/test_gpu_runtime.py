@@ -271,3 +271,44 @@ def test_a_cpu_user_imports_nothing_of_the_gpu():
         print([name for name in sys.modules if name.startswith(("tensorgraph.kernels.cuda", "cuda.", "numba.cuda"))])
     """
     assert run_python(code=code) == "[]"
+
+
+def test_exported_memory_outlives_a_write_and_a_move(gpu):
+    weight, array = Parameter(np.ones(9, np.float32)), np.ones(9, np.float32)
+    shared = Tensor.from_numpy(array)
+    views = [Tensor(foreign(tensor)) for tensor in (weight, shared)]
+    ops.assign_add(weight, weight)
+    array[:] = 5
+    others = [ops.full(9, 77.0) for _ in range(6)]
+    for got, want in zip((*views, weight, shared + 0, others[-1]), (1, 1, 2, 5, 77), strict=True):
+        check(got, np.full(9, want))
+
+
+def failing(monkeypatch, function, error):
+    """Make the next call of a driver function fail."""
+    call, errors = libraries.Library.call, [error]
+
+    def flaky(library, name, *arguments):
+        if name == function and errors:
+            raise errors.pop()
+        call(library, name, *arguments)
+
+    monkeypatch.setattr(libraries.Library, "call", flaky)
+    return errors
+
+
+def test_a_failed_capture_falls_back_to_plain_launches(gpu, graph_mode, monkeypatch):
+    errors = failing(monkeypatch, "cuGraphInstantiateWithFlags", MemoryError())
+    net = Net(lambda x: ops.softmax(ops.softmax(x, 0), 1))
+    for _ in range(4):
+        check(net(ops.ones((3, 4))), np.full((3, 4), 0.25))
+    assert not errors
+
+
+def test_the_pool_gives_way_to_a_new_kernel(gpu, calls, monkeypatch):
+    x = ops.ones(12_345) * 2
+    monkeypatch.setattr(settings.backend.device, "_functions", {})
+    errors = failing(monkeypatch, "cuModuleLoadData", MemoryError())
+    check(tg.jit(lambda x: x + x)(x), np.full(12_345, 4))
+    assert not errors
+    assert calls["cuMemFree"]

@@ -85,6 +85,7 @@ SCHEDULES = {
     "columns": (lambda x: ops.softmax(x, 0), [(500, 512)], lambda s: s.vector in s.outer and s.team > 1),
     "short columns": (lambda x: x.sum(0), [(8, 100_000)], lambda s: s.inner and s.team == 1),
     "split columns": (lambda x: x.mean(0), [(100_000, 12)], lambda s: s.vector in s.outer and s.chunks > 1),
+    "widening columns": (lambda x: x.bool().sum(0), [(4096, 64)], lambda s: s.width == 4),
     "split total": (lambda x: x.mean(), [(4_000_001,)], lambda s: s.chunks > 1),
     "carried sums": (lambda x: (x.sum(0), x.sum(1), x.amax()), [(5000, 256)], lambda s: s.steps),
     "integer matmul": (lambda x: x.int() @ x.int().T, [(64, 64)], lambda s: True),

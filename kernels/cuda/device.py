@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import gc
 import os
 import threading
 import weakref
@@ -110,17 +111,23 @@ class Device:
         return block
 
     def _fresh(self, size: int) -> int:
-        with self.current():
-            with contextlib.suppress(MemoryError):
-                return self.driver.get("cuMemAlloc_v2", size)
-            self._workspace = Block(0, 0)
-            self.synchronize()
-            for free in self._free.values():
-                while free:
-                    self.driver.call("cuMemFree_v2", free.pop())
-            with contextlib.suppress(MemoryError):
-                return self.driver.get("cuMemAlloc_v2", size)
-        raise MemoryError(f"GPU {self.number} is out of memory: {size:,} more bytes do not fit")
+        try:
+            with self.current():
+                return self._making_room(self.driver, "cuMemAlloc_v2", size)
+        except MemoryError:
+            raise MemoryError(f"GPU {self.number} is out of memory: {size:,} more bytes do not fit") from None
+
+    def _making_room(self, library: Library, name: str, *arguments: object) -> int:
+        """Call a function that needs device memory. If there is none, give back all that is idle and try again."""
+        with contextlib.suppress(MemoryError):
+            return library.get(name, *arguments)
+        gc.collect()
+        self._workspace = Block(0, 0)
+        self.synchronize()
+        for free in self._free.values():
+            while free:
+                self.driver.call("cuMemFree_v2", free.pop())
+        return library.get(name, *arguments)
 
     def workspace(self, size: int) -> Block:
         """Return the memory for intermediates, which all plans share since they run one after another."""
@@ -134,7 +141,7 @@ class Device:
         with self.current():
             if source not in self._functions:
                 cubin = self._platform.cubin_for(source, self.capability)
-                module = self.driver.get("cuModuleLoadData", cubin.code)
+                module = self._making_room(self.driver, "cuModuleLoadData", cubin.code)
                 self._functions[source] = self.driver.get("cuModuleGetFunction", module, cubin.entry.encode())
             return self._functions[source]
 
@@ -145,7 +152,7 @@ class Device:
     @functools.cached_property
     def _cublas(self) -> tuple[Library, int, Block]:
         cublas, workspace = self._platform.load_cublas(), self.allocate(_CUBLAS_WORKSPACE_BYTES)
-        handle = cublas.get("cublasCreate_v2")
+        handle = self._making_room(cublas, "cublasCreate_v2")
         cublas.call("cublasSetStream_v2", handle, self.stream)
         # Setting the stream resets the workspace. With its own, cuBLAS allocates nothing during a capture.
         cublas.call("cublasSetWorkspace_v2", handle, workspace.address, workspace.size)

@@ -13,6 +13,7 @@ from ..rewrite import ExtraBuffers
 from .array import DeviceArray
 from .device import Device
 from .gemm import Gemm
+from .libraries import CudaError
 from .nest import source_of
 from .schedule import BLOCK, stages_of
 
@@ -81,6 +82,7 @@ class Program:
         self._uploaded = b""
         for words, entry in self._first_entries:
             words[0] = self._table_on_card.address + 8 * entry
+        self._is_capturable = len(self._steps) > 1
         self._graphs: dict[bytes, int] = {}  # 0 for addresses that have been seen only once.
         weakref.finalize(self, _retire, self._graphs, device.retired_graphs).atexit = False
 
@@ -128,11 +130,16 @@ class Program:
 
     def _queue(self, key: bytes) -> None:
         device, graphs = self._device, self._graphs
-        if key in graphs and len(self._steps) > 1:
-            graphs[key] = graphs.pop(key) or device.capture(self._queue_each)
-            device.driver.call("cuGraphLaunch", graphs[key], device.stream)
-            return
+        if key in graphs and self._is_capturable:
+            try:
+                graphs[key] = graphs.pop(key) or device.capture(self._queue_each)
+            except (CudaError, MemoryError):
+                # Another library's call can spoil a capture. A fault of ours shows again in the plain launches.
+                self._is_capturable = False
+            else:
+                device.driver.call("cuGraphLaunch", graphs[key], device.stream)
+                return
         self._queue_each()
-        graphs[key] = 0
+        graphs.setdefault(key, 0)
         if len(graphs) > _MOST_GRAPHS and (oldest := graphs.pop(next(iter(graphs)))):
             device.retired_graphs.append(oldest)

@@ -78,7 +78,7 @@ def _refine(kernel: Kernel, buffers: ExtraBuffers) -> list[Kernel | Stage | gemm
         return [*_separate(kernel, [number for number in finals if reduced[number] == apart[0]], row, buffers)]
     counts = [1] * len(everything)
     if finals:
-        fewest = -(-schedule.blocks // _MOST_CARRIED_ROWS)
+        fewest = min(math.ceil(kernel.size(schedule.outer) * schedule.team / BLOCK / _MOST_CARRIED_ROWS), _MOST_BLOCKS)
         schedule = schedule._replace(blocks=max(fewest, min(_FULL_GRID, schedule.blocks // _STEPS_PER_THREAD)))
         counts[schedule.outer[0]] = schedule.blocks * BLOCK // schedule.team
     elif schedule.chunks > 1:
@@ -115,10 +115,9 @@ def is_packed(step: Instruction, vector: int, width: int) -> bool:
     """Tell whether an access can move a whole pack at once, given that every buffer starts 16-byte aligned."""
     others = [stride for axis, stride in enumerate(step.at.strides) if axis != vector]
     is_guarded = step.operation == "load" and step.operands
+    is_aligned = not any(number % width for number in (step.at.offset, *others))
     return (
-        step.at.strides[vector] == 1
-        and not is_guarded
-        and not any(number % width for number in (step.at.offset, *others))
+        step.at.strides[vector] == 1 and is_aligned and width * step.dtype.itemsize <= ACCESS_BYTES and not is_guarded
     )
 
 
@@ -126,7 +125,7 @@ def _width(kernel: Kernel, vector: int, allows_tail: bool) -> int:
     accesses = [number for number, step in enumerate(kernel.body) if step.buffer >= 0 and step.at.strides[vector] == 1]
     widest_span = max((len(kernel.spans[number]) for number in accesses), default=0)
     largest = [kernel.body[number] for number in accesses if len(kernel.spans[number]) == widest_span]
-    width = ACCESS_BYTES // max((kernel.body[number].dtype.itemsize for number in accesses), default=ACCESS_BYTES)
+    width = ACCESS_BYTES // max((step.dtype.itemsize for step in largest), default=ACCESS_BYTES)
     while width > 1 and not (
         (allows_tail or kernel.extents[vector] % width == 0)
         and width * _source_size(kernel) <= _SOURCE_BUDGET
