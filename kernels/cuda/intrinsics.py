@@ -142,6 +142,22 @@ def store_pack(_: Any, base: Any, index: Any, elements: Any) -> Any:
     return (types.void(base, types.int64, elements), emit) if elements.dtype == base.dtype else None
 
 
+def device_function(function: Callable[..., Any]) -> Any:
+    """Make a function of one or two numbers, with an annotated result, callable from a kernel.
+
+    `cuda.jit` would ask the driver about the card; and with `inline="always"`, which does not, compile
+    time grows with the square of the number of calls.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.compile_internal(builder, function, signature, values)
+
+    def typed(*operands: Any) -> tuple[Any, Callable[..., Any]]:
+        return function.__annotations__["return"](*map(types.unliteral, operands)), emit
+
+    return intrinsic((lambda _, x: typed(x)) if function.__code__.co_argcount == 1 else lambda _, x, y: typed(x, y))
+
+
 NAMESPACE: dict[str, Any] = {
     **{f"i{bits}": getattr(types, f"int{bits}") for bits in (8, 16, 32, 64)},
     **{f"u{bits}": getattr(types, f"uint{bits}") for bits in (8, 16, 32, 64)},
@@ -151,6 +167,6 @@ NAMESPACE: dict[str, Any] = {
     **{"divide": divide, "select": select, "pointer": pointer, "store_pack": store_pack},
     **{"float_bits": float_bits, "half_to_float": half_to_float, "float_to_half": float_to_half},
     **{"cuda": cuda, "libdevice": libdevice, "inf": math.inf, "WHOLE_WARP": 0xFFFFFFFF},
-    # Numba asks the driver about the card before it compiles a device function that it does not inline.
-    "device_function": cuda.jit(device=True, inline="always"),
+    "device_function": device_function,
+    "boolean": types.boolean,
 }

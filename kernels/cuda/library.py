@@ -53,7 +53,7 @@ _EXPRESSIONS = {
 }
 
 _INTEGER_DIVISION = """
-def div_{T}(x, y):
+def div_{T}(x, y) -> {T}:
     # Neither a zero divisor nor the least integer over -1 may reach the hardware.
     negates = (y < {T}(0)) & (y == sub({T}(0), {T}(1)))
     quotient = divide(x, select((y == {T}(0)) | negates, {T}(1), y))
@@ -65,35 +65,35 @@ _FUNCTIONS = {
     "div": {"iu": _INTEGER_DIVISION},
     "mod": {
         "iu": """
-def mod_{T}(x, y):
+def mod_{T}(x, y) -> {T}:
     return select(y == {T}(0), {T}(0), sub(x, mul(div_{T}(x, y), y)))
 """
     },
     "rounded_up": {
         "fiu": """
-def rounded_up_{T}(remainder, divisor):
+def rounded_up_{T}(remainder, divisor) -> boolean:
     return (remainder != {T}(0)) & ((remainder < {T}(0)) ^ (divisor < {T}(0)))
 """
     },
     "floor_mod": {
         "iu": """
-def floor_mod_{T}(x, y):
+def floor_mod_{T}(x, y) -> {T}:
     remainder = mod_{T}(x, y)
     return select(rounded_up_{T}(remainder, y), add(remainder, y), remainder)
 """,
         "f": """
-def floor_mod_{T}(x, y):
+def floor_mod_{T}(x, y) -> {T}:
     remainder = libdevice.fmod{f}(x, y)
     return libdevice.copysign{f}(select(rounded_up_{T}(remainder, y), add(remainder, y), remainder), y)
 """,
     },
     "floor_div": {
         "iu": """
-def floor_div_{T}(x, y):
+def floor_div_{T}(x, y) -> {T}:
     return sub(div_{T}(x, y), {T}(rounded_up_{T}(mod_{T}(x, y), y)))
 """,
         "f": """
-def floor_div_{T}(x, y):
+def floor_div_{T}(x, y) -> {T}:
     remainder = libdevice.fmod{f}(x, y)
     quotient = sub(sub(x, remainder) / y, select(rounded_up_{T}(remainder, y), {T}(1), {T}(0)))
     floor = libdevice.floor{f}(quotient)
@@ -103,7 +103,7 @@ def floor_div_{T}(x, y):
     },
     "pow": {
         "iu": """
-def pow_{T}(base, exponent):
+def pow_{T}(base, exponent) -> {T}:
     result = {T}(1)
     factor = base
     left = u64(select(exponent < {T}(0), {T}(exponent & {T}(1)), exponent))
@@ -116,7 +116,7 @@ def pow_{T}(base, exponent):
     },
     "sigmoid": {
         "f": """
-def sigmoid_{T}(x):
+def sigmoid_{T}(x) -> {T}:
     decayed = libdevice.exp{f}(-libdevice.fabs{f}(x))
     return select(x > {T}(0), {T}(1), decayed) / add(decayed, {T}(1))
 """
@@ -124,7 +124,7 @@ def sigmoid_{T}(x):
 }
 
 _SATURATE = """
-def {wide}_from_{T}(x):
+def {wide}_from_{T}(x) -> {wide}:
     # A NaN or a value out of range would leave the conversion undefined.
     safe = select(x < {T}({bound}), x, {T}(0))
     return select(x >= {T}({bound}), {wide}({most}), {wide}(select(safe < {T}({least}), {T}({least}), safe)))
@@ -132,7 +132,7 @@ def {wide}_from_{T}(x):
 
 # libdevice's sinf and cosf use float64 for large arguments, which many cards are slow at.
 _SINE = """
-def sine_f32(x, quarter_turns):
+def sine_f32(x, quarter_turns) -> f32:
     size = libdevice.fabsf(x)
     whole = libdevice.rintf(mul(select(size < f32(1e5), size, f32(0)), f32({inverse})))
     quadrant = i32(whole)

@@ -23,7 +23,7 @@ def to_ptx(source: str, capability: Capability) -> str:
     from .intrinsics import NAMESPACE
 
     namespace = {**NAMESPACE, "__name__": __name__}
-    exec(compile(source, "<tensorgraph kernel>", "exec"), namespace)
+    exec(compile(source, "<tensorgraph kernel>", "exec", dont_inherit=True), namespace)
     kernel = namespace["kernel"]
     return str(namespace["cuda"].compile_ptx(kernel, tuple(kernel.__annotations__.values()), cc=capability)[0])
 
