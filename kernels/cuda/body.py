@@ -110,13 +110,12 @@ class Body:
         if width > 1 and is_packed(step, self.schedule.vector, width):
             raws = [name if library.from_memory(name, step.dtype) == name else f"{name}_raw" for name in names]
             writer.let(", ".join(raws), f"load{width}({pointer}, {places[0]})")
+        elif guards:
+            raws = [f"load_if({guard}, {pointer}, {place})" for guard, place in zip(guards[0], places, strict=True)]
         else:
             raws = [f"{pointer}[{place}]" for place in places]
-        for element, (name, raw) in enumerate(zip(names, raws, strict=True)):
-            value = library.from_memory(raw, step.dtype)
-            if guards:
-                writer.let(name, f"{value} if {guards[0][element]} else {library.literal(0, step.dtype)}")
-            elif value != name:
+        for name, raw in zip(names, raws, strict=True):
+            if (value := library.from_memory(raw, step.dtype)) != name:
                 writer.let(name, value)
 
     def store(self, step: Instruction, values: Sequence[str], point: Point, conditions: Sequence[str]) -> None:

@@ -88,6 +88,22 @@ def pointer(_: Any, address: Any, element: Any) -> Any:
     return types.CPointer(element.dtype)(types.uint64, element), emit
 
 
+@intrinsic
+def load_if(_: Any, condition: Any, base: Any, index: Any) -> Any:
+    """Load where the condition holds, and give zero elsewhere. Numba is slow to compile many Python branches."""
+
+    def emit(builder: Any, holds: Any, elements: Any, place: Any) -> Any:
+        before = builder.block
+        with builder.if_then(holds):
+            loaded, inside = builder.load(builder.gep(elements, [place])), builder.block
+        merged = builder.phi(loaded.type)
+        merged.add_incoming(loaded.type(0), before)
+        merged.add_incoming(loaded, inside)
+        return merged
+
+    return _typed(base.dtype(types.boolean, base, types.int64), emit)
+
+
 def _pack_at(builder: Any, base: Any, index: Any, element: Any, width: int) -> tuple[Any, int, int]:
     """Return the address of a pack as a vector of words, its bytes, and the elements in a word.
 
@@ -168,5 +184,6 @@ NAMESPACE: dict[str, Any] = {
     **{"float_bits": float_bits, "half_to_float": half_to_float, "float_to_half": float_to_half},
     **{"cuda": cuda, "libdevice": libdevice, "inf": math.inf, "WHOLE_WARP": 0xFFFFFFFF},
     "device_function": device_function,
+    "load_if": load_if,
     "boolean": types.boolean,
 }

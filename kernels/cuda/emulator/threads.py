@@ -83,6 +83,7 @@ class _Threads:
             **{f"load{width}": functools.partial(self._load_pack, width) for width in (2, 4, 8, 16)},
             **{name: functools.partial(self._call, function) for name, function in module.functions.items()},
             "cuda": cuda,
+            "load_if": self._load_if,
             "store_pack": self._store_pack,
             "divide": self._divide,
             "pointer": lambda address, dtype: Pointer(heap.elements_from(int(address[0]), dtype)),
@@ -170,13 +171,6 @@ class _Threads:
                 return _OPERATORS[type(op)](widened(self._value(operand)))
             case ast.BoolOp(op=ast.And(), values=operands):
                 return functools.reduce(np.logical_and, map(self._value, operands))
-            case ast.IfExp(test=test, body=if_true, orelse=if_false):
-                condition = self._value(test)
-                with self._where(condition):
-                    chosen = self._value(if_true)
-                with self._where(~condition):
-                    other = self._value(if_false)
-                return builtins.select(condition, chosen, other)
             case ast.Subscript(value=array, slice=index):
                 return self._load(self._value(array), self._value(index))
             case ast.Tuple(elts=elements):
@@ -202,6 +196,10 @@ class _Threads:
         loaded = np.zeros(self.count, array.dtype)
         loaded[self.active] = array.read(np.flatnonzero(self.active), self._of_active(index))
         return loaded
+
+    def _load_if(self, condition: Any, pointer: Pointer, index: Any) -> np.ndarray:
+        with self._where(condition):
+            return self._load(pointer, index)
 
     def _store(self, array: Pointer | SharedArray, index: Any, value: Any) -> None:
         if typed(value).dtype != array.dtype:
