@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,24 +13,21 @@ from . import dispatch, tree
 from .dtype import Type, _to_numpy, pytype_to_dtype
 from .errors import operator_error
 from .functions import (
-    activations,
     arithmetic,
     creation,
-    elementary,
     indexing,
     linear,
     logic,
     movement,
-    normalization,
-    reductions,
 )
-from .functions.arguments import Axes, spread_out
 from .functions.promotion import Operand, as_tensor
 from .ir import primitives as p
 from .ir.interpreter import run_in_numpy
 from .ir.node import Node
 from .kernels.backend import on_host
 from .kernels.cpu import memory
+from .methods.arrays import ArrayMethods
+from .methods.math import MathMethods
 from .scalars import TracedFloat
 from .settings import settings
 
@@ -62,7 +59,7 @@ def _array_from(data: Any, dtype: np.dtype | None) -> np.ndarray:
     return memory.copy_of(array, dtype)
 
 
-class Tensor(dispatch.Holder):
+class Tensor(dispatch.Holder, ArrayMethods, MathMethods):
     """An n-dimensional array of one dtype.
 
     It copies an array, a number or nested lists, and shares the elements of another Tensor or of an
@@ -288,75 +285,9 @@ class Tensor(dispatch.Holder):
     def __rmatmul__(self, other: Operand) -> Tensor:
         return linear.matmul(other, self)
 
-    # Methods that are the functions of `ops` under another name
+    # Conversion
 
-    fmod = arithmetic.fmod
-    sign = arithmetic.sign
-    square = arithmetic.square
-    reciprocal = arithmetic.reciprocal
-    maximum = arithmetic.maximum
-    minimum = arithmetic.minimum
-    clamp = clip = arithmetic.clamp
-    floor = arithmetic.floor
-    ceil = arithmetic.ceil
-    round = arithmetic.round
-    trunc = arithmetic.trunc
-    equal = eq = logic.equal
-    not_equal = ne = logic.not_equal
-    logical_and = logic.logical_and
-    logical_or = logic.logical_or
-    logical_xor = logic.logical_xor
-    isnan = logic.isnan
-    isinf = logic.isinf
-    isfinite = logic.isfinite
-    masked_fill = logic.masked_fill
-    sqrt = elementary.sqrt
-    rsqrt = elementary.rsqrt
-    exp = elementary.exp
-    expm1 = elementary.expm1
-    log = elementary.log
-    log1p = elementary.log1p
-    log2 = elementary.log2
-    log10 = elementary.log10
-    sin = elementary.sin
-    cos = elementary.cos
-    tan = elementary.tan
-    asin = elementary.asin
-    acos = elementary.acos
-    atan = elementary.atan
-    atan2 = elementary.atan2
-    sinh = elementary.sinh
-    cosh = elementary.cosh
-    tanh = elementary.tanh
-    asinh = elementary.asinh
-    acosh = elementary.acosh
-    atanh = elementary.atanh
-    erf = elementary.erf
-    erfc = elementary.erfc
-    sigmoid = activations.sigmoid
-    relu = activations.relu
-    softmax = normalization.softmax
-    log_softmax = normalization.log_softmax
-    mean = reductions.mean
-    prod = reductions.prod
-    var = reductions.var
-    std = reductions.std
-    amax = reductions.amax
-    amin = reductions.amin
-    argmax = reductions.argmax
-    argmin = reductions.argmin
-    all = reductions.all
-    any = reductions.any
-    logsumexp = reductions.logsumexp
-    expand_dims = movement.expand_dims
-    unsqueeze = movement.unsqueeze
-    squeeze = movement.squeeze
-    swapaxes = movement.swapaxes
-    tile = movement.tile
-    flip = movement.flip
     to = creation.cast
-
-    # Methods whose arguments differ from their function's
 
     def astype(self, dtype: Any, copy: builtins.bool = True) -> Tensor:
         """Convert to a dtype. Without `copy`, a tensor that has it already is returned itself."""
@@ -368,75 +299,9 @@ class Tensor(dispatch.Holder):
         """Return a tensor with the same elements, in memory of its own."""
         return movement.broadcast_to(self, self.shape)
 
-    def reshape(self, *extents: Any, shape: Any = None) -> Tensor:
-        """Arrange the same elements in another shape, given whole or extent by extent."""
-        return movement.reshape(self, spread_out(extents if shape is None else (*extents, shape)))
-
-    view = reshape
-
-    def broadcast_to(self, *shape: Any) -> Tensor:
-        """Repeat along new leading axes and axes of extent 1."""
-        return movement.broadcast_to(self, spread_out(shape))
-
-    def expand_as(self, other: Tensor) -> Tensor:
-        """Broadcast to another tensor's shape."""
-        return movement.broadcast_to(self, other.shape)
-
-    def permute(self, *axes: Any) -> Tensor:
-        """Put the axes in this order."""
-        return movement.transpose(self, spread_out(axes))
-
-    def transpose(self, *axes: Any) -> Tensor:
-        """Reverse the axes; or exchange two; or, given a sequence or more than two, put them in that order."""
-        return (
-            movement.swapaxes(self, *axes) if len(axes) == 2 else movement.transpose(self, spread_out(axes or (None,)))
-        )
-
-    def flatten(self, start_dim: builtins.int = 0, end_dim: builtins.int = -1, order: str = "C") -> Tensor:
-        """Merge the axes from start_dim to end_dim, by default all."""
-        if isinstance(start_dim, str):  # MindSpore 1.7 takes the order first.
-            start_dim, order = 0, start_dim
-        return movement.flatten(self, order, start_dim=start_dim, end_dim=end_dim)
-
-    def t(self) -> Tensor:
-        """Transpose a matrix."""
-        if self.ndim > 2:
-            raise operator_error(ValueError, f"needs at most two axes, not shape {self.shape}")
-        return self.T
-
     def type_as(self, other: Tensor) -> Tensor:
         """Convert to another tensor's dtype."""
         return creation.cast(self, other.dtype)
-
-    def split(self, split_size: Any, axis: Any = None, **aliases: Any) -> tuple[Tensor, ...]:
-        """Cut along `axis` or `dim`, by default the first, into pieces of one size or of the listed sizes."""
-        return movement.split(self, split_size, _axis_or_dim(axis, **aliases))
-
-    def chunk(self, chunks: builtins.int, axis: Any = None, **aliases: Any) -> tuple[Tensor, ...]:
-        """Cut along `axis` or `dim`, by default the first, into at most `chunks` pieces."""
-        return movement.chunk(self, chunks, _axis_or_dim(axis, **aliases))
-
-    def ravel(self) -> Tensor:
-        """Return the elements along one axis."""
-        return movement.reshape(self, self.size)
-
-    def where(self, condition: Operand, y: Operand) -> Tensor:
-        """Take this tensor where the condition holds, and y elsewhere."""
-        return logic.select(condition, self, y)
-
-    def sum(self, axis: Axes = None, *args: Any, **options: Any) -> Tensor:
-        """Return the sum. After the axis comes `keepdims`; or `dtype`, and then `keepdims`."""
-        if args and not isinstance(args[0], builtins.bool):
-            options["dtype"], args = args[0], args[1:]
-        return reductions.sum(self, axis, *args, **options)
-
-    def max(self, *args: Any, **options: Any) -> Any:
-        """Return the largest element; for `max(dim[, keepdim])` or with `return_indices`, its position too."""
-        return _extreme(self, reductions.amax, reductions.max, args, options)
-
-    def min(self, *args: Any, **options: Any) -> Any:
-        """Return the smallest element; for `min(dim[, keepdim])` or with `return_indices`, its position too."""
-        return _extreme(self, reductions.amin, reductions.min, args, options)
 
     def half(self) -> Tensor:
         """Convert to float16."""
@@ -461,24 +326,6 @@ class Tensor(dispatch.Holder):
     def bool(self) -> Tensor:
         """Convert to bool."""
         return creation.cast(self, np.bool_)
-
-
-def _axis_or_dim(axis: Any, dim: Any = None) -> Any:
-    if axis is not None and dim is not None:
-        raise operator_error(TypeError, "takes axis or dim, not both")
-    return next(given for given in (axis, dim, 0) if given is not None)
-
-
-def _extreme(
-    x: Tensor,
-    alone: Callable[..., Any],
-    with_position: Callable[..., Any],
-    args: Sequence[Any],
-    options: dict[str, Any],
-) -> Any:
-    """Choose between MindSpore's forms: (dim, keepdim) gives positions too; (axis, keepdims), only on request."""
-    names_dim = "dim" in options or (bool(args) and isinstance(args[0], int) and options.keys() <= {"keepdim"})
-    return (with_position if options.pop("return_indices", names_dim) else alone)(x, *args, **options)
 
 
 def tensor(input_data: Any, dtype: Any = None) -> Tensor:

@@ -10,7 +10,7 @@ PACKAGE = os.path.dirname(__file__) + os.sep
 # The code that runs between a user's call of an operator and a primitive.
 _OPERATOR_CODE = tuple(
     PACKAGE + part
-    for part in ("functions", "ops", "ir", "_tensor", "parameter", "dtype", "dispatch", "eager", "recording")
+    for part in ("functions", "methods", "ops", "ir", "_tensor", "parameter", "dtype", "dispatch", "eager", "recording")
 )
 
 Error = TypeVar("Error", bound=Exception)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import Net, as_tuple, check, finite_differences, wide
-from operator_table import ROWS
+from table import ROWS
 
 from tensorgraph import Tensor, ops
 
@@ -75,7 +75,7 @@ def test_gradient_matches_finite_differences(row, mode):
 JUMPS = ("floor", "ceil", "round", "trunc", "sign", "fmod", "select", "atan2")
 
 
-@rows(lambda row: is_differentiable(row) and not row.name.startswith(JUMPS))
+@rows(lambda row: is_differentiable(row) and not row.has_jumps and not row.name.startswith(JUMPS))
 def test_large_float32_gradient_matches_a_directional_difference(row, mode):
     arrays = operands(row, row.shapes[-1], "float32")
     got, function = weighted_gradient(row, arrays)

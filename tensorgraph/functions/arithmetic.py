@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from .. import tree
 from ..dispatch import apply, dtype_of
 from ..errors import operator_error
 from ..ir import primitives as p
@@ -184,3 +185,8 @@ def trunc(input: Operand) -> Tensor:
     """Round toward zero."""
     x = as_tensor(input)
     return select(x < 0, ceil(x), floor(x))
+
+
+def clip_by_value(x: Any, clip_value_min: Any = None, clip_value_max: Any = None) -> Any:
+    """Limit a tensor, or each of a tuple or list of tensors, to a range."""
+    return tree.map_leaves(lambda leaf: clamp(leaf, clip_value_min, clip_value_max), x)

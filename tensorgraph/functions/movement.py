@@ -20,6 +20,7 @@ from .promotion import (
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
+    from ..dtype import Type
 
 
 def reshape(input: Operand, shape: int | Sequence[int]) -> Tensor:
@@ -178,3 +179,13 @@ def pad(input_x: Operand, padding: Sequence[int], mode: str = "constant", value:
             x = _along(x, axis, range(start, stop))
     fill = in_dtype(0 if value is None else value, dtype_of(x))
     return apply(p.pad, x, reshape(fill, ()), widths=tuple((max(before, 0), max(after, 0)) for before, after in widths))
+
+
+def shape(input_x: Operand) -> tuple[int, ...]:
+    """Return a tensor's shape."""
+    return as_tensor(input_x).shape
+
+
+def dtype(input_x: Operand) -> Type:
+    """Return a tensor's element type."""
+    return as_tensor(input_x).dtype

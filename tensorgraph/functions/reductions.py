@@ -165,3 +165,8 @@ def max(input: Operand, axis: int | None = None, keepdims: bool = False, **alias
 def min(input: Operand, axis: int | None = None, keepdims: bool = False, **aliases: Any) -> tuple[Tensor, Tensor]:
     """Return the smallest element and its first position."""
     return _extreme(p.min_, input, *axis_options(axis, keepdims, aliases))
+
+
+def reduce_sum(x: Operand, axis: Axes = ()) -> Tensor:
+    """Return the sum in the input's own dtype."""
+    return reduce(p.sum_, as_tensor(x), axis, False)

@@ -3,6 +3,6 @@
 from . import composite as composite
 from . import functional as functional
 from . import operations as operations
-from .composite import *  # noqa: F403
-from .functional import *  # noqa: F403
-from .operations import *  # noqa: F403
+from .composite import *
+from .functional import *
+from .operations import *

@@ -253,3 +253,12 @@ class ArgMinWithValue(_SearchWithValue):
         """Return the int32 positions and the values."""
         values, positions = reductions.min(x, self.axis, self.keep_dims)
         return positions.int(), values
+
+
+# fmt: off
+__all__ = [
+    "ArgMaxWithValue", "ArgMinWithValue", "Argmax", "Argmin", "Assign", "BroadcastTo", "Cast", "Concat", "DType",
+    "Depend", "ExpandDims", "Fill", "Identity", "MaskedFill", "Ones", "OnesLike", "Reshape", "Select", "Shape", "Split",
+    "Squeeze", "Stack", "StopGradient", "Tile", "Transpose", "Unstack", "Zeros", "ZerosLike",
+]
+# fmt: on

@@ -476,3 +476,16 @@ class BatchMatMul(Primitive):
 
 class MatMul(BatchMatMul):
     """Multiply two matrices, either of which may be transposed first."""
+
+
+# fmt: off
+__all__ = [
+    "ACos", "Abs", "Acosh", "Add", "AddN", "Asin", "Asinh", "AssignAdd", "AssignSub", "Atan", "Atan2", "Atanh",
+    "BatchMatMul", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Ceil", "Cos", "Cosh", "Div", "DivNoNan", "Equal", "Erf",
+    "Erfc", "Exp", "Expm1", "Floor", "FloorDiv", "FloorMod", "Greater", "GreaterEqual", "Invert", "IsFinite", "IsInf",
+    "IsNan", "Less", "LessEqual", "Log", "Log1p", "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "MatMul",
+    "Maximum", "Minimum", "Mod", "Mul", "Neg", "NotEqual", "Pow", "RealDiv", "Reciprocal", "ReduceAll", "ReduceAny",
+    "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum", "Rint", "Round", "Rsqrt", "Sign", "Sin", "Sinh",
+    "Sqrt", "Square", "SquaredDifference", "Sub", "Tan", "TensorAdd", "Trunc",
+]
+# fmt: on

@@ -168,3 +168,11 @@ class Flatten(Primitive):
         """Return the matrix."""
         x = as_tensor(input_x)
         return movement.flatten(x) if x.ndim > 1 else movement.reshape(x, (x.size, 1))
+
+
+# fmt: off
+__all__ = [
+    "BiasAdd", "Elu", "Flatten", "GeLU", "HSigmoid", "HSwish", "L2Loss", "LayerNorm", "LogSoftmax", "Mish", "ReLU",
+    "ReLU6", "SeLU", "SiLU", "Sigmoid", "Softmax", "Softplus", "Softsign", "Tanh",
+]
+# fmt: on

@@ -1,0 +1,1 @@
+"""The methods of Tensor that are operators, by topic (internal)."""

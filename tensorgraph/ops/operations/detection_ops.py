@@ -1,0 +1,3 @@
+"""Bounding boxes, as classes."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Resizing and cropping images, as classes."""
+
+__all__: list[str] = []

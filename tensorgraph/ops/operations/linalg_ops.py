@@ -1,0 +1,3 @@
+"""Products and decompositions of matrices, as classes."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Losses, as classes."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Random sampling, as classes."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Reductions, running totals and sorting, as classes."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Picking and placing elements by index, as classes."""
+
+__all__: list[str] = []
