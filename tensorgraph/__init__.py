@@ -11,6 +11,8 @@ from ._tensor import Tensor as Tensor
 from ._tensor import tensor as tensor
 from .common.api import jit as jit
 from .common.api import ms_function as ms_function
+from .common.seed import get_seed as get_seed
+from .common.seed import set_seed as set_seed
 from .context import GRAPH_MODE as GRAPH_MODE
 from .context import PYNATIVE_MODE as PYNATIVE_MODE
 from .context import get_context as get_context

@@ -1,0 +1,1 @@
+"""MindSpore's gradient operators, which programs call directly all the same."""
