@@ -242,6 +242,7 @@ class Tensor(dispatch.Holder, ArrayMethods, MathMethods):
         return Tensor(self)
 
     __getitem__ = indexing.getitem
+    __setitem__ = indexing.setitem
     __lt__ = less = lt = logic.less
     __le__ = less_equal = le = logic.less_equal
     __gt__ = greater = gt = logic.greater

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 
 from . import eager
+from .errors import user_location
+from .ir.calls import results_of
 from .ir.interpreter import evaluate
 from .ir.node import Node, Primitive
+from .ir.primitives import NoValueError
 from .kernels.backend import Array
 from .settings import settings
 
@@ -63,7 +67,7 @@ def array_of(tensor: Holder) -> Array:
         return value
     try:
         return evaluate([value], eager.run)[0]
-    except LookupError:
+    except NoValueError:
         raise unknown_value_error(value, is_tracing=bool(recording and recording.is_trace)) from None
 
 
@@ -97,6 +101,18 @@ def apply(primitive: Primitive, *operands: Holder, **params: Any) -> Tensor:
     if recording := state.recording:
         return recording.apply(primitive, operands, params)
     return wrap(eager.run(primitive, list(map(settle, operands)), params))
+
+
+def call(primitive: Primitive, operands: Sequence[Holder], **params: Any) -> list[Tensor]:
+    """Apply a primitive of the kind CALL. One without results is an effect, which runs on every call, in order."""
+    recording = state.recording
+    if recording is None or not (recording.is_trace or params["types"]):
+        return list(map(wrap, eager.run(primitive, list(map(array_of, operands)), params)))
+    node = primitive(*map(recording.node_of, operands), **params)
+    node.location = user_location()
+    if not params["types"]:
+        recording.effect(node)
+    return recording.tensors_for(results_of(node))
 
 
 def initialize(tensor: Holder, value: Value) -> None:

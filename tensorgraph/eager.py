@@ -14,7 +14,8 @@ from .settings import settings
 
 KERNEL_ELEMENTS = 1 << 17  # Below this NumPy is done before a compiler could help.
 _MULTIPLY_ADDS_PER_ELEMENT = 8
-_FREE = (p.reshape, p.identity, p.stop_gradient)
+_CALL, _RESULT = Kind.CALL, Kind.RESULT
+_FREE = (p.reshape, p.identity, p.stop_gradient, p.again)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -30,11 +31,17 @@ def _is_small(primitive: Primitive, operands: Sequence[Array], elements: int) ->
         elements = elements * operands[0].shape[-1] // _MULTIPLY_ADDS_PER_ELEMENT
     elif primitive.kind is Kind.REDUCTION:
         elements = operands[0].size
+    elif primitive.kind is Kind.ROUTINE:
+        elements = max(elements, operands[-1].size)
     return elements < KERNEL_ELEMENTS or not operands
 
 
-def run(primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Array:
+def run(primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
     """Check the operands, and return the primitive's result."""
+    if primitive.kind is _CALL:
+        return primitive.evaluate(*operands, **params, backend=settings.backend)
+    if primitive.kind is _RESULT:
+        return primitive.evaluate(*operands, **params)
     shape, _ = primitive.infer(*operands, **params)
     if primitive in _FREE:
         return operands[0].reshape(shape)

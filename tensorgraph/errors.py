@@ -34,16 +34,21 @@ def user_location() -> Location | None:
     return Location(frame.f_code.co_filename, frame.f_lineno) if frame else None
 
 
-def operator_error(kind: type[Error], message: str) -> Error:
-    """Return an error that starts with the name of the operator that the user called.
+def operator_name() -> str:
+    """Return the name of the operator that the user called.
 
-    The name is read off the stack, so a composed operator reports itself rather than its parts, and a
-    call that succeeds pays nothing for it.
+    It is read off the stack, so a composed operator reports itself rather than its parts.
     """
     frame = sys._getframe(1)
+    frame = frame.f_back if frame.f_back and frame.f_code is operator_error.__code__ else frame
     while frame.f_back and frame.f_back.f_code.co_filename.startswith(_OPERATOR_CODE):
         frame = frame.f_back
     name = frame.f_code.co_name
     if name in ("__call__", "__init__") and "self" in frame.f_locals:
         name = type(frame.f_locals["self"]).__name__
-    return kind(f"{name.strip('_')}: {message}")
+    return name.strip("_")
+
+
+def operator_error(kind: type[Error], message: str) -> Error:
+    """Return an error that starts with the name of the operator that the user called."""
+    return kind(f"{operator_name()}: {message}")

@@ -117,6 +117,10 @@ class Recording(abc.ABC):
         """Return tensors for nodes that a transform has built."""
 
     @abc.abstractmethod
+    def effect(self, call: Node) -> None:
+        """Have a call run, whether or not its results are needed."""
+
+    @abc.abstractmethod
     def adopt(self, tensor: Holder) -> None:
         """Take note of a tensor that the recorded function has made."""
 
@@ -167,7 +171,8 @@ class Tape(Recording):
         """Compute the nodes. No two results share memory."""
         owners: set[int] = set()
         tensors = []
-        for node, array in zip(nodes, evaluate(nodes, eager.run), strict=True):
+        for node, array in zip(nodes, evaluate(nodes, eager.run, self.is_differentiating), strict=True):
+            node.value = array
             owner = id(array if array.base is None else array.base)
             result = self.alias(node)
             result.value = array.copy() if owner in owners else array
@@ -175,6 +180,10 @@ class Tape(Recording):
             tensors.append(wrap(result))
         self._followed += tensors
         return tensors
+
+    def effect(self, call: Node) -> None:
+        """Run the call now."""
+        (call.value,) = evaluate([call], eager.run, self.is_differentiating)
 
     def _write_outside(self, target: Holder, node: Node) -> None:
         target._value = evaluate([node], eager.run)[0]
@@ -190,6 +199,7 @@ class Trace(Recording):
         self.scalars = scalars
         self.captured: list[tuple[Holder, Node]] = []
         self.float_inputs: dict[tuple[int, np.dtype], Node] = {}
+        self.effects: list[Node] = []
         self.written: dict[int, Holder] = {}
         self.attributes: dict[tuple[int, str], tuple[object, dict[str, Any]]] = {}
         self.consulted: list[tuple[object, str]] = []  # Attributes that a transform's result depends on.
@@ -213,6 +223,10 @@ class Trace(Recording):
     def tensors_for(self, nodes: Sequence[Node]) -> list[Tensor]:
         """Wrap the nodes."""
         return [wrap(node) for node in nodes]
+
+    def effect(self, call: Node) -> None:
+        """Note the call."""
+        self.effects.append(call)
 
     def adopt(self, tensor: Holder) -> None:
         """Turn the tensor's array into a constant if it has one element, or else into an input that the plan keeps."""

@@ -1,50 +1,264 @@
-"""Basic indexing: integers, slices, None and Ellipsis."""
+"""NumPy's indexing, for reading and assigning, and the unchecked gathers and scatters beneath it."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..dispatch import apply
+from ..dispatch import Holder, apply, dtype_of, write
 from ..errors import operator_error
 from ..ir import primitives as p
 from ..ir.node import Shape
-from .movement import reshape
+from ..ir.types import broadcast_shapes
+from .host import require_range
+from .promotion import BOOL, FLOAT16, FLOAT32, INT64, Operand, as_tensor, constant, convert, in_dtype
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
 
-def _parse(index: Any, shape: Shape) -> tuple[tuple[range, ...], Shape]:
-    """Return the positions that an index picks along each axis, and the shape of the result."""
-    items = list(index) if isinstance(index, tuple) else [index]
+def _reshaped(x: Tensor, shape: Sequence[int]) -> Tensor:
+    return x if x.shape == tuple(shape) else apply(p.reshape, x, shape=tuple(shape))
+
+
+def _spread(x: Tensor, shape: Shape) -> Tensor:
+    return x if x.shape == shape else apply(p.broadcast, x, shape=shape)
+
+
+def checked_index(index: Operand, extent: int, negative: bool = True, within: str = "") -> Tensor:
+    """Return positions in range(extent) as int64, or raise. If allowed, a negative one counts from the end."""
+    given = as_tensor(index)
+    if dtype_of(given).kind not in "iu":
+        raise operator_error(TypeError, f"an index must hold integers, not {dtype_of(given)}")
+    message = f"index {{}} is out of range for {within or f'an axis of extent {extent}'}"
+    if given.size and not extent:
+        raise operator_error(IndexError, message.replace("index {}", "every index"))
+    if given.size:
+        require_range(given, -extent * negative, extent, IndexError, message)
+    positions = convert(given, INT64)
+    if not negative or dtype_of(given).kind == "u":
+        return positions
+    return apply(p.select, positions < 0, positions + extent, positions)
+
+
+def take_along(x: Tensor, index: Tensor, axis: int) -> Tensor:
+    """Pick elements along an axis, by an index of x's rank. The other axes broadcast. Outside the axis lies 0."""
+    return apply(p.gather, x, convert(index, INT64), axis=axis)
+
+
+def take(x: Tensor, index: Tensor, axis: int) -> Tensor:
+    """Pick slices along an axis, in whose place the index's axes come. Outside the axis lies 0."""
+    before, after = x.shape[:axis], x.shape[axis + 1 :]
+    picked = take_along(x, _reshaped(index, (*[1] * len(before), index.size, *[1] * len(after))), axis)
+    return _reshaped(picked, (*before, *index.shape, *after))
+
+
+def scatter_along(base: Tensor, index: Tensor, updates: Operand, axis: int, combine: str) -> Tensor:
+    """Return `base` with updates where `take_along` would read: in order, and dropping those outside the axis."""
+    dtype, shape = dtype_of(base), (*base.shape[:axis], index.shape[axis], *base.shape[axis + 1 :])
+    if dtype == BOOL:
+        combine = {"add": "maximum", "mul": "minimum"}.get(combine, combine)
+    wide = FLOAT32 if dtype == FLOAT16 and combine in ("add", "mul") else dtype
+    operands = convert(base, wide), convert(index, INT64), _spread(convert(in_dtype(updates, dtype), wide), shape)
+    return convert(apply(p.scatter, *operands, axis=axis, combine=combine), dtype)
+
+
+def true_positions(mask: Tensor) -> Tensor:
+    """Return the places in C order of the true elements. A plan holds for one count of them."""
+    flags = _reshaped(convert(mask, BOOL), (mask.size,))
+    if not mask.size:
+        return apply(p.iota, size=0, dtype=INT64)
+    counts = apply(p.scan, convert(flags, INT64), axis=0, combine="add")
+    slots = apply(p.select, flags, counts - 1, constant(-1, INT64))
+    found = apply(p.iota, size=int(counts[-1]), dtype=INT64)
+    return scatter_along(found, slots, apply(p.iota, size=mask.size, dtype=INT64), 0, "set")
+
+
+class _Index(NamedTuple):
+    """A parsed index: first a slice, then a pick by integer tensors along some axes of that."""
+
+    ranges: tuple[range, ...]
+    picks: dict[int, Tensor]  # Checked positions, by axis. They broadcast against each other.
+    shape: Shape  # Of the result.
+    place: int  # How many of the axes that are not picked come before the picks' axes in the result.
+
+
+def _part(item: Any) -> Any:
+    """Return a part of an index as None, Ellipsis, a slice, an int, or a tensor of integers or bools."""
+    if item is None or item is Ellipsis or type(item) in (int, slice):
+        return item
+    if isinstance(item, np.integer):
+        return int(item)
+    if not isinstance(item, Holder | np.ndarray | list | tuple | range | bool | np.bool_):
+        if hasattr(type(item), "__index__"):
+            return item.__index__()
+        raise operator_error(
+            TypeError, f"an index must be an int, a slice, None, ... or a tensor, not {type(item).__name__}"
+        )
+    tensor = as_tensor(list(item) if isinstance(item, range) else item)
+    if dtype_of(tensor).kind == "f" and (tensor.size or not isinstance(item, Sequence)):
+        raise operator_error(IndexError, f"an index must hold integers or bools, not {dtype_of(tensor)}")
+    return convert(tensor, INT64) if dtype_of(tensor).kind == "f" else tensor
+
+
+def _is_mask(item: Any) -> bool:
+    return isinstance(item, Holder) and dtype_of(item) == BOOL
+
+
+def _parts(index: Any, shape: Shape) -> list[Any]:
+    """Return an index's parts. Ellipsis stays, but is followed by the slices that it stands for."""
+    items = [_part(item) for item in (index if isinstance(index, tuple) else [index])]
     ellipses = [place for place, item in enumerate(items) if item is Ellipsis]
-    unnamed = len(shape) - sum(item is not None for item in items) + len(ellipses)
-    if unnamed < 0 or len(ellipses) > 1:
-        raise operator_error(IndexError, f"index {index!r} has too many parts for shape {shape}")
-    place = ellipses[0] if ellipses else len(items)
-    items[place : place + 1] = [slice(None)] * unnamed
+    named = sum(item.ndim if _is_mask(item) else item is not None and item is not Ellipsis for item in items)
+    if len(ellipses) > 1:
+        raise operator_error(IndexError, "an index may hold only one ...")
+    if named > len(shape):
+        raise operator_error(IndexError, f"an index of {named} axes has too many parts for shape {shape}")
+    place = ellipses[0] + 1 if ellipses else len(items)
+    return [*items[:place], *[slice(None)] * (len(shape) - named), *items[place:]]
+
+
+def _parse(items: list[Any], shape: Shape) -> _Index:
     ranges: list[range] = []
-    result = []
-    for item in items:
+    picks: dict[int, Tensor] = {}
+    result: list[int] = []
+    picked_shapes: list[Shape] = []
+    places: list[tuple[int, int, int]] = []  # Of each int and tensor: in the index, in the result, among the axes.
+    for number, item in enumerate(items):
+        axis = len(ranges)
         if item is None:
             result.append(1)
-            continue
-        extent = shape[len(ranges)]
-        if isinstance(item, slice):
-            ranges.append(range(extent)[item])
+        elif isinstance(item, slice):
+            ranges.append(range(shape[axis])[item])
             result.append(len(ranges[-1]))
-        elif isinstance(item, bool) or not isinstance(item, int | np.integer):
-            raise operator_error(TypeError, f"an index must be an int, a slice, None or ..., not {type(item).__name__}")
-        elif -extent <= item < extent:
-            ranges.append(range(int(item) % extent, int(item) % extent + 1))
-        else:
-            raise operator_error(IndexError, f"index {item} is out of range for axis {len(ranges)} of shape {shape}")
-    return tuple(each if len(each) > 1 else range(each.start, each.start + len(each)) for each in ranges), tuple(result)
+        elif item is not Ellipsis:
+            places.append((number, len(result), axis))
+            if isinstance(item, int):
+                if not -shape[axis] <= item < shape[axis]:
+                    raise operator_error(IndexError, f"index {item} is out of range for axis {axis} of shape {shape}")
+                ranges.append(range(item % shape[axis], item % shape[axis] + 1))
+                continue
+            if _is_mask(item):
+                _check_mask(item, axis, shape)
+                positions = true_positions(item)
+                own = [positions // math.prod(item.shape[n + 1 :]) % item.shape[n] for n in range(item.ndim)]
+            else:
+                positions = checked_index(item, shape[axis], within=f"axis {axis} of shape {shape}")
+                own = [positions]
+            picked_shapes.append(positions.shape)
+            picks.update(enumerate(own, axis))
+            ranges += map(range, shape[axis : axis + len(own)])
+    # As in NumPy, the picks' axes take the place of neighbouring parts, and otherwise come first.
+    _, in_result, place = places[0] if places and places[-1][0] - places[0][0] < len(places) else (0, 0, 0)
+    if picked_shapes:
+        try:
+            result[in_result:in_result] = picked = broadcast_shapes(*picked_shapes)
+        except ValueError:
+            raise operator_error(IndexError, f"indices of shapes {picked_shapes} do not broadcast") from None
+        picks = {axis: _spread(positions, picked) for axis, positions in picks.items()}
+    if not picks and not math.prod(result) and all(ranges):  # A false 0-d mask.
+        return _Index((range(0),) * len(ranges), {}, tuple(result), 0)
+    simple = tuple(each if len(each) > 1 else range(each.start, each.start + len(each)) for each in ranges)
+    return _Index(simple, picks, tuple(result), place)
+
+
+def _check_mask(mask: Tensor, axis: int, shape: Shape) -> None:
+    if mask.shape != shape[axis : axis + mask.ndim]:
+        raise operator_error(IndexError, f"a mask of shape {mask.shape} does not fit shape {shape} from axis {axis}")
+
+
+def _merged(view: Tensor, index: _Index) -> tuple[Tensor, Tensor, tuple[int, ...]]:
+    """Return a view as (before, picked, after), the positions along the middle axis, and the order of its axes."""
+    others = [axis for axis in range(view.ndim) if axis not in index.picks]
+    groups = others[: index.place], list(index.picks), others[index.place :]
+    order = tuple(axis for group in groups for axis in group)
+    moved = view if order == tuple(range(view.ndim)) else apply(p.transpose, view, order=order)
+    (_, positions), *rest = index.picks.items()
+    for axis, more in rest:
+        positions = positions * view.shape[axis] + more
+    extents = [math.prod(view.shape[axis] for axis in group) for group in groups]
+    return _reshaped(moved, extents), _reshaped(positions, (1, positions.size, 1)), order
+
+
+def _selected(x: Tensor, index: _Index) -> Tensor:
+    if not math.prod(index.shape):
+        return apply(p.broadcast, constant(0, dtype_of(x)), shape=index.shape)
+    view = apply(p.slice_, x, ranges=index.ranges)
+    if index.picks:
+        view = take_along(*_merged(view, index)[:2], axis=1)
+    return _reshaped(view, index.shape)
 
 
 def getitem(x: Tensor, index: Any) -> Tensor:
     """Return x[index]."""
-    ranges, shape = _parse(index, x.shape)
-    return reshape(apply(p.slice_, x, ranges=ranges), shape)
+    return _selected(x, _parse(_parts(index, x.shape), x.shape))
+
+
+def setitem(x: Tensor, index: Any, value: Operand) -> None:
+    """Give x a new value, in which x[index] is `value`. Arrays and tensors taken from x earlier stay as they are."""
+    write(x, updated(x, index, value))
+
+
+def updated(x: Tensor, index: Any, value: Operand) -> Tensor:
+    """Return x with `value`, in x's dtype, in the place of x[index]. Of repeated positions the last counts."""
+    items, new = _parts(index, x.shape), _in_dtype_of(x, value)
+    if (mask := _whole_mask(items, x.shape, new)) is not None:
+        return apply(p.select, mask, _reshaped(new, ()), x)
+    parsed = _parse(items, x.shape)
+    extra = new.ndim - len(parsed.shape)
+    fitted = _reshaped(new, new.shape[extra:]) if extra > 0 and set(new.shape[:extra]) == {1} else new
+    pairs = zip(reversed(fitted.shape), reversed(parsed.shape), strict=False)
+    if fitted.ndim > len(parsed.shape) or any(extent not in (1, wanted) for extent, wanted in pairs):
+        raise operator_error(ValueError, f"cannot write shape {new.shape} into shape {parsed.shape}")
+    if not math.prod(parsed.shape):
+        return x
+    box = _spread(fitted, parsed.shape)
+    if parsed.picks:
+        view = apply(p.slice_, x, ranges=parsed.ranges)
+        base, positions, order = _merged(view, parsed)
+        box = scatter_along(base, positions, _reshaped(box, (base.shape[0], positions.size, base.shape[2])), 1, "set")
+        box = _reshaped(box, [view.shape[axis] for axis in order])
+        box = apply(p.transpose, box, order=tuple(map(order.index, range(view.ndim))))
+    return _placed(x, _reshaped(box, tuple(map(len, parsed.ranges))), parsed.ranges)
+
+
+def _in_dtype_of(x: Tensor, value: Operand) -> Tensor:
+    if isinstance(value, list | tuple):  # Straight to the dtype, without a stop at float32.
+        return Holder._tensor_class(value, dtype_of(x))
+    return in_dtype(value, dtype_of(x))
+
+
+def _whole_mask(items: list[Any], shape: Shape, value: Tensor) -> Tensor | None:
+    """Return the mask of an assignment of one value that needs no count, and so suits every mask and vmap."""
+    parts = [item for item in items if item is not Ellipsis]
+    named = [axis for axis, item in enumerate(parts) if not (isinstance(item, slice) and item == slice(None))]
+    if value.size != 1 or len(named) != 1 or not _is_mask(mask := parts[named[0]]):
+        return None
+    _check_mask(mask, named[0], shape)
+    return _reshaped(mask, (*mask.shape, *[1] * (len(parts) - named[0] - 1)))
+
+
+def _placed(x: Tensor, box: Tensor, ranges: tuple[range, ...]) -> Tensor:
+    """Return x with `box` at the positions of some ranges."""
+    if ranges == tuple(map(range, x.shape)):
+        return apply(p.broadcast, box, shape=x.shape)  # A copy, since the user may write to the value's array.
+    is_new = None
+    for axis, (positions, extent) in enumerate(zip(ranges, x.shape, strict=True)):
+        if positions == range(extent):
+            continue
+        line = [extent if other == axis else 1 for other in range(x.ndim)]
+        offsets = _reshaped(apply(p.iota, size=extent, dtype=INT64), line) - positions.start
+        if positions.step == 1:
+            widths = [(positions.start, extent - positions.stop) if n == axis else (0, 0) for n in range(x.ndim)]
+            box = apply(p.pad, box, constant(0, dtype_of(x)), widths=tuple(widths))
+            inside = (offsets >= 0) & (offsets < len(positions))
+        else:
+            sources = offsets // positions.step
+            box = take_along(box, sources, axis)
+            inside = (sources * positions.step == offsets) & (sources >= 0) & (sources < len(positions))
+        is_new = inside if is_new is None else is_new & inside
+    assert is_new is not None
+    return apply(p.select, is_new, box, x)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.backend import Array
-from .node import Node, Primitive, in_order
+from .node import Node, Primitive, as_written
 
 Runner = Callable[[Primitive, Sequence[Any], dict[str, Any]], Array]
 
@@ -18,9 +18,9 @@ def run_in_numpy(primitive: Primitive, operands: Sequence[np.ndarray], params: d
     return np.asarray(primitive.evaluate(*operands, **params), order="C")
 
 
-def evaluate(roots: Sequence[Node], run: Runner = run_in_numpy) -> list[Array]:
-    """Compute nodes from those whose `value` is known. Raises LookupError at an input that has none."""
-    order = in_order(roots, lambda node: node.value is not None)
+def evaluate(roots: Sequence[Node], run: Runner = run_in_numpy, keeps: bool = False) -> list[Any]:
+    """Compute nodes from those whose `value` is known. If it `keeps` them, all nodes on the way get theirs."""
+    order = as_written(roots, lambda node: node.value is not None)
     uses_left = Counter([*roots, *(operand for node in order for operand in node.operands)])
     computed: dict[Node, Array] = {}
 
@@ -32,4 +32,6 @@ def evaluate(roots: Sequence[Node], run: Runner = run_in_numpy) -> list[Array]:
 
     for node in order:
         computed[node] = run(node.primitive, [take(operand) for operand in node.operands], node.params)
+        if keeps:
+            node.value = computed.pop(node)
     return [take(root) for root in roots]

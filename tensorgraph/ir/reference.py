@@ -75,3 +75,34 @@ def pad(x: Array, fill: Array, widths: tuple[tuple[int, int], ...]) -> Array:
     result = np.full([extent + sum(both) for extent, both in zip(x.shape, widths, strict=True)], fill)
     result[tuple(slice(low, low + extent) for extent, (low, _) in zip(x.shape, widths, strict=True))] = x
     return result
+
+
+_COMBINERS = {"add": np.add, "mul": np.multiply, "maximum": np.maximum, "minimum": np.minimum}
+
+
+def gather(x: Array, index: Array, axis: int) -> Array:
+    """Pick elements along an axis. A position outside it gives 0."""
+    is_inside = index.view(np.uint64) < x.shape[axis]
+    if not is_inside.all() or not x.shape[axis]:
+        x = np.concatenate([x, np.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), x.dtype)], axis)
+        index = np.where(is_inside, index, -1)
+    if index.size == index.shape[axis]:
+        return x.take(index.ravel(), axis)
+    return np.take_along_axis(x, index, axis)
+
+
+def scatter(base: Array, index: Array, updates: Array, axis: int, combine: str) -> Array:
+    """Apply updates one after another. One whose position lies outside the axis is dropped."""
+    result, extent = base.copy(), base.shape[axis]
+    places = gather(np.arange(base.size).reshape(base.shape), index, axis)
+    is_inside = np.broadcast_to(index.view(np.uint64) < extent, updates.shape)
+    if combine == "set":
+        result.ravel()[places[is_inside]] = updates[is_inside]
+    else:
+        _COMBINERS[combine].at(result.ravel(), places[is_inside], updates[is_inside])
+    return result
+
+
+def scan(x: Array, axis: int, combine: str) -> Array:
+    """Return each element combined with all before it along an axis."""
+    return _COMBINERS[combine].accumulate(x, axis, x.dtype)

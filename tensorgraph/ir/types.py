@@ -8,8 +8,8 @@ import numpy as np
 from ..errors import operator_error
 from .node import Shape, Type, Typed
 
-BOOL = np.dtype(bool)
-_KIND_NAMES = {"f": "a floating", "fiu": "a numeric", "biu": "a bool or integer"}
+BOOL, INDEX = np.dtype(bool), np.dtype(np.int64)
+_KIND_NAMES = {"f": "a floating", "fiu": "a numeric", "biu": "a bool or integer", "iu": "an integer"}
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
@@ -100,3 +100,18 @@ def matmul(x: Typed, y: Typed) -> Type:
     if x.shape[-1] != y.shape[-2] or any(one != other and 1 not in (one, other) for one, other in batches):
         raise operator_error(ValueError, f"cannot multiply shapes {x.shape} and {y.shape}")
     return (*broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1]), common_dtype(x, y, kinds="fiu")
+
+
+def gather(x: Typed, index: Typed, axis: int) -> Type:
+    """Type the elements at some positions along an axis. The other axes broadcast."""
+    if index.dtype != INDEX or len(index.shape) != len(x.shape):
+        raise operator_error(ValueError, f"shape {x.shape} needs an int64 index of its rank, not shape {index.shape}")
+    return broadcast_shapes((*x.shape[:axis], 1, *x.shape[axis + 1 :]), index.shape), x.dtype
+
+
+def scatter(base: Typed, index: Typed, updates: Typed, axis: int, combine: str) -> Type:
+    """Type `base` with updates at the positions from which `gather` would take them."""
+    wanted = (*base.shape[:axis], index.shape[axis], *base.shape[axis + 1 :])
+    if not gather(base, index, axis)[0] == updates.shape == wanted:
+        raise operator_error(ValueError, f"updates of shape {updates.shape} do not fit shape {base.shape}")
+    return base.shape, common_dtype(base, updates, kinds="fiu" if combine in ("add", "mul") else "bfiu")

@@ -1,0 +1,68 @@
+"""Work that runs in Python on every call of a plan: NumPy functions, and checks of values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..dispatch import apply, call, state
+from ..errors import Location, operator_name, user_location
+from ..ir import primitives as p
+from ..ir.calls import host
+from ..ir.node import Type
+from ..transforms.custom import with_gradient as with_gradient
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+_CHECKED_WHOLE = 1 << 12  # Above this many elements, a kernel finds the ones that matter.
+
+
+def call_host(function: Callable[..., Any], tensors: Sequence[Tensor], types: Sequence[Type]) -> list[Tensor]:
+    """Apply a function of NumPy arrays, which returns an array or a tuple of them of the given types."""
+    return call(host, tensors, function=function, types=tuple((tuple(shape), np.dtype(of)) for shape, of in types))
+
+
+@dataclass(frozen=True)
+class _Check:
+    """Raises an error about the first value that fails. Operands that are all zeros pass every check."""
+
+    kind: type[Exception]
+    message: str
+    location: Location | None
+    bounds: tuple[int, int] | None = None
+
+    @property
+    def takes_batches(self) -> bool:
+        return self.bounds is not None
+
+    def __call__(self, values: np.ndarray, fails: np.ndarray | None = None) -> None:
+        if self.bounds and not self.bounds[0] <= values.min(initial=0) <= values.max(initial=0) < self.bounds[1]:
+            fails = (values < self.bounds[0]) | (values >= self.bounds[1])
+        if fails is not None and fails.any():
+            error = self.kind(self.message.replace("{}", str(values[fails][0])))
+            if self.location:
+                error.add_note(f"in the compiled code of {self.location.file}:{self.location.line}")
+            raise error
+
+
+def _check(operands: list[Tensor], kind: type[Exception], message: str, bounds: tuple[int, int] | None = None) -> None:
+    location = user_location() if state.recording and state.recording.is_trace else None
+    call_host(_Check(kind, f"{operator_name()}: {message}", location, bounds), operands, ())
+
+
+def require(holds: Tensor, kind: type[Exception], message: str, shown: Tensor | None = None) -> None:
+    """Raise unless all of a bool tensor is true. `{}` in the message is `shown` at the first place where it is not."""
+    fails = apply(p.not_, holds)
+    _check([fails.any()] * 2 if shown is None else [shown, fails], kind, message)
+
+
+def require_range(values: Tensor, low: int, high: int, kind: type[Exception], message: str) -> None:
+    """Raise unless all integers lie in range(low, high), which holds 0. `{}` in the message is one that does not."""
+    if values.size > _CHECKED_WHOLE:
+        axes = tuple(range(values.ndim))
+        values = apply(p.concat, apply(p.min_, values, axes=axes), apply(p.max_, values, axes=axes), axis=0)
+    _check([values], kind, message, (low, high))
