@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from .cpu import memory
-from .language import Kernel, Launch
+from .language import Kernel, Launch, Routine
 
 
 class DeviceMemory(Protocol):
@@ -65,8 +65,16 @@ class Backend(abc.ABC):
         """Compile launches into an object whose `run(inputs, outputs)` runs them."""
 
     @abc.abstractmethod
-    def describe(self, kernel: Kernel, buffer_names: Sequence[str]) -> str:
+    def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
         """Return a kernel as text for a person."""
+
+    @abc.abstractmethod
+    def unstack(self, array: Array) -> list[Array]:
+        """Return the slices along the first axis, which may share the array's memory."""
+
+    @abc.abstractmethod
+    def stack(self, slices: Sequence[Array], shape: tuple[int, ...], dtype: np.dtype) -> Array:
+        """Return a new array of this type that has these slices along its first axis."""
 
     def import_array(self, owner: object) -> Array:
         """Return an array that has `__cuda_array_interface__`."""

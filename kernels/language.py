@@ -67,7 +67,8 @@ class Instruction(NamedTuple):
     ==================  ==========================================================================
     ``constant``        the value with the pattern `bits`
     ``index``           the number `at` itself
-    ``load``            `buffer[at]`; given an operand, memory is read only where that is true
+    ``load``            `buffer[at]`; given an operand, 0 and no read where that is false; given
+                        a second, `buffer[at + second]`
     ``store``           `buffer[at] = operand`
     one of REDUCTIONS   the operand combined over the axes `reduced`, for each point of `kept`;
                         ``dot`` sums the product of its two operands
@@ -170,8 +171,27 @@ class Kernel:
         return [members for members in passes if members], outside
 
 
+class Routine(NamedTuple):
+    """Work along the middle axis of (outer, length, inner) arrays, in an order that no loop nest can state.
+
+    ===========  ==================  ===================================================================
+    ``scan``     x, result           each element of x, combined with all before it
+    ``argsort``  x, result           the positions of x in stable ascending order, with NaN last
+    ``scatter``  index, x, result    combines each element of x in turn into the result, at the position
+                                     that the index gives, unless that lies outside range(`extent`)
+    ===========  ==================  ===================================================================
+    """
+
+    name: str
+    dtype: np.dtype
+    shape: tuple[int, int, int]
+    combine: str = ""  # An elementwise operation, or "set".
+    extent: int = 0
+    index_strides: tuple[int, int, int] = (0, 0, 0)
+
+
 class Launch(NamedTuple):
     """A kernel and where its buffers lie: for each, the number of an array and a byte offset into it."""
 
-    kernel: Kernel
+    kernel: Kernel | Routine
     buffers: tuple[tuple[int, int], ...]

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 
-from .language import REDUCTIONS, Index, Kernel, from_bits
+from .language import REDUCTIONS, Index, Kernel, Routine, from_bits
 
 _INFIX = {
     **{"add": "+", "sub": "-", "mul": "*", "div": "/", "floor_div": "//", "floor_mod": "%", "pow": "**"},
     **{"equal": "==", "not_equal": "!=", "less": "<", "less_equal": "<=", "and": "&", "or": "|", "xor": "^"},
+    **{"shift_left": "<<", "shift_right": ">>"},
 }
 
 
-def format_kernel(kernel: Kernel, buffer_names: Sequence[str]) -> str:
+def format_kernel(kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
     """Return pseudocode for a kernel: its rows, the passes over each row, and what waits until the end."""
+    if isinstance(kernel, Routine):
+        arguments = ", ".join(filter(None, [*buffer_names[:-1], kernel.combine]))
+        return f"{buffer_names[-1]} = {kernel.name}({arguments}) along the middle of {kernel.shape}"
     return "\n".join(_Printer(kernel, buffer_names).lines())
 
 
@@ -65,10 +69,10 @@ class _Printer:
         step, name = self.kernel.body[number], self.names[number]
         operands = [self.names[operand] for operand in step.operands]
         if step.operation in ("load", "store"):
-            element = f"{self.buffer_names[step.buffer]}[{_format_index(step.at)}]"
+            element = f"{self.buffer_names[step.buffer]}[{' + '.join([_format_index(step.at), *operands[1:]])}]"
             if step.operation == "store":
                 return f"{element} = {operands[0]}"
-            return f"{name} = {element}" + "".join(f" if {guard}" for guard in operands)
+            return f"{name} = {element}" + "".join(f" if {guard}" for guard in operands[:1])
         if step.operation == "index":
             return f"{name} = {_format_index(step.at)}"
         if step.reduced:

@@ -2,10 +2,10 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from .compiler.plan import Executable
+from .compiler.executable import executable
 from .ir import primitives as p
 from .ir.interpreter import run_in_numpy
 from .ir.node import Graph, Kind, Primitive, Type
@@ -21,9 +21,9 @@ _FREE = (p.reshape, p.identity, p.stop_gradient, p.again)
 @functools.lru_cache(maxsize=1024)
 def _kernel_for(
     backend: Backend, primitive: Primitive, types: tuple[Type, ...], params: tuple[tuple[str, Any], ...]
-) -> Executable:
+) -> Callable[[Sequence[Array]], list[Array]]:
     inputs = [p.input_(shape=shape, dtype=dtype) for shape, dtype in types]
-    return Executable(Graph(inputs, [primitive(*inputs, **dict(params))]), backend)
+    return executable(Graph(inputs, [primitive(*inputs, **dict(params))]), backend)
 
 
 def _is_small(primitive: Primitive, operands: Sequence[Array], elements: int) -> bool:
@@ -51,4 +51,4 @@ def run(primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -
     if _is_small(primitive, operands, math.prod(shape)) if backend.is_host else primitive is p.constant and not shape:
         return run_in_numpy(primitive, operands, params)
     types = tuple((operand.shape, operand.dtype) for operand in operands)
-    return _kernel_for(backend, primitive, types, tuple(params.items())).run(operands)[0]
+    return _kernel_for(backend, primitive, types, tuple(params.items()))(operands)[0]

@@ -10,7 +10,8 @@ import numpy as np
 
 import tensorgraph as tg
 from tensorgraph import Tensor, nn
-from tensorgraph.kernels.cuda import nest, toolchain
+from tensorgraph.kernels.cuda import routines, toolchain
+from tensorgraph.kernels.cuda.program import source_of
 
 ROOT = Path(__file__).parent.parent
 TOLERANCES = {"float16": 2e-3, "float32": 2e-6, "float64": 1e-13}
@@ -100,10 +101,12 @@ def run_python(*arguments, code=None, **environment):
 
 def check_assembly(stage, compiled_for=(8, 0)):
     """Compile a GPU stage, and assemble it for sm_80 and sm_90. Return the PTX and the assembler's reports."""
-    source, reports = nest.source_of(stage).text, []
+    source, reports = source_of(stage).text, []
     ptx = toolchain.to_ptx(source, compiled_for)
     assert not re.search(r"\.extern|trap;|atom\.", ptx), source  # Nothing to link, and no way to raise.
-    if all(step.dtype != np.float64 for step in stage.kernel.body):
+    if all(
+        step.dtype != np.float64 for step in ([stage] if isinstance(stage, routines.Written) else stage.kernel.body)
+    ):
         assert ".f64" not in ptx, source
     for capability in sorted({compiled_for, (9, 0)}):
         cubin, report = toolchain.assemble(ptx, capability)

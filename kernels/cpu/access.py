@@ -1,6 +1,6 @@
 """Vector loads and stores at any stride. A lane that is masked off touches no memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from llvmlite import ir
@@ -22,6 +22,7 @@ class Access:
     lanes: int
     stride: int = 1
     step: ir.Value | None = None
+    distances: Vector | None = None  # If given, each lane's element lies this far from the address.
 
     @staticmethod
     def holding(value: Vector) -> "Access":
@@ -30,6 +31,17 @@ class Access:
         access = Access(value.builder, slot, value.dtype, value.lanes)
         access.store(value)
         return access
+
+    def moved(self, distance: Vector) -> "Access":
+        """Return the elements that lie further on by a number of places, which may differ from lane to lane."""
+        if distance.lanes == 1:
+            element = element_type(memory_dtype(self.dtype))
+            return replace(self, address=self.builder.gep(self.address, [distance.scalar()], source_etype=element))
+        distances = distance + self._lane_offsets() if self.lanes > 1 else distance
+        return replace(self, lanes=distance.lanes, stride=0, distances=distances)
+
+    def _lane_offsets(self) -> Vector:
+        return Vector.lane_numbers(self.builder, INT64, self.lanes) * Vector.of_scalar(self.builder, self.step, INT64)
 
     def load(self, mask: Vector | None = None) -> Vector:
         """Read the elements; lanes that are masked off get zero."""
@@ -75,7 +87,7 @@ class Access:
             positions = [self.stride * lane - first for lane in range(self.lanes)]
             wide_mask = mask.shuffle(_lanes_at(positions, self.lanes), mask.like(0))
             return builder.gep(self.address, [LANE(first)], source_etype=element), wide_mask, positions
-        offsets = Vector.lane_numbers(builder, INT64, self.lanes) * Vector.of_scalar(builder, self.step, INT64)
+        offsets = self.distances or self._lane_offsets()
         addresses = builder.gep(self.address, [offsets.value], source_etype=element)
         addresses.type = ir.VectorType(POINTER, self.lanes)
         return addresses, mask, None

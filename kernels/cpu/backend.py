@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, Backend
-from ..language import Kernel, Launch
+from ..language import Kernel, Launch, Routine
 from ..printing import format_kernel
 from . import memory
 
@@ -31,9 +31,21 @@ class CpuBackend(Backend):
 
         return Program(launches, array_count, arena_bytes)
 
-    def describe(self, kernel: Kernel, buffer_names: Sequence[str]) -> str:
+    def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
         """Return a kernel's loops."""
         return format_kernel(kernel, buffer_names)
+
+    def unstack(self, array: Array) -> list[Array]:
+        """Return views of the slices."""
+        whole = self.place(array)
+        return [whole[number, ...] for number in range(len(whole))]
+
+    def stack(self, slices: Sequence[Array], shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+        """Copy the slices into a new array."""
+        whole = memory.allocator(shape, dtype)()
+        for number, part in enumerate(slices):
+            whole[number] = part
+        return whole
 
     def synchronize(self) -> None:
         """Return at once, since a call ends only when its kernels have."""

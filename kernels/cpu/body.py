@@ -138,8 +138,9 @@ class Body:
         stride = step.at.strides[vector]
         return Access(self.builder, address, step.dtype, self.schedule.lanes, stride, self._strides[number][vector])
 
-    def _load(self, number: int, guard: Vector | None = None) -> Vector:
+    def _load(self, number: int, guard: Vector | None = None, distance: Vector | None = None) -> Vector:
         access = self.access(number, self.counters)
+        access = access.moved(distance) if distance else access
         mask = self.mask if access.lanes > 1 or (guard and guard.lanes > 1) else None
         if guard:
             mask = guard & mask if mask else guard

@@ -95,6 +95,14 @@ def _power(base: Vector, exponent: Vector) -> Vector:
     return ((exponent < 0) & abs(base).compare("!=", 1)).select(0, result)
 
 
+def _shift(shift: Callable[[Vector, Vector], Vector], x: Vector, count: Vector) -> Vector:
+    """Shift. LLVM leaves a count outside the width undefined, where NumPy shifts every bit out."""
+    most = 8 * x.dtype.itemsize - 1
+    is_beyond = (count < 0) | (count > most)
+    shifted = shift(x, is_beyond.select(most, count))
+    return is_beyond.select(shift(shifted, count.like(1)), shifted)
+
+
 OPERATIONS: dict[str, Callable[..., Vector]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -116,6 +124,8 @@ OPERATIONS: dict[str, Callable[..., Vector]] = {
     "or": operator.or_,
     "xor": operator.xor,
     "not": operator.invert,
+    "shift_left": functools.partial(_shift, operator.lshift),
+    "shift_right": functools.partial(_shift, operator.rshift),
     "select": Vector.select,
     "floor": lambda x: x.intrinsic("floor"),
     "round": lambda x: x.intrinsic("rint"),

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -11,10 +11,10 @@ from llvmlite import ir
 
 from .. import cache
 from ..counters import counters
-from ..language import Launch
+from ..language import Kernel, Launch, Routine
 from ..rewrite import ExtraBuffers
-from . import FIRST_PROCESS, driver, matmul, memory, native, nest
-from .schedule import Stage, stages_of
+from . import FIRST_PROCESS, driver, matmul, memory, native, nest, routines
+from .schedule import stages_of
 from .template import Template, arguments_of, template_of
 
 _PAGE = 4096
@@ -22,20 +22,33 @@ _PAGE = 4096
 
 class _Code(NamedTuple):
     address: int
-    scratch_bytes: Callable[[Stage], int]
+    scratch_bytes: Callable[[Any], int]  # Given the stage.
 
 
-_loaded: dict[tuple[Template, ...], list[_Code]] = {}
+class _Row(NamedTuple):
+    address: int
+    tasks: int
+    arguments: list[int]
+    scratch_bytes: int
 
 
-def _code_for(templates: tuple[Template, ...]) -> list[_Code]:
+_loaded: dict[tuple[Any, ...], list[_Code]] = {}
+
+
+def _emitter(template: Template | routines.Template) -> Any:
+    if isinstance(template, routines.Template):
+        return routines
+    return matmul if template.kernel.find("dot") else nest
+
+
+def _code_for(templates: tuple[Template | routines.Template, ...]) -> list[_Code]:
     """Return the machine code of one kernel's stages, from this process, from disk or from the compiler."""
     with native.compiler_lock:
         if templates in _loaded:
             return _loaded[templates]
         name = cache.name_for(native.host().identity + repr(templates))
         symbols = [f"{name}_{number}" for number in range(len(templates))]
-        emitters = [matmul if template.kernel.find("dot") else nest for template in templates]
+        emitters = list(map(_emitter, templates))
         if code := cache.read(name):
             counters.disk_hits += 1
         else:
@@ -55,6 +68,19 @@ def _code_for(templates: tuple[Template, ...]) -> list[_Code]:
         return _loaded[templates]
 
 
+def _rows(kernel: Kernel | Routine, buffers: list[tuple[int, int]], spare: tuple[int, int]) -> tuple[list[_Row], int]:
+    """Return the driver's rows for a kernel, and where its partial results end if they start at `spare`."""
+    array, end = spare
+    if isinstance(kernel, Routine):
+        (code,) = _code_for((routines.template_of(kernel),))
+        return [_Row(code.address, *routines.tasks_and_arguments(kernel, buffers), code.scratch_bytes(kernel))], end
+    stages = stages_of(kernel, extra := ExtraBuffers(len(buffers)))
+    for size in extra.sizes:
+        buffers, end = [*buffers, (array, end)], end + memory.align(size)
+    codes = zip(stages, _code_for(tuple(map(template_of, stages))), strict=True)
+    return [_Row(code.address, x.tasks, arguments_of(x, buffers), code.scratch_bytes(x)) for x, code in codes], end
+
+
 # The `workqueue` layer aborts the process if two threads enter it at once.
 _team_lock = threading.Lock() if numba.threading_layer() == "workqueue" else None
 
@@ -72,17 +98,12 @@ class Program:
         rows: list[int] = []
         for kernel, places in launches:
             buffers = [(array, offset + arena * (array == array_count)) for array, offset in places]
-            stages = stages_of(kernel, extra := ExtraBuffers(len(buffers)))
-            offset = first_partial
-            for size in extra.sizes:
-                buffers.append((array_count, offset))
-                offset += memory.align(size)
-            end = max(end, offset)
-            for stage, code in zip(stages, _code_for(tuple(map(template_of, stages))), strict=True):
-                arguments = arguments_of(stage, buffers)
-                rows += driver.ROW_WORDS + len(arguments), code.address, stage.tasks, *arguments
-                scratch_bytes = max(scratch_bytes, code.scratch_bytes(stage))
-                self._workers = max(self._workers, min(stage.tasks, numba.config.NUMBA_NUM_THREADS))
+            own_rows, own_end = _rows(kernel, buffers, (array_count, first_partial))
+            end = max(end, own_end)
+            for row in own_rows:
+                rows += driver.ROW_WORDS + len(row.arguments), row.address, row.tasks, *row.arguments
+                scratch_bytes = max(scratch_bytes, row.scratch_bytes)
+                self._workers = max(self._workers, min(row.tasks, numba.config.NUMBA_NUM_THREADS))
         scratch = end + memory.ALIGNMENT * self._workers
         scratch_bytes = memory.align(scratch_bytes) + _PAGE  # Or one worker's prefetcher takes the next one's lines.
         self._workspace_bytes = scratch + scratch_bytes * self._workers

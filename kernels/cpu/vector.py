@@ -126,6 +126,10 @@ class Vector:
         """The type as the names of intrinsics spell it."""
         return f"v{self.lanes}{self.value.type.element.intrinsic_name}"
 
+    def scalar(self) -> ir.Value:
+        """Return the first lane as an LLVM scalar."""
+        return self.builder.extract_element(self.value, LANE(0))
+
     def like(self, number: float) -> Vector:
         """Return a constant of this type."""
         return Vector.constant(self.builder, number, self.dtype, self.lanes)

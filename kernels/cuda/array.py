@@ -56,6 +56,17 @@ class DeviceArray:
         self._transfer("cuMemcpyDtoDAsync_v2", result.base.address, self.base.address)
         return result
 
+    def slices(self) -> list[DeviceArray]:
+        """Return a copy of each slice along the first axis."""
+        parts = [DeviceArray(self.device, self.shape[1:], self.dtype) for _ in range(self.shape[0])]
+        for number, part in enumerate(parts):
+            part._transfer("cuMemcpyDtoDAsync_v2", part.base.address, self.base.address + number * part.nbytes)
+        return parts
+
+    def set_slice(self, number: int, part: DeviceArray) -> None:
+        """Overwrite one slice along the first axis."""
+        part._transfer("cuMemcpyDtoDAsync_v2", self.base.address + number * part.nbytes, part.base.address)
+
     def _transfer(self, function: str, target: int, source: int) -> None:
         if self.size:
             with self.device.current():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..backend import Array, Backend, on_host
-from ..language import Kernel, Launch
+from ..language import Kernel, Launch, Routine
 from .array import DeviceArray
 from .device import is_emulating, open_device
 from .exchange import import_array
@@ -37,9 +37,20 @@ class CudaBackend(Backend):
         """Compile launches."""
         return Program(self.device, launches, array_count, arena_bytes)
 
-    def describe(self, kernel: Kernel, buffer_names: Sequence[str]) -> str:
+    def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
         """Return a kernel's Numba CUDA source."""
         return describe(kernel, buffer_names)
+
+    def unstack(self, array: Array) -> list[Array]:
+        """Return copies of the slices, since a view would not be aligned."""
+        return list(self.export_array(array).slices())
+
+    def stack(self, slices: Sequence[Array], shape: tuple[int, ...], dtype: np.dtype) -> DeviceArray:
+        """Copy the slices into a new array."""
+        whole = DeviceArray(self.device, shape, dtype)
+        for number, part in enumerate(slices):
+            whole.set_slice(number, self.export_array(part))
+        return whole
 
     def import_array(self, owner: object) -> DeviceArray:
         """Return an array that has `__cuda_array_interface__`."""

@@ -104,14 +104,16 @@ class Body:
     def _pointer(self, step: Instruction) -> str:
         return self.writer.buffer(step.buffer, library.memory_type_name(step.dtype))
 
-    def _load(self, step: Instruction, names: list[str], guards: list[list[str]], point: Point) -> None:
+    def _load(self, step: Instruction, names: list[str], operands: list[list[str]], point: Point) -> None:
         writer, pointer, width = self.writer, self._pointer(step), len(names)
         places = self._places(step.at, point, width)
         if width > 1 and is_packed(step, self.schedule.vector, width):
             raws = [name if library.from_memory(name, step.dtype) == name else f"{name}_raw" for name in names]
             writer.let(", ".join(raws), f"load{width}({pointer}, {places[0]})")
-        elif guards:
-            raws = [f"load_if({guard}, {pointer}, {place})" for guard, place in zip(guards[0], places, strict=True)]
+        elif operands:
+            for distances in operands[1:]:
+                places = [f"i64({place}) + {distance}" for place, distance in zip(places, distances, strict=True)]
+            raws = [f"load_if({guard}, {pointer}, {place})" for guard, place in zip(operands[0], places, strict=True)]
         else:
             raws = [f"{pointer}[{place}]" for place in places]
         for name, raw in zip(names, raws, strict=True):

@@ -31,6 +31,7 @@ _EXPRESSIONS = {
     **{name: {"fiu": f"{{0}} {sign} {{1}}", "b": f"u8({{0}}) {sign} u8({{1}})"} for name, sign in _COMPARISONS.items()},
     **{name: {"iu": f"{{T}}({{0}} {sign} {{1}})", "b": f"{{0}} {sign} {{1}}"} for name, sign in _BITWISE.items()},
     "not": {"iu": "{T}(~{0})", "b": "not {0}"},
+    **{name: {"iu": name + "_{T}({0}, {1})"} for name in ("shift_left", "shift_right")},
     "neg": {"f": "-{0}", "iu": "sub({T}(0), {0})"},
     "abs": {"iu": "select({0} < {T}(0), sub({T}(0), {0}), {0})"},
     "div": {"f": "{0} / {1}", "iu": "div_{T}({0}, {1})"},
@@ -58,6 +59,15 @@ def div_{T}(x, y) -> {T}:
     negates = (y < {T}(0)) & (y == sub({T}(0), {T}(1)))
     quotient = divide(x, select((y == {T}(0)) | negates, {T}(1), y))
     return select(y == {T}(0), {T}(0), select(negates, sub({T}(0), x), quotient))
+"""
+
+_SHIFTS = {"shift_left": "<<", "shift_right": ">>"}
+_SHIFT = """
+def NAME_{T}(x, count) -> {T}:
+    # Numba shifts in 64 bits, and leaves a larger count undefined.
+    is_beyond = (count < {T}(0)) | (count > {T}(63))
+    shifted = {T}(x SIGN select(is_beyond, {T}(63), count))
+    return select(is_beyond, {T}(shifted SIGN {T}(1)), shifted)
 """
 
 # The name of a device function without its type: {kinds of dtype: source}.
@@ -114,6 +124,7 @@ def pow_{T}(base, exponent) -> {T}:
     return select((exponent < {T}(0)) & (base != {T}(1)) & (base != sub({T}(0), {T}(1))), {T}(0), result)
 """
     },
+    **{name: {"iu": _SHIFT.replace("NAME", name).replace("SIGN", sign)} for name, sign in _SHIFTS.items()},
     "sigmoid": {
         "f": """
 def sigmoid_{T}(x) -> {T}:

@@ -8,23 +8,37 @@ import numpy as np
 
 from ..backend import aligned
 from ..counters import counters
-from ..language import Kernel, Launch
+from ..language import Kernel, Launch, Routine
 from ..rewrite import ExtraBuffers
+from . import nest, routines
 from .array import DeviceArray
 from .device import Device
 from .gemm import Gemm
 from .libraries import CudaError
-from .nest import source_of
-from .schedule import BLOCK, stages_of
+from .schedule import BLOCK, Stage, stages_of
+from .writer import Source
 
 _MOST_GRAPHS = 8
 _SLOT_WORDS = 2  # A scalar's place in the table, which is aligned like any buffer.
 
 
-def describe(kernel: Kernel, buffer_names: Sequence[str]) -> str:
+def _stages(kernel: Kernel | Routine, extra: ExtraBuffers) -> Sequence[Stage | Gemm | routines.Written]:
+    return routines.stages_of(kernel, extra) if isinstance(kernel, Routine) else stages_of(kernel, extra)
+
+
+def source_of(stage: Stage | routines.Written) -> Source:
+    """Return the Numba CUDA source of a stage."""
+    return stage.source if isinstance(stage, routines.Written) else nest.source_of(stage)
+
+
+def _grid(stage: Stage | routines.Written) -> tuple[int, int]:
+    return (stage.blocks, 1) if isinstance(stage, routines.Written) else (stage.schedule.blocks, stage.schedule.chunks)
+
+
+def describe(kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
     """Return the source of each launch that runs a kernel."""
     extra = ExtraBuffers(len(buffer_names))
-    stages = stages_of(kernel, extra)
+    stages = _stages(kernel, extra)
     names = [*buffer_names, *(f"temporary{number}" for number in range(len(extra.sizes)))]
     parts = []
     for stage in stages:
@@ -33,9 +47,9 @@ def describe(kernel: Kernel, buffer_names: Sequence[str]) -> str:
             sizes = f"m={stage.rows}, n={stage.columns}, k={stage.depth}, batches={stage.batches}"
             parts.append(f"# cublasGemmStridedBatchedEx: {result} from {left} and {right}; {sizes}\n")
         else:
-            source, schedule = source_of(stage), stage.schedule
+            source, (blocks, chunks) = source_of(stage), _grid(stage)
             buffers = ", ".join(f"b{place} is {names[number]}" for place, number in enumerate(source.buffers))
-            parts.append(f"# {schedule.blocks} x {schedule.chunks} blocks of {BLOCK} threads; {buffers}\n{source.text}")
+            parts.append(f"# {blocks} x {chunks} blocks of {BLOCK} threads; {buffers}\n{source.text}")
     return "\n".join(parts).rstrip()
 
 
@@ -58,7 +72,7 @@ class Program:
         self._steps: list[Callable[[], None]] = []
         self._first_entries: list[tuple[np.ndarray, int]] = []
         for kernel, own_places in launches:
-            stages = stages_of(kernel, extra := ExtraBuffers(len(own_places)))
+            stages = _stages(kernel, extra := ExtraBuffers(len(own_places)))
             buffers, end = list(own_places), first_extra
             for size in extra.sizes:
                 buffers.append((array_count, end))
@@ -70,7 +84,7 @@ class Program:
                     self._fixed += range(len(places), len(places) + 3)
                     self._steps.append(self._product(stage, len(places)))
                 else:
-                    source, grid = source_of(stage), (stage.schedule.blocks, stage.schedule.chunks)
+                    source, grid = source_of(stage), _grid(stage)
                     used = source.buffers
                     self._steps.append(self._kernel(device.function(source.text), grid, source.arguments, len(places)))
                 places += [buffers[number] for number in used]

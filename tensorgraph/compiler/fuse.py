@@ -71,7 +71,7 @@ class _Fuser:
         producers.sort(key=lambda writer: -self.group_of[writer].depth)
         siblings = [reader for node in read for reader in self.readers[node][: -_MAX_SIBLINGS - 1 : -1]]
         refused: dict[Group, str] = {}
-        for other in (*producers, *siblings):
+        for other in (*producers, *(sibling for sibling in siblings if sibling.is_repeat == nest.is_repeat)):
             candidate = self.group_of[other]
             if candidate is not self.group_of[nest] and candidate not in refused:
                 try:
@@ -87,6 +87,8 @@ class _Fuser:
 
     def _join(self, first: Group, second: Group) -> None:
         nests = sorted(first.nests + second.nests, key=self.rank.__getitem__)
+        if any(nest.is_routine for nest in nests):
+            raise _Refusal("a scan, a sort or a scatter is a kernel of its own")
         stored = {nest.node for nest in nests}
         loads = [load for load in first.loads + second.loads if load[0] not in stored]
         accesses = len({node for node, _ in loads}) + len(nests) // 4

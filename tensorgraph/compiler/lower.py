@@ -1,25 +1,46 @@
 """From a group of nests to a kernel description."""
 
 import functools
+import math
 from collections.abc import Container, Iterable
+
+import numpy as np
 
 from ..ir import primitives as p
 from ..ir.node import Kind, Node
-from ..ir.types import BOOL
-from ..kernels.language import Index, Instruction, Kernel, type_of_index
+from ..ir.types import BOOL, INDEX
+from ..kernels.language import Index, Instruction, Kernel, Routine, type_of_index
 from ..kernels.rewrite import BodyBuilder, coalesce
 from .fuse import Group
 from .indexing import Affine, Axis, current, offset_of
-from .nests import Guard, Nest, Use
+from .nests import Guard, Nest, Use, memory_of, whole_operands
 
 
-def lower(group: Group, kept: Container[Node]) -> tuple[Kernel, list[Node]]:
+def lower(group: Group, kept: Container[Node]) -> tuple[Kernel | Routine, list[Node]]:
     """Return a group's kernel, which stores only the nodes that are `kept`, and the node in each of its buffers."""
+    if group.nests[0].is_routine:
+        node = group.nests[0].node
+        return _routine(node), [*whole_operands(node), node]
     lowering = _Lowering(current(group.axes))
     for nest in group.nests:
         lowering.add_nest(nest, nest.node in kept)
     kernel = lowering.builder.finish([axis.extent for axis in lowering.axes], lowering.numbers(group.row_axes))
     return coalesce(kernel), list(lowering.buffers)
+
+
+def _around(node: Node, axis: int) -> tuple[int, int, int]:
+    return math.prod(node.shape[:axis]), node.shape[axis], math.prod(node.shape[axis + 1 :])
+
+
+def _routine(node: Node) -> Routine:
+    axis, x = node.params["axis"], node.operands[-1]
+    routine = Routine(node.primitive.name, x.dtype, _around(x, axis), node.params.get("combine", ""))
+    if node.primitive is not p.scatter:
+        return routine
+    outer, length, inner = _around(node.operands[1], axis)
+    return routine._replace(
+        extent=node.shape[axis], index_strides=(length * inner * (outer > 1), inner, int(inner > 1))
+    )
 
 
 class _Lowering:
@@ -67,6 +88,8 @@ class _Lowering:
             if node in self.computed:
                 return self.computed[node]
             return self._access("load", node, offset_of(use.position), (self._holds(use.guards),) if use.guards else ())
+        if use.gathers_at is not None:
+            return self._gather(use, use.gathers_at, operands[0])
         if node.primitive is p.constant:
             return self.add(Instruction("constant", node.dtype, bits=node.params["bits"]))
         if node.primitive is p.iota:
@@ -79,10 +102,21 @@ class _Lowering:
             value = self.add(Instruction("select", node.dtype, (self._holds(guards), operand, value)))
         return value
 
+    def _gather(self, use: Use, first: Affine, index: int) -> int:
+        _, extent, stride = _around(use.node.operands[0], use.node.params["axis"])
+        unsigned = self.add(Instruction("cast", type_of_index, (index,)))
+        inside = self.add(Instruction("less", BOOL, (unsigned, self._constant(extent, type_of_index))))
+        if use.guards:
+            inside = self.add(Instruction("and", BOOL, (inside, self._holds(use.guards))))
+        distance = self.add(Instruction("mul", INDEX, (index, self._constant(stride, INDEX)))) if stride > 1 else index
+        return self._access("load", memory_of(use.node.operands[0]), first, (inside, distance))
+
+    def _constant(self, number: int, dtype: np.dtype) -> int:
+        return self.add(Instruction("constant", dtype, bits=number))
+
     def _holds(self, guards: tuple[Guard, ...]) -> int:
         tests = []
         for index, limit in guards:
             counter = self.add(Instruction("index", type_of_index, at=self._index(index)))
-            bound = self.add(Instruction("constant", type_of_index, bits=limit))
-            tests.append(self.add(Instruction("less", BOOL, (counter, bound))))
+            tests.append(self.add(Instruction("less", BOOL, (counter, self._constant(limit, type_of_index)))))
         return functools.reduce(lambda one, other: self.add(Instruction("and", BOOL, (one, other))), tests)

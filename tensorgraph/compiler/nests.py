@@ -13,7 +13,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ..ir import primitives as p
-from ..ir.node import Graph, Kind, Node, in_order
+from ..ir.node import Graph, Kind, Node, as_written
 from ..kernels.language import cost_of
 from .indexing import Affine, Axis, Position, coordinates_of, new_loop, offset_of, position_of
 
@@ -21,6 +21,8 @@ MAX_OPERATIONS = 256  # In one kernel; compile time and register pressure grow w
 _MAX_INLINE_PIECES = 4  # A concatenation that is read in place evaluates every piece for every element.
 _CHEAP = 8  # The cost of work that is quicker done again than loaded.
 _AFFORDABLE = 128  # The cost of work that is done again to save a kernel, or a store far larger than its inputs.
+
+_UNKNOWN_PLACE = Affine(-1)  # No store has this index, so none is fused with such a load.
 
 Guard = tuple[Affine, int]  # Holds where the index lies in range(limit).
 
@@ -38,6 +40,7 @@ class Use:
     conditions: list[tuple[Guard, ...]] = field(default_factory=list)  # Where each operand but the last is chosen.
     is_load: bool = False
     same_as: Use | None = None
+    gathers_at: Affine | None = None  # For a gather, the element's place if its index were 0.
 
 
 @dataclass(eq=False)
@@ -52,10 +55,28 @@ class Nest:
     roots: list[Use] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)  # Each comes before its operands.
     operations: int = 0
+    read_whole: list[Node] = field(default_factory=list)  # What it reads in an order that no index states.
+    is_routine: bool = False  # Then it has no loops.
+    is_repeat: bool = False  # Whether it does earlier work again, to save keeping the result.
 
     def loads(self) -> list[tuple[Node, Affine]]:
         """Return what the nest reads from memory."""
-        return [(use.node, offset_of(use.position)) for use in self.uses if use.is_load]
+        loads = [(use.node, offset_of(use.position)) for use in self.uses if use.is_load]
+        return loads + [(node, _UNKNOWN_PLACE) for node in self.read_whole]
+
+
+def memory_of(node: Node) -> Node:
+    """Return the node whose memory holds a node's elements in C order."""
+    while node.primitive in (p.reshape, p.again):
+        node = node.operands[0]
+    return node
+
+
+def whole_operands(node: Node) -> list[Node]:
+    """Return the nodes that must be in memory before a gather or a routine can start."""
+    if node.primitive.kind is Kind.ROUTINE:
+        return list(map(memory_of, node.operands[node.primitive is p.scatter :]))
+    return [memory_of(node.operands[0])] if node.primitive is p.gather else []
 
 
 def cut(graph: Graph) -> tuple[list[Nest], dict[Node, str]]:
@@ -68,15 +89,20 @@ def cut(graph: Graph) -> tuple[list[Nest], dict[Node, str]]:
 
 class _Cutter:
     def __init__(self, graph: Graph) -> None:
-        self.order = in_order(graph.outputs)
+        self.order = as_written(graph.outputs)
         self.outputs = set(graph.outputs)
         self.nests: list[Nest] = []
-        self.reasons: dict[Node, str] = {}
+        self.reasons = {
+            x: f"{node.primitive} reads it from memory" for node in self.order for x in whole_operands(node)
+        }
+        self.stored = self.outputs.union(self.reasons)
         self.requests: defaultdict[Node, list[Use]] = defaultdict(list)
         self.recipes = self._recipes()
 
     def _is_always_stored(self, node: Node) -> bool:
-        return node in self.outputs or node.primitive.kind is Kind.REDUCTION or node.primitive is p.input_
+        return (
+            node in self.stored or node.primitive.kind in (Kind.REDUCTION, Kind.ROUTINE) or node.primitive is p.input_
+        )
 
     def _recipes(self) -> dict[Node, frozenset[Node] | None]:
         """For each node, the nodes that computing it again would take; None if they are too many."""
@@ -160,9 +186,16 @@ class _Cutter:
         """Pass a request on to the node's operands."""
         node, nest, primitive = use.node, use.nest, use.node.primitive
         nest.uses.append(use)
-        nest.operations += primitive.kind is Kind.ELEMENTWISE or primitive in (p.pad, p.concat)
+        nest.operations += primitive.kind is Kind.ELEMENTWISE or primitive in (p.pad, p.concat, p.gather)
+        nest.is_repeat |= primitive is p.again
         coordinates = (coordinates_of(use.position, node.shape) if _needs_coordinates(node) else None) or []
-        for operand, starts in zip(node.operands, _starts(node), strict=True):
+        operands = node.operands
+        if primitive is p.gather:
+            shape, operands = operands[0].shape, operands[1:]
+            first = [value * (axis != node.params["axis"]) for axis, value in enumerate(coordinates)]
+            use.gathers_at = offset_of(position_of(p.broadcast_source(first, shape), shape))
+            nest.read_whole += whole_operands(node)
+        for operand, starts in zip(operands, _starts(node), strict=False):
             guards: tuple[Guard, ...] = ()
             if starts is not None:
                 shifted = [value + -start for value, start in zip(coordinates, starts, strict=True)]
@@ -188,6 +221,8 @@ class _Cutter:
             self._start_matmul(node)
         elif node.primitive.kind is Kind.REDUCTION:
             self._start_reduction(node)
+        elif node.primitive.kind is Kind.ROUTINE:
+            self._start_routine(node)
         elif node.primitive is p.concat:
             self.reasons.setdefault(node, "a stored concatenation is written piece by piece")
             self._start_pieces(node)
@@ -196,6 +231,15 @@ class _Cutter:
             self.nests.append(nest := Nest(node, axes, counter))
             nest.roots.append(Use(nest, node, position_of([counter], (node.size,))))
             self._expand(nest.roots[0])
+
+    def _start_routine(self, node: Node) -> None:
+        self.reasons.setdefault(node, f"{node.primitive} is a kernel of its own")
+        self.nests.append(routine := Nest(node, [], Affine(), read_whole=whole_operands(node), is_routine=True))
+        if node.primitive is p.scatter:  # An ordinary nest stores the base, which the routine then updates.
+            routine.read_whole.append(node)
+            axes, counter = new_loop(node.size)
+            self.nests.append(nest := Nest(node, axes, counter, is_piece=True))
+            nest.roots.append(self._request(nest, node.operands[0], position_of([counter], (node.size,))))
 
     def _start_reduction(self, node: Node) -> None:
         (operand,) = node.operands
@@ -239,7 +283,7 @@ def _needs_coordinates(node: Node) -> bool:
     """Tell whether a node must know its element's coordinates, and not just its place in C order."""
     if node.primitive.kind is Kind.ELEMENTWISE:
         return any(1 < operand.size < node.size for operand in node.operands)
-    return node.primitive.source is not None or node.primitive in (p.pad, p.concat)
+    return node.primitive.source is not None or node.primitive in (p.pad, p.concat, p.gather)
 
 
 def _starts(node: Node) -> list[list[int] | None]:

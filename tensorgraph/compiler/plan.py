@@ -1,19 +1,16 @@
 """The whole way from a graph to launches, and where each buffer lies."""
 
 import bisect
-import operator
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import Location
 from ..ir.node import Graph, Node
-from ..kernels.backend import Array, Backend, aligned
+from ..kernels.backend import Backend, aligned
 from ..kernels.language import Launch
 from .fuse import Group, fuse
 from .lower import lower
 from .nests import cut
-from .simplify import simplify
 
 
 class Step(NamedTuple):
@@ -34,8 +31,7 @@ class Plan(NamedTuple):
 
 
 def make_plan(graph: Graph, backend: Backend) -> Plan:
-    """Simplify, fuse and lower a graph."""
-    graph = simplify(graph)
+    """Fuse and lower a simplified graph that has no calls."""
     nests, reasons = cut(graph)
     groups = fuse(nests, reasons, backend.fuses_after_matmul)
     kept = {*graph.outputs, *(node for group in groups for node, _ in group.loads)}
@@ -85,19 +81,3 @@ def _free(gaps: list[tuple[int, int]], start: int, stop: int) -> None:
         number -= 1
         start = gaps.pop(number)[0]
     gaps.insert(number, (start, stop))
-
-
-class Executable:
-    """A graph as machine code."""
-
-    def __init__(self, graph: Graph, backend: Backend) -> None:
-        plan = make_plan(graph, backend)
-        self._allocators = [backend.allocator(node.shape, node.dtype) for node in graph.outputs]
-        launches = [step.launch for step in plan.steps]
-        self._program = backend.program(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes)
-
-    def run(self, inputs: Sequence[Array]) -> list[Array]:
-        """Return new arrays for the outputs. The inputs must have the graph's types, and the back end's `place`."""
-        outputs = list(map(operator.call, self._allocators))
-        self._program.run(inputs, outputs)
-        return outputs

@@ -1,13 +1,17 @@
 """Common subexpressions, dead code, constants and identities. No rule changes a bit of any result."""
 
+import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ..errors import Location
 from ..ir import primitives as p
+from ..ir.calls import is_tape, passed_through
 from ..ir.interpreter import run_in_numpy
-from ..ir.node import Graph, Kind, Node, Primitive, in_order
+from ..ir.node import Graph, Kind, Node, Primitive, as_written
 from ..kernels.language import from_bits, identity_of, to_bits
 
 Rule = Callable[[Node], Node | None]
@@ -26,6 +30,8 @@ def _empty(node: Node) -> Node | None:
         return None
     if node.primitive is p.concat:
         return p.concat(*filled, **node.params)
+    if node.primitive is p.scatter:
+        return node.operands[0]
     if node.primitive is p.pad:
         return p.broadcast(node.operands[1], shape=node.shape)
     return p.full(identity_of(node.primitive.name, node.dtype), node.dtype, node.shape)
@@ -80,6 +86,15 @@ def _whole_slice(node: Node) -> Node | None:
     return node.operands[0] if node.params["ranges"] == tuple(map(range, node.operands[0].shape)) else None
 
 
+def _partly_shared_index(node: Node) -> Node | None:
+    """Leave a scatter an index that has all or none of the axes before its own, and likewise of those after."""
+    (base, index, updates), axis = node.operands, node.params["axis"]
+    parts = (slice(axis), slice(axis, axis + 1), slice(axis + 1, None))
+    sources = [(index if math.prod(index.shape[part]) == 1 else updates).shape[part] for part in parts]
+    shape = tuple(itertools.chain(*sources))
+    return None if shape == index.shape else node.on(base, p.broadcast(index, shape=shape), updates)
+
+
 _RULES: dict[Primitive, list[Rule]] = {
     p.add: [_neutral(-0.0, (0, 1))],  # Not +0.0, which turns -0.0 into +0.0.
     p.sub: [_neutral(0.0, (1,))],
@@ -89,6 +104,7 @@ _RULES: dict[Primitive, list[Rule]] = {
     p.reshape: [_unless_type_changes, _repeated(lambda outer, inner: p.reshape(*inner.operands, shape=outer.shape))],
     p.transpose: [_trivial_transpose, _repeated(_compose_transposes)],
     p.slice_: [_whole_slice],
+    p.scatter: [_partly_shared_index],
     **{
         primitive: [_unless_type_changes]
         for primitive in (
@@ -108,32 +124,37 @@ _RULES: dict[Primitive, list[Rule]] = {
 
 
 def _rewritten(node: Node) -> Node | None:
-    if node.primitive is p.constant:
-        return None
+    if node.primitive is p.constant or node.primitive.kind in (Kind.CALL, Kind.RESULT):
+        return passed_through(node)
     results = (rule(node) for rule in (_empty, _constants, *_RULES.get(node.primitive, ())))
     return next(filter(None, results), None)
 
 
 def simplify(graph: Graph) -> Graph:
-    """Return a graph with the same results, in which each output is a computed node of its own."""
+    """Return a graph with the same results, in which each output but a tape is a computed node of its own."""
     simple: dict[Node, Node] = {node: node for node in graph.inputs}
     unique: dict[Any, Node] = {}
-    for old in in_order(graph.outputs, simple.__contains__):
-        node = Node(old.primitive, tuple(simple[operand] for operand in old.operands), old.params, old.shape, old.dtype)
-        # A rule returns a node that is simple already, or a new one whose operands are.
-        while node not in simple and (better := _rewritten(node)):
-            node = better
-        if node not in simple:
-            node.location = old.location
-            node = unique.setdefault((node.primitive, node.operands, *node.params.items()), node)
-            simple[node] = node
-        simple[old] = node
+
+    def admit(roots: list[Node], location: Location | None = None) -> None:
+        for old in as_written(roots, simple.__contains__):
+            node = Node(old.primitive, tuple(map(simple.__getitem__, old.operands)), old.params, old.shape, old.dtype)
+            node.location = old.location or location
+            if better := _rewritten(node):
+                admit([better], node.location)
+                node = simple[better]
+            elif node.primitive.kind is not Kind.CALL:  # Two equal calls may each have an effect.
+                node = unique.setdefault((node.primitive, node.operands, *node.params.items()), node)
+            simple[old] = simple[node] = node
+
+    admit([*graph.effects, *graph.outputs])
     # Results share no memory with inputs or with each other, since the user may write to them.
-    outputs: dict[Node, None] = {}
+    outputs: list[Node] = []
+    taken: set[Node] = set()
     for old in graph.outputs:
         node = simple[old]
-        if node in outputs or node.primitive.kind is Kind.LEAF:
+        if not is_tape(node) and (node in taken or node.primitive.kind in (Kind.LEAF, Kind.RESULT)):
             node = p.identity(node)
             node.location = old.location
-        outputs[node] = None
-    return Graph(graph.inputs, list(outputs))
+        taken.add(node)
+        outputs.append(node)
+    return Graph(graph.inputs, outputs, [simple[call] for call in graph.effects])

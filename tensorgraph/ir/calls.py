@@ -53,6 +53,18 @@ def is_tape(node: Node) -> bool:
     return node.shape[:1] == (TAPE,)
 
 
+def first_operands(*operands: Any, types: Sequence[Type], **_: Any) -> list[Any]:
+    """Evaluate a call that matters only to gradients: its results are its first operands."""
+    return list(operands[: len(types)])
+
+
+def passed_through(node: Node) -> Node | None:
+    """Return the operand that a node hands on as it is, if it does."""
+    if node.primitive is result and node.operands[0].primitive.evaluate is first_operands:
+        return node.operands[0].operands[node.params["number"]]
+    return None
+
+
 def _run_on_host(*operands: Array, function: Callable[..., Any], types: Sequence[Type], backend: Backend) -> list[Any]:
     with np.errstate(all="ignore"):
         returned = function(*map(on_host, operands))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from ..dispatch import call, state
 from ..ir import primitives as p
-from ..ir.calls import call_primitive, results_of, types_of
+from ..ir.calls import call_primitive, first_operands, results_of, types_of
 from ..ir.node import Node
 from .reverse import in_dtype
 
@@ -29,11 +29,7 @@ def _gradient(node: Node, given: Sequence[Node | None], wanted: Sequence[bool]) 
     return [*[None] * len(outputs), *(None if each is None else recording.node_of(each) for each in found)]
 
 
-def _outputs(*operands: Any, types: Sequence[Any], **_: Any) -> list[Any]:
-    return list(operands[: len(types)])
-
-
-custom = call_primitive("custom", _outputs, _gradient, _gradient)
+custom = call_primitive("custom", first_operands, _gradient, _gradient)
 
 
 def with_gradient(outputs: Sequence[Tensor], inputs: Sequence[Tensor], rule: Rule) -> list[Tensor]:

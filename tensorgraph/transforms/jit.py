@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import tree
 from .._tensor import Tensor
-from ..compiler.plan import Executable
+from ..compiler.executable import executable
 from ..dispatch import settle, state, wrap
 from ..ir.node import Graph
 from ..kernels.backend import Array, Backend
@@ -46,7 +46,7 @@ class _Compiled:
     """One trace of a function, as machine code."""
 
     def __init__(self, traced: Traced, backend: Backend) -> None:
-        self._execute = Executable(traced.graph, backend).run
+        self._execute = executable(traced.graph, backend)
         self._is_host = backend.is_host
         self._traced = traced._replace(graph=Graph((), ()), literals=list(map(backend.place, traced.literals)))
         self.guard = traced.guard

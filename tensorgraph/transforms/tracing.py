@@ -115,12 +115,12 @@ def trace(function: Callable[..., Any], arguments: Arguments, varying_floats: Co
     writes = [(number, output_for(x).number) for number, x in enumerate([*proxies, *captured]) if changed[number]]
 
     inputs += [node for _, node in recording.captured]
-    literals = _literals(outputs, {*inputs, *recording.float_inputs.values()})
+    literals = _literals([*outputs, *recording.effects], {*inputs, *recording.float_inputs.values()})
     attributes = [(owner, name) for owner, name, _ in assigned]
     for owner, name in recording.consulted:
         watcher.watch_attribute(owner, name)
     return Traced(
-        Graph([*inputs, *literals, *recording.float_inputs.values()], outputs),
+        Graph([*inputs, *literals, *recording.float_inputs.values()], outputs, recording.effects),
         watcher.finish(attributes),
         scalars,
         captured,
