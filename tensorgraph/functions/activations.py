@@ -8,13 +8,17 @@ from typing import TYPE_CHECKING
 from ..dispatch import apply
 from ..errors import operator_error
 from ..ir import primitives as p
+from .arguments import one_axis
+from .arithmetic import clamp
 from .elementary import erf, exp, expm1, log1p, tanh
 from .logic import select
+from .movement import reshape, split
 from .promotion import (
     Operand,
     as_float,
     as_tensor,
     convert,
+    promote,
     working,
 )
 
@@ -115,3 +119,82 @@ def hardswish(input: Operand) -> Tensor:
     """Return input * hardsigmoid(input)."""
     x, dtype = working(input)
     return convert(x * hardsigmoid(x), dtype)
+
+
+def hardtanh(input: Operand, min_val: float = -1.0, max_val: float = 1.0) -> Tensor:
+    """Limit the input to [min_val, max_val], in its own dtype."""
+    if min_val > max_val:
+        raise operator_error(ValueError, f"min_val is {min_val}, which is above max_val, {max_val}")
+    x = as_tensor(input)
+    return clamp(x, min_val, max_val).to(x.dtype)
+
+
+def celu(x: Operand, alpha: float = 1.0) -> Tensor:
+    """Return x where it is positive, and alpha * (e**(x / alpha) - 1) elsewhere."""
+    if alpha == 0:
+        raise operator_error(ValueError, "alpha must not be 0")
+    wide, dtype = working(x)
+    return convert(select(wide > 0, wide, alpha * expm1(select(wide > 0, 0, wide) / alpha)), dtype)
+
+
+def prelu(input: Operand, weight: Operand) -> Tensor:
+    """Scale the elements that are not positive by one weight, or by one for each channel on axis 1."""
+    x, slopes = promote(input, weight, floating=True)
+    channels = x.shape[1] if x.ndim > 1 else 1
+    if slopes.ndim > 1 or slopes.size not in (1, channels):
+        raise operator_error(ValueError, f"a weight of shape {slopes.shape} does not fit the channels of {x.shape}")
+    slopes = reshape(slopes, (channels, *(1,) * (x.ndim - 2)) if slopes.size != 1 else ())
+    return select(x > 0, x, select(x > 0, 0, x) * slopes)
+
+
+def fast_gelu(x: Operand) -> Tensor:
+    """Return x * sigmoid(1.702 x), which is near GELU."""
+    wide, dtype = working(x)
+    return convert(wide * sigmoid(1.702 * wide), dtype)
+
+
+def _halves(x: Tensor, axis: int) -> tuple[Tensor, ...]:
+    half, rest = divmod(x.shape[one_axis(axis, x.shape)], 2)
+    if rest:
+        raise operator_error(ValueError, f"axis {axis} of shape {x.shape} has an odd extent")
+    return split(x, (half, half), axis)
+
+
+def glu(x: Operand, axis: int = -1) -> Tensor:
+    """Return the first half along the axis, times the sigmoid of the second."""
+    wide, dtype = working(x)
+    values, gates = _halves(wide, axis)
+    return convert(values * sigmoid(gates), dtype)
+
+
+def swiglu(input: Operand, dim: int = -1) -> Tensor:
+    """Return the SiLU of the first half along the axis, times the second."""
+    x, dtype = working(input)
+    gates, values = _halves(x, dim)
+    return convert(silu(gates) * values, dtype)
+
+
+def hardshrink(input: Operand, lambd: float = 0.5) -> Tensor:
+    """Zero the elements in [-lambd, lambd]."""
+    x = as_float(input)
+    return select(abs(x) <= lambd, 0, x)
+
+
+def softshrink(input: Operand, lambd: float = 0.5) -> Tensor:
+    """Move each element towards 0 by lambd, and no further than 0."""
+    if lambd < 0:
+        raise operator_error(ValueError, f"lambd must not be negative, but is {lambd}")
+    x, dtype = working(input)
+    return convert(select(abs(x) <= lambd, 0, select(x > 0, x - lambd, x + lambd)), dtype)
+
+
+def tanhshrink(input: Operand) -> Tensor:
+    """Return input - tanh(input)."""
+    x, dtype = working(input)
+    return convert(x - tanh(x), dtype)
+
+
+def threshold(input: Operand, thr: float, value: float) -> Tensor:
+    """Replace the elements that are at most thr by a value, in the input's dtype."""
+    x = as_tensor(input)
+    return select(x <= thr, value, x).to(x.dtype)

@@ -1,40 +1,166 @@
-"""The source of random bits."""
+"""The source of random bits: Philox-2x32-10 (Salmon et al., 2011).
+
+A word is a pure function of a key and a counter, so a draw is elementwise work that fuses, and its bits do not
+depend on the mode, the device or the threads. Keys and counters are tensors, which a compiled plan reads and advances.
+"""
 
 from __future__ import annotations
 
 import functools
+import math
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .. import dispatch
-from .promotion import constant
+from .. import dispatch, eager
+from ..compiler.executable import executable
+from ..dispatch import Holder, apply
+from ..errors import operator_error
+from ..ir import primitives as p
+from ..ir.node import Graph, Shape
+from ..kernels.backend import Array, Backend
+from ..recording import Trace
+from ..scalars import ScalarTape
+from ..settings import settings
+from .arguments import integer
+from .elementary import cos, log, sqrt
+from .promotion import FLOAT32, INT32, INT64, constant, convert
 from .state import assign
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
-UINT64 = np.dtype(np.uint64)
+UINT32, UINT64, FLOAT64 = map(np.dtype, ("uint32", "uint64", "float64"))
+_ROUNDS, _MULTIPLIER, _KEY_STEP = 10, 0xD256D193, 0x9E3779B9
 
 
-def _start(seeds: tuple[int, ...] | None) -> list[int]:
+def _shifted_down(x: Tensor, bits: int) -> Tensor:
+    return apply(p.shift_right, x, constant(bits, dispatch.dtype_of(x)))
+
+
+def philox(key: Tensor, counters: Tensor) -> tuple[Tensor, Tensor]:
+    """Return two uint32 words for each uint64 counter. The key's low half is what counts."""
+    left, right, key = convert(counters, UINT32), convert(_shifted_down(counters, 32), UINT32), convert(key, UINT32)
+    multiplier, half, step = constant(_MULTIPLIER, UINT64), constant(32, UINT64), constant(_KEY_STEP, UINT32)
+    for _ in range(_ROUNDS):
+        product = apply(p.mul, convert(left, UINT64), multiplier)
+        high = convert(apply(p.shift_right, product, half), UINT32)
+        left, right = apply(p.xor, apply(p.xor, high, key), right), convert(product, UINT32)
+        key = apply(p.add, key, step)
+    return left, right
+
+
+def _run_of_words(key: Tensor, first: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    return philox(key, apply(p.iota, size=count, dtype=UINT64) + first)
+
+
+@functools.lru_cache(maxsize=256)
+def _kernel_for(backend: Backend, count: int) -> Callable[[Sequence[Array]], list[Array]]:
+    """Return the rounds as one kernel, which spares eager mode sixty passes over memory."""
+    key, first = (p.input_(shape=(), dtype=UINT64) for _ in range(2))
+    trace = Trace(ScalarTape(()))
+    with trace.active():
+        words = _run_of_words(dispatch.wrap(key), dispatch.wrap(first), count)
+    return executable(Graph([key, first], list(map(trace.node_of, words))), backend)
+
+
+def _fraction(word: Tensor, bits: int, dtype: np.dtype, is_open: bool) -> Tensor:
+    """Turn a word's top bits into a multiple of 2**-bits below 1; an odd one, if 0 must not occur."""
+    signed = INT64 if bits > 31 else INT32  # Processors convert signed integers faster.
+    whole = convert(_shifted_down(word, 8 * word.itemsize - bits), signed)
+    return convert(whole | 1 if is_open else whole, dtype) * 2.0**-bits
+
+
+def _start(seeds: tuple[int, ...] | None) -> list[np.ndarray]:
     """Hash seeds, or the system's entropy, to a key and a first counter."""
-    return np.random.SeedSequence(seeds).generate_state(2, np.uint64).tolist()
+    return list(map(np.array, np.random.SeedSequence(seeds).generate_state(2, np.uint64)))
 
 
 class Stream:
-    """A sequence of random words, and the position in it."""
+    """A sequence of random words, and the position in it. Each draw takes one counter per element."""
 
     def __init__(self, key: Tensor, counter: Tensor) -> None:
         self._key, self._counter = key, counter
 
-    def restart(self, *seeds: int) -> None:
+    def restart(self, seeds: tuple[int, ...]) -> None:
         """Go to the start of the sequence that the seeds name."""
         for variable, number in zip((self._key, self._counter), _start(seeds), strict=True):
-            assign(variable, constant(number, UINT64))
+            assign(variable, constant(int(number), UINT64))
+
+    def words(self, shape: Shape) -> tuple[Tensor, Tensor]:
+        """Draw two tensors of uint32."""
+        count, recording, backend = math.prod(shape), dispatch.state.recording, settings.backend
+        if (recording and recording.is_trace) or count < (eager.KERNEL_ELEMENTS if backend.is_host else 1):
+            left, right = _run_of_words(self._key, self._counter, count)
+        else:
+            state = [backend.place(dispatch.array_of(variable)) for variable in (self._key, self._counter)]
+            left, right = map(dispatch.wrap, _kernel_for(backend, count)(state))
+        assign(self._counter, self._counter + count)
+        return apply(p.reshape, left, shape=shape), apply(p.reshape, right, shape=shape)
+
+    def long_words(self, shape: Shape) -> Tensor:
+        """Draw uint64."""
+        left, right = (convert(word, UINT64) for word in self.words(shape))
+        return apply(p.shift_left, left, constant(32, UINT64)) | right
+
+    def uniform(self, shape: Shape, dtype: np.dtype = FLOAT32, is_open: bool = False) -> Tensor:
+        """Draw from [0, 1), or from (0, 1), with no more bits than the dtype holds: nothing rounds up to 1."""
+        word = self.long_words(shape) if dtype == FLOAT64 else self.words(shape)[0]
+        return _fraction(word, np.finfo(dtype).nmant + 1, dtype, is_open)
+
+    def exponential(self, shape: Shape, dtype: np.dtype = FLOAT32) -> Tensor:
+        """Draw from the exponential distribution of mean 1, but never 0."""
+        return -log(self.uniform(shape, dtype, is_open=True))
+
+    def normal(self, shape: Shape, dtype: np.dtype = FLOAT32) -> Tensor:
+        """Draw standard normals, by Box and Muller's transform."""
+        if dtype == FLOAT64:
+            height, turn = self.uniform(shape, dtype, is_open=True), self.uniform(shape, dtype)
+        else:
+            height, turn = (_fraction(word, 24, FLOAT32, is_open=True) for word in self.words(shape))
+        return convert(sqrt(-2 * log(height)) * cos(2 * math.pi * turn), dtype)
 
 
-@functools.cache
-def global_stream() -> Stream:
-    """Return the stream of the draws that have no seed of their own. It outlives a trace that first asks for it."""
-    return Stream(*(dispatch.wrap(np.array(number, UINT64)) for number in _start(None)))
+_global_seed: int | None = None
+_shared_streams: dict[int, Stream] = {}
+
+
+def checked_seed(seed: int | None, name: str = "seed") -> int:
+    """Return an operator's seed, where 0 stands for none."""
+    number = 0 if seed is None else integer(seed, name)
+    if number < 0:
+        raise operator_error(ValueError, f"{name} must not be negative, but is {number}")
+    return number
+
+
+def _seeds_of(seed: int) -> tuple[int, ...]:
+    return (seed, 0, 0) if _global_seed is None else (seed, _global_seed, 1)
+
+
+def shared_stream(seed: int | None = None) -> Stream:
+    """Return the stream from which all functions that are given this seed draw, one after the other."""
+    number = checked_seed(seed)
+    if number not in _shared_streams:
+        start = _start(_seeds_of(number) if number or _global_seed is not None else None)
+        # Plain wrapping hides from a trace that the tensors are new, so its plan takes them as lasting state.
+        _shared_streams.setdefault(number, Stream(*map(dispatch.wrap, start)))
+    return _shared_streams[number]
+
+
+def private_stream(*seeds: int) -> Stream:
+    """Return a new stream. One that a traced function makes starts afresh on each call, as in eager mode."""
+    return Stream(*map(Holder._tensor_class, _start(seeds)))
+
+
+def reseed(seed: int) -> None:
+    """Restart every shared stream from a global seed."""
+    global _global_seed
+    _global_seed = seed
+    for number, stream in list(_shared_streams.items()):
+        stream.restart(_seeds_of(number))
+
+
+def global_seed() -> int | None:
+    """Return the last seed that `reseed` was given."""
+    return _global_seed

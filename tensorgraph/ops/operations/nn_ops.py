@@ -6,6 +6,7 @@ from ..._tensor import Tensor
 from ...errors import operator_error
 from ...functions import (
     activations,
+    dense,
     elementary,
     linear,
     movement,
@@ -170,9 +171,113 @@ class Flatten(Primitive):
         return movement.flatten(x) if x.ndim > 1 else movement.reshape(x, (x.size, 1))
 
 
+class PReLU(_Direct):
+    """Scale the elements that are not positive by one weight, or by one for each channel on axis 1."""
+
+    _function = staticmethod(activations.prelu)
+
+
+class FastGeLU(_Direct):
+    """Return x * sigmoid(1.702 x), which is near GELU."""
+
+    _function = staticmethod(activations.fast_gelu)
+
+
+class Dense(_Direct):
+    """Return input @ weight.T + bias."""
+
+    _function = staticmethod(dense.dense)
+
+
+class CeLU(Primitive):
+    """x where it is positive, and alpha * (e**(x / alpha) - 1) elsewhere."""
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        self.alpha = alpha
+
+    def __call__(self, input_x: Operand) -> Tensor:
+        """Return the activation."""
+        return activations.celu(input_x, self.alpha)
+
+
+class GLU(Primitive):
+    """The first half along an axis, times the sigmoid of the second."""
+
+    def __init__(self, axis: int = -1) -> None:
+        self.axis = integer(axis, "axis")
+
+    def __call__(self, x: Operand) -> Tensor:
+        """Return the activation."""
+        return activations.glu(x, self.axis)
+
+
+class HShrink(Primitive):
+    """0 for the elements in [-lambd, lambd], and the others as they are."""
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        self.lambd = lambd
+
+    def __call__(self, input: Operand) -> Tensor:
+        """Return the activation."""
+        return activations.hardshrink(input, self.lambd)
+
+
+class SoftShrink(Primitive):
+    """Each element moved towards 0 by lambd, and no further than 0."""
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        self.lambd = lambd
+
+    def __call__(self, input: Operand) -> Tensor:
+        """Return the activation."""
+        return activations.softshrink(input, self.lambd)
+
+
+class L2Normalize(Primitive):
+    """Divide by the root of the sum of squares along an axis, or by that of epsilon if it is larger."""
+
+    def __init__(self, axis: int | Sequence[int] = 0, epsilon: float = 1e-4) -> None:
+        self.axis, self.epsilon = integers(axis, "axis"), epsilon
+
+    def __call__(self, x: Operand) -> Tensor:
+        """Return the normalized tensor."""
+        return normalization.l2_normalize(x, self.axis, self.epsilon)
+
+
+class RmsNorm(Primitive):
+    """Divide gamma's axes, the last of x, by their root mean square, and scale by gamma."""
+
+    def __init__(self, epsilon: float = 1e-6) -> None:
+        self.epsilon = epsilon
+
+    def __call__(self, x: Operand, gamma: Operand) -> tuple[Tensor, Tensor]:
+        """Return the result, and the inverse of the root mean square, through which no gradient passes."""
+        return normalization.rms_norm(x, gamma, self.epsilon)
+
+
+class LRN(Primitive):
+    """Divide by (bias + alpha * s)**beta, where s adds the squares of the channels within the radius."""
+
+    def __init__(
+        self,
+        depth_radius: int = 5,
+        bias: float = 1.0,
+        alpha: float = 1.0,
+        beta: float = 0.5,
+        norm_region: str = "ACROSS_CHANNELS",
+    ) -> None:
+        self.depth_radius, self.norm_region = integer(depth_radius, "depth_radius"), norm_region
+        self.bias, self.alpha, self.beta = bias, alpha, beta
+
+    def __call__(self, x: Operand) -> Tensor:
+        """Return the normalized tensor."""
+        return normalization.lrn(x, self.depth_radius, self.bias, self.alpha, self.beta, self.norm_region)
+
+
 # fmt: off
 __all__ = [
-    "BiasAdd", "Elu", "Flatten", "GeLU", "HSigmoid", "HSwish", "L2Loss", "LayerNorm", "LogSoftmax", "Mish", "ReLU",
-    "ReLU6", "SeLU", "SiLU", "Sigmoid", "Softmax", "Softplus", "Softsign", "Tanh",
+    "BiasAdd", "CeLU", "Dense", "Elu", "FastGeLU", "Flatten", "GLU", "GeLU", "HShrink", "HSigmoid", "HSwish", "L2Loss",
+    "L2Normalize", "LRN", "LayerNorm", "LogSoftmax", "Mish", "PReLU", "ReLU", "ReLU6", "RmsNorm", "SeLU", "SiLU",
+    "Sigmoid", "SoftShrink", "Softmax", "Softplus", "Softsign", "Tanh",
 ]
 # fmt: on

@@ -1,0 +1,40 @@
+"""The products of fully connected layers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..errors import operator_error
+from .linear import matmul
+from .movement import reshape
+from .promotion import Operand, as_tensor
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def _with_bias(product: Tensor, bias: Operand | None, outputs: tuple[int, ...]) -> Tensor:
+    if bias is None:
+        return product
+    offsets = as_tensor(bias)
+    if offsets.shape not in ((), outputs):
+        raise operator_error(ValueError, f"bias must have shape {outputs}, not {offsets.shape}")
+    return product + offsets
+
+
+def dense(input: Operand, weight: Operand, bias: Operand | None = None) -> Tensor:
+    """Return input @ weight.T + bias, for a weight of shape (out, in) or (in,)."""
+    x, w = as_tensor(input), as_tensor(weight)
+    if w.ndim not in (1, 2) or x.shape[-1:] != w.shape[-1:]:
+        raise operator_error(ValueError, f"a weight of shape {w.shape} does not fit an input of shape {x.shape}")
+    return _with_bias(matmul(x, w.T), bias, w.shape[:-1])
+
+
+def bidense(input1: Operand, input2: Operand, weight: Operand, bias: Operand | None = None) -> Tensor:
+    """Return input1 @ weight[k] @ input2 + bias[k] for each output k."""
+    x, y, w = map(as_tensor, (input1, input2, weight))
+    if w.ndim != 3 or x.shape[:-1] != y.shape[:-1] or x.shape[-1:] + y.shape[-1:] != w.shape[1:]:
+        raise operator_error(ValueError, f"a weight of shape {w.shape} does not fit shapes {x.shape} and {y.shape}")
+    pairs = x[..., :, None] * y[..., None, :]
+    width = w.shape[1] * w.shape[2]
+    return dense(reshape(pairs, (*x.shape[:-1], width)), reshape(w, (len(w), width)), bias)

@@ -1,0 +1,218 @@
+"""Losses for classification. They work on logarithms throughout, so large logits do no harm."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..dispatch import dtype_of
+from ..errors import operator_error
+from .activations import logsigmoid, relu
+from .arguments import integer
+from .creation import arange
+from .elementary import exp, log
+from .host import require
+from .indexing import checked_index, take
+from .logic import isinf, select
+from .losses import check_same_shape, checked_reduction, reduced, working_together
+from .movement import expand_dims, reshape
+from .noise import probability
+from .normalization import log_softmax
+from .promotion import INT64, Operand, as_tensor, convert, in_dtype, widened
+from .reductions import mean, sum
+from .state import stop_gradient
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+_TINY = 1e-12  # What MindSpore adds to a probability, so that its logarithm is finite.
+
+
+def _class_axis(x: Tensor) -> int:
+    if not x.ndim:
+        raise operator_error(ValueError, "needs an axis of classes, but the input is 0-d")
+    return min(x.ndim - 1, 1)
+
+
+def _across_classes(vector: Tensor, x: Tensor) -> Tensor:
+    """Lay a vector along the class axis of x."""
+    axis = _class_axis(x)
+    if vector.shape != (x.shape[axis],):
+        raise operator_error(ValueError, f"weight must have shape {(x.shape[axis],)}, not {vector.shape}")
+    return reshape(vector, (vector.size, *(1,) * (x.ndim - 1 - axis)))
+
+
+def _labels(target: Operand, x: Tensor) -> Tensor:
+    """Return one class for each example of x. The target may keep the class axis, with extent 1."""
+    labels, axis = as_tensor(target), _class_axis(x)
+    if dtype_of(labels).kind not in "iu":
+        raise operator_error(TypeError, f"class labels must be integers, not {dtype_of(labels)}")
+    before, after = x.shape[:axis], x.shape[axis + 1 :]
+    if labels.shape not in ((*before, *after), (*before, 1, *after)):
+        raise operator_error(ValueError, f"labels of shape {labels.shape} do not fit an input of shape {x.shape}")
+    return reshape(convert(labels, INT64), (*before, *after))
+
+
+def _marks(labels: Tensor, x: Tensor) -> Tensor:
+    """Return where x has each example's class. Unlike a gather, picking by this fuses with the softmax."""
+    axis = _class_axis(x)
+    return _across_classes(arange(x.shape[axis]), x) == expand_dims(labels, axis)
+
+
+def _checked(labels: Tensor, x: Tensor) -> Tensor:
+    return checked_index(labels, x.shape[_class_axis(x)], negative=False)
+
+
+def weighted_nll(
+    x: Tensor, target: Operand, weight: Operand | None, ignore_index: int, reduction: str, smoothing: float = 0.0
+) -> tuple[Tensor, Tensor]:
+    """Return the loss for log-probabilities in a working dtype, and the total weight of the examples."""
+    labels, axis = _labels(target, x), _class_axis(x)
+    counts = labels != integer(ignore_index, "ignore_index")
+    labels = _checked(select(counts, labels, 0), x)
+    shares = convert(counts, dtype_of(x))
+    if weight is not None:
+        weights = in_dtype(weight, dtype_of(x))
+        x, shares = x * _across_classes(weights, x), shares * take(weights, labels, 0)
+    losses = -sum(select(_marks(labels, x), x, 0), axis)
+    if probability(smoothing, "label_smoothing") > 0:
+        losses = (1 - smoothing) * losses - smoothing * mean(x, axis)
+    losses, total = select(counts, losses, 0), sum(shares)
+    if checked_reduction(reduction) == "none":
+        return losses, total
+    return sum(losses) / total if reduction == "mean" else sum(losses), total
+
+
+def nll_loss(
+    inputs: Operand,
+    target: Operand,
+    weight: Operand | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """Return minus the log-probability of each target class, on axis 1. The mean is weighted."""
+    x = as_tensor(inputs)
+    return convert(weighted_nll(widened(x), target, weight, ignore_index, reduction, label_smoothing)[0], dtype_of(x))
+
+
+def _surprise(shares: Tensor, logarithms: Tensor, axis: int) -> Tensor:
+    """Return the cross-entropy, to which a masked class without a share adds 0 and not NaN."""
+    return -sum(shares * select((shares == 0) & isinf(logarithms), 0, logarithms), axis)
+
+
+def cross_entropy(
+    input: Operand,
+    target: Operand,
+    weight: Operand | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """Return the cross-entropy of logits, with classes on axis 1, against integer labels or float probabilities."""
+    x, labels = as_tensor(input), as_tensor(target)
+    axis = _class_axis(x)
+    logarithms = log_softmax(widened(x), axis)
+    if dtype_of(labels).kind != "f":
+        loss, _ = weighted_nll(logarithms, labels, weight, ignore_index, reduction, label_smoothing)
+        return convert(loss, dtype_of(x))
+    check_same_shape(x, labels)
+    shares = convert(labels, dtype_of(logarithms))
+    if probability(label_smoothing, "label_smoothing") > 0:
+        shares = shares * (1 - label_smoothing) + label_smoothing / x.shape[axis]
+    if weight is not None:
+        shares = shares * _across_classes(in_dtype(weight, dtype_of(shares)), x)
+    return reduced(_surprise(shares, logarithms, axis), reduction, dtype_of(x))
+
+
+def _check_matrix(x: Tensor) -> None:
+    if x.ndim != 2:
+        raise operator_error(ValueError, f"needs shape (batch, classes), not {x.shape}")
+
+
+def softmax_cross_entropy(logits: Operand, labels: Operand) -> tuple[Tensor, Tensor]:
+    """Return each row's loss against probabilities, and the softmax minus those, through which no gradient passes."""
+    (x, shares), dtype = working_together(logits, labels)
+    _check_matrix(x)
+    check_same_shape(x, shares)
+    logarithms = log_softmax(x)
+    return convert(_surprise(shares, logarithms, 1), dtype), stop_gradient(convert(exp(logarithms) - shares, dtype))
+
+
+def sparse_softmax_cross_entropy(logits: Operand, labels: Operand, is_grad: bool) -> Tensor:
+    """Return the mean loss against integer labels, or its gradient."""
+    x = as_tensor(logits)
+    _check_matrix(x)
+    logarithms, marks = log_softmax(widened(x)), _marks(_checked(_labels(labels, x), x), x)
+    result = (exp(logarithms) - marks) / len(x) if is_grad else -mean(sum(select(marks, logarithms, 0), 1))
+    return convert(result, dtype_of(x))
+
+
+def _scaled(losses: Tensor, weight: Operand | None) -> Tensor:
+    if weight is None:
+        return losses
+    weights = in_dtype(weight, dtype_of(losses))
+    if (scaled := losses * weights).shape != losses.shape:
+        raise operator_error(ValueError, f"a weight of shape {weights.shape} does not broadcast to {losses.shape}")
+    return scaled
+
+
+def binary_cross_entropy(
+    logits: Operand, labels: Operand, weight: Operand | None = None, reduction: str = "mean"
+) -> Tensor:
+    """Return the cross-entropy of probabilities, which `logits` holds in spite of its name."""
+    (x, y), dtype = working_together(logits, labels)
+    check_same_shape(x, y)
+    require(~((x < 0) | (x > 1)), RuntimeError, "probabilities must lie in [0, 1]")
+    return reduced(_scaled(-(y * log(x + _TINY) + (1 - y) * log(1 - x + _TINY)), weight), reduction, dtype)
+
+
+def binary_cross_entropy_with_logits(
+    input: Operand,
+    target: Operand,
+    weight: Operand | None = None,
+    pos_weight: Operand | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the cross-entropy of sigmoid(input). `pos_weight` scales the term of the positive class."""
+    (x, y), dtype = working_together(input, target)
+    check_same_shape(x, y)
+    losses = -(_scaled(y * logsigmoid(x), pos_weight) + (1 - y) * logsigmoid(-x))
+    return reduced(_scaled(losses, weight), reduction, dtype)
+
+
+def kl_div(logits: Operand, labels: Operand, reduction: str = "mean") -> Tensor:
+    """Return labels * (log(labels) - logits), for log-probabilities. "batchmean" divides the sum by the batch size."""
+    (x, y), dtype = working_together(logits, labels)
+    check_same_shape(x, y)
+    losses = y * (log(select(y <= 0, 1, y)) - select(y <= 0, 0, x))
+    if checked_reduction(reduction, "batchmean") == "batchmean":
+        return convert(sum(losses) / (len(x) if x.ndim else 1), dtype)
+    return reduced(losses, reduction, dtype)
+
+
+def multilabel_soft_margin_loss(
+    input: Operand, target: Operand, weight: Operand | None = None, reduction: str = "mean"
+) -> Tensor:
+    """Return the mean binary cross-entropy of each row of logits."""
+    (x, y), dtype = working_together(input, target)
+    return reduced(mean(binary_cross_entropy_with_logits(x, y, weight, None, "none"), -1), reduction, dtype)
+
+
+def multi_margin_loss(
+    input: Operand,
+    target: Operand,
+    p: int = 1,
+    margin: float = 1,
+    weight: Operand | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the mean, over a row, of max(0, margin + other score - target's score)**p."""
+    if p not in (1, 2):
+        raise operator_error(ValueError, f"p must be 1 or 2, not {p!r}")
+    x = as_tensor(input)
+    _check_matrix(x)
+    wide, marks = widened(x), _marks(_checked(_labels(target, x), x), x)
+    losses = mean(select(marks, 0, relu(margin + wide - sum(select(marks, wide, 0), 1, True))) ** p, 1)
+    if weight is not None:
+        losses = losses * sum(select(marks, _across_classes(in_dtype(weight, dtype_of(wide)), x), 0), 1)
+    return reduced(losses, reduction, dtype_of(x))

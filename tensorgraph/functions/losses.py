@@ -1,0 +1,157 @@
+"""Losses for regression, and those that compare by a margin."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..dispatch import dtype_of
+from ..errors import operator_error
+from .activations import logsigmoid, relu
+from .arguments import flag
+from .arithmetic import maximum, minimum
+from .elementary import log
+from .host import require
+from .logic import select
+from .normalization import cosine_similarity, length
+from .promotion import Operand, as_tensor, convert, promote, widened
+from .reductions import mean, sum
+from .state import stop_gradient
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def checked_reduction(reduction: str, *others: str) -> str:
+    """Return an argument that must name a way to combine losses."""
+    if reduction not in (names := ("none", "mean", "sum", *others)):
+        raise operator_error(ValueError, f"reduction must be one of {names}, not {reduction!r}")
+    return reduction
+
+
+def reduced(losses: Tensor, reduction: str, dtype: np.dtype) -> Tensor:
+    """Combine the losses of the elements, and round the result."""
+    if checked_reduction(reduction) == "none":
+        return convert(losses, dtype)
+    return convert(mean(losses) if reduction == "mean" else sum(losses), dtype)
+
+
+def working_together(*operands: Operand) -> tuple[list[Tensor], np.dtype]:
+    """Return operands in one floating dtype to work in, and the dtype to round the result to."""
+    tensors = promote(*operands, floating=True)
+    return list(map(widened, tensors)), dtype_of(tensors[0])
+
+
+def check_same_shape(first: Tensor, *others: Tensor) -> None:
+    """Refuse operands that differ in shape, where broadcasting would hide a mistake."""
+    for other in others:
+        if other.shape != first.shape:
+            raise operator_error(ValueError, f"shapes {first.shape} and {other.shape} must be the same")
+
+
+def mse_loss(input: Operand, target: Operand, reduction: str = "mean") -> Tensor:
+    """Return the squared differences."""
+    (x, y), dtype = working_together(input, target)
+    difference = x - y
+    return reduced(difference * difference, reduction, dtype)
+
+
+def l1_loss(input: Operand, target: Operand, reduction: str = "mean") -> Tensor:
+    """Return the absolute differences."""
+    (x, y), dtype = working_together(input, target)
+    return reduced(abs(x - y), reduction, dtype)
+
+
+def _smoothed(distance: Tensor, width: float) -> Tensor:
+    near = select(distance < width, distance, 0)
+    return select(distance < width, near * near * (0.5 / width), distance - 0.5 * width)
+
+
+def smooth_l1_loss(input: Operand, target: Operand, beta: float = 1.0, reduction: str = "none") -> Tensor:
+    """Return d**2 / (2 beta) for distances d below beta, and d - beta / 2 for the others."""
+    if beta < 0:
+        raise operator_error(ValueError, f"beta must not be negative, but is {beta}")
+    (x, y), dtype = working_together(input, target)
+    check_same_shape(x, y)
+    return reduced(_smoothed(abs(x - y), beta) if beta > 0 else abs(x - y), reduction, dtype)
+
+
+def huber_loss(input: Operand, target: Operand, reduction: str = "mean", delta: float = 1.0) -> Tensor:
+    """Return d**2 / 2 for distances d below delta, and delta * (d - delta / 2) for the others."""
+    if delta <= 0:
+        raise operator_error(ValueError, f"delta must be positive, not {delta}")
+    (x, y), dtype = working_together(input, target)
+    return reduced(delta * _smoothed(abs(x - y), delta), reduction, dtype)
+
+
+def gaussian_nll_loss(
+    x: Operand, target: Operand, var: Operand, full: bool = False, eps: float = 1e-6, reduction: str = "mean"
+) -> Tensor:
+    """Return the negative log-likelihood under normals of mean x. The variance may lack the last axis."""
+    (center, y, variance), dtype = working_together(x, target, var)
+    if variance.shape != center.shape and variance.shape == center.shape[:-1]:
+        variance = variance[..., None]
+    require(~(variance < 0), ValueError, "var must not be negative")
+    # A variance below eps keeps its gradient, or it could never grow again.
+    variance = variance + stop_gradient(maximum(variance, eps) - variance)
+    losses = 0.5 * (log(variance) + (center - y) * (center - y) / variance)
+    return reduced(losses + math.log(2 * math.pi) / 2 if flag(full, "full") else losses, reduction, dtype)
+
+
+def soft_margin_loss(input: Operand, target: Operand, reduction: str = "mean") -> Tensor:
+    """Return log(1 + e**(-target * input)), for targets of 1 and -1."""
+    (x, y), dtype = working_together(input, target)
+    check_same_shape(x, y)
+    return reduced(-logsigmoid(x * y), reduction, dtype)
+
+
+def hinge_embedding_loss(inputs: Operand, targets: Operand, margin: float = 1.0, reduction: str = "mean") -> Tensor:
+    """Return the input where the target is 1, and max(0, margin - input) where it is -1."""
+    (x, y), dtype = working_together(inputs, targets)
+    check_same_shape(x, y)
+    return reduced(select(y == 1, x, select(y == -1, relu(margin - x), 0)), reduction, dtype)
+
+
+def margin_ranking_loss(
+    input1: Operand, input2: Operand, target: Operand, margin: float = 0.0, reduction: str = "mean"
+) -> Tensor:
+    """Return max(0, margin - target * (input1 - input2)), for targets of 1 and -1."""
+    (first, second, y), dtype = working_together(input1, input2, target)
+    check_same_shape(first, second, y)
+    return reduced(relu(margin - y * (first - second)), reduction, dtype)
+
+
+def cosine_embedding_loss(
+    input1: Operand, input2: Operand, target: Operand, margin: float = 0.0, reduction: str = "mean"
+) -> Tensor:
+    """Return 1 - cosine for rows whose target is 1, and max(0, cosine - margin) where it is -1."""
+    if not -1 <= margin <= 1:
+        raise operator_error(ValueError, f"margin must lie in [-1, 1], not at {margin}")
+    (first, second), dtype = working_together(input1, input2)
+    check_same_shape(first, second)
+    cosine, y = cosine_similarity(first, second, 1 if first.ndim > 1 else 0), as_tensor(target)
+    check_same_shape(cosine, y)
+    return reduced(select(y == 1, 1 - cosine, select(y == -1, relu(cosine - margin), 0)), reduction, dtype)
+
+
+def triplet_margin_loss(
+    anchor: Operand,
+    positive: Operand,
+    negative: Operand,
+    margin: Operand = 1.0,
+    p: int = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return by how much each row's positive fails to be nearer than its negative by the margin, in the p-norm."""
+    (x, near, far), dtype = working_together(anchor, positive, negative)
+    if p <= 0:
+        raise operator_error(ValueError, f"p must be positive, not {p}")
+    axis = 1 if max(x.ndim, near.ndim, far.ndim) > 1 else 0
+    distance = length(x - far + eps, axis, p)
+    if flag(swap, "swap"):
+        distance = minimum(distance, length(near - far + eps, axis, p))
+    return reduced(relu(length(x - near + eps, axis, p) - distance + margin), reduction, dtype)
