@@ -8,21 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..dispatch import apply
+from ..dispatch import Holder, apply, dtype_of
 from ..dtype import _to_numpy
 from ..errors import operator_error
 from ..ir import primitives as p
-from .arguments import sizes
-from .promotion import (
-    FLOAT32,
-    INT64,
-    Operand,
-    as_tensor,
-    in_dtype,
-)
+from .arguments import one_axis, sizes
+from .logic import select
+from .movement import broadcast_to, expand_dims, reshape
+from .options import at_least, check_rank, one_of, positive
+from .promotion import FLOAT32, INT32, INT64, Operand, as_tensor, convert, in_dtype, promote
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
+
+FLOAT64 = np.dtype(np.float64)
 
 
 def cast(input: Operand, dtype: Any) -> Tensor:
@@ -65,13 +64,125 @@ def ones_like(input: Operand, *, dtype: Any = None) -> Tensor:
     return full_like(input, 1, dtype=dtype)
 
 
-def arange(start: float = 0, end: float | None = None, step: float = 1, *, dtype: Any = None) -> Tensor:
+def fill(type: Any, shape: Sequence[int], value: Operand) -> Tensor:
+    """Return a tensor that holds one value everywhere."""
+    return full(shape, value, dtype=type)
+
+
+def fills(x: Operand, value: Operand) -> Tensor:
+    """Return one value everywhere, in the input's shape and dtype."""
+    return full_like(x, value)
+
+
+def scalar_to_tensor(input_x: float, dtype: Any = FLOAT32) -> Tensor:
+    """Return a number as a 0-d tensor."""
+    return full((), input_x, dtype=dtype)
+
+
+def scalar_to_array(input_x: float) -> Tensor:
+    """Return a number as a 0-d tensor: int32 for an integer, and else float32."""
+    return full((), input_x, dtype=INT32 if isinstance(input_x, int) else FLOAT32)
+
+
+def tuple_to_array(input_x: Sequence[float]) -> Tensor:
+    """Return numbers as a tensor: int32 if they are all integers, and else float32."""
+    if not isinstance(input_x, tuple | list):
+        raise operator_error(TypeError, f"expected a tuple of numbers, not {type(input_x).__name__}")
+    return Holder._tensor_class(input_x, INT32 if all(isinstance(item, int) for item in input_x) else FLOAT32)
+
+
+def dyn_shape(input_x: Operand) -> Tensor:
+    """Return a tensor's shape as an int64 tensor."""
+    return as_tensor(np.array(as_tensor(input_x).shape, INT64))
+
+
+def counting(extent: int, trailing: int = 0, dtype: np.dtype = INT64) -> Tensor:
+    """Return 0, 1, ... short of `extent`, along an axis that `trailing` axes of extent 1 follow."""
+    return reshape(apply(p.iota, size=extent, dtype=dtype), (extent, *(1,) * trailing))
+
+
+def _number(value: Any) -> Any:
+    return as_tensor(value).item() if isinstance(value, Holder) else value
+
+
+def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None) -> Tensor:
     """Return start, start + step, ... short of end: int64 if all three are integers, and else float32."""
-    start, end = (0, start) if end is None else (start, end)
+    start, end, step = map(_number, (0, start, step) if end is None else (start, end, step))
     if step == 0:
         raise operator_error(ValueError, "step must not be 0")
     if all(isinstance(number, int | np.integer) for number in (start, end, step)):
         values = apply(p.iota, size=len(range(int(start), int(end), int(step))), dtype=INT64) * int(step) + int(start)
         return values if dtype is None else cast(values, dtype)
-    counts = apply(p.iota, size=max(0, math.ceil((end - start) / step)), dtype=np.dtype(np.float64))
+    counts = apply(p.iota, size=max(0, math.ceil((end - start) / step)), dtype=FLOAT64)
     return cast(counts * step + start, FLOAT32 if dtype is None else dtype)
+
+
+def range_(start: Any, end: Any, step: Any, maxlen: int = 1000000) -> Tensor:
+    """Return start, start + step, ... short of end, which must be at most `maxlen` numbers. Tensors give the dtype."""
+    dtype = dtype_of(promote(start, end, step)[0])
+    start, end, step = map(_number, (start, end, step))
+    if step and not 0 <= (end - start) / step <= positive(maxlen, "maxlen"):
+        raise operator_error(ValueError, f"steps of {step} do not get from {start} to {end} within maxlen {maxlen}")
+    return arange(start, end, step, dtype=dtype)
+
+
+def _spaced(start: Operand, end: Operand, steps: int) -> Tensor:
+    """Return `linspace` in float64."""
+    first, last = (reshape(in_dtype(bound, FLOAT64), ()) for bound in (start, end))
+    count = at_least(steps, "steps", 0)
+    counts, gaps = counting(count, dtype=FLOAT64), max(count - 1, 1)
+    return select(counts == gaps, last, first + counts * ((last - first) / gaps))
+
+
+def linspace(start: Operand, end: Operand, steps: int, *, dtype: Any = None) -> Tensor:
+    """Return `steps` evenly spaced numbers, from start to end inclusive."""
+    return cast(_spaced(start, end, steps), promote(start, end, floating=True)[0].dtype if dtype is None else dtype)
+
+
+def logspace(start: Operand, end: Operand, steps: int, base: float = 10, *, dtype: Any = FLOAT32) -> Tensor:
+    """Return `base` to the powers `linspace(start, end, steps)`."""
+    return cast(base ** _spaced(start, end, steps), dtype)
+
+
+def eye(n: int, m: int | None = None, dtype: Any = None) -> Tensor:
+    """Return n rows of m columns, with ones on the diagonal and zeros elsewhere."""
+    rows, columns = at_least(n, "n", 0), at_least(n if m is None else m, "m", 0)
+    return cast(counting(rows, 1) == counting(columns), FLOAT32 if dtype is None else dtype)
+
+
+def meshgrid(*inputs: Operand, indexing: str = "xy") -> tuple[Tensor, ...]:
+    """Spread each vector along an axis of its own. With "xy" rather than "ij", the first two axes change places."""
+    vectors = list(map(as_tensor, inputs))
+    for vector in vectors:
+        check_rank(vector.shape, "each input", 0, 1)
+    axes = list(range(len(vectors)))
+    if one_of(indexing, "indexing", "xy", "ij") == "xy":
+        axes[:2] = axes[:2][::-1]
+    shape = [vectors[axis].size for axis in axes]
+    return tuple(
+        broadcast_to(reshape(vector, [vector.size if other == axis else 1 for other in range(len(axes))]), shape)
+        for vector, axis in zip(vectors, axes, strict=True)
+    )
+
+
+def integer_tensor(value: Operand, name: str) -> Tensor:
+    """Return an operand that must hold integers, in int64."""
+    x = as_tensor(value)
+    if dtype_of(x).kind not in "iu":
+        raise operator_error(TypeError, f"{name} must have an integer dtype, not {dtype_of(x)}")
+    return convert(x, INT64)
+
+
+def one_hot(indices: Operand, depth: int, on_value: Operand = 1, off_value: Operand = 0, axis: int = -1) -> Tensor:
+    """Add an axis of `depth` that holds `on_value` at each index. One outside range(depth) marks nothing."""
+    labels = integer_tensor(indices, "indices")
+    axis = one_axis(axis, labels.shape, new=1)
+    classes = counting(at_least(depth, "depth", 0), labels.ndim - axis)
+    return select(expand_dims(labels, axis) == classes, on_value, off_value)
+
+
+def sequence_mask(lengths: Operand, maxlen: int | None = None) -> Tensor:
+    """Add a last axis that is true short of each length. Its extent is by default the greatest length."""
+    counts = integer_tensor(lengths, "lengths")
+    longest = max(int(counts.amax()), 0) if maxlen is None and counts.size else maxlen or 0
+    return counting(at_least(longest, "maxlen", 0)) < expand_dims(counts, -1)

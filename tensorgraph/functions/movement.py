@@ -5,18 +5,14 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..dispatch import apply, dtype_of
 from ..errors import operator_error
 from ..ir import primitives as p
 from .arguments import Axes, integer, integers, one_axis, reduced_axes, sizes
-from .promotion import (
-    Operand,
-    as_tensor,
-    in_dtype,
-    promote,
-)
+from .options import one_of, pairs, positive
+from .promotion import Operand, as_tensor, in_dtype, promote
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -95,11 +91,11 @@ def tile(input: Operand, dims: Sequence[int]) -> Tensor:
     """Repeat the whole tensor, `dims[i]` times along axis i; both are aligned at the last axis."""
     x, counts = as_tensor(input), sizes(dims, "multiples")
     rank = max(x.ndim, len(counts))
-    pairs = list(zip((1,) * (rank - len(counts)) + counts, (1,) * (rank - x.ndim) + x.shape, strict=True))
+    aligned = list(zip((1,) * (rank - len(counts)) + counts, (1,) * (rank - x.ndim) + x.shape, strict=True))
     # Axes of extent 1 are left out, so that the doubled rank stays within NumPy's limit.
-    axes = [(size, source) for count, extent in pairs for size, source in ((count, 1), (extent, extent)) if size != 1]
-    repeated = broadcast_to(reshape(x, [source for _, source in axes]), [size for size, _ in axes])
-    return reshape(repeated, [count * extent for count, extent in pairs])
+    axes = [pair for count, extent in aligned for pair in ((count, 1), (extent, extent)) if pair[0] != 1]
+    repeated = broadcast_to(reshape(x, [source for _, source in axes]), [target for target, _ in axes])
+    return reshape(repeated, [count * extent for count, extent in aligned])
 
 
 def _sequence(tensors: Sequence[Operand]) -> list[Tensor]:
@@ -124,6 +120,8 @@ def stack(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
 
 
 def _along(x: Tensor, axis: int, positions: range) -> Tensor:
+    if len(positions) < 2:  # Its step means nothing, and an empty range may start anywhere.
+        positions = range(positions[0], positions[0] + 1) if positions else range(0)
     ranges = tuple(positions if other == axis else range(extent) for other, extent in enumerate(x.shape))
     return apply(p.slice_, x, ranges=ranges)
 
@@ -155,6 +153,11 @@ def unstack(input_x: Operand, axis: int = 0) -> tuple[Tensor, ...]:
     return tuple(squeeze(_along(x, axis, range(number, number + 1)), axis) for number in range(x.shape[axis]))
 
 
+def slice_along(x: Tensor, axis: int, start: int | None, stop: int | None = None, step: int = 1) -> Tensor:
+    """Return start:stop:step along one axis."""
+    return _along(x, axis, range(x.shape[axis])[start:stop:step])
+
+
 def flip(input: Operand, dims: Sequence[int]) -> Tensor:
     """Reverse the order along some axes."""
     x = as_tensor(input)
@@ -163,22 +166,65 @@ def flip(input: Operand, dims: Sequence[int]) -> Tensor:
     return apply(p.slice_, x, ranges=ranges)
 
 
-def pad(input_x: Operand, padding: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
-    """Add a border. `padding` is (before, after) for the last axis, then for the one before it, and so on."""
-    x, amounts = as_tensor(input_x), integers(padding, "padding")
-    if mode != "constant":
-        raise operator_error(ValueError, f"mode {mode!r} is not supported; use 'constant'")
-    if len(amounts) % 2 or len(amounts) > 2 * x.ndim:
-        raise operator_error(ValueError, f"padding {amounts} must hold a pair for some of the axes of shape {x.shape}")
-    widths = [(0, 0)] * (x.ndim - len(amounts) // 2) + list(zip(amounts[-2::-2], amounts[::-2], strict=True))
+def _border(x: Tensor, axis: int, before: int, after: int, mode: str) -> Tensor:
+    """Extend one axis with copies of its own elements."""
+    extent = x.shape[axis]
+    most = {"reflect": extent - 1, "replicate": math.inf if extent else 0}.get(mode, extent)
+    if max(before, after) > most:
+        raise operator_error(ValueError, f"axis {axis} of shape {x.shape} is too short for {before, after} of {mode}")
+    if mode == "replicate":
+        head, tail = (
+            broadcast_to(_along(x, axis, range(edge, edge + 1)), (*x.shape[:axis], width, *x.shape[axis + 1 :]))
+            for edge, width in ((0, before), (extent - 1, after))
+        )
+    elif mode == "circular":
+        head, tail = _along(x, axis, range(extent - before, extent)), _along(x, axis, range(after))
+    else:
+        inner = range(1, extent) if mode == "reflect" else range(extent)
+        head, tail = _along(x, axis, inner[:before][::-1]), _along(x, axis, range(len(inner))[::-1][:after])
+    return concat([head, x, tail], axis)
+
+
+def pad_axes(x: Tensor, widths: Sequence[Sequence[int]], mode: str = "constant", value: Operand = 0) -> Tensor:
+    """Add (before, after) to each axis; a negative width crops first. The modes are `pad`'s, and "symmetric"."""
+    if len(widths) != x.ndim:
+        raise operator_error(ValueError, f"needs a pair of widths for each axis of shape {x.shape}, not {widths}")
     for axis, (before, after) in enumerate(widths):
         if min(before, after) < 0:
             start, stop = max(-before, 0), x.shape[axis] - max(-after, 0)
             if stop < start:
-                raise operator_error(ValueError, f"padding {amounts} removes more than shape {x.shape} holds")
+                raise operator_error(ValueError, f"padding {before, after} removes more than shape {x.shape} holds")
             x = _along(x, axis, range(start, stop))
-    fill = in_dtype(0 if value is None else value, dtype_of(x))
-    return apply(p.pad, x, reshape(fill, ()), widths=tuple((max(before, 0), max(after, 0)) for before, after in widths))
+    added = tuple((max(before, 0), max(after, 0)) for before, after in widths)
+    if mode == "constant" or not any(map(any, added)):
+        return apply(p.pad, x, reshape(in_dtype(value, dtype_of(x)), ()), widths=added)
+    for axis, pair in enumerate(added):
+        x = _border(x, axis, *pair, mode) if any(pair) else x
+    return x
+
+
+def pad(input_x: Operand, padding: Sequence[int], mode: str = "constant", value: Operand | None = None) -> Tensor:
+    """Add a border. `padding` is (before, after) for the last axis, then for the one before it, and so on."""
+    x, amounts = as_tensor(input_x), integers(padding, "padding")
+    if one_of(mode, "mode", "constant", "reflect", "replicate", "circular") != "constant" and value is not None:
+        raise operator_error(ValueError, f"mode {mode!r} takes no value")
+    if len(amounts) % 2 or len(amounts) > 2 * x.ndim:
+        raise operator_error(ValueError, f"padding {amounts} must hold a pair for some of the axes of shape {x.shape}")
+    widths = [(0, 0)] * (x.ndim - len(amounts) // 2) + list(zip(amounts[-2::-2], amounts[::-2], strict=True))
+    return pad_axes(x, widths, mode, 0 if value is None else value)
+
+
+def mirror_pad(input_x: Operand, paddings: Any, mode: str) -> Tensor:
+    """Mirror (before, after) elements at the ends of each axis. "SYMMETRIC" repeats the edge; "REFLECT" does not."""
+    mode = one_of(mode, "mode", "REFLECT", "SYMMETRIC")
+    return pad_axes(as_tensor(input_x), pairs(paddings, "paddings"), mode.lower())
+
+
+def padding(x: Operand, pad_dim_size: int = 8) -> Tensor:
+    """Extend a last axis of extent 1 with zeros."""
+    if shape(x)[-1:] != (1,):
+        raise operator_error(ValueError, f"the last axis of shape {shape(x)} must have extent 1")
+    return pad(x, (0, positive(pad_dim_size, "pad_dim_size") - 1))
 
 
 def shape(input_x: Operand) -> tuple[int, ...]:
@@ -189,3 +235,18 @@ def shape(input_x: Operand) -> tuple[int, ...]:
 def dtype(input_x: Operand) -> Type:
     """Return a tensor's element type."""
     return as_tensor(input_x).dtype
+
+
+def rank(input_x: Operand) -> int:
+    """Return the number of a tensor's axes."""
+    return as_tensor(input_x).ndim
+
+
+def size(input_x: Operand) -> int:
+    """Return the number of a tensor's elements."""
+    return as_tensor(input_x).size
+
+
+def numel(input: Operand) -> int:
+    """Return the number of a tensor's elements."""
+    return size(input)

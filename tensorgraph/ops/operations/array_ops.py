@@ -1,20 +1,20 @@
-"""Shapes, conversion, choice and search, as classes."""
+# ruff: noqa: F405
+"""Shapes, creation, conversion, rearrangement, choice and search, as classes."""
 
 from collections.abc import Sequence
 
 from ... import dtype as dtypes
 from ..._tensor import Tensor
 from ...errors import operator_error
-from ...functions import (
-    creation,
-    logic,
-    movement,
-    reductions,
-    state,
-)
+from ...functions import creation, logic, movement, reductions, state
 from ...functions.arguments import flag, integer, integers, one_axis
 from ...functions.promotion import Operand, as_tensor
 from ..primitive import Primitive, _Direct
+
+# Programs import these from here, where MindSpore keeps them.
+from .image_ops import *  # noqa: F403
+from .layout_ops import *  # noqa: F403
+from .scatter_ops import *  # noqa: F403
 
 
 class Cast(_Direct):
@@ -180,11 +180,18 @@ class Stack(_AlongAxis):
 
 
 class Unstack(_AlongAxis):
-    """Take a tensor apart along an axis."""
+    """Take a tensor apart along an axis, whose extent must be `num` if that is given."""
+
+    def __init__(self, axis: int = 0, num: int | None = None) -> None:
+        super().__init__(axis)
+        self.num = None if num is None else integer(num, "num")
 
     def __call__(self, x: Operand) -> tuple[Tensor, ...]:
         """Return the slices."""
-        return movement.unstack(x, self.axis)
+        slices = movement.unstack(x, self.axis)
+        if self.num not in (None, len(slices)):
+            raise operator_error(ValueError, f"axis {self.axis} has extent {len(slices)}, not num {self.num}")
+        return slices
 
 
 class Split(Primitive):
@@ -255,10 +262,17 @@ class ArgMinWithValue(_SearchWithValue):
         return positions.int(), values
 
 
+Pack = Stack
+Unpack = Unstack
+
 # fmt: off
 __all__ = [
     "ArgMaxWithValue", "ArgMinWithValue", "Argmax", "Argmin", "Assign", "BroadcastTo", "Cast", "Concat", "DType",
-    "Depend", "ExpandDims", "Fill", "Identity", "MaskedFill", "Ones", "OnesLike", "Reshape", "Select", "Shape", "Split",
-    "Squeeze", "Stack", "StopGradient", "Tile", "Transpose", "Unstack", "Zeros", "ZerosLike",
+    "Depend", "Diag", "DiagPart", "DynamicShape", "Expand", "ExpandDims", "Eye", "Fill", "FillDiagonal", "FillV2",
+    "Fills", "Identity", "LinSpace", "LogSpace", "MaskedFill", "MatrixBandPart", "Meshgrid", "MirrorPad", "OneHot",
+    "Ones", "OnesLike", "Pack", "Pad", "PadV3", "Padding", "Range", "Rank", "Reshape", "ReverseSequence", "ReverseV2",
+    "Roll", "ScalarToArray", "ScalarToTensor", "Select", "Shape", "Size", "Slice", "Split", "SplitV", "Squeeze",
+    "Stack", "StopGradient", "StridedSlice", "TensorShape", "Tile", "Transpose", "Tril", "TrilIndices", "Triu",
+    "TriuIndices", "TupleToArray", "Unpack", "Unstack", "Zeros", "ZerosLike",
 ]
 # fmt: on
