@@ -8,12 +8,15 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .. import tree
 from ..dispatch import apply, dtype_of
 from ..errors import operator_error
 from ..ir import primitives as p
 from ..ir.node import Primitive
-from .logic import isnan, select
+from .arguments import integer
+from .logic import isfinite, isnan, select
 from .promotion import (
     Operand,
     as_tensor,
@@ -25,6 +28,7 @@ from .promotion import (
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
+FLOAT64 = np.dtype("float64")
 _SIMPLE_EXPONENTS = (0.5, -0.5, -1, -2, 2, 3, 4)  # With more factors, multiplying is less accurate than pow.
 
 
@@ -33,13 +37,22 @@ def _numeric_or_logical(numeric: Primitive, logical: Primitive, first: Operand, 
     return apply(logical if dtype_of(x).kind == "b" else numeric, x, y)
 
 
-def add(input: Operand, other: Operand) -> Tensor:
-    """Return input + other."""
+def scaled(x: Tensor, factor: Operand) -> Tensor:
+    """Return x * factor, at no cost for a factor of 1."""
+    return x if type(factor) in (int, float) and factor == 1 else mul(x, factor)
+
+
+def add(input: Operand, other: Operand, *, alpha: Operand = 1) -> Tensor:
+    """Return input + alpha * other."""
+    if type(alpha) is not int or alpha != 1:
+        other = scaled(promote(input, other)[1], alpha)
     return _numeric_or_logical(p.add, p.or_, input, other)
 
 
-def sub(input: Operand, other: Operand) -> Tensor:
-    """Return input - other."""
+def sub(input: Operand, other: Operand, *, alpha: Operand = 1) -> Tensor:
+    """Return input - alpha * other."""
+    if type(alpha) is not int or alpha != 1:
+        other = scaled(promote(input, other)[1], alpha)
     return _numeric_or_logical(p.sub, p.xor, input, other)
 
 
@@ -54,7 +67,22 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
         return apply(p.div, *promote(input, other, floating=True))
     if rounding_mode not in ("floor", "trunc"):
         raise operator_error(ValueError, f"rounding_mode must be None, 'floor' or 'trunc', not {rounding_mode!r}")
-    return floor_div(input, other) if rounding_mode == "floor" else trunc(real_div(input, other))
+    return floor_div(input, other) if rounding_mode == "floor" else truncate_div(input, other)
+
+
+def true_divide(dividend: Operand, divisor: Operand) -> Tensor:
+    """Return the true quotient."""
+    return div(dividend, divisor)
+
+
+def truncate_div(x: Operand, y: Operand) -> Tensor:
+    """Return the quotient, rounded toward zero."""
+    return trunc(real_div(x, y))
+
+
+def truncate_mod(x: Operand, y: Operand) -> Tensor:
+    """Return the remainder of `truncate_div`."""
+    return fmod(x, y)
 
 
 def real_div(x: Operand, y: Operand) -> Tensor:
@@ -77,6 +105,16 @@ def floor_div(x: Operand, y: Operand) -> Tensor:
 def floor_mod(x: Operand, y: Operand) -> Tensor:
     """Return x % y, which has the divisor's sign."""
     return apply(p.floor_mod, *promote(x, y))
+
+
+def floor_divide(input: Operand, other: Operand) -> Tensor:
+    """Return input // other."""
+    return floor_div(input, other)
+
+
+def remainder(input: Operand, other: Operand) -> Tensor:
+    """Return input % other, which has the divisor's sign."""
+    return floor_mod(input, other)
 
 
 def fmod(input: Operand, other: Operand) -> Tensor:
@@ -176,9 +214,14 @@ def ceil(input: Operand) -> Tensor:
     return -floor(-x) if dtype_of(x).kind == "f" else floor(x)
 
 
-def round(input: Operand) -> Tensor:
-    """Round to the nearest whole number, and to the even one at a tie."""
-    return _whole(p.round_, as_tensor(input))
+def round(input: Operand, *, decimals: int = 0) -> Tensor:
+    """Round to the nearest number with so many decimals, and to the even one at a tie."""
+    x, places = as_tensor(input), integer(decimals, "decimals")
+    if places == 0 or (places > 0 and dtype_of(x).kind != "f"):
+        return _whole(p.round_, x)
+    wide, unit = convert(x, FLOAT64), 10.0 ** builtins.abs(places)
+    rounded = round(wide * unit) / unit if places > 0 else round(wide / unit) * unit
+    return convert(select(isfinite(rounded), rounded, apply(p.stop_gradient, wide)), dtype_of(x))
 
 
 def trunc(input: Operand) -> Tensor:

@@ -110,6 +110,16 @@ def invert(x: Operand) -> Tensor:
     return apply(p.not_, as_tensor(x))
 
 
+def bitwise_left_shift(input: Operand, other: Operand) -> Tensor:
+    """Move the bits of integers up by `other` places."""
+    return apply(p.shift_left, *promote(input, other))
+
+
+def bitwise_right_shift(input: Operand, other: Operand) -> Tensor:
+    """Move the bits of integers down by `other` places, keeping the sign."""
+    return apply(p.shift_right, *promote(input, other))
+
+
 def isnan(input: Operand) -> Tensor:
     """Return where the input is NaN."""
     return not_equal(input, input)
@@ -123,6 +133,27 @@ def isinf(input: Operand) -> Tensor:
 def isfinite(input: Operand) -> Tensor:
     """Return where the input is neither infinite nor NaN."""
     return less(apply(p.abs_, as_float(input)), math.inf)
+
+
+def isposinf(input: Operand) -> Tensor:
+    """Return where the input is plus infinity."""
+    return equal(as_float(input), math.inf)
+
+
+def isneginf(input: Operand) -> Tensor:
+    """Return where the input is minus infinity."""
+    return equal(as_float(input), -math.inf)
+
+
+def isreal(input: Operand) -> Tensor:
+    """Return where the input has no imaginary part, which in our dtypes is everywhere."""
+    return apply(p.constant, bits=1, dtype=BOOL, shape=as_tensor(input).shape)
+
+
+def signbit(input: Operand) -> Tensor:
+    """Return where the input is negative or -0.0."""
+    x = as_float(input)
+    return (x < 0) | (1 / x < 0)
 
 
 def select(condition: Operand, input: Operand, other: Operand) -> Tensor:

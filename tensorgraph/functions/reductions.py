@@ -10,12 +10,13 @@ import numpy as np
 
 from ..dispatch import apply, dtype_of
 from ..dtype import _to_numpy
+from ..errors import operator_error
 from ..ir import primitives as p
 from ..ir.node import Primitive
 from .arguments import Axes, axis_options, integer, reduced_axes
 from .elementary import exp, log, sqrt
 from .logic import isfinite, isnan, select
-from .movement import reshape
+from .movement import broadcast_to, reshape
 from .promotion import (
     BOOL,
     INT32,
@@ -25,6 +26,7 @@ from .promotion import (
     as_tensor,
     constant,
     convert,
+    in_dtype,
     promote,
     widened,
     working,
@@ -40,15 +42,16 @@ def reduce(primitive: Primitive, x: Tensor, axis: Axes, keepdims: bool) -> Tenso
     if dtype_of(x).kind == "b" and primitive in (p.sum_, p.prod):
         is_empty = not builtins.all(x.shape[number] for number in axes)
         logical = primitive if is_empty else p.max_ if primitive is p.sum_ else p.min_
-        return convert(_dropping(apply(logical, convert(x, INT32) if is_empty else x, axes=axes), axes, keepdims), BOOL)
-    return _dropping(apply(primitive, x, axes=axes), axes, keepdims)
+        return convert(dropping(apply(logical, convert(x, INT32) if is_empty else x, axes=axes), axes, keepdims), BOOL)
+    return dropping(apply(primitive, x, axes=axes), axes, keepdims)
 
 
-def _dropping(x: Tensor, axes: tuple[int, ...], keepdims: bool) -> Tensor:
+def dropping(x: Tensor, axes: tuple[int, ...], keepdims: bool) -> Tensor:
+    """Remove reduced axes, unless they are to be kept."""
     return x if keepdims else reshape(x, [extent for axis, extent in enumerate(x.shape) if axis not in axes])
 
 
-def _accumulating(value: Operand, dtype: Any) -> Tensor:
+def accumulating(value: Operand, dtype: Any) -> Tensor:
     """Convert to the dtype asked for; by default, bools and integers to 64 bits."""
     x = as_tensor(value)
     if dtype is not None:
@@ -58,12 +61,12 @@ def _accumulating(value: Operand, dtype: Any) -> Tensor:
 
 def sum(input: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None, **aliases: Any) -> Tensor:
     """Return the sum. Bools and integers add up as int64."""
-    return reduce(p.sum_, _accumulating(input, dtype), *axis_options(axis, keepdims, aliases))
+    return reduce(p.sum_, accumulating(input, dtype), *axis_options(axis, keepdims, aliases))
 
 
 def prod(input: Operand, axis: Axes = None, keepdims: bool = False, dtype: Any = None, **aliases: Any) -> Tensor:
     """Return the product. Bools and integers multiply as int64."""
-    return reduce(p.prod, _accumulating(input, dtype), *axis_options(axis, keepdims, aliases))
+    return reduce(p.prod, accumulating(input, dtype), *axis_options(axis, keepdims, aliases))
 
 
 def _count(x: Tensor, axis: Axes) -> int:
@@ -73,7 +76,7 @@ def _count(x: Tensor, axis: Axes) -> int:
 def mean(x: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None, **aliases: Any) -> Tensor:
     """Return the mean in the input's dtype, so that of integers is rounded toward zero."""
     axis, keepdims = axis_options(axis, keepdims, aliases)
-    terms = as_tensor(x) if dtype is None else _accumulating(x, dtype)
+    terms = as_tensor(x) if dtype is None else accumulating(x, dtype)
     terms = as_float(terms) if dtype_of(terms).kind == "b" else terms
     total = sum(widened(terms) if dtype_of(terms).kind == "f" else terms, axis, keepdims)
     return convert(apply(p.div, *promote(total, _count(terms, axis))), dtype_of(terms))
@@ -93,14 +96,40 @@ def std(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False
     return convert(sqrt(var(x, axis, ddof, keepdims, **aliases)), dtype)
 
 
-def amax(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: Any) -> Tensor:
-    """Return the largest element. Ties share the gradient evenly."""
-    return reduce(p.max_, as_tensor(input), *axis_options(axis, keepdims, aliases))
+def _candidates(value: Operand, options: dict[str, Any]) -> tuple[Tensor, Tensor | None]:
+    """Take `initial` and `where` out of the options. Return the elements that compete, and `initial`."""
+    x, initial, where = as_tensor(value), options.pop("initial", None), options.pop("where", None)
+    is_masked = where is not None and where is not True
+    if initial is None:
+        if is_masked:
+            raise operator_error(ValueError, "where needs initial, which stands in for the elements left out")
+        return x, None
+    start = reshape(in_dtype(initial, dtype_of(x)), ())
+    return select(broadcast_to(where, x.shape), x, start) if is_masked else x, start
 
 
-def amin(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: Any) -> Tensor:
-    """Return the smallest element. Ties share the gradient evenly."""
-    return reduce(p.min_, as_tensor(input), *axis_options(axis, keepdims, aliases))
+def _bounded(primitive: Primitive, found: Tensor, start: Tensor | None) -> Tensor:
+    if start is None:
+        return found
+    return select(found < start if primitive is p.max_ else found > start, start, found)
+
+
+def _bound(primitive: Primitive, value: Operand, axis: Axes, keepdims: bool, options: dict[str, Any]) -> Tensor:
+    x, start = _candidates(value, options)
+    axis, keepdims = axis_options(axis, keepdims, options)
+    if start is not None and not x.size:
+        return reduce(p.sum_, x, axis, keepdims) + start
+    return _bounded(primitive, reduce(primitive, x, axis, keepdims), start)
+
+
+def amax(input: Operand, axis: Axes = None, keepdims: bool = False, **options: Any) -> Tensor:
+    """Return the largest of `initial` and the elements at `where`. Ties share the gradient evenly."""
+    return _bound(p.max_, input, axis, keepdims, options)
+
+
+def amin(input: Operand, axis: Axes = None, keepdims: bool = False, **options: Any) -> Tensor:
+    """Return the smallest of `initial` and the elements at `where`. Ties share the gradient evenly."""
+    return _bound(p.min_, input, axis, keepdims, options)
 
 
 def all(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: Any) -> Tensor:
@@ -119,9 +148,7 @@ def logsumexp(input: Operand, axis: Axes = None, keepdims: bool = False, **alias
     x, dtype = working(input)
     peak = apply(p.stop_gradient, amax(x, axis, True)) if x.size else constant(0, dtype_of(x))
     shift = select(isfinite(peak), peak, 0)
-    return convert(
-        _dropping(log(sum(exp(x - shift), axis, True)) + shift, reduced_axes(axis, x.shape), keepdims), dtype
-    )
+    return convert(dropping(log(sum(exp(x - shift), axis, True)) + shift, reduced_axes(axis, x.shape), keepdims), dtype)
 
 
 def _search(primitive: Primitive, x: Tensor, axis: Axes) -> tuple[Tensor, Tensor, tuple[int, ...]]:
@@ -136,15 +163,18 @@ def _search(primitive: Primitive, x: Tensor, axis: Axes) -> tuple[Tensor, Tensor
 
 def _position(primitive: Primitive, value: Operand, axis: Axes, keepdims: bool, dtype: np.dtype) -> Tensor:
     _, first, axes = _search(primitive, as_tensor(value), axis)
-    return convert(_dropping(first, axes, keepdims), dtype)
+    return convert(dropping(first, axes, keepdims), dtype)
 
 
-def _extreme(primitive: Primitive, value: Operand, axis: Axes, keepdims: bool) -> tuple[Tensor, Tensor]:
-    x = as_tensor(value)
+def _extreme(
+    primitive: Primitive, value: Operand, axis: Axes, keepdims: bool, options: dict[str, Any]
+) -> tuple[Tensor, Tensor]:
+    x, start = _candidates(value, options)
+    axis, keepdims = axis_options(axis, keepdims, options)
     positions, first, axes = _search(primitive, x, axis)
     # Picking the element out, rather than reducing, sends the gradient to the first of a tie alone.
     chosen = reduce(p.sum_, select(positions == first, x, False), axes, keepdims)
-    return chosen, convert(_dropping(first, axes, keepdims), INT64)
+    return _bounded(primitive, chosen, start), convert(dropping(first, axes, keepdims), INT64)
 
 
 def argmax(input: Operand, axis: int | None = None, keepdims: bool = False, **aliases: Any) -> Tensor:
@@ -157,14 +187,14 @@ def argmin(input: Operand, axis: int | None = None, keepdims: bool = False, **al
     return _position(p.min_, input, *axis_options(axis, keepdims, aliases), INT32)
 
 
-def max(input: Operand, axis: int | None = None, keepdims: bool = False, **aliases: Any) -> tuple[Tensor, Tensor]:
-    """Return the largest element and its first position."""
-    return _extreme(p.max_, input, *axis_options(axis, keepdims, aliases))
+def max(input: Operand, axis: int | None = None, keepdims: bool = False, **options: Any) -> tuple[Tensor, Tensor]:
+    """Return the largest element and its first position. `initial` and `where` are as in `amax`."""
+    return _extreme(p.max_, input, axis, keepdims, options)
 
 
-def min(input: Operand, axis: int | None = None, keepdims: bool = False, **aliases: Any) -> tuple[Tensor, Tensor]:
-    """Return the smallest element and its first position."""
-    return _extreme(p.min_, input, *axis_options(axis, keepdims, aliases))
+def min(input: Operand, axis: int | None = None, keepdims: bool = False, **options: Any) -> tuple[Tensor, Tensor]:
+    """Return the smallest element and its first position. `initial` and `where` are as in `amax`."""
+    return _extreme(p.min_, input, axis, keepdims, options)
 
 
 def reduce_sum(x: Operand, axis: Axes = ()) -> Tensor:

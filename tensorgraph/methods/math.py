@@ -1,25 +1,26 @@
-"""The methods that compute."""
+"""The methods that compute: the elementwise ones here, and the others by inheritance."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..functions import activations, arithmetic, elementary, logic, normalization, reductions
-from ..functions.arguments import Axes
+from ..functions import activations, arithmetic, elementary, logic, normalization, pointwise, special
 from ..functions.promotion import Operand
+from .in_place import InPlaceMethods
+from .linear import LinearMethods
+from .reductions import ReductionMethods
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
 
-class MathMethods:
+class MathMethods(ReductionMethods, LinearMethods, InPlaceMethods):
     """A part of Tensor. A method is written out only where its arguments differ from its function's."""
 
     __slots__ = ()
 
     fmod = arithmetic.fmod
-    sign = arithmetic.sign
+    sign = sgn = arithmetic.sign
     square = arithmetic.square
     reciprocal = arithmetic.reciprocal
     maximum = arithmetic.maximum
@@ -27,7 +28,6 @@ class MathMethods:
     clamp = clip = arithmetic.clamp
     floor = arithmetic.floor
     ceil = arithmetic.ceil
-    round = arithmetic.round
     trunc = arithmetic.trunc
     equal = eq = logic.equal
     not_equal = ne = logic.not_equal
@@ -49,60 +49,72 @@ class MathMethods:
     sin = elementary.sin
     cos = elementary.cos
     tan = elementary.tan
-    asin = elementary.asin
-    acos = elementary.acos
-    atan = elementary.atan
-    atan2 = elementary.atan2
+    asin = arcsin = elementary.asin
+    acos = arccos = elementary.acos
+    atan = arctan = elementary.atan
+    atan2 = arctan2 = elementary.atan2
     sinh = elementary.sinh
     cosh = elementary.cosh
     tanh = elementary.tanh
-    asinh = elementary.asinh
-    acosh = elementary.acosh
-    atanh = elementary.atanh
+    asinh = arcsinh = elementary.asinh
+    acosh = arccosh = elementary.acosh
+    atanh = arctanh = elementary.atanh
     erf = elementary.erf
     erfc = elementary.erfc
     sigmoid = activations.sigmoid
     relu = activations.relu
     softmax = normalization.softmax
     log_softmax = normalization.log_softmax
-    mean = reductions.mean
-    prod = reductions.prod
-    var = reductions.var
-    std = reductions.std
-    amax = reductions.amax
-    amin = reductions.amin
-    argmax = reductions.argmax
-    argmin = reductions.argmin
-    all = reductions.all
-    any = reductions.any
-    logsumexp = reductions.logsumexp
+    bitwise_not = invert = logic.invert
+    bitwise_left_shift = logic.bitwise_left_shift
+    bitwise_right_shift = logic.bitwise_right_shift
+    isneginf = logic.isneginf
+    isposinf = logic.isposinf
+    isreal = logic.isreal
+    signbit = logic.signbit
+    addcdiv = pointwise.addcdiv
+    addcmul = pointwise.addcmul
+    approximate_equal = pointwise.approximate_equal
+    copysign = pointwise.copysign
+    deg2rad = pointwise.deg2rad
+    fmax = pointwise.fmax
+    fmin = pointwise.fmin
+    frac = pointwise.frac
+    gcd = pointwise.gcd
+    heaviside = pointwise.heaviside
+    hypot = pointwise.hypot
+    inv = pointwise.inv
+    isclose = pointwise.isclose
+    lcm = pointwise.lcm
+    ldexp = pointwise.ldexp
+    lerp = pointwise.lerp
+    logaddexp = pointwise.logaddexp
+    logaddexp2 = pointwise.logaddexp2
+    logit = pointwise.logit
+    nan_to_num = pointwise.nan_to_num
+    positive = pointwise.positive
+    rad2deg = pointwise.rad2deg
+    sinc = pointwise.sinc
+    xdivy = pointwise.xdivy
+    xlogy = pointwise.xlogy
+    digamma = special.digamma
+    erfinv = special.erfinv
+    i0 = special.i0
+    lgamma = special.lgamma
+    mvlgamma = special.mvlgamma
 
     def where(self: Any, condition: Operand, y: Operand) -> Tensor:
         """Take this tensor where the condition holds, and y elsewhere."""
         return logic.select(condition, self, y)
 
-    def sum(self: Any, axis: Axes = None, *args: Any, **options: Any) -> Tensor:
-        """Return the sum. After the axis comes `keepdims`; or `dtype`, and then `keepdims`."""
-        if args and not isinstance(args[0], bool):
-            options["dtype"], args = args[0], args[1:]
-        return reductions.sum(self, axis, *args, **options)
+    def round(self: Any, decimals: int = 0) -> Tensor:
+        """Round to the nearest number with so many decimals, and to the even one at a tie."""
+        return arithmetic.round(self, decimals=decimals)
 
-    def max(self: Any, *args: Any, **options: Any) -> Any:
-        """Return the largest element; for `max(dim[, keepdim])` or with `return_indices`, its position too."""
-        return _extreme(self, reductions.amax, reductions.max, args, options)
+    def float_power(self: Any, other: Operand) -> Tensor:
+        """Return self ** other in float64."""
+        return pointwise.float_power(self, other)
 
-    def min(self: Any, *args: Any, **options: Any) -> Any:
-        """Return the smallest element; for `min(dim[, keepdim])` or with `return_indices`, its position too."""
-        return _extreme(self, reductions.amin, reductions.min, args, options)
-
-
-def _extreme(
-    x: Tensor,
-    alone: Callable[..., Any],
-    with_position: Callable[..., Any],
-    args: Sequence[Any],
-    options: dict[str, Any],
-) -> Any:
-    """Choose between MindSpore's forms: (dim, keepdim) gives positions too; (axis, keepdims), only on request."""
-    names_dim = "dim" in options or (bool(args) and isinstance(args[0], int) and options.keys() <= {"keepdim"})
-    return (with_position if options.pop("return_indices", names_dim) else alone)(x, *args, **options)
+    def allclose(self: Any, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
+        """Tell whether `isclose` holds everywhere."""
+        return bool(pointwise.isclose(self, other, rtol, atol, equal_nan).all())

@@ -1,12 +1,13 @@
-"""Arithmetic, logic, elementary functions and reductions, as classes."""
+"""Arithmetic, logic and elementary functions, as classes."""
+# ruff: noqa: F403, F405
 
-from ..._tensor import Tensor
-from ...errors import operator_error
-from ...functions import arithmetic, elementary, linear, logic, reductions, state
-from ...functions.arguments import Axes, flag
-from ...functions.promotion import Operand, as_tensor
-from ...ir import primitives
-from ..primitive import Primitive, _Direct
+from ...functions import arithmetic, elementary, logic, state
+from ..primitive import _Direct
+
+# MindSpore keeps these in this module too, and programs import them from it.
+from .linalg_ops import *
+from .reduction_ops import *
+from .special_ops import *
 
 
 class Add(_Direct):
@@ -390,102 +391,17 @@ class AssignSub(_Direct):
 TensorAdd = Add
 
 
-class _Reduction(Primitive):
-    def __init__(self, keep_dims: bool = False) -> None:
-        self.keep_dims = flag(keep_dims, "keep_dims")
-
-
-class ReduceSum(_Reduction):
-    """Sum in the input's own dtype. With `skip_mode`, an empty tuple of axes means none instead of all."""
-
-    def __init__(self, keep_dims: bool = False, skip_mode: bool = False) -> None:
-        super().__init__(keep_dims)
-        self.skip_mode = flag(skip_mode, "skip_mode")
-
-    def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
-        """Reduce along the axes, by default all."""
-        if self.skip_mode and axis in ((), []):
-            return as_tensor(x).copy()
-        return reductions.reduce(primitives.sum_, as_tensor(x), axis, self.keep_dims)
-
-
-class ReduceProd(_Reduction):
-    """Multiply in the input's own dtype."""
-
-    def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
-        """Reduce along the axes, by default all."""
-        return reductions.reduce(primitives.prod, as_tensor(x), axis, self.keep_dims)
-
-
-class ReduceMean(_Reduction):
-    """Average in the input's own dtype."""
-
-    def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
-        """Reduce along the axes, by default all."""
-        return reductions.mean(x, axis, self.keep_dims)
-
-
-class ReduceMax(_Reduction):
-    """Find the largest element."""
-
-    def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
-        """Reduce along the axes, by default all."""
-        return reductions.amax(x, axis, self.keep_dims)
-
-
-class ReduceMin(_Reduction):
-    """Find the smallest element."""
-
-    def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
-        """Reduce along the axes, by default all."""
-        return reductions.amin(x, axis, self.keep_dims)
-
-
-class ReduceAll(_Reduction):
-    """Tell whether every element is true."""
-
-    def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
-        """Reduce along the axes, by default all."""
-        return reductions.all(x, axis, self.keep_dims)
-
-
-class ReduceAny(_Reduction):
-    """Tell whether some element is true."""
-
-    def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
-        """Reduce along the axes, by default all."""
-        return reductions.any(x, axis, self.keep_dims)
-
-
-class BatchMatMul(Primitive):
-    """Multiply the last two axes as matrices, either of which may be transposed first."""
-
-    def __init__(self, transpose_a: bool = False, transpose_b: bool = False) -> None:
-        self.transpose_a = flag(transpose_a, "transpose_a")
-        self.transpose_b = flag(transpose_b, "transpose_b")
-
-    def __call__(self, a: Operand, b: Operand) -> Tensor:
-        """Return the product."""
-        x, y = as_tensor(a), as_tensor(b)
-        if min(x.ndim, y.ndim) < 2 or (isinstance(self, MatMul) and max(x.ndim, y.ndim) > 2):
-            raise operator_error(ValueError, f"needs matrices, not shapes {x.shape} and {y.shape}")
-        return linear.matmul(
-            x.swapaxes(-1, -2) if self.transpose_a else x, y.swapaxes(-1, -2) if self.transpose_b else y
-        )
-
-
-class MatMul(BatchMatMul):
-    """Multiply two matrices, either of which may be transposed first."""
-
-
 # fmt: off
 __all__ = [
-    "ACos", "Abs", "Acosh", "Add", "AddN", "Asin", "Asinh", "AssignAdd", "AssignSub", "Atan", "Atan2", "Atanh",
-    "BatchMatMul", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Ceil", "Cos", "Cosh", "Div", "DivNoNan", "Equal", "Erf",
-    "Erfc", "Exp", "Expm1", "Floor", "FloorDiv", "FloorMod", "Greater", "GreaterEqual", "Invert", "IsFinite", "IsInf",
-    "IsNan", "Less", "LessEqual", "Log", "Log1p", "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "MatMul",
-    "Maximum", "Minimum", "Mod", "Mul", "Neg", "NotEqual", "Pow", "RealDiv", "Reciprocal", "ReduceAll", "ReduceAny",
-    "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum", "Rint", "Round", "Rsqrt", "Sign", "Sin", "Sinh",
-    "Sqrt", "Square", "SquaredDifference", "Sub", "Tan", "TensorAdd", "Trunc",
+    "ACos", "Abs", "AccumulateNV2", "Acosh", "Add", "AddN", "Addcdiv", "Addcmul", "ApproximateEqual", "Asin", "Asinh",
+    "AssignAdd", "AssignSub", "Atan", "Atan2", "Atanh", "BesselI0", "BesselI0e", "BesselI1", "BesselI1e", "BitwiseAnd",
+    "BitwiseOr", "BitwiseXor", "Ceil", "Cos", "Cosh", "Digamma", "Div", "DivNoNan", "Eps", "Equal", "Erf", "Erfc",
+    "Erfinv", "Exp", "Expm1", "Floor", "FloorDiv", "FloorMod", "Fmax", "Fmin", "Gcd", "Greater", "GreaterEqual",
+    "Heaviside", "Hypot", "Inv", "Invert", "IsClose", "IsFinite", "IsInf", "IsNan", "Lcm", "LeftShift", "Lerp", "Less",
+    "LessEqual", "Lgamma", "Log", "Log1p", "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "Logit", "Maximum",
+    "Minimum", "Mod", "Mul", "MulNoNan", "Mvlgamma", "NanToNum", "Neg", "NotEqual", "Polygamma", "PopulationCount",
+    "Pow", "RealDiv", "Reciprocal", "RightShift", "Rint", "Round", "Rsqrt", "Sign", "Sin", "Sinc", "Sinh", "Sqrt",
+    "Square", "SquaredDifference", "Sub", "Tan", "TensorAdd", "Trunc", "TruncateDiv", "TruncateMod", "Xdivy", "Xlogy",
+    "Zeta",
 ]
 # fmt: on

@@ -1,0 +1,136 @@
+"""Running totals and extremes along an axis, and differences, which undo them."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from ..dispatch import apply, dtype_of
+from ..dtype import _to_numpy
+from ..errors import operator_error
+from ..ir import primitives as p
+from . import reductions
+from .arguments import integer, one_axis
+from .indexing import take_along
+from .logic import isnan, select
+from .movement import broadcast_to, concat, flip, reshape
+from .pointwise import logaddexp, positive
+from .promotion import FLOAT16, INT32, INT64, Operand, as_float, as_tensor, constant, convert, promote, widened, working
+from .state import stop_gradient
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def with_axis(value: Operand, axis: Any) -> tuple[Tensor, int]:
+    """Return an operand and one of its axes, counted from the front. A 0-d tensor becomes a vector."""
+    x = as_tensor(value)
+    x = x if x.ndim else reshape(x, 1)
+    return x, one_axis(axis, x.shape)
+
+
+def part(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
+    """Slice along one axis, which is counted from the front."""
+    return x[(*[slice(None)] * axis, slice(start, stop))]
+
+
+def positions_along(x: Tensor, axis: int) -> Tensor:
+    """Return each element's int64 position along an axis, in a shape that broadcasts to that of x."""
+    counting = apply(p.iota, size=x.shape[axis], dtype=INT64)
+    return reshape(counting, [extent if number == axis else 1 for number, extent in enumerate(x.shape)])
+
+
+def _delayed(x: Tensor, axis: int, distance: int, fill: float) -> Tensor:
+    """Move the elements toward the end of an axis."""
+    widths = tuple((distance if number == axis else 0, 0) for number in range(x.ndim))
+    return part(apply(p.pad, x, constant(fill, dtype_of(x)), widths=widths), axis, 0, x.shape[axis])
+
+
+def _log_sums(x: Tensor, axis: int) -> Tensor:
+    # No one shift keeps exp in range for all the prefixes, so neighbours are combined over a reach that doubles.
+    for step in range((x.shape[axis] - 1).bit_length()):
+        x = logaddexp(_delayed(x, axis, 2**step, -math.inf), x)
+    return x
+
+
+def running(value: Operand, axis: Any, combine: str, exclusive: bool = False, reverse: bool = False) -> Tensor:
+    """Combine each element with those before it, or after it, by "add", "mul" or "logaddexp"."""
+    original = as_tensor(value)
+    x, axis = with_axis(original, axis)
+    if dtype_of(x).kind == "b":
+        raise operator_error(TypeError, "needs a numeric dtype, not bool")
+    x = widened(x) if dtype_of(x) == FLOAT16 else x
+    x = flip(x, [axis]) if reverse else x
+    x = _delayed(x, axis, 1, {"add": 0, "mul": 1, "logaddexp": -math.inf}[combine]) if exclusive else x
+    x = _log_sums(x, axis) if combine == "logaddexp" else apply(p.scan, x, axis=axis, combine=combine)
+    return reshape(convert(flip(x, [axis]) if reverse else x, dtype_of(original)), original.shape)
+
+
+def cumsum(x: Operand, axis: int, dtype: Any = None) -> Tensor:
+    """Return the running sums in the input's dtype; bools add up as int32."""
+    terms = as_tensor(x)
+    own = INT32 if dtype_of(terms).kind == "b" else dtype_of(terms)
+    return running(convert(terms, own if dtype is None else _to_numpy(dtype)), axis, "add")
+
+
+def cumprod(input: Operand, dim: int, dtype: Any = None) -> Tensor:
+    """Return the running products. Bools and integers multiply as int64."""
+    return running(reductions.accumulating(input, dtype), dim, "mul")
+
+
+def logcumsumexp(input: Operand, axis: int) -> Tensor:
+    """Return log(cumsum(exp(input))), without overflow."""
+    return running(as_float(input), axis, "logaddexp")
+
+
+def _running_extreme(value: Operand, axis: int, combine: str) -> tuple[Tensor, Tensor]:
+    original = as_tensor(value)
+    x, axis = with_axis(original, axis)
+    keys = stop_gradient(convert(x, INT32) if dtype_of(x).kind == "b" else x)
+    is_record = (keys == apply(p.scan, keys, axis=axis, combine=combine)) | isnan(keys)
+    positions = apply(p.scan, select(is_record, positions_along(x, axis), 0), axis=axis, combine="maximum")
+    return reshape(take_along(x, positions, axis), original.shape), reshape(positions, original.shape)
+
+
+def cummax(input: Operand, axis: int) -> tuple[Tensor, Tensor]:
+    """Return the largest element so far, and its last int64 position."""
+    return _running_extreme(input, axis, "maximum")
+
+
+def cummin(input: Operand, axis: int) -> tuple[Tensor, Tensor]:
+    """Return the smallest element so far, and its last int32 position."""
+    values, positions = _running_extreme(input, axis, "minimum")
+    return values, convert(positions, INT32)
+
+
+def diff(
+    x: Operand, n: int = 1, axis: int = -1, prepend: Operand | None = None, append: Operand | None = None
+) -> Tensor:
+    """Take the differences of neighbours n times, after extending the axis at either end."""
+    result = positive(x)
+    axis = one_axis(axis, result.shape)
+    if integer(n, "n") < 0:
+        raise operator_error(ValueError, f"n must not be negative, but is {n}")
+    if prepend is not None or append is not None:
+        border = (*result.shape[:axis], 1, *result.shape[axis + 1 :])
+        pieces = promote(*(piece for piece in (prepend, result, append) if piece is not None))
+        result = concat([piece if piece.ndim else broadcast_to(piece, border) for piece in pieces], axis)
+    for _ in range(n):
+        result = part(result, axis, 1, None) - part(result, axis, None, -1)
+    return result
+
+
+def trapz(y: Operand, x: Operand | None = None, *, dx: float = 1.0, dim: int = -1) -> Tensor:
+    """Integrate by the trapezoidal rule, over the points x or at a spacing of dx."""
+    heights, dtype = working(y)
+    axis = one_axis(dim, heights.shape)
+    widths: Operand = dx
+    if x is not None:
+        points = convert(as_tensor(x), dtype_of(heights))
+        along = 0 if points.ndim == 1 else one_axis(axis - heights.ndim, points.shape)
+        if points.shape[along] != heights.shape[axis]:
+            raise operator_error(ValueError, f"shapes {points.shape} and {heights.shape} differ along axis {dim}")
+        widths = diff(points, axis=along)
+        widths = reshape(widths, widths.shape + (1,) * (heights.ndim - 1 - axis)) if points.ndim == 1 else widths
+    areas = (part(heights, axis, 1, None) + part(heights, axis, None, -1)) * widths
+    return convert(reductions.sum(areas, axis - heights.ndim) / 2, dtype)
