@@ -15,7 +15,7 @@ from .indexing import take_along
 from .logic import isnan, select
 from .movement import broadcast_to, concat, flip, reshape
 from .pointwise import logaddexp, positive
-from .promotion import FLOAT16, INT32, INT64, Operand, as_float, as_tensor, constant, convert, promote, widened, working
+from .promotion import INT32, INT64, Operand, as_float, as_tensor, constant, convert, promote, widened, working
 from .state import stop_gradient
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def running(value: Operand, axis: Any, combine: str, exclusive: bool = False, re
     x, axis = with_axis(original, axis)
     if dtype_of(x).kind == "b":
         raise operator_error(TypeError, "needs a numeric dtype, not bool")
-    x = widened(x) if dtype_of(x) == FLOAT16 else x
+    x = widened(x) if combine == "logaddexp" else x
     x = flip(x, [axis]) if reverse else x
     x = _delayed(x, axis, 1, {"add": 0, "mul": 1, "logaddexp": -math.inf}[combine]) if exclusive else x
     x = _log_sums(x, axis) if combine == "logaddexp" else apply(p.scan, x, axis=axis, combine=combine)

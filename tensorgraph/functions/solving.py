@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..dispatch import apply, dtype_of
-from ..errors import operator_error
+from ..errors import operator_error, operator_name
 from ..ir import primitives as p
 from ..ir.node import Shape
 from ..ir.types import broadcast_shapes
@@ -43,17 +43,23 @@ def matrices(value: Operand, square: bool = False, any_dtype: bool = False) -> T
     return x
 
 
-def lapack(function: Callable[..., Any], tensors: Tensors, shapes: Sequence[Shape], failure: str) -> list[Tensor]:
+def lapack(
+    function: Callable[..., Any],
+    tensors: Tensors,
+    shapes: Sequence[Shape],
+    failure: str,
+    kind: type[Exception] = ValueError,
+) -> list[Tensor]:
     """Run a function of arrays in float64, and round its results to the first tensor's dtype."""
     dtype = dtype_of(tensors[0])
-    message = str(operator_error(ValueError, failure))  # A plan runs the function long after the operator's call.
+    message = f"{operator_name()}: {failure}"  # A plan runs the function long after the operator's call.
 
     def run(*arrays: np.ndarray) -> tuple[np.ndarray, ...]:
         with np.errstate(all="ignore"):
             try:
                 results = function(*(array.astype(np.float64) for array in arrays))
             except np.linalg.LinAlgError:
-                raise ValueError(message) from None
+                raise kind(message) from None
             return tuple(np.array(each, dtype, order="C") for each in (results if len(shapes) > 1 else [results]))
 
     return call_host(run, list(tensors), [(shape, dtype) for shape in shapes])
@@ -186,9 +192,8 @@ def cholesky(input_x: Operand, upper: bool = False) -> Tensor:
 
     x = matrices(input_x, square=True)
     x = transposed(x) if flag(upper, "upper") else x
-    (factor,) = with_gradient(
-        lapack(np.linalg.cholesky, [x], [x.shape], "the matrix is not positive definite"), [x], rule
-    )
+    factors = lapack(np.linalg.cholesky, [x], [x.shape], "the matrix is not positive definite", RuntimeError)
+    (factor,) = with_gradient(factors, [x], rule)
     return transposed(factor) if upper else factor
 
 

@@ -130,7 +130,7 @@ def nanmedian(input: Operand, axis: int = -1, keepdims: bool = False) -> tuple[T
 
 def _quantile(value: Operand, q: Operand, axis: int | None, keepdims: bool, skips_nan: bool) -> Tensor:
     original, dtype = working(value)
-    levels = in_dtype(q, FLOAT64)
+    levels = in_dtype(np.array(q, FLOAT64) if isinstance(q, list | tuple) else q, FLOAT64)
     if levels.ndim > 1:
         raise operator_error(ValueError, f"q must be a number or a vector, not of shape {levels.shape}")
     require((levels >= 0) & (levels <= 1), ValueError, "q must be from 0 to 1, not {}", levels)

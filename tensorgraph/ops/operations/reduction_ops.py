@@ -9,11 +9,18 @@ from ..._tensor import Tensor
 from ...dtype import int32, int64
 from ...errors import operator_error
 from ...functions import creation, cumulative, norms, reductions, sorting, statistics
-from ...functions.arguments import Axes, flag, integer
+from ...functions.arguments import Axes, flag, integer, one_axis
 from ...functions.pointwise import real
 from ...functions.promotion import Operand, as_tensor
 from ...ir import primitives
 from ..primitive import Primitive, _Direct
+
+
+def _each_once(x: Operand, axis: Axes) -> Axes:
+    """Return the axes without repeats, which MindSpore 1.7's classes allow."""
+    if not isinstance(axis, tuple | list) or len(axis) < 2:
+        return axis
+    return tuple({one_axis(number, as_tensor(x).shape) for number in axis})
 
 
 class _Reduction(Primitive):
@@ -32,7 +39,7 @@ class ReduceSum(_Reduction):
         """Reduce along the axes, by default all."""
         if self.skip_mode and axis in ((), []):
             return as_tensor(x).copy()
-        return reductions.reduce(primitives.sum_, as_tensor(x), axis, self.keep_dims)
+        return reductions.reduce(primitives.sum_, as_tensor(x), _each_once(x, axis), self.keep_dims)
 
 
 class ReduceProd(_Reduction):
@@ -40,7 +47,7 @@ class ReduceProd(_Reduction):
 
     def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
         """Reduce along the axes, by default all."""
-        return reductions.reduce(primitives.prod, as_tensor(x), axis, self.keep_dims)
+        return reductions.reduce(primitives.prod, as_tensor(x), _each_once(x, axis), self.keep_dims)
 
 
 class ReduceMean(_Reduction):
@@ -48,7 +55,7 @@ class ReduceMean(_Reduction):
 
     def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
         """Reduce along the axes, by default all."""
-        return reductions.mean(x, axis, self.keep_dims)
+        return reductions.mean(x, _each_once(x, axis), self.keep_dims)
 
 
 class ReduceMax(_Reduction):
@@ -56,7 +63,7 @@ class ReduceMax(_Reduction):
 
     def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
         """Reduce along the axes, by default all."""
-        return reductions.amax(x, axis, self.keep_dims)
+        return reductions.amax(x, _each_once(x, axis), self.keep_dims)
 
 
 class ReduceMin(_Reduction):
@@ -64,7 +71,7 @@ class ReduceMin(_Reduction):
 
     def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
         """Reduce along the axes, by default all."""
-        return reductions.amin(x, axis, self.keep_dims)
+        return reductions.amin(x, _each_once(x, axis), self.keep_dims)
 
 
 class ReduceAll(_Reduction):
@@ -72,7 +79,7 @@ class ReduceAll(_Reduction):
 
     def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
         """Reduce along the axes, by default all."""
-        return reductions.all(x, axis, self.keep_dims)
+        return reductions.all(x, _each_once(x, axis), self.keep_dims)
 
 
 class ReduceAny(_Reduction):
@@ -80,7 +87,7 @@ class ReduceAny(_Reduction):
 
     def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
         """Reduce along the axes, by default all."""
-        return reductions.any(x, axis, self.keep_dims)
+        return reductions.any(x, _each_once(x, axis), self.keep_dims)
 
 
 class EuclideanNorm(_Reduction):
