@@ -30,6 +30,11 @@ def cast(input: Operand, dtype: Any) -> Tensor:
     return apply(p.identity, converted) if converted is input else converted
 
 
+def type_as(input: Operand, other: Tensor) -> Tensor:
+    """Convert to another tensor's dtype."""
+    return cast(input, other.dtype)
+
+
 def full(size: int | Sequence[int], fill_value: Operand, *, dtype: Any = None) -> Tensor:
     """Return a tensor that holds one value everywhere."""
     value = as_tensor(fill_value) if dtype is None else in_dtype(fill_value, _to_numpy(dtype))
@@ -121,9 +126,13 @@ def range_(start: Any, end: Any, step: Any, maxlen: int = 1000000) -> Tensor:
     """Return start, start + step, ... short of end, which must be at most `maxlen` numbers. Tensors give the dtype."""
     dtype = dtype_of(promote(start, end, step)[0])
     start, end, step = map(_number, (start, end, step))
-    if step and not 0 <= (end - start) / step <= positive(maxlen, "maxlen"):
+    if not step:
+        raise operator_error(ValueError, "step must not be 0")
+    # In the bounds' own precision, so that their rounding adds no number.
+    count = np.ceil(dtype.type((end - start) / step)) if dtype.kind == "f" else -((start - end) // step)
+    if (end - start) * step < 0 or not count <= positive(maxlen, "maxlen"):
         raise operator_error(ValueError, f"steps of {step} do not get from {start} to {end} within maxlen {maxlen}")
-    return arange(start, end, step, dtype=dtype)
+    return cast(counting(int(count), dtype=FLOAT64 if dtype.kind == "f" else INT64) * step + start, dtype)
 
 
 def _spaced(start: Operand, end: Operand, steps: int) -> Tensor:
@@ -163,6 +172,13 @@ def meshgrid(*inputs: Operand, indexing: str = "xy") -> tuple[Tensor, ...]:
         broadcast_to(reshape(vector, [vector.size if other == axis else 1 for other in range(len(axes))]), shape)
         for vector, axis in zip(vectors, axes, strict=True)
     )
+
+
+def vander(x: Operand, N: int | None = None) -> Tensor:  # noqa: N803
+    """Return a row for each element of a vector, with its powers from 0 up to N - 1."""
+    x = as_tensor(x)
+    check_rank(x.shape, "x", 1)
+    return expand_dims(x, 1) ** counting(x.size if N is None else positive(N, "N"), dtype=dtype_of(x))
 
 
 def integer_tensor(value: Operand, name: str) -> Tensor:

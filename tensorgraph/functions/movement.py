@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..dispatch import apply, dtype_of
+from ..dispatch import Holder, apply, dtype_of
 from ..errors import operator_error
 from ..ir import primitives as p
 from .arguments import Axes, integer, integers, one_axis, reduced_axes, sizes
@@ -185,22 +185,28 @@ def _border(x: Tensor, axis: int, before: int, after: int, mode: str) -> Tensor:
     return concat([head, x, tail], axis)
 
 
-def pad_axes(x: Tensor, widths: Sequence[Sequence[int]], mode: str = "constant", value: Operand = 0) -> Tensor:
-    """Add (before, after) to each axis; a negative width crops first. The modes are `pad`'s, and "symmetric"."""
-    if len(widths) != x.ndim:
-        raise operator_error(ValueError, f"needs a pair of widths for each axis of shape {x.shape}, not {widths}")
+def _cropped(x: Tensor, widths: Sequence[Sequence[int]]) -> Tensor:
     for axis, (before, after) in enumerate(widths):
         if min(before, after) < 0:
             start, stop = max(-before, 0), x.shape[axis] - max(-after, 0)
             if stop < start:
                 raise operator_error(ValueError, f"padding {before, after} removes more than shape {x.shape} holds")
             x = _along(x, axis, range(start, stop))
+    return x
+
+
+def pad_axes(x: Tensor, widths: Sequence[Sequence[int]], mode: str = "constant", value: Operand = 0) -> Tensor:
+    """Add (before, after) to each axis, or crop by a negative width. The modes are `pad`'s, and "symmetric"."""
+    if len(widths) != x.ndim:
+        raise operator_error(ValueError, f"needs a pair of widths for each axis of shape {x.shape}, not {widths}")
     added = tuple((max(before, 0), max(after, 0)) for before, after in widths)
     if mode == "constant" or not any(map(any, added)):
-        return apply(p.pad, x, reshape(in_dtype(value, dtype_of(x)), ()), widths=added)
+        return apply(p.pad, _cropped(x, widths), reshape(in_dtype(value, dtype_of(x)), ()), widths=added)
+    # A circle closes around what is kept, while a mirror also shows what is cropped.
+    x = _cropped(x, widths) if mode == "circular" else x
     for axis, pair in enumerate(added):
         x = _border(x, axis, *pair, mode) if any(pair) else x
-    return x
+    return x if mode == "circular" else _cropped(x, widths)
 
 
 def pad(input_x: Operand, padding: Sequence[int], mode: str = "constant", value: Operand | None = None) -> Tensor:
@@ -235,6 +241,16 @@ def shape(input_x: Operand) -> tuple[int, ...]:
 def dtype(input_x: Operand) -> Type:
     """Return a tensor's element type."""
     return as_tensor(input_x).dtype
+
+
+def is_tensor(obj: Any) -> bool:
+    """Tell whether something is a Tensor."""
+    return isinstance(obj, Holder)
+
+
+def is_floating_point(input: Operand) -> bool:
+    """Tell whether a tensor holds floats."""
+    return dtype_of(as_tensor(input)).kind == "f"
 
 
 def rank(input_x: Operand) -> int:

@@ -51,7 +51,7 @@ def _updates_for(base: Tensor, updates: Operand, shape: Shape) -> Tensor:
     return values if values.shape == shape else broadcast_to(values, shape)
 
 
-def _place_slices(base: Tensor, index: Tensor, updates: Operand, axis: int, combine: str) -> Tensor:
+def place_slices(base: Tensor, index: Tensor, updates: Operand, axis: int, combine: str) -> Tensor:
     """Combine updates into the slices that `take(base, index, axis)` would pick. The index is not checked."""
     before, after = base.shape[:axis], base.shape[axis + 1 :]
     values = reshape(_updates_for(base, updates, (*before, *index.shape, *after)), (*before, index.size, *after))
@@ -64,13 +64,13 @@ def scatter_slices(
     """Combine updates into the slices along an axis that `indices` names."""
     x = as_tensor(base)
     axis = one_axis(axis, x.shape)
-    return _place_slices(x, checked_index(as_tensor(indices), x.shape[axis], negative), updates, axis, combine)
+    return place_slices(x, checked_index(as_tensor(indices), x.shape[axis], negative), updates, axis, combine)
 
 
 def scatter_points(base: Operand, indices: Operand, updates: Operand, combine: str) -> Tensor:
     """Combine updates into the elements or slices that `gather_nd` would pick."""
     x = as_tensor(base)
-    return reshape(_place_slices(*rows_at(x, indices), updates, 0, combine), x.shape)
+    return reshape(place_slices(*rows_at(x, indices), updates, 0, combine), x.shape)
 
 
 def scatter_elements(base: Operand, axis: int, index: Operand, source: Operand, combine: str) -> Tensor:
@@ -164,7 +164,7 @@ def slice_scatter(
     """Return the input with `src` in place of start:end:step along an axis."""
     x = as_tensor(input)
     axis = one_axis(axis, x.shape)
-    return _place_slices(
+    return place_slices(
         x, slice_along(counting(x.shape[axis]), 0, start, end, positive(step, "step")), src, axis, "set"
     )
 
@@ -206,7 +206,7 @@ def _segments(x: Tensor, segment_ids: Operand, num_segments: int, start: float, 
     require(ids < count, IndexError, f"segment id {{}} is out of range for {count} segments", ids)
     terms = widened(x) if dtype_of(x).kind == "f" else x
     base = full((count, *x.shape[ids.ndim :]), start, dtype=terms.dtype)
-    return convert(_place_slices(base, ids, terms, 0, combine), dtype_of(x))
+    return convert(place_slices(base, ids, terms, 0, combine), dtype_of(x))
 
 
 def _limits(x: Tensor) -> tuple[float, float]:

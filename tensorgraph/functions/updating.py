@@ -7,9 +7,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from .arranging import ravel
+from .creation import integer_tensor, zeros
+from .indexing import checked_index
+from .logic import select
 from .options import check_rank
 from .promotion import Operand, as_tensor
-from .scattering import scatter_points, scatter_slices
+from .scattering import place_slices, scatter_points, scatter_slices
 from .state import assign
 
 if TYPE_CHECKING:
@@ -97,6 +101,15 @@ def index_add(
     """Add y to a Parameter's slices along an axis. The indices are always checked."""
     check_rank(as_tensor(indices).shape, "indices", 1)
     return _written(x, scatter_slices(x, indices, y, "add", axis))
+
+
+def update_cache(input_x: Tensor, indices: Operand, updates: Operand, max_num: int) -> Tensor:
+    """Put updates in rows of a Parameter, skipping indices outside range(max_num). Return a single zero."""
+    rows = ravel(integer_tensor(indices, "indices"))
+    is_used = (rows >= 0) & (rows < max_num)
+    checked_index(select(is_used, rows, 0), len(input_x))
+    assign(input_x, place_slices(input_x, select(is_used, rows, -1), updates, 0, "set"))
+    return zeros(1, input_x.dtype)
 
 
 def inplace_index_add(var: Tensor, indices: Operand, updates: Operand, axis: int) -> Tensor:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 
-# Along one axis, the pixels that make up each point: their positions, as whole floats, and their weights.
+# Along one axis, the pixels that make up each point: their positions, as whole floats, and weights that add up to 1.
 Taps: TypeAlias = "list[tuple[Tensor, Tensor | float]]"
 
 
@@ -45,14 +44,20 @@ def _cubic(coordinate: Tensor) -> Taps:
 def _sample(images: Tensor, numbers: Tensor, taps: Sequence[Taps]) -> Tensor:
     """Blend pixels of the images (N, ..., C) with these numbers, into (points..., C). Beyond an image lies zero."""
     pixels = reshape(images, (math.prod(images.shape[:-1]), images.shape[-1]))
-    terms = []
-    for choice in itertools.product(*taps):
-        row, is_inside, weight = numbers, as_tensor(True), in_dtype(1, dtype_of(images))
-        for extent, (position, factor) in zip(images.shape[1:-1], choice, strict=True):
-            row = row * extent + convert(position, INT64)
-            is_inside, weight = is_inside & (position >= 0) & (position < extent), weight * factor
-        terms.append(take(pixels, select(is_inside, row, -1), 0) * expand_dims(weight, -1))
-    return sum(terms[1:], terms[0])
+
+    def blend(axis: int, row: Tensor, is_inside: Tensor) -> Tensor:
+        if axis == len(taps):
+            return take(pixels, select(is_inside, row, -1), 0)
+        extent = images.shape[axis + 1]
+        first, *others = (
+            blend(axis + 1, row * extent + convert(at, INT64), is_inside & (at >= 0) & (at < extent))
+            for at, _ in taps[axis]
+        )
+        # Adding differences to the first tap keeps a constant image exactly constant.
+        weighted = zip(others, taps[axis][1:], strict=True)
+        return sum(((other - first) * expand_dims(weight, -1) for other, (_, weight) in weighted), first)
+
+    return blend(0, numbers, as_tensor(True))
 
 
 def _inside(coordinate: Tensor, extent: int, padding_mode: str, align_corners: bool) -> Tensor:
@@ -104,9 +109,11 @@ def affine_grid(theta: Operand, size: Sequence[int], align_corners: bool = False
 def _crop_taps(low: Tensor, high: Tensor, extent: int, size: int, trailing: int, method: str) -> tuple[Taps, Tensor]:
     """Return the taps of `size` points between two sides of each box, and which of those lie in the image."""
     steps = counting(size, trailing, dtype_of(low))
-    share = steps / (size - 1) if size > 1 else steps + 0.5
-    # Each half counts from its own side, so that rounding cannot push a point on the image's edge outside.
-    coordinate = select(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share)) * (extent - 1)
+    if size > 1:  # The last point is set apart, so that rounding cannot push it off the image's edge.
+        stride = (high - low) * (extent - 1) / (size - 1)
+        coordinate = select(steps == size - 1, high * (extent - 1), low * (extent - 1) + steps * stride)
+    else:
+        coordinate = (low + high) / 2 * (extent - 1)
     is_inside = (coordinate >= 0) & (coordinate <= extent - 1)
     if method == "bilinear_v2":  # The box is cut out in whole pixels, and then resized.
         first = (low * extent).trunc()
@@ -139,16 +146,18 @@ def crop_and_resize(
     return masked_fill(crops, ~expand_dims(has_row & has_column, -1), extrapolation_value)
 
 
-def _bin_taps(start: Tensor, length: Tensor, extent: int, bins: int, samples: int, trailing: int) -> Taps:
-    """Return the taps of the samples in each bin along one side of each region, weighted to add up to their mean."""
+def _bin_taps(
+    start: Tensor, length: Tensor, extent: int, bins: int, samples: int, trailing: int
+) -> tuple[Taps, Tensor]:
+    """Return the taps of the samples in each bin along one side of each region, and how many samples a bin has."""
     dtype, width = dtype_of(start), length / bins
     counts = in_dtype(samples, dtype) if samples > 0 else width.ceil().clamp(1)
     most = samples if samples > 0 else int(counts.amax()) if counts.size else 1
     steps = counting(most, trailing, dtype)
     coordinate = start + width * (counting(bins, trailing + 1, dtype) + (steps + 0.5) / counts)
     counted = (steps < counts) & (coordinate >= -1) & (coordinate <= extent)
-    taps = _linear(select(counted, coordinate.clamp(0, extent - 1), -2))  # At -2 both taps read the zero outside.
-    return [(position, weight / counts) for position, weight in taps]
+    # At -2 both taps read the zero outside.
+    return _linear(select(counted, coordinate.clamp(0, extent - 1), -2)), counts
 
 
 def roi_align(features: Operand, rois: Operand, bins: Shape, scale: float, samples: int, end_mode: int) -> Tensor:
@@ -164,10 +173,11 @@ def roi_align(features: Operand, rois: Operand, bins: Shape, scale: float, sampl
     number, left, top, right, bottom = unstack(
         reshape(convert(regions, dtype_of(images)), (len(regions), 1, 1, 1, 1, 5)), -1
     )
-    taps = []
+    sides = []
     for axis, (low, high) in enumerate([(top, bottom), (left, right)]):
         length = (high + end_mode) * scale - low * scale
         length = length if end_mode else length.clamp(1)
-        taps.append(_bin_taps(low * scale, length, x.shape[2 + axis], bins[axis], samples, 2 - 2 * axis))
-    points = _sample(images, checked_index(convert(number, INT64), len(x), negative=False), taps)
-    return convert(movedim(points.sum((2, 4)), -1, 1), dtype_of(x))
+        sides.append(_bin_taps(low * scale, length, x.shape[2 + axis], bins[axis], samples, 2 - 2 * axis))
+    (rows, row_count), (columns, column_count) = sides
+    points = _sample(images, checked_index(convert(number, INT64), len(x), negative=False), [rows, columns])
+    return convert(movedim((points / expand_dims(row_count * column_count, -1)).sum((2, 4)), -1, 1), dtype_of(x))

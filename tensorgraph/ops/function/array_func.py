@@ -53,6 +53,8 @@ from ...functions.creation import (
     scalar_to_tensor,
     sequence_mask,
     tuple_to_array,
+    type_as,
+    vander,
     zeros,
     zeros_like,
 )
@@ -91,6 +93,8 @@ from ...functions.movement import (
     expand_dims,
     flatten,
     flip,
+    is_floating_point,
+    is_tensor,
     mirror_pad,
     numel,
     pad,
@@ -156,12 +160,13 @@ from ...functions.updating import (
     scatter_nd_mul,
     scatter_nd_sub,
     scatter_nd_update,
-    scatter_sub,
     scatter_update,
 )
 from ...functions.warping import affine_grid, crop_and_resize, grid_sample
+from ...functions.windows import bartlett_window, blackman_window, hamming_window, hann_window, kaiser_window
 
 cat = concat
+identity = deepcopy
 moveaxis = movedim
 tensor_slice = slice
 upsample = interpolate

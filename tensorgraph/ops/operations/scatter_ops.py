@@ -339,6 +339,12 @@ class IndexAdd(Primitive):
         return updating.index_add(x, indices, y, self.axis)
 
 
+class UpdateCache(_Direct):
+    """Put updates in rows of a Parameter, skipping indices outside range(max_num). Return a single zero."""
+
+    _function = staticmethod(updating.update_cache)
+
+
 GatherV2 = Gather
 InplaceIndexAdd = IndexAdd
 ScatterNonAliasingAdd = ScatterNdAdd
@@ -353,5 +359,6 @@ __all__ = [
     "TensorScatterMax", "TensorScatterMin", "TensorScatterMul", "TensorScatterSub", "TensorScatterUpdate", "Unique",
     "UniqueConsecutive", "UniqueWithPad", "UnravelIndex", "UnsortedSegmentMax", "UnsortedSegmentMin",
     "UnsortedSegmentProd", "UnsortedSegmentSum",
+    "UpdateCache",
 ]
 # fmt: on
