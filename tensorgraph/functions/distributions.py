@@ -16,7 +16,7 @@ from ..dtype import _to_numpy
 from ..errors import operator_error
 from ..ir import primitives as p
 from ..ir.node import Shape
-from .arguments import flag, integer, sizes
+from .arguments import flag, sizes
 from .arithmetic import floor, maximum, minimum
 from .creation import arange, zeros
 from .elementary import exp, log, rsqrt, sqrt
@@ -25,6 +25,7 @@ from .host import require
 from .indexing import checked_index, scatter_along, take, take_along
 from .logic import isfinite, select
 from .movement import pad, reshape, stack
+from .options import positive
 from .promotion import BOOL, FLOAT32, INT32, INT64, Operand, as_tensor, convert, in_dtype
 from .reductions import amax, argmax, sum
 from .state import stop_gradient
@@ -51,13 +52,6 @@ def shape_with(shape: Any, *parameters: Tensor) -> Shape:
         return np.broadcast_shapes(*shapes)
     except ValueError:
         raise operator_error(ValueError, f"shapes {', '.join(map(str, shapes))} do not broadcast") from None
-
-
-def positive(value: Any, name: str) -> int:
-    """Return an argument that must be an integer above 0."""
-    if (number := integer(value, name)) <= 0:
-        raise operator_error(ValueError, f"{name} must be positive, not {number}")
-    return number
 
 
 def between(stream: Stream, shape: Any, low: Operand, high: Operand, dtype: np.dtype) -> Tensor:

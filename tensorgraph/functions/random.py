@@ -10,11 +10,12 @@ from ..dtype import _to_numpy, float32, int64
 from ..errors import operator_error
 from . import distributions
 from .arguments import flag, integer, sizes, spread_out
-from .distributions import dtype_of_kind, positive, shape_with
+from .distributions import dtype_of_kind, shape_with
 from .generator import FLOAT64, Stream, checked_seed, private_stream, shared_stream
 from .host import require
 from .indexing import take
 from .noise import probability
+from .options import positive
 from .promotion import FLOAT32, INT32, INT64, Operand, as_float, as_tensor, convert, in_dtype, promote, widened
 
 if TYPE_CHECKING:

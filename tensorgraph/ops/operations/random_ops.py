@@ -9,11 +9,12 @@ from ...errors import operator_error
 from ...functions import distributions, noise, random
 from ...functions.arguments import flag, integer, sizes
 from ...functions.creation import arange
-from ...functions.distributions import dtype_of_kind, positive
+from ...functions.distributions import dtype_of_kind
 from ...functions.generator import Stream, checked_seed, private_stream, shared_stream
 from ...functions.host import require
 from ...functions.logic import select
 from ...functions.movement import broadcast_to
+from ...functions.options import positive
 from ...functions.promotion import INT32, Operand, as_float, as_tensor, convert, in_dtype, widened
 from ...functions.random import Sizes
 from ..primitive import Primitive
