@@ -28,10 +28,16 @@ from .kernels.backend import on_host
 from .kernels.cpu import memory
 from .methods.arrays import ArrayMethods
 from .methods.math import MathMethods
+from .printing import text_of
+from .recording import Trace
 from .scalars import TracedFloat
 from .settings import settings
 
 _OPERAND_TYPES: Any = (dispatch.Holder, int, float, np.ndarray, np.generic, list, tuple)
+
+
+def _is_tracing() -> bool:
+    return isinstance(dispatch.state.recording, Trace)
 
 
 def _lists_tensors(data: Any) -> bool:
@@ -163,9 +169,12 @@ class Tensor(dispatch.Holder, ArrayMethods, MathMethods):
         return self.asnumpy().item()
 
     def __bool__(self) -> builtins.bool:
-        return builtins.bool(self.item())
+        # A plan that is tied to the truth alone serves more calls than one that is tied to the number.
+        return builtins.bool((self.bool() if self.size == 1 and _is_tracing() else self).item())
 
     def __int__(self) -> builtins.int:
+        if self.size == 1 and self._value.dtype.kind == "f" and _is_tracing():
+            return builtins.int((arithmetic.trunc(self) + 0.0).item())
         return builtins.int(self.item())
 
     def __float__(self) -> builtins.float:
@@ -201,21 +210,25 @@ class Tensor(dispatch.Holder, ArrayMethods, MathMethods):
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
         return vars(self), {"_value": on_host(dispatch.array_of(self))}
 
-    def _text(self) -> str | None:
-        value = self._value
-        array = value.value if isinstance(value, Node) else value
-        recording = dispatch.state.recording
-        return None if array is None or (recording and recording.is_trace) else str(on_host(array))
+    def _text(self, format_spec: str = "") -> str:
+        recording, value = dispatch.state.recording, self._value
+        if isinstance(recording, Trace):
+            return recording.text_for(self, format_spec)
+        if isinstance(value, Node) and value.value is None and recording is None:
+            return "<no value>"
+        return text_of(self.asnumpy(), format_spec)
 
     def __repr__(self) -> str:
-        text = self._text() or "<traced>"
-        return f"Tensor(shape={list(self.shape)}, dtype={self.dtype}, value={chr(10) if self.ndim > 1 else ' '}{text})"
+        separator = "\n" if self.ndim > 1 else " "
+        return f"Tensor(shape={list(self.shape)}, dtype={self.dtype}, value={separator}{self._text()})"
 
     def __str__(self) -> str:
-        return self._text() or Tensor.__repr__(self)
+        return self._text()
 
     def __format__(self, format_spec: str) -> str:
-        return format(self.item(), format_spec) if format_spec else str(self)
+        if format_spec and self.size != 1:
+            raise operator_error(ValueError, f"needs a tensor of one element, not of shape {self.shape}")
+        return self._text(format_spec)
 
     def __len__(self) -> builtins.int:
         if not self.shape:

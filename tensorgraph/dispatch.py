@@ -11,9 +11,8 @@ import numpy as np
 from . import eager
 from .errors import user_location
 from .ir.calls import results_of
-from .ir.interpreter import evaluate
+from .ir.interpreter import NoValueError, evaluate
 from .ir.node import Node, Primitive
-from .ir.primitives import NoValueError
 from .kernels.backend import Array
 from .settings import settings
 
@@ -39,6 +38,7 @@ class Holder:
 
 class _State(threading.local):
     recording: Recording | None = None
+    is_rehearsing = False  # Whether what runs now will run again, and so should print nothing.
 
 
 state = _State()
@@ -60,15 +60,15 @@ def dtype_of(tensor: Holder) -> np.dtype:
 
 
 def array_of(tensor: Holder) -> Array:
-    """Return a tensor's elements wherever they are, or raise if graph mode has not got them."""
+    """Return a tensor's elements wherever they are. In graph mode, the plan then holds only for these elements."""
     recording = state.recording
     value = recording.read(tensor) if recording else tensor._value
     if not isinstance(value, Node):
         return value
     try:
-        return evaluate([value], eager.run)[0]
-    except NoValueError:
-        raise unknown_value_error(value, is_tracing=bool(recording and recording.is_trace)) from None
+        return recording.value_of(value) if recording else evaluate([value], eager.run)[0]
+    except NoValueError as error:
+        raise unknown_value_error(value, error.node) from None
 
 
 def settle(tensor: Holder) -> Array:
@@ -82,13 +82,10 @@ def settle(tensor: Holder) -> Array:
     return placed
 
 
-def unknown_value_error(node: Node, is_tracing: bool) -> Exception:
-    """Return the error for a traced tensor whose elements are asked for."""
-    if is_tracing:
-        return TypeError(
-            f"Python needs the value of a tensor of shape {node.shape}, which graph mode has not computed yet; "
-            "choose between tensors with ops.select, or use PYNATIVE_MODE"
-        )
+def unknown_value_error(node: Node, unknown: Node) -> Exception:
+    """Return the error for a tensor whose elements are asked for, though they come from an input without any."""
+    if unknown is node and -1 in node.shape:
+        return RuntimeError(f"a tensor of shape {node.shape} only describes an input, and has no value")
     made = f", made at {node.location}," if node.location else ""
     return RuntimeError(
         f"a tensor of shape {node.shape}{made} escaped from a traced function and has no value; "

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -39,6 +40,7 @@ class Recording(abc.ABC):
     """Follows one thread's operators. A tensor from outside keeps its array; its node is noted here."""
 
     is_trace = False
+    is_forward = False  # Whether gradient rules run only to be turned into forward-mode derivatives.
 
     def __init__(self) -> None:
         self._outside: dict[int, tuple[Holder, Node]] = {}
@@ -67,6 +69,10 @@ class Recording(abc.ABC):
         """Return a tensor's value as a node."""
         value = self.read(tensor)
         return value if isinstance(value, Node) else known(value)
+
+    def value_of(self, node: Node) -> Array:
+        """Return a node's elements, for Python to use."""
+        return evaluate([node], eager.run)[0]
 
     def alias(self, node: Node) -> Node:
         """Return a new node with the same value, whose gradient counts only the uses from here on."""
@@ -134,7 +140,8 @@ class Tape(Recording):
 
     def __init__(self) -> None:
         super().__init__()
-        self._followed: list[Holder] = []
+        self._followed: WeakValueDictionary[int, Holder] = WeakValueDictionary()
+        self._overwritten: dict[int, tuple[Holder, Value]] = {}
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -143,7 +150,7 @@ class Tape(Recording):
             with super().active():
                 yield
         finally:
-            for tensor in self._followed:
+            for tensor in list(self._followed.values()):
                 tensor._value = array_of(tensor)
 
     def read(self, tensor: Holder) -> Value:
@@ -153,7 +160,7 @@ class Tape(Recording):
 
     def adopt(self, tensor: Holder) -> None:
         """Remember to take the tensor's node away."""
-        self._followed.append(tensor)
+        self._followed[id(tensor)] = tensor
 
     def apply(self, primitive: Primitive, operands: Sequence[Holder], params: dict[str, Any]) -> Tensor:
         """Apply a primitive; keep a node only if some gradient can pass through it."""
@@ -178,7 +185,7 @@ class Tape(Recording):
             result.value = array.copy() if owner in owners else array
             owners.add(owner)
             tensors.append(wrap(result))
-        self._followed += tensors
+        self._followed.update((id(tensor), tensor) for tensor in tensors)
         return tensors
 
     def effect(self, call: Node) -> None:
@@ -186,7 +193,13 @@ class Tape(Recording):
         (call.value,) = evaluate([call], eager.run, self.is_differentiating)
 
     def _write_outside(self, target: Holder, node: Node) -> None:
+        self._overwritten.setdefault(id(target), (target, target._value))
         target._value = evaluate([node], eager.run)[0]
+
+    def undo_writes(self) -> None:
+        """Give the tensors from outside their old values back."""
+        for tensor, value in self._overwritten.values():
+            tensor._value = value
 
 
 class Trace(Recording):
@@ -194,9 +207,12 @@ class Trace(Recording):
 
     is_trace = True
 
-    def __init__(self, scalars: ScalarTape) -> None:
+    def __init__(self, scalars: ScalarTape, observe: Callable[[Node], Array]) -> None:
         super().__init__()
         self.scalars = scalars
+        self._observe = observe
+        self.origins: dict[Node, Holder | TracedFloat] = {}  # Where each input's value is.
+        self.shown: list[tuple[Node, str]] = []  # What each stand-in text is of, and in which format.
         self.captured: list[tuple[Holder, Node]] = []
         self.float_inputs: dict[tuple[int, np.dtype], Node] = {}
         self.effects: list[Node] = []
@@ -212,7 +228,17 @@ class Trace(Recording):
         node = p.input_(shape=value.shape, dtype=value.dtype)
         self._outside[id(tensor)] = tensor, node
         self.captured.append((tensor, node))
+        self.origins[node] = tensor
         return node
+
+    def value_of(self, node: Node) -> Array:
+        """Return a node's elements in this call, which become a condition for what follows."""
+        return self._observe(node)
+
+    def text_for(self, tensor: Holder, format_spec: str = "") -> str:
+        """Return a stand-in for a tensor's text, which `print` replaces on every call."""
+        self.shown.append((self.read(tensor), format_spec))
+        return f"<traced {len(self.shown) - 1}>"
 
     def apply(self, primitive: Primitive, operands: Sequence[Holder], params: dict[str, Any]) -> Tensor:
         """Check the operands and add a node."""
@@ -240,7 +266,9 @@ class Trace(Recording):
         """Return a float argument as a 0-d tensor, unless it is left over from another trace."""
         if number.tape is not self.scalars:
             return None
-        return wrap(self.float_inputs.setdefault((number.number, dtype), p.input_(shape=(), dtype=dtype)))
+        node = self.float_inputs.setdefault((number.number, dtype), p.input_(shape=(), dtype=dtype))
+        self.origins[node] = number
+        return wrap(node)
 
     def _write_outside(self, target: Holder, node: Node) -> None:
         self.written[id(target)] = target
@@ -258,3 +286,11 @@ class Trace(Recording):
                 assigned.append((owner, name, vars(owner)[name] if before else vars(owner).pop(name)))
             vars(owner).update(before)
         return assigned
+
+
+@contextmanager
+def recorded() -> Iterator[Recording]:
+    """Yield the active recording; or, if there is none, a tape that is active in the block."""
+    recording = state.recording
+    with nullcontext() if recording else (recording := Tape()).active():
+        yield recording

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..ir import primitives as p
 from ..ir.calls import is_tape
-from ..ir.node import Graph, Kind, Node, as_written
+from ..ir.node import Graph, Kind, Node, as_written, in_order
 from ..kernels.backend import Backend
 from .plan import make_plan
 from .simplify import simplify
@@ -20,28 +20,34 @@ def is_free(node: Node) -> bool:
     return (kind is Kind.LEAF and node.primitive is not p.input_) or (kind is Kind.MOVEMENT and len(node.operands) == 1)
 
 
-def divide(roots: Sequence[Sequence[Node]], part_of: Mapping[Node, int], known: Container[Node]) -> list[Graph]:
-    """Cut a graph into parts that run in turn, each of which computes its `roots` and what later parts need of it.
+def divide(
+    roots: Sequence[Sequence[Node]],
+    effects: Sequence[Sequence[Node]],
+    part_of: Mapping[Node, int],
+    known: Container[Node],
+) -> list[Graph]:
+    """Cut a graph into parts that run in turn, each with its `roots` and `effects` and what later parts need of it.
 
     A part's inputs are nodes that are `known`, or outputs of earlier parts. Its roots come first among its outputs.
     """
     handed_on: defaultdict[int, dict[Node, None]] = defaultdict(dict)
     parts = []
     for number in reversed(range(len(roots))):
+
+        def is_input(node: Node, number: int = number) -> bool:
+            # A result belongs with its call, whose value no part can hand on.
+            maker = node.operands[0] if node.primitive.kind is Kind.RESULT else node
+            if node in known or is_free(node) or part_of[maker] >= number:
+                return node in known
+            handed_on[part_of[maker]][node] = None
+            return True
+
         own = set(roots[number])
         outputs = [*roots[number], *(node for node in handed_on[number] if node not in own)]
-        inputs: dict[Node, None] = {}
-
-        def is_input(node: Node, number: int = number, inputs: dict[Node, None] = inputs) -> bool:
-            if node in known or (not is_free(node) and part_of[node] < number):
-                inputs[node] = None
-            return node in inputs
-
-        as_written(outputs, is_input)
-        for node in inputs:
-            if node not in known:
-                handed_on[part_of[node]][node] = None
-        parts.append(Graph(list(inputs), outputs))
+        inside = in_order([*effects[number], *outputs], is_input)
+        reached = dict.fromkeys([*(operand for node in inside for operand in node.operands), *outputs])
+        computed = set(inside)
+        parts.append(Graph([node for node in reached if node not in computed], outputs, effects[number]))
     return parts[::-1]
 
 
@@ -81,7 +87,7 @@ def stages_of(graph: Graph) -> list[Stage]:
     for node in (*graph.outputs, *(operand for stage in calls for call in stage for operand in call.operands)):
         if node not in known:
             roots[stage_of[node]][node] = None
-    return list(map(Stage, divide(list(map(list, roots)), stage_of, known), calls))
+    return list(map(Stage, divide(list(map(list, roots)), [()] * len(roots), stage_of, known), calls))
 
 
 def _kernels_of(graph: Graph, backend: Backend) -> Callable[[Sequence[Any]], list[Any]]:

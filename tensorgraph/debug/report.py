@@ -14,6 +14,7 @@ from ..ir.printing import format_graph, node_names
 from ..kernels.language import Routine
 from ..kernels.printing import format_kernel
 from ..settings import settings
+from ..transforms.observer import Observer
 from ..transforms.tracing import take_apart, trace
 
 
@@ -48,10 +49,12 @@ class Report:
 
 
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
-    """Trace a Cell or function with these arguments, and report its graph and kernels. Nothing is run."""
+    """Trace a call of a Cell or function, and report its graph and kernels. Only what Python branches on is run."""
     if not callable(function):
         raise TypeError(f"explain: expected a Cell or a function, not {type(function).__name__}")
-    graph = simplify(trace(function, take_apart(args, kwargs)).graph)
+    observer = Observer()
+    graph = trace(function, take_apart(args, kwargs), observer).graph
+    graph = simplify(graph._replace(outputs=[*observer.observed, *graph.outputs]))
     names = node_names(graph)
     writers: dict[Node, str] = {}
     kernels: list[KernelReport] = []

@@ -8,8 +8,16 @@ import numpy as np
 
 from ..kernels.backend import Array
 from .node import Node, Primitive, as_written
+from .primitives import input_
 
 Runner = Callable[[Primitive, Sequence[Any], dict[str, Any]], Array]
+
+
+class NoValueError(Exception):
+    """An evaluation has met an input whose value is not known."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
 
 
 @np.errstate(all="ignore")
@@ -21,6 +29,9 @@ def run_in_numpy(primitive: Primitive, operands: Sequence[np.ndarray], params: d
 def evaluate(roots: Sequence[Node], run: Runner = run_in_numpy, keeps: bool = False) -> list[Any]:
     """Compute nodes from those whose `value` is known. If it `keeps` them, all nodes on the way get theirs."""
     order = as_written(roots, lambda node: node.value is not None)
+    for node in order:
+        if node.primitive is input_:
+            raise NoValueError(node)
     uses_left = Counter([*roots, *(operand for node in order for operand in node.operands)])
     computed: dict[Node, Array] = {}
 

@@ -73,12 +73,8 @@ def _is(x: Node, number: float) -> Node:
 # Leaves
 
 
-class NoValueError(Exception):
-    """An input was evaluated, which has no value of its own."""
-
-
 def _refuse_input(shape: Shape, dtype: np.dtype) -> None:
-    raise NoValueError
+    raise LookupError("an input has no value of its own")
 
 
 input_ = Primitive("input", Kind.LEAF, lambda shape, dtype: (shape, dtype), _refuse_input)

@@ -4,100 +4,40 @@ from __future__ import annotations
 
 import functools
 import inspect
-import os
-import threading
 import types
-from collections.abc import Callable, Hashable, Sequence
+import warnings
+from collections.abc import Callable, Container, Hashable, Sequence
 from typing import Any, TypeVar, overload
-
-import numpy as np
 
 from .. import tree
 from .._tensor import Tensor
-from ..compiler.executable import executable
-from ..dispatch import settle, state, wrap
-from ..ir.node import Graph
-from ..kernels.backend import Array, Backend
-from ..scalars import TracedFloat
+from ..dispatch import state
+from ..errors import Location, user_location
+from ..parameter import values_of_parameters
+from ..recording import Tape
 from ..settings import settings
-from .tracing import Output, Traced, take_apart, trace
+from .observer import Observer
+from .paths import STALE, Miss, Path
+from .tracing import Arguments, take_apart, trace, tracing_lock
 from .watch import CACHE_ATTRIBUTE
 
 _MAX_SIGNATURES = 256
 _MAX_PLANS_PER_SIGNATURE = 16
-_STALE = object()
+_MISS_WEIGHT = 4  # A function falls behind unless this many calls find their path for each that does not.
+_MOST_MISSES = 100
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-# While a Cell is traced its attributes hold tensors without values, which no other trace may meet.
-_tracing_lock = threading.RLock()
-
-
-def _renew_lock() -> None:
-    global _tracing_lock
-    _tracing_lock = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)
-
-
-class _Compiled:
-    """One trace of a function, as machine code."""
-
-    def __init__(self, traced: Traced, backend: Backend) -> None:
-        self._execute = executable(traced.graph, backend)
-        self._is_host = backend.is_host
-        self._traced = traced._replace(graph=Graph((), ()), literals=list(map(backend.place, traced.literals)))
-        self.guard = traced.guard
-        self._is_one_tensor = (
-            traced.result_structure == (tuple, None, (None,)) and type(traced.result_leaves[0]) is Output
-        )
-        self.floats = traced.scalars.arguments
-
-    def run(self, tensors: Sequence[Tensor], floats: Sequence[float], is_fresh: bool = False) -> Any:
-        """Run the plan and return the function's result, or `_STALE` if the plan does not fit this call."""
-        traced = self._traced
-        replacements = {} if is_fresh or not self.guard else self.guard.check()
-        numbers = traced.scalars.replay(floats) if floats else []
-        if replacements is None or numbers is None:
-            return _STALE
-        captured = [replacements.get(id(old), old) for old in traced.captured] if replacements else traced.captured
-        holders = (*tensors, *captured)
-        arrays: list[Array] = []
-        for holder in holders:
-            value = holder._value
-            arrays.append(value if type(value) is np.ndarray and self._is_host else settle(holder))
-        arrays += traced.literals
-        if floats:
-            with np.errstate(over="ignore"):
-                arrays += [np.array(numbers[number], dtype) for number, dtype in traced.float_inputs]
-        outputs = self._execute(arrays)
-        for target, output in traced.writes:
-            holders[target]._value = outputs[output]
-        if self._is_one_tensor:
-            return wrap(outputs[0])
-        leaves = [
-            wrap(outputs[leaf.number]) if type(leaf) is Output else numbers[leaf.number] if self._owns(leaf) else leaf
-            for leaf in traced.result_leaves
-        ]
-        result, *values = tree.unflatten(traced.result_structure, leaves)
-        for (owner, name), value in zip(traced.attributes, values, strict=True):
-            vars(owner)[name] = value
-        return result
-
-    def _owns(self, leaf: Any) -> bool:
-        return type(leaf) is TracedFloat and leaf.tape is self._traced.scalars
 
 
 class PlanCache:
     """The plans of one Cell or function and of its transforms. It lives on that object, and dies with it."""
 
-    __slots__ = ("_plans", "owner")
+    __slots__ = ("_plans", "_uncompiled", "owner")
 
     def __init__(self, owner: object = None) -> None:
         self.owner = owner
-        self._plans: dict[Hashable, list[_Compiled]] = {}
+        self._plans: dict[Hashable, list[Path]] = {}
+        self._uncompiled: set[Hashable] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PlanCache, ()  # A copy of the owner starts without plans.
@@ -117,18 +57,69 @@ class PlanCache:
         if not is_plain:
             general, _, _, tensors, floats = take_apart(args, kwargs)
             key = backend, recipe, general
+        miss = None
         for plan in self._plans.get(key, ()):
-            if (result := plan.run(tensors, floats)) is not _STALE:
-                return result
-        with _tracing_lock:
-            plans = self._plans.get(key, [])
-            varying = {n for plan in plans for n, value in enumerate(floats) if repr(plan.floats[n]) != repr(value)}
-            plan = _Compiled(trace(function, take_apart(args, kwargs), varying), backend)
-            if plan.guard:
-                self._plans[key] = [plan, *plans][:_MAX_PLANS_PER_SIGNATURE]
-            if len(self._plans) > _MAX_SIGNATURES:
-                del self._plans[next(iter(self._plans))]
-        return plan.run(tensors, floats, is_fresh=True)
+            if (result := plan.run(tensors, floats)) is not STALE:
+                if type(result) is not Miss:
+                    return result
+                miss = result
+                break
+        if key in self._uncompiled:
+            return _run_uncompiled(function, take_apart(args, kwargs))
+        observer = Observer(miss and miss.history)
+        with tracing_lock:
+            plan = self._compile(function, key, take_apart(args, kwargs), observer, miss)
+        result = plan.run_as_traced(tensors, floats, observer)
+        if plan.pressure > _MISS_WEIGHT * _MOST_MISSES and key not in self._uncompiled:
+            self._give_up(key, observer)
+        return result
+
+    def _compile(
+        self, function: Callable[..., Any], key: Hashable, arguments: Arguments, observer: Observer, miss: Miss | None
+    ) -> Path:
+        plans = self._plans.get(key, [])
+        if miss:  # The floats that were inputs stay so, or the new trace would not continue the old.
+            varying: Container[int] = miss.root.varying_floats
+            miss.root.pressure += _MISS_WEIGHT
+        else:
+            floats = list(enumerate(arguments.floats))
+            varying = {n for plan in plans for n, value in floats if repr(plan.floats[n]) != repr(value)}
+        try:
+            traced = trace(function, arguments, observer, varying)
+        except Exception:
+            observer.run_effects()  # What was printed before the error, or a failed check that has caused it.
+            raise
+        plan = Path(traced, observer, settings.backend, miss)
+        if plan.is_root and plan.guard:
+            self._plans[key] = [plan, *plans][:_MAX_PLANS_PER_SIGNATURE]
+        if len(self._plans) > _MAX_SIGNATURES:
+            del self._plans[next(iter(self._plans))]
+        return plan
+
+    def _give_up(self, key: Hashable, observer: Observer) -> None:
+        is_first = not self._uncompiled
+        self._uncompiled.add(key)
+        self._plans.pop(key, None)
+        if is_first:
+            decisions = observer.history.decisions if observer.history else []
+            location = (decisions[-1].node.location if decisions else None) or user_location() or Location("", 0)
+            message = (
+                "Python uses a tensor's value or count from here that keeps being new, and each costs a trace. "
+                "The function now runs operator by operator. To compile it, use ops.select or ops.WhileLoop."
+            )
+            warnings.warn_explicit(message, UserWarning, *location)
+
+
+def _run_uncompiled(function: Callable[..., Any], arguments: Arguments) -> Any:
+    """Run a function eagerly, the Cells in it too. As with a plan, a call that raises writes nothing."""
+    args, kwargs = tree.unflatten(arguments.structure, arguments.leaves)
+    tape = Tape()
+    try:
+        with tape.active():
+            return values_of_parameters(function(*args, **kwargs))
+    except BaseException:
+        tape.undo_writes()
+        raise
 
 
 def cache_of(owner: object) -> PlanCache:

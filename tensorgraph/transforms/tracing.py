@@ -1,6 +1,10 @@
 """Running a function on tensors without values, to find its graph and what each call must do around it."""
 
-from collections.abc import Callable, Container, Hashable
+import contextlib
+import gc
+import os
+import threading
+from collections.abc import Callable, Container, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +17,16 @@ from ..ir.node import Graph, Node, in_order
 from ..kernels.backend import Array
 from ..kernels.counters import counters
 from ..parameter import Parameter, is_plain_tensor
+from ..printing import printing_traced
 from ..recording import Trace
 from ..scalars import ScalarTape, TracedFloat
+from .observer import Observer
 from .watch import Guard, Watcher, key_of
+
+# While a Cell is traced its attributes hold tensors without values, which no other trace may meet.
+tracing_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=tracing_lock._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 class Arguments(NamedTuple):
@@ -65,6 +76,7 @@ class Traced(NamedTuple):
     graph: Graph
     guard: Guard | None  # None if the trace holds for one call only.
     scalars: ScalarTape
+    varying_floats: Container[int]
     captured: list[Holder]
     literals: list[Array]
     float_inputs: list[tuple[int, np.dtype]]
@@ -75,7 +87,21 @@ class Traced(NamedTuple):
     kept_alive: Any
 
 
-def trace(function: Callable[..., Any], arguments: Arguments, varying_floats: Container[int] = ()) -> Traced:
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """Put off garbage collection, whose finalizers and callbacks would be taken for the traced function's code."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def trace(
+    function: Callable[..., Any], arguments: Arguments, observer: Observer, varying_floats: Container[int] = ()
+) -> Traced:
     """Trace one call. The floats whose numbers are in `varying_floats` become inputs; the others, constants."""
     counters.traces += 1
     scalars = ScalarTape(arguments.floats)
@@ -90,9 +116,11 @@ def trace(function: Callable[..., Any], arguments: Arguments, varying_floats: Co
     args, kwargs = tree.unflatten(arguments.structure, leaves)
     static = [leaf for leaf in arguments.leaves if not is_plain_tensor(leaf)]
 
-    recording, watcher = Trace(scalars), Watcher(function, static)
+    recording, watcher = Trace(scalars, observer.observe), Watcher(function, static)
+    recording.origins.update(zip(inputs, arguments.tensors, strict=True))
+    observer.follow(recording, inputs)
     try:
-        with recording.active(), watcher.active():
+        with tracing_lock, _no_collection(), printing_traced(), recording.active(), watcher.active():
             result = function(*args, **kwargs)
     finally:
         assigned = recording.undo_attributes()
@@ -115,7 +143,9 @@ def trace(function: Callable[..., Any], arguments: Arguments, varying_floats: Co
     writes = [(number, output_for(x).number) for number, x in enumerate([*proxies, *captured]) if changed[number]]
 
     inputs += [node for _, node in recording.captured]
-    literals = _literals([*outputs, *recording.effects], {*inputs, *recording.float_inputs.values()})
+    literals = _literals(
+        [*outputs, *recording.effects, *observer.observed], {*inputs, *recording.float_inputs.values()}
+    )
     attributes = [(owner, name) for owner, name, _ in assigned]
     for owner, name in recording.consulted:
         watcher.watch_attribute(owner, name)
@@ -123,6 +153,7 @@ def trace(function: Callable[..., Any], arguments: Arguments, varying_floats: Co
         Graph([*inputs, *literals, *recording.float_inputs.values()], outputs, recording.effects),
         watcher.finish(attributes),
         scalars,
+        varying_floats,
         captured,
         list(literals.values()),
         list(recording.float_inputs),
@@ -140,6 +171,6 @@ def _literals(outputs: list[Node], inputs: set[Node]) -> dict[Node, Array]:
     for node in in_order(outputs, inputs.__contains__):
         if node.primitive is p.input_:
             if node.value is None:
-                raise unknown_value_error(node, is_tracing=False)
+                raise unknown_value_error(node, node)
             literals[node] = node.value
     return literals

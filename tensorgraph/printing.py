@@ -1,0 +1,65 @@
+"""Printing from traced code, which a plan repeats on every call (internal)."""
+
+import builtins
+import contextlib
+import io
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .dispatch import call, state, wrap
+from .ir.calls import host
+from .recording import Trace
+
+_STAND_IN = re.compile(r"<traced (\d+)>")
+
+
+def text_of(array: np.ndarray, format_spec: str = "") -> str:
+    """Return a tensor's elements as text."""
+    if format_spec and array.size != 1:  # A batch, under vmap.
+        return np.array2string(array, formatter={"all": lambda number: format(number, format_spec)})
+    return format(array.item(), format_spec) if format_spec else str(array)
+
+
+@dataclass(frozen=True)
+class _Print:
+    texts: tuple[str, ...]  # Those around the tensors.
+    format_specs: tuple[str, ...]
+    file: Any  # A name stands for that stream of `sys`, whatever it is at the time.
+    flush: bool
+    takes_batches = True
+
+    def __call__(self, *arrays: np.ndarray) -> None:
+        file = getattr(sys, self.file) if isinstance(self.file, str) else self.file
+        if file is not None and not state.is_rehearsing:
+            shown = [*map(text_of, arrays, self.format_specs), ""]
+            file.write("".join(text + tensor for text, tensor in zip(self.texts, shown, strict=True)))
+            if self.flush:
+                file.flush()
+
+
+@contextlib.contextmanager
+def printing_traced() -> Iterator[None]:
+    """In the block, `print` in traced code adds a step to the plan. Anywhere else it is the same as before."""
+    plain = builtins.print
+
+    def print(*values: Any, sep: Any = " ", end: Any = "\n", file: Any = None, flush: bool = False) -> None:
+        recording = state.recording
+        if not isinstance(recording, Trace):
+            return plain(*values, sep=sep, end=end, file=file, flush=flush)
+        plain(*values, sep=sep, end=end, file=(buffer := io.StringIO()))
+        parts = _STAND_IN.split(buffer.getvalue())
+        shown = [recording.shown[int(number)] for number in parts[1::2]]
+        stream = "stdout" if file is None or file is sys.stdout else "stderr" if file is sys.stderr else file
+        step = _Print(tuple(parts[::2]), tuple(format_spec for _, format_spec in shown), stream, flush)
+        call(host, [wrap(node) for node, _ in shown], function=step, types=())
+
+    builtins.print = print  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        builtins.print = plain

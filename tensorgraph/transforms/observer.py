@@ -1,0 +1,192 @@
+"""Values for Python while it is traced, and the record of where it has used one.
+
+Equal nodes get one *canonical* node. When a call has left the known paths and is traced again, the nodes that
+it has run so far serve as those, so that its results so far are used, and the new path continues the old.
+"""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import hashlib
+import sys
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import eager
+from ..dispatch import Holder, state
+from ..ir import primitives as p
+from ..ir.calls import passed_through
+from ..ir.interpreter import NoValueError
+from ..ir.node import Kind, Node, as_written, now
+from ..kernels.backend import Array, copy_of, on_host
+from ..recording import Trace
+from ..scalars import TracedFloat
+
+_KEPT_BYTES = 1 << 30  # Older values than fit are dropped, and computed again if they are needed.
+
+
+def outcome_of(array: Array) -> bytes:
+    """Return what tells an array's elements from any others."""
+    content = on_host(array).tobytes()
+    return content if len(content) <= 64 else hashlib.blake2b(content).digest()
+
+
+class Decision(NamedTuple):
+    """A value that Python has used."""
+
+    node: Node
+    value: Array
+
+
+class History(NamedTuple):
+    """What a call had done when it left the known paths."""
+
+    inputs: dict[Hashable, Node]  # By `input_key`.
+    computed: list[Node]
+    values: dict[Node, Any]
+    decisions: list[Decision]
+
+
+def input_key(origin: int | Holder | tuple[int, np.dtype] | None, array: Any) -> Hashable:
+    """Return the identity of an input: an argument's position, a captured tensor, a float's number, or a literal."""
+    if isinstance(origin, int | Holder):
+        return type(origin), origin if isinstance(origin, int) else id(origin)
+    return origin, array.shape, array.dtype, outcome_of(array)
+
+
+def _key(node: Node, operands: Iterable[Node]) -> Hashable:
+    return node.primitive, *operands, *node.params.items()
+
+
+class Observer:
+    """Serves one trace."""
+
+    def __init__(self, history: History | None = None) -> None:
+        self.history = history
+        self.observed: list[Node] = []  # The trace's own nodes.
+        self.decisions: list[Decision] = []
+        self.part_of: dict[Node, int] = {}  # For a canonical node, the number of decisions that came before it.
+        self._times: list[int] = []
+        self._canonical: dict[Node, Node] = {}
+        self._varying: set[Node] = set()
+        self._unique: dict[Hashable, Node] = dict(history.inputs) if history else {}
+        self._pinned: dict[Node, Any] = dict(history.values) if history else {}
+        self._decided: dict[Node, Array] = {}
+        self._kept: dict[Node, Any] = {}
+        self._kept_bytes = 0
+        self._checked = 0
+        if history:
+            self._pinned.update(history.decisions)
+            computed = as_written(history.computed, lambda node: node.primitive is p.input_)
+            self._unique.update((_key(node, node.operands), node) for node in computed)
+
+    def follow(self, recording: Trace, arguments: Sequence[Node]) -> None:
+        """Start to serve a trace that has these inputs for its tensor arguments."""
+        self._recording = recording
+        self._positions = {node: position for position, node in enumerate(arguments)}
+
+    @property
+    def shared(self) -> int:
+        """How many decisions the trace has repeated from the history: all of them, or else none."""
+        before = [node for node, _ in self.history.decisions] if self.history else []
+        return len(before) * (before == [node for node, _ in self.decisions[: len(before)]])
+
+    def canonical(self, roots: Sequence[Node]) -> list[Node]:
+        """Return the canonical nodes for some of the trace's."""
+        for node in as_written(roots, self._canonical.__contains__):
+            same = node.operands[0] if node.primitive in (p.identity, p.stop_gradient) else passed_through(node)
+            if same:
+                found = self._canonical[same]
+            elif node.primitive is p.input_:
+                found = self._input(node)
+            else:
+                operands = tuple(self._canonical[operand] for operand in node.operands)
+                found = Node(node.primitive, operands, node.params, node.shape, node.dtype)
+                found.location = node.location
+                if node.primitive.kind is Kind.CALL:  # It may have an effect, so it stands for no later one.
+                    found = self._unique.pop(_key(node, operands), found)
+                else:
+                    found = self._unique.setdefault(_key(node, operands), found)
+            self._canonical[node] = found
+            part = bisect.bisect(self._times, node.serial)
+            self.part_of[found] = min(part, self.part_of.get(found, part))
+            if (
+                node in self._recording.origins
+                or node.primitive.kind is Kind.CALL
+                or not self._varying.isdisjoint(node.operands)
+            ):
+                self._varying.add(node)
+        return [self._canonical[root] for root in roots]
+
+    def _input(self, node: Node) -> Node:
+        origin = self._recording.origins.get(node)
+        if type(origin) is TracedFloat:
+            with np.errstate(over="ignore"):
+                array: Any = np.array(origin.value, node.dtype)
+            key = input_key((origin.number, node.dtype), array)
+        elif isinstance(origin, Holder):
+            array, key = origin._value, input_key(self._positions.get(node, origin), None)
+        elif node.value is not None:
+            array, key = node.value, input_key(None, node.value)
+        else:
+            raise NoValueError(node)
+        found = self._unique.setdefault(key, p.input_(shape=node.shape, dtype=node.dtype))
+        self._pinned[found] = array
+        return found
+
+    def value(self, root: Node) -> Any:
+        """Return the value of a canonical node in this call."""
+        pinned, kept = self._pinned, self._kept
+        for node in as_written([root], lambda node: node in pinned or node in kept):
+            operands = [pinned[operand] if operand in pinned else kept[operand] for operand in node.operands]
+            kept[node] = eager.run(node.primitive, operands, node.params)
+            self._kept_bytes += abs(node.nbytes)
+        value = pinned[root] if root in pinned else kept[root]
+        while self._kept_bytes > _KEPT_BYTES and len(kept) > 1:
+            del kept[oldest := next(iter(kept))]
+            self._kept_bytes -= abs(oldest.nbytes)
+        return value
+
+    def observe(self, node: Node) -> Array:
+        """Return the value of one of the trace's nodes, and note the decision if another call could differ."""
+        with _outside_the_trace(is_rehearsing=True):
+            (found,) = self.canonical([node])
+            if found not in self._decided:
+                if node not in self._varying:
+                    return self.value(found)
+                # A failed check comes first, since Python must not go on with what follows from a bad index.
+                effects = self._recording.effects[self._checked :]
+                self._checked += len(effects)
+                for effect in self.canonical(effects):
+                    self.value(effect)
+                self._decided[found] = self.value(found)
+                self.observed.append(node)
+                self.decisions.append(Decision(found, self._decided[found]))
+                self._times.append(now())
+            return copy_of(self._decided[found])  # The user may write to it.
+
+    def run_effects(self) -> None:
+        """Run the effects that the call has not, for a trace that has ended in an error."""
+        with _outside_the_trace(is_rehearsing=False), contextlib.suppress(NoValueError):
+            for effect in self.canonical(self._recording.effects):
+                if self.part_of[effect] >= self.shared:
+                    self._kept.pop(effect, None)
+                    self.value(effect)
+
+
+@contextlib.contextmanager
+def _outside_the_trace(is_rehearsing: bool) -> Iterator[None]:
+    before, profile = (state.recording, state.is_rehearsing), sys.getprofile()
+    is_watched = state.recording is not None
+    if is_watched:
+        sys.setprofile(None)
+    state.recording, state.is_rehearsing = None, is_rehearsing
+    try:
+        yield
+    finally:
+        state.recording, state.is_rehearsing = before
+        if is_watched:
+            sys.setprofile(profile)
