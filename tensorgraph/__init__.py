@@ -22,8 +22,15 @@ from .debug import stats as stats
 from .dtype import *  # noqa: F403
 from .parameter import Parameter as Parameter
 from .parameter import ParameterTuple as ParameterTuple
+from .transforms.backward import recompute as recompute
+from .transforms.grad import get_grad as get_grad
 from .transforms.grad import grad as grad
 from .transforms.grad import value_and_grad as value_and_grad
+from .transforms.jacobians import jacfwd as jacfwd
+from .transforms.jacobians import jacrev as jacrev
+from .transforms.jacobians import jvp as jvp
+from .transforms.jacobians import vjp as vjp
+from .transforms.vmap import vmap as vmap
 
 from_numpy = Tensor.from_numpy
 

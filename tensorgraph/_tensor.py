@@ -20,6 +20,7 @@ from .functions import (
     logic,
     movement,
 )
+from .functions.arguments import integers
 from .functions.promotion import Operand, as_tensor
 from .ir import primitives as p
 from .ir.interpreter import run_in_numpy
@@ -65,21 +66,41 @@ def _array_from(data: Any, dtype: np.dtype | None) -> np.ndarray:
     return memory.copy_of(array, dtype)
 
 
+def _described(data: Any, dtype: np.dtype | None, shape: Any, init: Any) -> Tensor:
+    if data is not None or dtype is None or (shape is None and init is not None):
+        raise operator_error(ValueError, "takes either data, or a shape and a dtype")
+    if shape is None or (isinstance(shape, tuple | list) and None in shape):
+        if init is not None:
+            raise operator_error(ValueError, f"cannot initialize the open shape {shape}")
+        extents = (-2,) if shape is None else integers([-1 if extent is None else extent for extent in shape], "shape")
+        return dispatch.wrap(p.input_(shape=extents, dtype=dtype))
+    if init is None:
+        return creation.zeros(shape, dtype)
+    from .common.initializer import initializer  # It makes Tensors.
+
+    return initializer(init, shape, pytype_to_dtype(dtype))
+
+
 class Tensor(dispatch.Holder, ArrayMethods, MathMethods):
     """An n-dimensional array of one dtype.
 
     It copies an array, a number or nested lists, and shares the elements of another Tensor or of an
     object with `__cuda_array_interface__`. Python floats become float32 and Python ints int64; arrays
-    keep their dtype.
+    keep their dtype. Without data, `init` fills a `shape`; and a shape with `None` in it describes an
+    input for `Cell.set_inputs`.
     """
 
     __slots__ = ("__dict__", "_exported")
     _exported: dict[builtins.int, Any]
     __array_priority__ = 100  # Makes `array + tensor` our operator, not NumPy's.
 
-    def __init__(self, input_data: Any, dtype: Any = None) -> None:
+    def __init__(
+        self, input_data: Any = None, dtype: Any = None, shape: Any = None, init: Any = None, const_arg: Any = False
+    ) -> None:
         wanted = None if dtype is None else _to_numpy(dtype)
-        if issubclass(type(input_data), Tensor | TracedFloat):
+        if shape is not None or init is not None or (input_data is None and wanted is not None):
+            made = _described(input_data, wanted, shape, init)
+        elif issubclass(type(input_data), Tensor | TracedFloat):
             made = creation.cast(input_data, as_tensor(input_data).dtype if wanted is None else wanted)
         elif hasattr(input_data, "__cuda_array_interface__"):
             _to_numpy(input_data.__cuda_array_interface__["typestr"])

@@ -84,8 +84,8 @@ def settle(tensor: Holder) -> Array:
 
 def unknown_value_error(node: Node, unknown: Node) -> Exception:
     """Return the error for a tensor whose elements are asked for, though they come from an input without any."""
-    if unknown is node and -1 in node.shape:
-        return RuntimeError(f"a tensor of shape {node.shape} only describes an input, and has no value")
+    if min(unknown.shape, default=0) < 0:
+        return RuntimeError(f"a tensor of shape {unknown.shape} only describes an input, and has no value")
     made = f", made at {node.location}," if node.location else ""
     return RuntimeError(
         f"a tensor of shape {node.shape}{made} escaped from a traced function and has no value; "
@@ -100,14 +100,14 @@ def apply(primitive: Primitive, *operands: Holder, **params: Any) -> Tensor:
     return wrap(eager.run(primitive, list(map(settle, operands)), params))
 
 
-def call(primitive: Primitive, operands: Sequence[Holder], **params: Any) -> list[Tensor]:
+def call(primitive: Primitive, operands: Sequence[Holder], is_effect: bool = False, **params: Any) -> list[Tensor]:
     """Apply a primitive of the kind CALL. One without results is an effect, which runs on every call, in order."""
     recording = state.recording
     if recording is None or not (recording.is_trace or params["types"]):
         return list(map(wrap, eager.run(primitive, list(map(array_of, operands)), params)))
     node = primitive(*map(recording.node_of, operands), **params)
     node.location = user_location()
-    if not params["types"]:
+    if is_effect or not params["types"]:
         recording.effect(node)
     return recording.tensors_for(results_of(node))
 

@@ -58,7 +58,7 @@ def printing_traced() -> Iterator[None]:
         step = _Print(tuple(parts[::2]), tuple(format_spec for _, format_spec in shown), stream, flush)
         call(host, [wrap(node) for node, _ in shown], function=step, types=())
 
-    builtins.print = print  # type: ignore[assignment]
+    builtins.print = print
     try:
         yield
     finally:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
@@ -207,10 +207,10 @@ class Trace(Recording):
 
     is_trace = True
 
-    def __init__(self, scalars: ScalarTape, observe: Callable[[Node], Array]) -> None:
+    def __init__(self, scalars: ScalarTape, observe: Callable[[Node], Array] | None = None) -> None:
         super().__init__()
         self.scalars = scalars
-        self._observe = observe
+        self._observe = observe or super().value_of
         self.origins: dict[Node, Holder | TracedFloat] = {}  # Where each input's value is.
         self.shown: list[tuple[Node, str]] = []  # What each stand-in text is of, and in which format.
         self.captured: list[tuple[Holder, Node]] = []
@@ -291,6 +291,8 @@ class Trace(Recording):
 @contextmanager
 def recorded() -> Iterator[Recording]:
     """Yield the active recording; or, if there is none, a tape that is active in the block."""
-    recording = state.recording
-    with nullcontext() if recording else (recording := Tape()).active():
-        yield recording
+    if state.recording:
+        yield state.recording
+    else:
+        with (tape := Tape()).active():
+            yield tape

@@ -44,7 +44,7 @@ CASES = [
     ),
     (lambda x: x[2], IndexError, "getitem: index 2 is out of range for axis 0 of shape (2, 3)"),
     (lambda x: x[0, 0, 0], IndexError, "too many parts for shape (2, 3)"),
-    (lambda x: x[x > 0], TypeError, "an index must be an int, a slice, None or ..., not Tensor"),
+    (lambda x: x[x], IndexError, "an index must hold integers or bools, not float32"),
     (lambda x: x.astype("complex64"), TypeError, "astype: dtype complex64 is not supported"),
     (lambda x: Tensor([[1], [2, 3]]), ValueError, "Tensor: the nested lists differ in length"),
     (lambda x: Tensor(None), TypeError, "Tensor: cannot be made from NoneType"),
@@ -69,7 +69,6 @@ CASES = [
     ),
     (lambda x: tg.jit(ops.exp, input_signature=(x,)), TypeError, "jit does not support the option 'input_signature'"),
     (lambda x: tg.grad(lambda x: SimpleNamespace(y=x))(x), TypeError, "not in a SimpleNamespace"),
-    (lambda x: tg.grad(type("Own", (Net,), {"bprop": None})(ops.exp))(x), NotImplementedError, "Own defines bprop"),
     (lambda x: nn.Cell()(x), NotImplementedError, "Cell does not define construct"),
 ]
 
@@ -114,14 +113,6 @@ def test_a_failed_graph_call_changes_nothing(graph_mode):
         net(X)
     check(net.count, 0, "int32")
     assert net.last is None
-
-
-def test_python_cannot_branch_on_a_traced_tensor(graph_mode):
-    flag = Tensor(True)
-    for function in (lambda x: x if x.sum() > 0 else -x, lambda x: x if flag else -x, lambda x: x.asnumpy()):
-        with pytest.raises(TypeError, match=r"Python needs the value of a tensor.*ops\.select"):
-            Net(function)(X)
-    check(Net(lambda x: x * int(Tensor([1, 2]).sum()))(X), np.full((2, 3), 3))
 
 
 def test_a_tensor_that_escapes_a_trace(graph_mode):

@@ -150,7 +150,7 @@ def test_text():
     assert repr(Tensor([1, 2], tg.uint8)) == "Tensor(shape=[2], dtype=UInt8, value= [1 2])"
     assert repr(Tensor([[1.5], [2]])) == "Tensor(shape=[2, 1], dtype=Float32, value=\n[[1.5]\n [2. ]])"
     assert str(Tensor(1.5)) == "1.5"
-    assert tg.jit(lambda x: str(x))(Tensor(1.5)) == "Tensor(shape=[], dtype=Float32, value= <traced>)"
+    assert tg.jit(lambda x: str(x))(Tensor(1.5)) == "<traced 0>"
 
 
 def test_copy_and_pickle():

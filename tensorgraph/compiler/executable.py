@@ -162,6 +162,7 @@ class Form:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        self.executables: dict[Backend, Any] = {}  # For whoever runs it.
         numbers = {node: number for number, node in enumerate(graph.inputs)}
         key: list[Hashable] = [(node.shape, node.dtype) for node in graph.inputs]
         for node in as_written([*graph.effects, *graph.outputs], numbers.__contains__):

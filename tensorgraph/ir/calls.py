@@ -3,7 +3,8 @@
 A call's `types` lists the type of each result. Its `evaluate` also gets the back end. Its gradient rule
 goes from (the call, each result's gradient or None, whether each operand's is wanted) to the operands'
 gradients. Its batch rule goes from (the call, the batch's size, its operands, whether each is a batch)
-to (the new call, whether each result is a batch).
+to (the new call, each result's axis of examples or None).
+A tape's is 0, which is the first axis of its elements.
 """
 
 from __future__ import annotations
@@ -68,7 +69,7 @@ def passed_through(node: Node) -> Node | None:
 def _run_on_host(*operands: Array, function: Callable[..., Any], types: Sequence[Type], backend: Backend) -> list[Any]:
     with np.errstate(all="ignore"):
         returned = function(*map(on_host, operands))
-        arrays = returned if isinstance(returned, tuple | list) else [returned] * bool(types)
+        arrays = [] if not types else returned if isinstance(returned, tuple | list) else [returned]
         if [np.shape(array) for array in arrays] != [shape for shape, _ in types]:
             found, declared = [np.shape(array) for array in arrays], [shape for shape, _ in types]
             raise ValueError(f"{_name_of(function)} returned shapes {found}, where {declared} were declared")
@@ -106,11 +107,11 @@ class _ForEachExample:
         return results
 
 
-def _batch_host(call: Node, size: int, operands: Sequence[Node], batched: Sequence[bool]) -> tuple[Node, list[bool]]:
+def _batch_host(call: Node, size: int, operands: Sequence[Node], batched: Sequence[bool]) -> tuple[Node, list[int]]:
     types, function = tuple(((size, *shape), dtype) for shape, dtype in call.params["types"]), call.params["function"]
     if not getattr(function, "takes_batches", False):
         function = _ForEachExample(function, size, tuple(batched), types)
-    return call.on(*operands, function=function, types=types), [True] * len(types)
+    return call.on(*operands, function=function, types=types), [0] * len(types)
 
 
 host = call_primitive("host", _run_on_host, _refuse_gradient, _batch_host)

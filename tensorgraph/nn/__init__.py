@@ -1,5 +1,4 @@
 """Networks."""
 
 from .cell import Cell
-
-__all__ = ["Cell"]
+from .grad import *

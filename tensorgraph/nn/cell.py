@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from .. import tree
@@ -13,7 +14,11 @@ from ..parameter import Parameter, is_plain_tensor, values_of_parameters
 from ..recording import Trace
 from ..scalars import TracedFloat
 from ..settings import settings
+from ..transforms.backward import RECOMPUTE_OPTIONS
 from ..transforms.jit import cache_of
+from .extras import Extras, Hook
+
+_NO_EXTRAS = Extras()
 
 
 class Cell:
@@ -24,6 +29,7 @@ class Cell:
     """
 
     _auto_prefix = True
+    _extras = _NO_EXTRAS
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
         if flags:
@@ -41,8 +47,8 @@ class Cell:
         recording = state.recording
         if recording is None and settings.is_graph_mode:
             return cache_of(self).call(self, None, args, kwargs)
-        if recording and recording.is_differentiating:
-            _refuse_bprop(type(self))
+        if self._extras is not _NO_EXTRAS or getattr(self, "bprop", None):
+            return self._extras(self, args, kwargs)
         return values_of_parameters(self.construct(*args, **kwargs))
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -135,14 +141,55 @@ class Cell:
         self.requires_grad = requires_grad
         return self
 
+    def set_inputs(self, *inputs: Any, **kwargs: Any) -> None:
+        """Describe all inputs by position, or some by name. Calls are then checked; a `None` extent fits any."""
+        if inputs and kwargs:
+            raise ValueError("set_inputs: describe the inputs by position or by name, not both")
+        signature = inspect.signature(self.construct)
+        try:
+            signature.bind(*inputs) if inputs else signature.bind_partial(**kwargs)
+        except TypeError as error:
+            raise ValueError(f"set_inputs: the inputs do not suit {type(self).__name__}.construct: {error}") from None
+        self._extras = self._extras._replace(expected=(*enumerate(inputs), *kwargs.items()))
+
+    def get_inputs(self) -> tuple[Any, ...] | None:
+        """Return what `set_inputs` was given."""
+        return tuple(value for _, value in self._extras.expected) or None
+
+    def recompute(self, **options: Any) -> None:
+        """Keep none of this Cell's intermediates for the gradient, which computes them again."""
+        for name in options.keys() - RECOMPUTE_OPTIONS:
+            raise ValueError(f"recompute does not support the option {name!r}")
+        self._extras = self._extras._replace(recomputes=True)
+
+    def register_forward_pre_hook(
+        self, hook_fn: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> Hook:
+        """Call `hook_fn(cell, args)` before `construct`. It may return other arguments."""
+        return self._register(Hook(self, "forward pre", hook_fn, with_kwargs), prepend)
+
+    def register_forward_hook(
+        self, hook_fn: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> Hook:
+        """Call `hook_fn(cell, args, output)` after `construct`. It may return another output."""
+        return self._register(Hook(self, "forward", hook_fn, with_kwargs), prepend)
+
+    def register_backward_pre_hook(self, hook_fn: Callable[..., Any]) -> Hook:
+        """Call `hook_fn(cell, grad_output)` before this Cell's backward pass. It may return other gradients."""
+        return self._register(Hook(self, "backward pre", hook_fn))
+
+    def register_backward_hook(self, hook_fn: Callable[..., Any]) -> Hook:
+        """Call `hook_fn(cell, grad_input, grad_output)` after the backward pass. It may return another grad_input."""
+        return self._register(Hook(self, "backward", hook_fn))
+
+    def _register(self, hook: Hook, prepend: bool = False) -> Hook:
+        hooks = self._extras.hooks
+        self._extras = self._extras._replace(hooks=(hook, *hooks) if prepend else (*hooks, hook))
+        return hook
+
     def __repr__(self) -> str:
         children = "".join(f"\n({name}): {child!r}" for name, child in self.name_cells().items())
         return type(self).__name__ + "(" + children.replace("\n", "\n  ") + ("\n)" if children else ")")
-
-
-def _refuse_bprop(kind: type) -> None:
-    if hasattr(kind, "bprop"):
-        raise NotImplementedError(f"{kind.__name__} defines bprop, which is not supported")
 
 
 def _is_traced(leaf: Any) -> bool:

@@ -1,19 +1,17 @@
 """Gradients of Cells and functions, with MindSpore's conventions for what is returned."""
 
-import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import tree
 from .._tensor import Tensor
-from ..dispatch import state, write
+from ..dispatch import write
 from ..ir import primitives as p
 from ..ir.node import Node
 from ..parameter import Parameter, values_of_parameters
-from ..recording import Recording, Tape, Trace
-from ..settings import settings
+from ..recording import Recording, Trace, recorded
 from .jit import Transformed
 from .reverse import gradients
 from .tracing import check_visible
@@ -32,6 +30,70 @@ class Request(NamedTuple):
     has_aux: bool = False
     takes_sens: bool = False
     with_value: bool = False
+    with_ids: bool = False  # Whether each gradient comes in a pair, after its position or its weight's name.
+
+
+def as_tensors(value: Any) -> Any:
+    """Turn the arrays in a value into tensors, as a compiled call does."""
+    return tree.map_leaves(lambda leaf: Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf, value)
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    """Return the tensors in nested tuples, lists and dicts."""
+    return [leaf for leaf in tree.flatten(value)[0] if isinstance(leaf, Tensor)]
+
+
+def with_tensors(value: Any, tensors: Iterable[Any]) -> Any:
+    """Return a value with others in the places of its tensors."""
+    unused = iter(tensors)
+    return tree.map_leaves(lambda leaf: next(unused) if isinstance(leaf, Tensor) else leaf, value)
+
+
+class Followed:
+    """One call of a function, recorded so that it can be differentiated for some arguments and weights."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        function: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        positions: Sequence[int],
+        weights: Sequence[Parameter] = (),
+    ) -> None:
+        args, kwargs = as_tensors((list(args), kwargs))
+        self._given = tree.map_leaves(lambda leaf: leaf, [args[position] for position in positions])
+        originals = tensors_in(self._given)
+        with recording.differentiating(weights) as versions:
+            self.inputs = [recording.alias(recording.node_of(tensor)) for tensor in originals]
+            proxies = list(map(recording.stand_in, originals, self.inputs))
+            changed = dict(zip(positions, with_tensors(self._given, proxies), strict=True))
+            self.output = values_of_parameters(function(*(changed.get(n, x) for n, x in enumerate(args)), **kwargs))
+            check_visible(self.output)
+        for original, proxy, node in zip(originals, proxies, self.inputs, strict=True):
+            if proxy._value is not node:
+                write(original, proxy)
+        if isinstance(recording, Trace):
+            recording.consulted.extend((weight, "requires_grad") for weight in weights)
+        # Nothing depends on a fresh alias, so a frozen weight's gradient is zeros.
+        self.targets = [[node] for node in self.inputs] + [
+            nodes if weight.requires_grad else [recording.alias(nodes[0])]
+            for weight, nodes in zip(weights, versions, strict=True)
+        ]
+
+    def arranged(self, tensors: Iterable[Tensor]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """Sort a tensor for each target into a tuple for the arguments, in their structure, and one for the weights."""
+        unused = iter(tensors)
+        return tuple(_gradient_tree(argument, unused) for argument in self._given), tuple(unused)
+
+
+def without_aux(output: Any, has_aux: bool) -> tuple[Any, tuple[Any, ...]]:
+    """Return the part of an output that is differentiated, and the other parts."""
+    if not has_aux:
+        return output, ()
+    if not isinstance(output, tuple | list) or len(output) < 2:
+        raise ValueError("with has_aux=True, the function must return at least two values")
+    return output[0], tuple(output[1:])
 
 
 class Gradient(Transformed):
@@ -40,60 +102,28 @@ class Gradient(Transformed):
     def __init__(self, function: Callable[..., Any], request: Request, weights: Weights) -> None:
         self._request = request
         self._is_one_weight = isinstance(weights, Parameter)
-        self._weights = _checked_weights(weights)
-        super().__init__(function, (request, self._is_one_weight, *map(id, self._weights)))
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Return the gradients at these arguments."""
-        if state.recording is None and (self.is_jitted or settings.is_graph_mode):
-            return self.call_compiled(args, kwargs)
-        return self.run(*args, **kwargs)
+        self._weights = checked_weights(weights)
+        names = [weight.name for weight in self._weights] if request.with_ids else []
+        super().__init__(function, (request, self._is_one_weight, *map(id, self._weights), *names))
 
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
         """Differentiate on the active recording, or on a tape of its own."""
-        recording = state.recording or Tape()
-        with contextlib.nullcontext() if state.recording else recording.active():
-            # An array counts as a tensor, as it does in a compiled call.
-            args, kwargs = tree.map_leaves(lambda x: Tensor(x) if isinstance(x, np.ndarray) else x, (args, kwargs))
-            return self._differentiate(recording, list(args), kwargs)
-
-    def _differentiate(self, recording: Recording, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        request, sens = self._request, None
+        request, given, sens = self._request, list(args), None
         if request.takes_sens:
-            if not args and "sens" not in kwargs:
+            if not given and "sens" not in kwargs:
                 raise TypeError("with sens_param=True, the last argument must be the gradient of the output")
-            sens = kwargs.pop("sens") if "sens" in kwargs else args.pop()
-        positions = self._positions(args)
-        inputs: list[tuple[Tensor, Tensor, Node]] = []
-
-        def stand_in(leaf: Any) -> Any:
-            if not isinstance(leaf, Tensor):
-                return leaf
-            node = recording.alias(recording.node_of(leaf))
-            inputs.append((leaf, recording.stand_in(leaf, node), node))
-            return inputs[-1][1]
-
-        with recording.differentiating(self._weights) as versions:
-            for position in positions:
-                args[position] = tree.map_leaves(stand_in, args[position])
-            given = [tree.map_leaves(lambda leaf: leaf, args[position]) for position in positions]
-            output = values_of_parameters(self.__wrapped__(*args, **kwargs))
-            check_visible(output)
-            seeds = _seeds(recording, self._differentiated_part(output), sens, request.takes_sens)
-        for original, proxy, node in inputs:
-            if proxy._value is not node:
-                write(original, proxy)
-
-        if isinstance(recording, Trace):
-            recording.consulted += [(weight, "requires_grad") for weight in self._weights]
-        # Nothing depends on a fresh alias, so a frozen weight's gradient is zeros.
-        targets = [[node] for _, _, node in inputs] + [
-            nodes if weight.requires_grad else [recording.alias(nodes[0])]
-            for weight, nodes in zip(self._weights, versions, strict=True)
-        ]
-        results = iter(recording.tensors_for(gradients(seeds, targets)))
-        of_inputs = tuple(_gradient_tree(argument, results) for argument in given)
-        return self._arranged(output, of_inputs, tuple(results))
+            sens = kwargs.pop("sens") if "sens" in kwargs else given.pop()
+        with recorded() as recording:
+            positions = self._positions(given)
+            call = Followed(recording, self.__wrapped__, given, kwargs, positions, self._weights)
+            output = call.output
+            differentiated = without_aux(output, request.has_aux)[0]
+            seeds = seeds_for(recording, differentiated, as_tensors(sens), request.takes_sens)
+            of_inputs, of_weights = call.arranged(recording.tensors_for(gradients(seeds, call.targets)))
+        if request.with_ids:
+            of_inputs = tuple(zip(positions, of_inputs, strict=True))
+            of_weights = tuple(zip((weight.name for weight in self._weights), of_weights, strict=True))
+        return self._arranged(output, of_inputs, of_weights)
 
     def _positions(self, args: list[Any]) -> list[int]:
         request = self._request
@@ -104,13 +134,6 @@ class Gradient(Transformed):
         if not request.is_lenient and any(position >= len(args) for position in asked):
             raise ValueError(f"grad_position {request.positions} is out of range for {len(args)} positional arguments")
         return found
-
-    def _differentiated_part(self, output: Any) -> Any:
-        if not self._request.has_aux:
-            return output
-        if not isinstance(output, tuple | list) or len(output) < 2:
-            raise ValueError("with has_aux=True, the function must return at least two values")
-        return output[0]
 
     def _arranged(self, output: Any, of_inputs: tuple[Any, ...], of_weights: tuple[Tensor, ...]) -> Any:
         request = self._request
@@ -125,7 +148,8 @@ class Gradient(Transformed):
         return (result, tuple(output[1:])) if request.has_aux else result
 
 
-def _checked_weights(weights: Weights) -> tuple[Parameter, ...]:
+def checked_weights(weights: Weights) -> tuple[Parameter, ...]:
+    """Return none, one or several weights as a tuple."""
     listed = () if weights is None else weights if isinstance(weights, tuple | list) else (weights,)
     for weight in listed:
         if not isinstance(weight, Parameter):
@@ -134,7 +158,7 @@ def _checked_weights(weights: Weights) -> tuple[Parameter, ...]:
 
 
 def _holds_tensor(argument: Any) -> bool:
-    return any(isinstance(leaf, Tensor) for leaf in tree.flatten(argument)[0])
+    return any(isinstance(leaf, Tensor | np.ndarray) for leaf in tree.flatten(argument)[0])
 
 
 def _gradient_tree(argument: Any, results: Any) -> Any:
@@ -149,7 +173,7 @@ def _gradient_tree(argument: Any, results: Any) -> Any:
     return argument._make(items) if len(getattr(argument, "_fields", ())) == len(items) else tuple(items)
 
 
-def _seeds(recording: Recording, output: Any, sens: Any, takes_sens: bool) -> list[tuple[Node, Node]]:
+def seeds_for(recording: Recording, output: Any, sens: Any, takes_sens: bool) -> list[tuple[Node, Node]]:
     """Pair each tensor of the output with the gradient that it starts with."""
     if not takes_sens:
         nodes = [recording.node_of(leaf) for leaf in tree.flatten(output)[0] if isinstance(leaf, Tensor)]
@@ -168,7 +192,7 @@ def _seeds(recording: Recording, output: Any, sens: Any, takes_sens: bool) -> li
         pairs = list(zip(output, sens, strict=True))
     else:
         raise TypeError(f"sens must match the output, which is a {type(output).__name__} of {len(output)} values")
-    return [seed for part, gradient in pairs for seed in _seeds(recording, part, gradient, True)]
+    return [seed for part, gradient in pairs for seed in seeds_for(recording, part, gradient, True)]
 
 
 class GradOperation:
@@ -187,6 +211,9 @@ class GradOperation:
 
     def __call__(self, fn: Callable[..., Any], weights: Weights = None) -> Callable[..., Any]:
         """Return the gradient function of `fn`."""
+        return self._function(fn, weights)
+
+    def _function(self, fn: Callable[..., Any], weights: Weights, with_value: bool = False) -> Gradient:
         request = Request(
             positions=None if self.get_all else (0,),
             is_bare=not self.get_all,
@@ -194,6 +221,7 @@ class GradOperation:
             with_weights=self.get_by_list,
             is_lenient=True,
             takes_sens=self.sens_param,
+            with_value=with_value,
         )
         return Gradient(fn, request, weights if self.get_by_list else None)
 
@@ -204,10 +232,9 @@ def _check_flags(**flags: Any) -> None:
             raise TypeError(f"{name} must be a bool, not {flag!r}")
 
 
-def _request(grad_position: Any, weights: Weights, has_aux: bool, return_ids: bool, sens_param: bool) -> Request:
+def request_for(grad_position: Any, weights: Weights, has_aux: bool, return_ids: bool, sens_param: bool) -> Request:
+    """Check the arguments of `grad`."""
     _check_flags(has_aux=has_aux, return_ids=return_ids, sens_param=sens_param)
-    if return_ids:
-        raise ValueError("return_ids=True is not supported")
     if grad_position is None and weights is None:
         raise ValueError("grad_position and weights cannot both be None")
     positions = () if grad_position is None else grad_position if isinstance(grad_position, tuple) else (grad_position,)
@@ -215,7 +242,8 @@ def _request(grad_position: Any, weights: Weights, has_aux: bool, return_ids: bo
         raise TypeError(f"grad_position must be an int, a tuple of ints or None, not {grad_position!r}")
     if grad_position == () or min(positions, default=0) < 0 or len(set(positions)) < len(positions):
         raise ValueError(f"grad_position must name distinct positions from 0 up, not {grad_position!r}")
-    return Request(positions, len(positions) == 1, bool(positions), weights is not None, False, has_aux, sens_param)
+    request = Request(positions, len(positions) == 1, bool(positions), weights is not None, False, has_aux, sens_param)
+    return request._replace(with_ids=return_ids)
 
 
 def grad(
@@ -231,8 +259,8 @@ def grad(
     With `has_aux` only the first output is differentiated, and the result is (gradients, other outputs).
     """
     if isinstance(weights, bool):  # MindSpore 1.7 has sens_param in this position.
-        return Gradient(fn, _request(grad_position, None, has_aux, return_ids, weights), None)
-    return Gradient(fn, _request(grad_position, weights, has_aux, return_ids, sens_param), weights)
+        return Gradient(fn, request_for(grad_position, None, has_aux, return_ids, weights), None)
+    return Gradient(fn, request_for(grad_position, weights, has_aux, return_ids, sens_param), weights)
 
 
 def value_and_grad(
@@ -244,5 +272,19 @@ def value_and_grad(
     sens_param: bool = False,
 ) -> Callable[..., Any]:
     """Like `grad`, but the function returns (outputs, gradients)."""
-    request = _request(grad_position, weights, has_aux, return_ids, sens_param)
+    request = request_for(grad_position, weights, has_aux, return_ids, sens_param)
     return Gradient(fn, request._replace(with_value=True), weights)
+
+
+def get_grad(gradients: Any, identifier: int | Parameter) -> Any:
+    """Pick the gradient of an argument's position, or of a weight, from a result of `return_ids=True`."""
+    if type(identifier) is not int and not isinstance(identifier, Parameter):
+        raise TypeError(f"get_grad: the identifier must be an int or a Parameter, not {type(identifier).__name__}")
+    wanted, pending = identifier.name if isinstance(identifier, Parameter) else identifier, [gradients]
+    while pending:
+        if isinstance(item := pending.pop(), tuple) and item:
+            if not isinstance(item[0], int | str):
+                pending += reversed(item)
+            elif item[0] == wanted:
+                return item[1]
+    raise RuntimeError(f"get_grad: there is no gradient for {wanted!r}")

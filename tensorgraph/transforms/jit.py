@@ -152,13 +152,15 @@ class Transformed:
         else:
             self._cache, self._recipe = cache_of(function), (step,)
 
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Call the function: through a plan in graph mode, or if the innermost function is jitted."""
+        if state.recording is None and (self.is_jitted or settings.is_graph_mode):
+            return self._cache.call(self.run, self._recipe, args, kwargs)
+        return self.run(*args, **kwargs)
+
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
         """Do the function's work in Python."""
         return self.__wrapped__(*args, **kwargs)
-
-    def call_compiled(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Do the function's work through a plan."""
-        return self._cache.call(self.run, self._recipe, args, kwargs)
 
 
 class _Jitted(Transformed):
@@ -167,11 +169,6 @@ class _Jitted(Transformed):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function, "jit")
         functools.update_wrapper(self, function, updated=())
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if state.recording:
-            return self.__wrapped__(*args, **kwargs)
-        return self.call_compiled(args, kwargs)
 
     def __get__(self, instance: object, kind: type | None = None) -> _Jitted:
         if instance is None or not inspect.isfunction(self.__wrapped__):

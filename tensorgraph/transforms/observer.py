@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import eager
-from ..dispatch import Holder, state
+from ..dispatch import Holder, settle, state
 from ..ir import primitives as p
 from ..ir.calls import passed_through
 from ..ir.interpreter import NoValueError
@@ -24,6 +24,7 @@ from ..ir.node import Kind, Node, as_written, now
 from ..kernels.backend import Array, copy_of, on_host
 from ..recording import Trace
 from ..scalars import TracedFloat
+from ..settings import settings
 
 _KEPT_BYTES = 1 << 30  # Older values than fit are dropped, and computed again if they are needed.
 
@@ -53,7 +54,7 @@ class History(NamedTuple):
 def input_key(origin: int | Holder | tuple[int, np.dtype] | None, array: Any) -> Hashable:
     """Return the identity of an input: an argument's position, a captured tensor, a float's number, or a literal."""
     if isinstance(origin, int | Holder):
-        return type(origin), origin if isinstance(origin, int) else id(origin)
+        return ("argument", origin) if isinstance(origin, int) else ("captured", id(origin))
     return origin, array.shape, array.dtype, outcome_of(array)
 
 
@@ -128,9 +129,9 @@ class Observer:
                 array: Any = np.array(origin.value, node.dtype)
             key = input_key((origin.number, node.dtype), array)
         elif isinstance(origin, Holder):
-            array, key = origin._value, input_key(self._positions.get(node, origin), None)
+            array, key = settle(origin), input_key(self._positions.get(node, origin), None)
         elif node.value is not None:
-            array, key = node.value, input_key(None, node.value)
+            array, key = settings.backend.place(node.value), input_key(None, node.value)
         else:
             raise NoValueError(node)
         found = self._unique.setdefault(key, p.input_(shape=node.shape, dtype=node.dtype))

@@ -64,7 +64,7 @@ class Path:
         self.floats = traced.scalars.arguments
         self.varying_floats = traced.varying_floats
         self.is_root = not observer.shared
-        self.pressure = miss.root.pressure if miss else 0  # Rises with each miss, and falls with each hit.
+        self.pressure: int = miss.root.pressure if miss else 0  # Rises with each miss, and falls with each hit.
         self._execute = None if observer.decisions else executable(traced.graph, backend)
         if observer.decisions:
             earlier = miss if observer.shared else None

@@ -14,6 +14,7 @@ from ..errors import PACKAGE
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _NUMPY = os.path.dirname(np.__file__) + os.sep
 _LAYERS = (PACKAGE + "nn", PACKAGE + "ops", PACKAGE + "transforms" + os.sep + "grad")
+_READS_SETTINGS = ("construct", "__call__", "_function", "_members")
 _ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
 
 
@@ -38,7 +39,7 @@ def is_library_file(path: str) -> bool:
 def reads_of(code: CodeType, path: str) -> Reads | None:
     """Return what a code object reads; None for library code, except where a layer reads its own settings."""
     is_library = is_library_file(path)
-    if is_library and not (path.startswith(_LAYERS) and code.co_name in ("construct", "__call__", "_members")):
+    if is_library and not (path.startswith(_LAYERS) and code.co_name in _READS_SETTINGS):
         return None
     steps = [step for step in dis.get_instructions(code) if step.opname not in ("PUSH_NULL", "EXTENDED_ARG", "PRECALL")]
 

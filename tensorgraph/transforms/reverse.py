@@ -16,11 +16,13 @@ from ..kernels.backend import Array
 _FLOAT64 = np.dtype(np.float64)
 
 
-def gradients(seeds: Sequence[tuple[Node, Node]], targets: Sequence[Sequence[Node]]) -> list[Node]:
+def gradients(
+    seeds: Sequence[tuple[Node, Node]], targets: Sequence[Sequence[Node]], keeps_floats: bool = False
+) -> list[Node]:
     """Return a gradient for each list of target nodes, summed over the list.
 
     Each seed is an output and the gradient that it starts with. Gradients of integers and bools are
-    carried as floats, and rounded once at the end.
+    carried as floats, and rounded once at the end, unless it `keeps_floats`.
     """
     wanted = {node for group in targets for node in group}
     oldest = min((node.serial for node in wanted), default=0)
@@ -66,7 +68,8 @@ def gradients(seeds: Sequence[tuple[Node, Node]], targets: Sequence[Sequence[Nod
     results = []
     for group in targets:
         found = [totals[node] for node in group if node in totals] or [p.full(0, group[0].dtype, group[0].shape)]
-        results.append(in_dtype(functools.reduce(p.add, found), group[0].dtype))
+        total = functools.reduce(p.add, found)
+        results.append(total if keeps_floats else in_dtype(total, group[0].dtype))
     return results
 
 
@@ -80,8 +83,8 @@ def _run_sum_of_tapes(first: list[Array], second: list[Array], **_: Any) -> list
     return [[eager.run(p.add, pair, {}) for pair in zip(first, second, strict=True)]]
 
 
-def _batch_sum_of_tapes(call: Node, size: int, tapes: list[Node], batched: list[bool]) -> tuple[Node, list[bool]]:
-    return call.on(*tapes, types=types_of([tapes[batched.index(True)]])), [True]  # A shared element broadcasts.
+def _batch_sum_of_tapes(call: Node, size: int, tapes: list[Node], batched: list[bool]) -> tuple[Node, list[int]]:
+    return call.on(*tapes, types=types_of([tapes[batched.index(True)]])), [0]  # A shared element broadcasts.
 
 
 _add_tapes = call_primitive("add_tapes", _run_sum_of_tapes, lambda call, g, wanted: [*g, *g], _batch_sum_of_tapes)

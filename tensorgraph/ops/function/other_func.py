@@ -1,4 +1,11 @@
 """State, effects and transforms."""
 
 from ...functions.state import assign, assign_add, assign_sub, depend, stop_gradient
-from ...transforms.grad import grad, value_and_grad
+from ...transforms.grad import get_grad, grad, value_and_grad
+from ...transforms.jacobians import derivative, jacfwd, jacrev, jet, jvp, vjp
+from ...transforms.vmap import vmap
+from ..operations.other_ops import Partial as _Partial
+from ..operations.other_ops import Print as _Print
+
+partial = _Partial()
+print_ = _Print()

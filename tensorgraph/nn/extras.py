@@ -1,0 +1,121 @@
+"""What a Cell's call does besides `construct`: checks, hooks, recomputation and `bprop` (internal)."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .. import tree
+from .._tensor import Tensor
+from ..dispatch import state
+from ..parameter import values_of_parameters
+from ..transforms import backward
+from ..transforms.grad import tensors_in, with_tensors
+
+if TYPE_CHECKING:
+    from .cell import Cell
+
+
+class Hook:
+    """A function that is registered on a Cell. `remove` takes it off again."""
+
+    def __init__(self, cell: Cell, kind: str, function: Callable[..., Any], with_kwargs: bool = False) -> None:
+        if not callable(function):
+            raise TypeError(f"a {kind} hook must be a function, not {type(function).__name__}")
+        self._cell, self.kind, self.function, self.with_kwargs = cell, kind, function, with_kwargs
+
+    def remove(self) -> None:
+        """Stop calling the function."""
+        extras = self._cell._extras
+        self._cell._extras = extras._replace(hooks=tuple(hook for hook in extras.hooks if hook is not self))
+
+
+class Extras(NamedTuple):
+    """It is replaced rather than changed, so that a plan need only check that it is the same."""
+
+    hooks: tuple[Hook, ...] = ()
+    recomputes: bool = False
+    expected: tuple[tuple[str | int, Any], ...] = ()  # What `set_inputs` was given, by position or name.
+
+    def __call__(self, cell: Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run a Cell."""
+        if self.expected:
+            _check_inputs(cell, dict(self.expected), args, kwargs)
+        for hook in self._of("forward pre"):
+            returned = hook.function(cell, args, kwargs) if hook.with_kwargs else hook.function(cell, args)
+            if returned is not None:
+                args, kwargs = returned if hook.with_kwargs else (_as_tuple(returned), kwargs)
+        if state.recording and state.recording.is_differentiating:
+            result = self._differentiated(cell, args, kwargs)
+        else:
+            result = cell.construct(*args, **kwargs)
+        for hook in self._of("forward"):
+            returned = (
+                hook.function(cell, args, kwargs, result) if hook.with_kwargs else hook.function(cell, args, result)
+            )
+            result = result if returned is None else returned
+        return values_of_parameters(result)
+
+    def _of(self, kind: str) -> list[Hook]:
+        return [hook for hook in self.hooks if hook.kind == kind]
+
+    def _differentiated(self, cell: Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        function: Callable[..., Any] = functools.partial(cell.construct, **kwargs)
+        if bprop := getattr(cell, "bprop", None):
+            bound = inspect.signature(cell.construct).bind(*args, **kwargs)
+            bound.apply_defaults()
+            args, name = bound.args, f"{type(cell).__name__}.bprop"
+            if tensors_in(bound.kwargs):
+                raise TypeError(f"{name} cannot give a gradient for the keyword arguments {list(bound.kwargs)}")
+            construct = functools.partial(cell.construct, **bound.kwargs)
+            function = lambda *args: backward.with_bprop(name, construct, bprop, args)  # noqa: E731
+        elif self.recomputes:
+            function = functools.partial(backward.recompute, function)
+        if hooks := self._of("backward"):
+            result = backward.with_hook_around(function, args, list(cell.get_parameters()), _chained(cell, hooks))
+        else:
+            result = function(*args)
+        if hooks := self._of("backward pre"):
+            result = with_tensors(result, backward.with_hook(tensors_in(result), _chained(cell, hooks)))
+        return result
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _chained(cell: Cell, hooks: list[Hook]) -> Callable[..., Any]:
+    def call_each(gradients: tuple[Tensor, ...], *others: Any) -> Any:
+        for hook in hooks:
+            returned = hook.function(cell, gradients, *others)
+            gradients = gradients if returned is None else _as_tuple(returned)
+        return gradients
+
+    return call_each
+
+
+def _check_inputs(cell: Cell, expected: dict[str | int, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    where, bound = f"{type(cell).__name__}: set_inputs", inspect.signature(cell.construct).bind(*args, **kwargs)
+    if 0 in expected and len(expected) != len(bound.args):
+        raise ValueError(f"{where} describes {len(expected)} inputs, but the call has {len(bound.args)}")
+    given: dict[Any, Any] = dict(enumerate(bound.args)) | bound.kwargs | bound.arguments
+    for key in expected.keys() & given.keys():
+        models, leaves = (tree.flatten(value[key])[0] for value in (expected, given))
+        if len(models) != len(leaves):
+            raise ValueError(f"{where} describes {len(models)} values for input {key}, but it has {len(leaves)}")
+        for model, leaf in zip(models, leaves, strict=True):
+            if isinstance(model, Tensor):
+                _check_tensor(f"{where} describes input {key} as", model, leaf)
+
+
+def _check_tensor(start: str, model: Tensor, given: Any) -> None:
+    if not isinstance(given, Tensor) or given.dtype != model.dtype:
+        found = given.dtype if isinstance(given, Tensor) else type(given).__name__
+        raise TypeError(f"{start} a Tensor of {model.dtype}, but it is {found}")
+    is_any_rank = model.shape == (-2,)
+    pairs = zip(model.shape, given.shape, strict=False)
+    if not is_any_rank and (model.ndim != given.ndim or any(wanted not in (-1, extent) for wanted, extent in pairs)):
+        shape = tuple(None if extent == -1 else extent for extent in model.shape)
+        raise ValueError(f"{start} of shape {shape}, but it has shape {given.shape}")
