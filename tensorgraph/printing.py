@@ -5,6 +5,7 @@ import contextlib
 import io
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -33,6 +34,9 @@ class _Print:
     flush: bool
     takes_batches = True
 
+    def __repr__(self) -> str:
+        return "print"
+
     def __call__(self, *arrays: np.ndarray) -> None:
         file = getattr(sys, self.file) if isinstance(self.file, str) else self.file
         if file is not None and not state.is_rehearsing:
@@ -42,24 +46,35 @@ class _Print:
                 file.flush()
 
 
+_plain = builtins.print
+_users: list[None] = []  # One entry for each trace that is running, on any thread.
+_lock = threading.Lock()
+
+
+def _print(*values: Any, sep: Any = " ", end: Any = "\n", file: Any = None, flush: bool = False) -> None:
+    recording = state.recording
+    if not isinstance(recording, Trace):
+        return _plain(*values, sep=sep, end=end, file=file, flush=flush)
+    _plain(*values, sep=sep, end=end, file=(buffer := io.StringIO()))
+    parts = _STAND_IN.split(buffer.getvalue())
+    shown = [recording.shown[int(number)] for number in parts[1::2]]
+    stream = "stdout" if file is None or file is sys.stdout else "stderr" if file is sys.stderr else file
+    step = _Print(tuple(parts[::2]), tuple(format_spec for _, format_spec in shown), stream, flush)
+    call(host, [wrap(node) for node, _ in shown], function=step, types=())
+
+
 @contextlib.contextmanager
 def printing_traced() -> Iterator[None]:
     """In the block, `print` in traced code adds a step to the plan. Anywhere else it is the same as before."""
-    plain = builtins.print
-
-    def print(*values: Any, sep: Any = " ", end: Any = "\n", file: Any = None, flush: bool = False) -> None:
-        recording = state.recording
-        if not isinstance(recording, Trace):
-            return plain(*values, sep=sep, end=end, file=file, flush=flush)
-        plain(*values, sep=sep, end=end, file=(buffer := io.StringIO()))
-        parts = _STAND_IN.split(buffer.getvalue())
-        shown = [recording.shown[int(number)] for number in parts[1::2]]
-        stream = "stdout" if file is None or file is sys.stdout else "stderr" if file is sys.stderr else file
-        step = _Print(tuple(parts[::2]), tuple(format_spec for _, format_spec in shown), stream, flush)
-        call(host, [wrap(node) for node, _ in shown], function=step, types=())
-
-    builtins.print = print
+    global _plain
+    with _lock:
+        if builtins.print is not _print:
+            _plain, builtins.print = builtins.print, _print
+        _users.append(None)
     try:
         yield
     finally:
-        builtins.print = plain
+        with _lock:
+            _users.pop()
+            if not _users and builtins.print is _print:
+                builtins.print = _plain

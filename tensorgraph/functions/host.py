@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,9 +23,42 @@ if TYPE_CHECKING:
 _CHECKED_WHOLE = 1 << 12  # Above this many elements, a kernel finds the ones that matter.
 
 
-def call_host(function: Callable[..., Any], tensors: Sequence[Tensor], types: Sequence[Type]) -> list[Tensor]:
-    """Apply a function of NumPy arrays, which returns an array or a tuple of them of the given types."""
-    return call(host, tensors, function=function, types=tuple((tuple(shape), np.dtype(of)) for shape, of in types))
+def _identity(value: Any) -> Hashable:
+    """Return what makes two values work alike. A function that each trace makes anew counts by its parts."""
+    if isinstance(value, FunctionType):
+        parts = [*(cell.cell_contents for cell in value.__closure__ or ()), value.__defaults__]
+        return value.__code__, id(value.__globals__), *(_identity(part) for part in parts if part is not value)
+    if isinstance(value, functools.partial):
+        return _identity((value.func, value.args, list(value.keywords.items())))
+    if isinstance(value, tuple | list):
+        return tuple(map(_identity, value))
+    return (type(value), value) if isinstance(value, int | float | str | np.dtype | None) else id(value)
+
+
+@dataclass(frozen=True)
+class _Function:
+    """A host function, under the name of the operator that calls it."""
+
+    name: str
+    key: Hashable
+    function: Callable[..., Any] = field(compare=False)
+
+    def __call__(self, *arrays: np.ndarray) -> Any:
+        return self.function(*arrays)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def call_host(
+    function: Callable[..., Any], tensors: Sequence[Tensor], types: Sequence[Type], is_effect: bool = False
+) -> list[Tensor]:
+    """Apply a function of NumPy arrays, which returns an array or a tuple of them of the given types.
+
+    Unless it `is_effect`, it runs only if a result is needed.
+    """
+    named = _Function(operator_name(), _identity(function), function)
+    return call(host, tensors, is_effect, function=named, types=tuple((tuple(x), np.dtype(of)) for x, of in types))
 
 
 @dataclass(frozen=True)
@@ -34,6 +69,9 @@ class _Check:
     message: str
     location: Location | None
     bounds: tuple[int, int] | None = None
+
+    def __repr__(self) -> str:
+        return "check"
 
     @property
     def takes_batches(self) -> bool:
@@ -51,7 +89,7 @@ class _Check:
 
 def _check(operands: list[Tensor], kind: type[Exception], message: str, bounds: tuple[int, int] | None = None) -> None:
     location = user_location() if state.recording and state.recording.is_trace else None
-    call_host(_Check(kind, f"{operator_name()}: {message}", location, bounds), operands, ())
+    call(host, operands, function=_Check(kind, f"{operator_name()}: {message}", location, bounds), types=())
 
 
 def require(holds: Tensor, kind: type[Exception], message: str, shown: Tensor | None = None) -> None:

@@ -111,7 +111,11 @@ def concat(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
 
 
 def stack(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
-    """Join tensors of one shape along a new axis."""
+    """Join tensors of one shape along a new axis. A tensor stands for its slices along the first axis."""
+    if isinstance(tensors, Holder):
+        order = list(range(1, as_tensor(tensors).ndim))
+        order.insert(one_axis(axis, as_tensor(tensors).shape), 0)
+        return transpose(as_tensor(tensors), order)
     pieces = _sequence(tensors)
     for piece in pieces:
         if piece.shape != pieces[0].shape:

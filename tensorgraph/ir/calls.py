@@ -72,19 +72,15 @@ def _run_on_host(*operands: Array, function: Callable[..., Any], types: Sequence
         arrays = [] if not types else returned if isinstance(returned, tuple | list) else [returned]
         if [np.shape(array) for array in arrays] != [shape for shape, _ in types]:
             found, declared = [np.shape(array) for array in arrays], [shape for shape, _ in types]
-            raise ValueError(f"{_name_of(function)} returned shapes {found}, where {declared} were declared")
+            raise ValueError(f"{function!r} returned shapes {found}, where {declared} were declared")
         return [backend.place(np.array(x, dtype, order="C")) for x, (_, dtype) in zip(arrays, types, strict=True)]
-
-
-def _name_of(function: Callable[..., Any]) -> str:
-    return getattr(function, "__name__", type(function).__name__).strip("_")
 
 
 def _refuse_gradient(call: Node, gradients: Sequence[Node | None], wanted: Sequence[bool]) -> list[None]:
     given = zip(gradients, call.params["types"], strict=True)
     if any(gradient is not None and dtype.kind == "f" for gradient, (_, dtype) in given):
         place = f" at {call.location}" if call.location else ""
-        message = f"{_name_of(call.params['function'])}{place} runs outside the graph and has no gradient"
+        message = f"{call.params['function']!r}{place} runs outside the graph and has no gradient"
         raise NotImplementedError(message + "; put ops.stop_gradient around it")
     return [None] * len(wanted)
 
@@ -95,6 +91,9 @@ class _ForEachExample:
     size: int
     batched: tuple[bool, ...]
     types: tuple[Type, ...]
+
+    def __repr__(self) -> str:
+        return repr(self.function)
 
     def __call__(self, *arrays: np.ndarray) -> list[np.ndarray]:
         results = [np.empty(shape, dtype) for shape, dtype in self.types]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..ir import primitives as p
 from ..ir.interpreter import NoValueError
 from ..ir.node import Graph, Node, Shape, as_written, depending_on, in_order, now
 from ..kernels.backend import Array
+from ..printing import printing_traced
 from ..recording import Recording, Trace
 from ..scalars import ScalarTape, TracedFloat
 
@@ -36,10 +38,16 @@ class Subtrace(Trace):
         self.observed: list[Node] = []
         self._placeholders: set[Node] = set()
 
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Record what this thread does in the block, its printing too."""
+        with printing_traced(), super().active():
+            yield
+
     @property
     def is_differentiating(self) -> bool:
         """Whether a gradient will be taken of what runs now, inside the transform or around it."""
-        return super().is_differentiating or self.parent.is_differentiating
+        return super().is_differentiating or self.is_forward or self.parent.is_differentiating
 
     def placeholder(self, shape: Shape, dtype: np.dtype) -> Node:
         """Return a new input, which stands for many values."""

@@ -139,6 +139,10 @@ def _is_opaque(value: Any) -> bool:
     return type(value) in (*_PLAIN, float, tuple, list, dict) or is_plain_tensor(value) or isinstance(value, np.ndarray)
 
 
+def _is_value(attribute: Any) -> bool:
+    return not hasattr(type(attribute), "__get__")
+
+
 class Watcher:
     """Collects the places that one trace may have read."""
 
@@ -242,6 +246,13 @@ class Watcher:
         classes = [kind for kind in (value if is_class else type(value)).__mro__ if not _is_opaque(kind)]
         own = None if is_class or isinstance(value, types.MethodType) else getattr(value, "__dict__", None)
         present = set(own or ()).union(*map(vars, classes))
+        # A library class does not change, but an instance may come to hide one of its values.
+        present.update(
+            name
+            for kind in type(value).__mro__
+            for name in names.intersection(vars(kind))
+            if _is_value(vars(kind)[name])
+        )
         wanted = present & names | self._probed & names
         if self._watches_all:
             wanted |= {name for name in present if not name.startswith("__") and name != CACHE_ATTRIBUTE}

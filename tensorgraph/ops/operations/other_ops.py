@@ -2,17 +2,15 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..._tensor import Tensor
-from ...dispatch import call
 from ...dtype import _to_numpy
 from ...errors import operator_error
+from ...functions.host import call_host
 from ...functions.promotion import as_tensor
-from ...ir.calls import host
 from ...transforms import loops
 from ...transforms.backward import with_hook
 from ..primitive import Primitive
@@ -121,14 +119,9 @@ class PyFunc(Primitive):
         tensors = list(map(as_tensor, inputs))
         if (given := tuple((x.shape, x._value.dtype) for x in tensors)) != self._takes:
             raise operator_error(TypeError, f"was declared to take {self._takes}, not {given}")
-        return tuple(call(host, tensors, is_effect=True, function=_OnCopies(self.fn), types=self._gives))
+        function = self.fn
 
+        def on_copies(*arrays: np.ndarray) -> Any:  # It must not write to arrays that tensors hold.
+            return function(*(array.copy() for array in arrays))
 
-@dataclass(frozen=True)
-class _OnCopies:
-    """Keeps a user's function from writing to arrays that tensors hold."""
-
-    function: Callable[..., Any]
-
-    def __call__(self, *arrays: np.ndarray) -> Any:
-        return self.function(*(array.copy() for array in arrays))
+        return tuple(call_host(on_copies, tensors, self._gives, is_effect=True))
