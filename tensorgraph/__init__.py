@@ -1,5 +1,8 @@
 """A deep-learning compiler with MindSpore's API: Cells and their gradients run as fused, parallel kernels."""
 
+import importlib as _importlib
+from types import ModuleType as _ModuleType
+
 from . import common as common
 from . import context as context
 from . import debug as debug
@@ -9,14 +12,22 @@ from . import ops as ops
 from . import runtime as runtime
 from ._tensor import Tensor as Tensor
 from ._tensor import tensor as tensor
+from .common.api import JitConfig as JitConfig
 from .common.api import jit as jit
+from .common.api import jit_class as jit_class
+from .common.api import lazy_inline as lazy_inline
+from .common.api import ms_class as ms_class
 from .common.api import ms_function as ms_function
+from .common.api import mutable as mutable
+from .common.api import set_recursion_limit as set_recursion_limit
 from .common.seed import get_seed as get_seed
+from .common.seed import manual_seed as manual_seed
 from .common.seed import set_seed as set_seed
 from .context import GRAPH_MODE as GRAPH_MODE
 from .context import PYNATIVE_MODE as PYNATIVE_MODE
 from .context import get_context as get_context
 from .context import set_context as set_context
+from .context import set_device as set_device
 from .debug import explain as explain
 from .debug import stats as stats
 from .dtype import *  # noqa: F403
@@ -33,5 +44,13 @@ from .transforms.jacobians import vjp as vjp
 from .transforms.vmap import vmap as vmap
 
 from_numpy = Tensor.from_numpy
+is_tensor = ops.is_tensor
+constexpr = ops.constexpr
 
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> _ModuleType:
+    if name == "numpy":  # Few programs use it, so the others do not pay for its import.
+        return _importlib.import_module(".numpy", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -108,3 +108,8 @@ def get_context(attr_key: str) -> Any:
     """Return the value of an option."""
     _check_known(attr_key)
     return _options[attr_key]
+
+
+def set_device(device_target: str, device_id: int | None = None) -> None:
+    """Choose "CPU" or "GPU", and which card."""
+    set_context(device_target=device_target, device_id=0 if device_id is None else device_id)

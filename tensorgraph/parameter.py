@@ -20,6 +20,8 @@ _UNNAMED = "Parameter"
 class Parameter(Tensor):
     """A tensor whose value can be replaced. Compiled code reads the value of the moment on every call."""
 
+    unique: Any = False  # As in MindSpore, this flag hides the Tensor method of that name.
+
     def __init__(
         self,
         default_input: Any,
@@ -30,14 +32,20 @@ class Parameter(Tensor):
     ) -> None:
         if name is not None and not isinstance(name, str):
             raise operator_error(TypeError, f"name must be a str, not {name!r}")
-        if not isinstance(requires_grad, bool):
-            raise operator_error(TypeError, f"requires_grad must be a bool, not {requires_grad!r}")
-        array = dispatch.array_of(Tensor(default_input, np.int32 if type(default_input) is int else None))
+        initial = Tensor(default_input, np.int32 if type(default_input) is int else None)
+        array = dispatch.array_of(initial)
         self._value = array if isinstance(default_input, np.ndarray) else copy_of(array)
         self.name = self._own_name = name or _UNNAMED  # Nesting a Cell changes the first, and not the second.
         self.requires_grad = requires_grad
         self.layerwise_parallel = layerwise_parallel
         self.parallel_optimizer = parallel_optimizer
+        if dispatch.state.recording and dispatch.state.recording.is_trace:
+            state.assign(self, initial)  # A plan has one Parameter where eager mode makes a new one on each call.
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("requires_grad", "unique") and not isinstance(value, bool):
+            raise TypeError(f"Parameter: {name} must be a bool, not {value!r}")
+        super().__setattr__(name, value)
 
     def _name_by_default(self, name: str) -> None:
         if self.name == _UNNAMED:
@@ -70,11 +78,22 @@ class Parameter(Tensor):
             )
         return self
 
+    def assign_value(self, value: Any) -> Self:
+        """Replace the value, as `set_data` does."""
+        return self.set_data(value)
+
+    def init_data(self, layout: Any = None, set_sliced: bool = False) -> Self:
+        """Return the Parameter, which has had its value since it was made."""
+        if layout is not None:
+            raise operator_error(ValueError, "does not support a layout")
+        return self
+
     def clone(self, init: Any = "same") -> Parameter:
-        """Return a new Parameter like this one, whose value is the "same", "zeros", "ones" or a number."""
-        if isinstance(init, str) and init not in ("same", "zeros", "ones"):
-            raise operator_error(ValueError, f"init must be 'same', 'zeros', 'ones' or a number, not {init!r}")
-        return copy.copy(self).set_data({"same": self, "zeros": 0, "ones": 1}[init] if isinstance(init, str) else init)
+        """Return a new Parameter like this one, whose value is the "same" or comes from an initializer."""
+        from .common.initializer import initializer  # Its package imports this module.
+
+        is_same = isinstance(init, str) and init == "same"
+        return copy.copy(self).set_data(self if is_same else initializer(init, self.shape, self.dtype))
 
     def __repr__(self) -> str:
         return (

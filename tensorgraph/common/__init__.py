@@ -3,12 +3,12 @@
 from .._tensor import Tensor
 from ..parameter import Parameter, ParameterTuple
 from . import api, dtype, initializer, parameter, seed, tensor
-from .api import jit, ms_function
+from .api import JitConfig, jit, jit_class, lazy_inline, ms_function, mutable
 from .seed import get_seed, set_seed
 
 # fmt: off
 __all__ = [
-    "Parameter", "ParameterTuple", "Tensor", "api", "dtype", "get_seed", "initializer", "jit", "ms_function",
-    "parameter", "seed", "set_seed", "tensor",
+    "JitConfig", "Parameter", "ParameterTuple", "Tensor", "api", "dtype", "get_seed", "initializer", "jit",
+    "jit_class", "lazy_inline", "ms_function", "mutable", "parameter", "seed", "set_seed", "tensor",
 ]
 # fmt: on

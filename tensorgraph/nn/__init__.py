@@ -2,3 +2,4 @@
 
 from .cell import Cell
 from .grad import *
+from .layer import *

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from .. import tree
+from ..common.api import JitConfig
 from ..dispatch import state
 from ..functions.state import assign
 from ..parameter import Parameter, is_plain_tensor, values_of_parameters
@@ -16,6 +17,8 @@ from ..scalars import TracedFloat
 from ..settings import settings
 from ..transforms.backward import RECOMPUTE_OPTIONS
 from ..transforms.jit import cache_of
+from ..transforms.observer import Observer
+from ..transforms.tracing import take_apart, trace
 from .extras import Extras, Hook
 
 _NO_EXTRAS = Extras()
@@ -30,13 +33,20 @@ class Cell:
 
     _auto_prefix = True
     _extras = _NO_EXTRAS
+    _prefix = ""  # What the names of its Parameters start with.
+    bprop_debug = False
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
-        if flags:
-            raise ValueError(f"Cell flags are not supported: {', '.join(flags)}")
         self._auto_prefix = auto_prefix
         self.training = False
         self.requires_grad = False
+        if flags:
+            self.add_flags(**flags)
+
+    @property
+    def cls_name(self) -> str:
+        """The name of the Cell's class."""
+        return type(self).__name__
 
     def construct(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the Cell's result."""
@@ -50,6 +60,16 @@ class Cell:
         if self._extras is not _NO_EXTRAS or getattr(self, "bprop", None):
             return self._extras(self, args, kwargs)
         return values_of_parameters(self.construct(*args, **kwargs))
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Trace `construct` without running it, to raise its errors early. The first call makes the kernels."""
+        arguments = take_apart(args, kwargs)
+        if state.recording is None and all(min(tensor.shape, default=0) >= 0 for tensor in arguments.tensors):
+            trace(self, arguments, Observer(None))
+
+    def compile_and_run(self, *args: Any, **kwargs: Any) -> Any:
+        """Run `construct` as compiled kernels, whatever the mode."""
+        return self(*args, **kwargs) if state.recording else cache_of(self).call(self, None, args, kwargs)
 
     def __setattr__(self, name: str, value: Any) -> None:
         old = vars(self).get(name)
@@ -68,6 +88,28 @@ class Cell:
                 if isinstance(item, Parameter):
                     item._name_by_default(f"{name}.{number}")
         super().__setattr__(name, value)
+
+    def insert_child_to_cell(self, child_name: str, child_cell: Cell | None) -> None:
+        """Add or replace a child."""
+        self._check_member(child_name, child_cell, Cell)
+        setattr(self, child_name, child_cell)
+
+    def insert_param_to_cell(
+        self, param_name: str, param: Parameter | None, check_name_contain_dot: bool = True
+    ) -> None:
+        """Add or replace a Parameter."""
+        self._check_member(param_name, param, Parameter, check_name_contain_dot)
+        setattr(self, param_name, param)
+
+    def _check_member(self, name: str, member: Any, kind: type, refuses_dots: bool = True) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"{self.cls_name}: a name must be a str, not {name!r}")
+        if not name or (refuses_dots and "." in name):
+            raise KeyError(f"{self.cls_name}: a name must not be empty or hold a dot, but is {name!r}")
+        if not isinstance(getattr(self, name, None), kind | None):
+            raise KeyError(f"{self.cls_name}: the attribute {name!r} exists, and is no {kind.__name__}")
+        if not isinstance(member, kind | None):
+            raise TypeError(f"{self.cls_name}: {name!r} must be a {kind.__name__}, not {type(member).__name__}")
 
     def _members(self) -> list[tuple[str, Any]]:
         """Return the attributes by name. Graph mode watches all attributes of a Cell that calls this."""
@@ -129,6 +171,42 @@ class Cell:
         """Name each Parameter by the prefix and its path."""
         for path, parameter in list(self.parameters_and_names(expand=recurse)):
             parameter.name = prefix + path
+        for path, cell in self.cells_and_names() if recurse else ():
+            if cell._prefix != (start := prefix + _joined(path, "")):
+                cell._prefix = start
+
+    def init_parameters_data(self, auto_parallel_mode: bool = False) -> dict[Parameter, Parameter]:
+        """Map each Parameter to itself, since each has had its value since it was made."""
+        return {parameter: parameter for parameter in self.get_parameters()}
+
+    def apply(self, fn: Callable[[Cell], Any]) -> Self:
+        """Call `fn` on every Cell below this one, children first, and then on this one."""
+        for child in self.cells():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def add_flags(self, **flags: Any) -> Self:
+        """Set attributes that `get_flags` then lists. Those that ask for another precision are refused."""
+        for name in flags.keys() & {"bf16", "fp16", "fp32"}:
+            if flags[name]:
+                raise ValueError(f"{self.cls_name}: the flag {name!r} is not supported")
+        vars(self).update(flags, _flags=self.get_flags() | flags)
+        return self
+
+    def add_flags_recursive(self, **flags: Any) -> Self:
+        """Add flags to this Cell and all below it."""
+        return self.apply(lambda cell: cell.add_flags(**flags))
+
+    def get_flags(self) -> dict[str, Any]:
+        """Return the flags that were added."""
+        return dict(getattr(self, "_flags", {}))
+
+    def set_jit_config(self, jit_config: JitConfig) -> None:
+        """Keep MindSpore's choices of how to compile, which have no effect here."""
+        if not isinstance(jit_config, JitConfig):
+            raise TypeError(f"set_jit_config: expected a JitConfig, not {type(jit_config).__name__}")
+        self.jit_config_dict = jit_config.jit_config_dict
 
     def set_train(self, mode: bool = True) -> Self:
         """Set `training` on this Cell and all below it."""
@@ -187,9 +265,17 @@ class Cell:
         self._extras = self._extras._replace(hooks=(hook, *hooks) if prepend else (*hooks, hook))
         return hook
 
+    def extend_repr(self) -> str:
+        """Return the settings that `repr` shows."""
+        return ""
+
     def __repr__(self) -> str:
         children = "".join(f"\n({name}): {child!r}" for name, child in self.name_cells().items())
-        return type(self).__name__ + "(" + children.replace("\n", "\n  ") + ("\n)" if children else ")")
+        own = self.extend_repr()
+        if not children:
+            return f"{self.cls_name}({own})"
+        lines = (f"\n{own}" if own else "") + children
+        return self.cls_name + "(" + lines.replace("\n", "\n  ") + "\n)"
 
 
 def _is_traced(leaf: Any) -> bool:

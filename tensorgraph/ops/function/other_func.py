@@ -6,6 +6,7 @@ from ...transforms.jacobians import derivative, jacfwd, jacrev, jet, jvp, vjp
 from ...transforms.vmap import vmap
 from ..operations.other_ops import Partial as _Partial
 from ..operations.other_ops import Print as _Print
+from ..structures import *
 
 partial = _Partial()
-print_ = _Print()
+print = print_ = _Print()

@@ -1,6 +1,6 @@
 """Operators as classes: make one, then call it."""
 
-from ..primitive import Primitive
+from ..primitive import Primitive, PrimitiveWithCheck, PrimitiveWithInfer, prim_attr_register
 from .array_ops import *
 from .detection_ops import *
 from .image_ops import *

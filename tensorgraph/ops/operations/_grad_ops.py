@@ -9,7 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
+
 from ..._tensor import Tensor
+from ...errors import operator_error
 from ...functions import (
     activations,
     arithmetic,
@@ -444,3 +447,22 @@ class ROIAlignGrad(Primitive):
         return _transposed(
             lambda x: roi_align(x, rois, bins, self.spatial_scale, self.sample_num, 1), self.xdiff_shape, dy
         )
+
+
+class ConcatOffset(Primitive):
+    """Find where each of N tensors starts in their concatenation."""
+
+    def __init__(self, N: int = 2, axis: int = 0) -> None:  # noqa: N803
+        self.N, self.axis = integer(N, "N"), integer(axis, "axis")
+
+    def __call__(self, input_x: Sequence[Operand]) -> Tensor:
+        """Return an int64 row of coordinates for each tensor."""
+        shapes = [as_tensor(x).shape for x in input_x]
+        if not shapes:
+            raise operator_error(ValueError, "needs at least one tensor")
+        axis = one_axis(self.axis, shapes[0])
+        if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
+            raise operator_error(ValueError, f"shapes {shapes} may differ only along axis {axis}")
+        offsets = np.zeros((len(shapes), len(shapes[0])), np.int64)
+        offsets[1:, axis] = np.cumsum([shape[axis] for shape in shapes[:-1]])
+        return Tensor(offsets)

@@ -1,5 +1,0 @@
-"""Operators on functions."""
-
-from ..transforms.grad import GradOperation
-
-__all__ = ["GradOperation"]
