@@ -29,7 +29,7 @@ CASES = [
     (lambda x: P.Softmax(-3)(x), ValueError, "Softmax: axis -3 is out of range for shape (2, 3)"),
     (lambda x: x.mean((0, -2)), ValueError, "mean: axis (0, -2) names an axis of shape (2, 3) twice"),
     (lambda x: x.sum(1.0), TypeError, "sum: axis must be an int, not 1.0"),
-    (lambda x: x.sum(initial=1), TypeError, "sum: does not support the argument 'initial'"),
+    (lambda x: x.sum(out=x), TypeError, "sum: does not support the argument 'out'"),
     (lambda x: x[:0].amax(0), ValueError, "amax: shape (0, 3) has no elements along axes (0,)"),
     (lambda x: x.reshape(4, -1), ValueError, "reshape: cannot arrange the elements of shape (2, 3) in shape (4, -1)"),
     (lambda x: P.Transpose()(x, (0, 0)), ValueError, "Transpose: (0, 0) is no permutation of the axes of shape (2, 3)"),

@@ -59,9 +59,12 @@ def accumulating(value: Operand, dtype: Any) -> Tensor:
     return x if dtype_of(x).kind == "f" or dtype_of(x).itemsize == 8 else convert(x, INT64)
 
 
-def sum(input: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None, **aliases: Any) -> Tensor:
-    """Return the sum. Bools and integers add up as int64."""
-    return reduce(p.sum_, accumulating(input, dtype), *axis_options(axis, keepdims, aliases))
+def sum(
+    input: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None, initial: Any = None, **aliases: Any
+) -> Tensor:
+    """Return the sum, starting from `initial`. Bools and integers add up as int64."""
+    total = reduce(p.sum_, accumulating(input, dtype), *axis_options(axis, keepdims, aliases))
+    return total if initial is None else total + reshape(in_dtype(initial, dtype_of(total)), ())
 
 
 def prod(input: Operand, axis: Axes = None, keepdims: bool = False, dtype: Any = None, **aliases: Any) -> Tensor:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ..functions import activations, arithmetic, elementary, logic, normalization, pointwise, special
+from ..errors import operator_error
+from ..functions import activations, arithmetic, elementary, logic, normalization, pointwise, random, special
 from ..functions.promotion import Operand
 from .in_place import InPlaceMethods
 from .linear import LinearMethods
@@ -63,6 +64,7 @@ class MathMethods(ReductionMethods, LinearMethods, InPlaceMethods):
     erfc = elementary.erfc
     sigmoid = activations.sigmoid
     relu = activations.relu
+    hardshrink = activations.hardshrink
     softmax = normalization.softmax
     log_softmax = normalization.log_softmax
     bitwise_not = invert = logic.invert
@@ -102,6 +104,14 @@ class MathMethods(ReductionMethods, LinearMethods, InPlaceMethods):
     i0 = special.i0
     lgamma = special.lgamma
     mvlgamma = special.mvlgamma
+    multinomial = random.multinomial
+    random_categorical = random.random_categorical
+
+    def bernoulli(self: Any, *, generator: Any = None) -> Tensor:
+        """Draw ones with this tensor's elements as their probabilities, and else zeros."""
+        if generator is not None:
+            raise operator_error(NotImplementedError, "does not support a generator; seed it with set_seed")
+        return random.bernoulli(self, self)
 
     def where(self: Any, condition: Operand, y: Operand) -> Tensor:
         """Take this tensor where the condition holds, and y elsewhere."""

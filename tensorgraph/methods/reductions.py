@@ -51,9 +51,11 @@ class ReductionMethods:
     topk = sorting.topk
 
     def sum(self: Any, axis: Axes = None, *args: Any, **options: Any) -> Tensor:
-        """Return the sum. After the axis comes `keepdims`; or `dtype`, and then `keepdims`."""
+        """Return the sum. After the axis comes `keepdims`; or `dtype`, `keepdims` and `initial`."""
         if args and not isinstance(args[0], bool):
             options["dtype"], args = args[0], args[1:]
+            if len(args) == 2:
+                options["initial"], args = args[1], args[:1]
         return reductions.sum(self, axis, *args, **options)
 
     def max(self: Any, *args: Any, **options: Any) -> Any:
