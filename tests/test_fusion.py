@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import as_tuple, check, counting, samples, uniform, wide
+from helpers import Net, as_tuple, check, counting, samples, uniform, wide
 
 import tensorgraph as tg
 from tensorgraph import Tensor, ops
@@ -209,3 +209,10 @@ def test_graph_far_deeper_than_the_recursion_limit():
     value, slope = tg.jit(tg.value_and_grad(lambda x: deep(ops, x)))(Tensor(x))
     np.testing.assert_allclose(value.asnumpy(), deep(np, x), rtol=1e-12)
     np.testing.assert_allclose(slope.asnumpy(), (deep(np, x + 1e-6) - deep(np, x - 1e-6)) / 2e-6, rtol=1e-7)
+
+
+def test_sibling_reductions_of_which_one_lacks_the_contiguous_axis(graph_mode, device):
+    x = uniform((3, 2, 4))
+    got = Net(lambda x: (x.permute(1, 2, 0).sum(1).amax(1), x.permute(1, 2, 0).sum(2).amax(1)))(Tensor(x))
+    check(got[0], x.astype(float).sum(2).max(0), scale=4)
+    check(got[1], x.astype(float).sum(0).max(1), scale=4)

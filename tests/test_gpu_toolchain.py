@@ -12,7 +12,7 @@ import tensorgraph as tg
 from tensorgraph import Tensor, ops
 from tensorgraph.ir import primitives as p
 from tensorgraph.ir.node import Kind, Primitive
-from tensorgraph.kernels.cuda import libraries, nest, toolchain
+from tensorgraph.kernels.cuda import libraries, nest, program, toolchain
 from tensorgraph.kernels.cuda.schedule import BLOCK
 
 pytestmark = pytest.mark.skipif(not libraries.has_extra(), reason="needs the extra 'cuda'")
@@ -72,6 +72,16 @@ def test_loads_stores_and_reductions_in_every_dtype(dtype, emulator, stages):
     assert re.search("st" + widest, ptx)
     assert "shfl.sync.bfly" in ptx
     assert "ld.shared" in ptx
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "uint64", "bool"])
+def test_gather_scatter_scan_and_sort(dtype, emulator, stages):
+    def function(x, index):
+        return x[index], ops.sort(x, 0)[1], ops.cummax(x, 0)[0], ops.tensor_scatter_add(x, index[:, None], x)
+
+    tg.explain(function, unfilled((100, 8), dtype), unfilled((100,), "int32"))
+    for stage in {program.source_of(stage).text: stage for stage in list(stages)}.values():
+        check_assembly(stage)
 
 
 # name: (function, shapes, what its first stage's schedule must be like)

@@ -179,7 +179,8 @@ class _Nest:
         if not self.held:
             self._sweep("pack", schedule.inner, row, step, after_run if runs else None)
         for number, total in totals.items():
-            body.define(number, total.share(schedule))
+            variables = total.share(schedule)  # They are all alike unless the result varies within a pack.
+            body.define(number, variables if schedule.vector in kernel.spans[number] else variables[:1])
 
     def _write(self, effects: list[int], point: Point, conditions: tuple[str, ...]) -> None:
         kernel, body, schedule = self.kernel, self.body, self.schedule

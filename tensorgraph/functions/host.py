@@ -32,7 +32,7 @@ def _identity(value: Any) -> Hashable:
         return _identity((value.func, value.args, list(value.keywords.items())))
     if isinstance(value, tuple | list):
         return tuple(map(_identity, value))
-    return (type(value), value) if isinstance(value, int | float | str | np.dtype | None) else id(value)
+    return repr(value) if isinstance(value, int | float | str | np.dtype | None) else id(value)
 
 
 @dataclass(frozen=True)
