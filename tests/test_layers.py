@@ -134,3 +134,18 @@ def test_changes_to_containers_are_noticed(mode):
     net.table.clear()
     net.chain[0].weight.set_data(4)
     check(net(x, Tensor(-1)), [20])
+
+
+def test_pad_checks_its_widths():
+    with pytest.raises(TypeError, match="pairs"):
+        nn.Pad((0, 2))
+    with pytest.raises(ValueError, match="at most 4"):
+        nn.Pad(((0, 0),) * 5)
+    with pytest.raises(ValueError, match="at least 0"):
+        nn.Pad(((-1, 0),))(Tensor([1.0, 2.0]))
+
+
+def test_the_gradient_reaches_layers_in_containers(mode):
+    net = nn.SequentialCell(scale(2), nn.PReLU())
+    for got, want in zip(tg.grad(net, None, net.trainable_params())(Tensor([-3.0])), ([[-0.75]], [-6]), strict=True):
+        check(got, want)

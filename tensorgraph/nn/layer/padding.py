@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ... import ops
 from ..._tensor import Tensor
 from ...functions.arguments import integers
-from ...functions.options import one_of, pairs
+from ...functions.options import one_of
 from ..cell import Cell
 
 # fmt: off
@@ -21,7 +21,11 @@ class Pad(Cell):
 
     def __init__(self, paddings: Sequence[Sequence[int]], mode: str = "CONSTANT") -> None:
         super().__init__()
-        self.paddings = pairs(paddings, "paddings")
+        if not isinstance(paddings, tuple | list) or not all(isinstance(pair, tuple | list) for pair in paddings):
+            raise TypeError(f"Pad: paddings must be a sequence of pairs, not {paddings!r}")
+        if len(paddings) > 4 or any(len(pair) != 2 for pair in paddings):
+            raise ValueError(f"Pad: paddings must hold at most 4 pairs, not {paddings}")
+        self.paddings = paddings
         self.mode = one_of(mode, "mode", "CONSTANT", "REFLECT", "SYMMETRIC")
 
     def construct(self, x: Tensor) -> Tensor:
