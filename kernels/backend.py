@@ -41,6 +41,11 @@ def on_host(array: Array) -> np.ndarray:
     return array if isinstance(array, np.ndarray) else array.to_host()
 
 
+def is_own_memory(base: Any) -> bool:
+    """Tell whether an array's `base` is memory that no other library can reach but through that array."""
+    return memory.is_own(base) if isinstance(base, np.ndarray) else bool(base.size)  # A borrowed block has none.
+
+
 def copy_of(array: Array) -> Array:
     """Return the same elements in new memory, on the same device."""
     return memory.copy_of(array, array.dtype) if isinstance(array, np.ndarray) else array.copy()

@@ -94,7 +94,7 @@ class Kernel:
 
     A reduction over exactly `row_axes` may feed any instruction. Any other reduction is *final*: it
     feeds only elementwise work on its kept axes, which can wait until the whole nest has run.
-    No kernel loads a buffer that it stores.
+    No kernel loads a buffer that it stores. At each point, all loads come before the stores.
     """
 
     extents: tuple[int, ...]
@@ -150,6 +150,19 @@ class Kernel:
             if not found.isdisjoint(step.operands):
                 found.add(number)
         return found
+
+    def may_share(self, loaded: int, stored: int) -> bool:
+        """Tell whether two buffers may be one: each element is loaded only at the one point that then stores it."""
+        reductions = [self.body[number] for number in self.find(*REDUCTIONS)]
+        if any(step.operation != "dot" for step in reductions):
+            return False
+        points = reductions[0].kept if reductions else frozenset(range(len(self.extents)))
+        factors = self.needed_by(operand for step in reductions for operand in step.operands)
+        accesses = {number: step for number, step in enumerate(self.body) if step.buffer in (loaded, stored)}
+        return len({step.at for step in accesses.values()}) == 1 and all(
+            self.spans[number] == points and number not in factors and len(step.operands) < 2
+            for number, step in accesses.items()
+        )
 
     def passes(self, row_axes: frozenset[int]) -> list[int]:
         """For each instruction, how many passes over a row must end before its value is known."""

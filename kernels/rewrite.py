@@ -1,6 +1,7 @@
 """Building kernel descriptions, and reshaping their axes without changing what they compute."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -62,32 +63,53 @@ def prune(kernel: Kernel) -> Kernel:
     return Kernel(kernel.extents, tuple(body), kernel.row_axes)
 
 
-def _without_axis(kernel: Kernel, axis: int, extents: Sequence[int]) -> Kernel:
-    def renumber(axes: frozenset[int]) -> frozenset[int]:
-        return frozenset(other - (other > axis) for other in axes if other != axis)
+def with_axes(kernel: Kernel, axes: Sequence[int]) -> Kernel:
+    """Return a kernel that has only these axes, in this order."""
+
+    def renumber(old: frozenset[int]) -> frozenset[int]:
+        return frozenset(place for place, axis in enumerate(axes) if axis in old)
 
     body = tuple(
         step._replace(
-            at=Index(step.at.offset, step.at.strides[:axis] + step.at.strides[axis + 1 :]),
+            at=Index(step.at.offset, tuple(step.at.strides[axis] for axis in axes) if step.at.strides else ()),
             reduced=renumber(step.reduced),
             kept=renumber(step.kept),
         )
         for step in kernel.body
     )
-    return Kernel((*extents[:axis], *extents[axis + 1 :]), body, renumber(kernel.row_axes))
+    return Kernel(tuple(kernel.extents[axis] for axis in axes), body, renumber(kernel.row_axes))
 
 
-def coalesce(kernel: Kernel) -> Kernel:
-    """Merge each pair of neighbouring axes that every instruction walks as one."""
+def _without_axis(kernel: Kernel, axis: int, extents: Sequence[int]) -> Kernel:
+    return with_axes(replace(kernel, extents=tuple(extents)), [other for other in range(len(extents)) if other != axis])
+
+
+def split_axis(kernel: Kernel, axis: int, inner_extent: int) -> Kernel:
+    """Part an axis in two. The inner one becomes the kernel's last."""
+    doubled = with_axes(kernel, [*range(len(kernel.extents)), axis])
+
+    def scaled(values: Sequence[int], change: Callable[[int], int]) -> tuple[int, ...]:
+        return tuple(change(value) if place == axis else value for place, value in enumerate(values))
+
+    body = [
+        step._replace(at=Index(step.at.offset, scaled(step.at.strides, inner_extent.__mul__))) for step in doubled.body
+    ]
+    return Kernel((*scaled(kernel.extents, inner_extent.__rfloordiv__), inner_extent), tuple(body), doubled.row_axes)
+
+
+def coalesce(kernel: Kernel, tiles: list[int] | None = None) -> Kernel:
+    """Merge each pair of neighbouring axes that every instruction walks as one, and their `tiles` if that is whole."""
     for inner in reversed(range(1, len(kernel.extents))):
         outer, extents = inner - 1, list(kernel.extents)
-        if all(
+        if (not tiles or tiles[inner] == extents[inner]) and all(
             (not step.at.strides or step.at.strides[outer] == step.at.strides[inner] * extents[inner])
             and (outer in step.reduced, outer in step.kept) == (inner in step.reduced, inner in step.kept)
             for step in kernel.body
         ):
             extents[inner] *= extents[outer]
             kernel = _without_axis(kernel, outer, extents)
+            if tiles:
+                tiles[outer : inner + 1] = [tiles[outer] * tiles[inner]]
     return kernel
 
 

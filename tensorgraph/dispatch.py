@@ -33,6 +33,7 @@ class Holder:
     __slots__ = ("__weakref__", "_value")
     _value: Value
     _is_shared = False  # Whether another library may write to the array, which then must stay where it is.
+    _passes_gradient = True  # Whether a gradient passes through a write to the tensor.
     _tensor_class: ClassVar[type[Tensor]]
 
 

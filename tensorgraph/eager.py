@@ -27,8 +27,9 @@ def _kernel_for(
 
 
 def _is_small(primitive: Primitive, operands: Sequence[Array], elements: int) -> bool:
-    if primitive is p.matmul:
-        elements = elements * operands[0].shape[-1] // _MULTIPLY_ADDS_PER_ELEMENT
+    if primitive.kind is Kind.PRODUCT:
+        depth = operands[0].shape[-1] if primitive is p.matmul else math.prod(operands[1].shape[2:])
+        elements = elements * depth // _MULTIPLY_ADDS_PER_ELEMENT
     elif primitive.kind is Kind.REDUCTION:
         elements = operands[0].size
     elif primitive.kind is Kind.ROUTINE:

@@ -22,6 +22,8 @@ class Parameter(Tensor):
 
     unique: Any = False  # As in MindSpore, this flag hides the Tensor method of that name.
 
+    _passes_gradient = False
+
     def __init__(
         self,
         default_input: Any,

@@ -16,7 +16,7 @@ from .dispatch import call, state, wrap
 from .ir.calls import host
 from .recording import Trace
 
-_STAND_IN = re.compile(r"<traced (\d+)>")
+STAND_IN = re.compile(r"<traced (\d+)>")
 
 
 def text_of(array: np.ndarray, format_spec: str = "") -> str:
@@ -56,7 +56,7 @@ def _print(*values: Any, sep: Any = " ", end: Any = "\n", file: Any = None, flus
     if not isinstance(recording, Trace):
         return _plain(*values, sep=sep, end=end, file=file, flush=flush)
     _plain(*values, sep=sep, end=end, file=(buffer := io.StringIO()))
-    parts = _STAND_IN.split(buffer.getvalue())
+    parts = STAND_IN.split(buffer.getvalue())
     shown = [recording.shown[int(number)] for number in parts[1::2]]
     stream = "stdout" if file is None or file is sys.stdout else "stderr" if file is sys.stderr else file
     step = _Print(tuple(parts[::2]), tuple(format_spec for _, format_spec in shown), stream, flush)

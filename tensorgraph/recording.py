@@ -72,7 +72,7 @@ class Recording(abc.ABC):
 
     def value_of(self, node: Node) -> Array:
         """Return a node's elements, for Python to use."""
-        return evaluate([node], eager.run)[0]
+        return evaluate([node], eager.run, keeps=True)[0]
 
     def alias(self, node: Node) -> Node:
         """Return a new node with the same value, whose gradient counts only the uses from here on."""
@@ -99,12 +99,20 @@ class Recording(abc.ABC):
         finally:
             self._weight_versions.pop()
 
+    def versions_of(self, weight: Holder) -> list[list[Node]]:
+        """Return the nodes that have stood for a weight, for each gradient that is being taken for it."""
+        return [versions[id(weight)] for versions in self._weight_versions if id(weight) in versions]
+
     def write(self, target: Holder, source: Holder) -> None:
         """Give `target` the value of `source`."""
         self.read(target)
-        node = self.alias(self.node_of(source))
-        for versions in self._weight_versions:
-            versions.get(id(target), []).append(node)
+        node = self.node_of(source)
+        if not target._passes_gradient:
+            value, node = node.value, p.stop_gradient(node)
+            node.value = value
+        node = self.alias(node)
+        for versions in Recording.versions_of(self, target):
+            versions.append(node)
         if isinstance(target._value, Node) and id(target) not in self._outside:
             target._value = node
         else:
@@ -190,7 +198,7 @@ class Tape(Recording):
 
     def effect(self, call: Node) -> None:
         """Run the call now."""
-        (call.value,) = evaluate([call], eager.run, self.is_differentiating)
+        evaluate([call], eager.run, keeps=True)
 
     def _write_outside(self, target: Holder, node: Node) -> None:
         self._overwritten.setdefault(id(target), (target, target._value))

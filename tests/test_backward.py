@@ -184,3 +184,14 @@ def test_recomputation_saves_memory():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert np.less([planned[1], peaks[1]], [0.6 * planned[0], 0.75 * peaks[0]]).all(), (planned, peaks)
+
+
+@pytest.mark.parametrize("change", [nn.Cell.recompute, lambda cell: cell.register_backward_hook(lambda *_: None)])
+def test_an_unused_output_leaks_no_nan_and_writes_to_arguments_are_kept(change, mode):
+    def function(x):
+        x[0] = x[0] * 5
+        return x * 2, ops.sqrt(x - x)
+
+    cell = Net(function)
+    change(cell)
+    assert tg.grad(lambda x: cell(y := x * 1)[0] + y)(X).tolist() == [15, 3]

@@ -276,3 +276,18 @@ def test_set_inputs(mode):
         net.set_inputs(Tensor(0.0))
     with pytest.raises(RuntimeError, match="only describes an input"):
         net.get_inputs()[0] + 1
+
+
+def test_an_error_s_message_has_the_values(mode):
+    def function(x):
+        raise ValueError(f"{x * 2} is {x.sum():.1f}")
+
+    with pytest.raises(ValueError, match=r"^\[2 4\] is 3.0$"):
+        Net(function)(Tensor([1, 2]))
+
+
+def test_assigning_to_a_tensor_that_is_passed_twice_is_refused(graph_mode):
+    net, x = Net(lambda a, b: a.__setitem__(0, 5) or b * 1), Tensor([1, 2])
+    with pytest.raises(ValueError, match="gets twice"):
+        net(x, x)
+    assert (net(x, Tensor([3, 4])).tolist(), x.tolist()) == ([3, 4], [5, 2])

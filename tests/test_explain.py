@@ -24,7 +24,7 @@ def test_report_shows_graph_loops_lines_and_reasons():
     assert report.kernels[0].lines == [f"test_explain.py:{first + 1}: hidden = ops.exp(x)"]
     assert report.kernels[0].source == "for i0 < 35:\n    v0 = x0[i0]\n    v1 = exp(v0)\n    t0[i0] = v1"
     assert "dot over i2" in report.kernels[1].source
-    assert "t0 comes from kernel 0, because a matmul reads its operands from memory" in text
+    assert "t0 comes from kernel 0, because a matmul or convolution reads its operands from memory" in text
     assert all(str(kernel) in text for kernel in report.kernels)
 
 

@@ -220,3 +220,56 @@ def test_an_endless_loop_can_be_interrupted(mode):
     finally:
         signal.signal(signal.SIGALRM, previous)
     assert net(Tensor(-2.0)).item() == -2
+
+
+def test_a_carry_that_nothing_uses_leaks_no_nan(mode):
+    def root(a):
+        def improve(c):
+            x = (c[0] + a / c[0]) / 2
+            return x, ops.sqrt((x * x - a) ** 2)
+
+        return While(lambda c: c[1] > 0, improve, (a, 1.0))[0]
+
+    assert tg.grad(root)(Tensor(4.0, tg.float64)).item() == pytest.approx(0.25)
+
+
+def test_finished_examples_neither_hang_nor_spoil_a_shared_gradient(mode):
+    def count_down(n):  # The inner loop would never end for the n at which the outer has.
+        return While(lambda k: k > 0, lambda k: k - 1 + While(lambda j: j != 1, lambda j: j - 1, k) - 1, n)
+
+    assert tg.vmap(count_down)(Tensor([0, 3])).tolist() == [0, 0]
+    shrink = tg.vmap(lambda x, w: While(lambda y: y > 0, lambda y: ops.sqrt(y) * w - 2, x), (0, None))
+    inputs = Tensor([1.0, 9.0]), Tensor(1.0)
+    assert tg.grad(shrink, 1)(*inputs).item() == pytest.approx(1 + 1 + 3 / 2)
+    assert tg.jvp(shrink, inputs, (ops.zeros(2), Tensor(1.0)))[1].tolist() == pytest.approx([1, 2.5])
+
+
+def test_a_weight_that_is_written_gets_the_gradients_of_all_its_values(mode):
+    weight = Parameter([1.0])
+
+    def body(i, x):
+        weight[0] = weight[0] + 1
+        return x * weight
+
+    for run in (lambda x: Fori(0, 2, body, x), lambda x: body(1, body(0, x))):
+        weight.set_data(1.0)
+        assert tg.grad(lambda x, run=run: run(x) * weight, None, weight)(Tensor([1.0])).item() == 9 + 6 + 6
+
+
+def test_a_loop_without_turns_runs_none_of_its_body(mode):
+    net = Net(lambda x, n: Fori(0, n, lambda i, y: y * ops.cholesky(-x) / ops.sqrt(x - 1), x))
+    assert tg.grad(net)(ops.ones((1, 1)), Tensor(0)).item() == 1
+
+
+def test_a_bound_that_the_other_one_s_dtype_cannot_hold(mode):
+    assert Fori(Tensor(0, tg.int8), 300, lambda i, n: n + 1, 0).item() == 300
+
+
+def test_a_loop_prints_in_its_place_before_a_branch(mode, capsys):
+    def function(x):
+        print("first")
+        y = Fori(0, 1, lambda i, y: print("second") or y, x)
+        return y if y > 0 else -y
+
+    Net(function)(Tensor(1))
+    assert capsys.readouterr().out == "first\nsecond\n"

@@ -158,3 +158,8 @@ def test_forward_value_and_grad_and_ids(mode):
     assert (tg.get_grad(found, 0), tg.get_grad(found, net.weight)) == (3, 2)
     with pytest.raises(RuntimeError, match="no gradient for 1"):
         tg.get_grad(found, 1)
+
+
+def test_tangents_in_a_dict_go_by_key(mode):
+    inputs, v = {"a": Tensor(1.0), "b": Tensor(1.0)}, {"b": Tensor(1.0), "a": Tensor(0.0)}
+    assert tg.jvp(lambda d: d["a"] + 10 * d["b"], inputs, v)[1] == 10

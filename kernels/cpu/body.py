@@ -1,4 +1,4 @@
-"""The code of a kernel's instructions at one place in its loops. The loops are `nest`'s and `matmul`'s job."""
+"""The code of a kernel's instructions at one place in its loops. The loops are `nest`'s job."""
 
 import functools
 from collections import ChainMap
@@ -12,6 +12,7 @@ from ..language import type_of_index
 from .access import Access
 from .conversions import cast, from_memory, memory_dtype, rounded
 from .operations import OPERATIONS
+from .schedule import LOCAL
 from .template import ANY_STRIDE, Template, argument_count
 from .vector import BOOL, BYTE, INT32, INT64, POINTER, WORD, Vector, element_type, least
 
@@ -58,16 +59,20 @@ class Body:
                 bits = cast(Vector.of_scalar(builder, self._argument(slot), INT64), np.dtype(f"i{step.dtype.itemsize}"))
                 self.define(number, from_memory(bits.view(memory_dtype(step.dtype)), step.dtype))
             elif step.at.strides:
-                origin = self._argument(slot + 1)
-                if step.buffer >= 0:
-                    array = builder.load(builder.gep(arrays, [self._argument(slot)], source_etype=WORD), typ=POINTER)
-                    origin = builder.gep(array, [origin], source_etype=BYTE)
-                self._origins[number] = origin
                 self._strides[number] = {
                     axis: self._argument(slot + 2 + axis) if stride == ANY_STRIDE else WORD(stride)
                     for axis, stride in enumerate(step.at.strides)
                     if stride
                 }
+                origin = self._argument(slot + 1)
+                if step.buffer == LOCAL:
+                    corner = functools.reduce(builder.add, self._terms(number, self.starts))
+                    origin = builder.sub(origin, builder.mul(corner, WORD(step.dtype.itemsize)))
+                    origin = builder.gep(self.scratch, [origin], source_etype=BYTE)
+                elif step.buffer >= 0:
+                    array = builder.load(builder.gep(arrays, [self._argument(slot)], source_etype=WORD), typ=POINTER)
+                    origin = builder.gep(array, [origin], source_etype=BYTE)
+                self._origins[number] = origin
             slot += argument_count(step)
 
     @contextmanager

@@ -45,7 +45,7 @@ def _take(size: int) -> memoryview:
     for key, block in reversed(_free_blocks.copy().items()):
         if size <= len(block) <= size + size // 8 and _free_blocks.pop(key, None) is not None:
             return block
-    return _aligned_bytes(size).data
+    return _aligned_bytes(size).view(_Pooled).data
 
 
 def _lease(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
@@ -55,6 +55,15 @@ def _lease(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     lease = np.frombuffer(block, dtype, count)
     weakref.finalize(lease, _release, block).atexit = False
     return lease.reshape(shape)
+
+
+class _Pooled(np.ndarray):
+    """Marks the pool's blocks."""
+
+
+def is_own(base: np.ndarray) -> bool:
+    """Tell whether an array owns its memory, or has it from the pool."""
+    return base.base is None or type(getattr(base.base, "obj", None)) is _Pooled
 
 
 def allocator(shape: tuple[int, ...], dtype: np.dtype) -> Callable[[], np.ndarray]:

@@ -1,4 +1,4 @@
-"""The loops of every kernel but a matmul: for each row of a task's tile, passes over the row."""
+"""The loops of a kernel: for each row of a task's tile, passes over the row."""
 
 import functools
 from collections.abc import Callable, Iterable, Sequence

@@ -13,7 +13,7 @@ from .. import cache
 from ..counters import counters
 from ..language import Kernel, Launch, Routine
 from ..rewrite import ExtraBuffers
-from . import FIRST_PROCESS, driver, matmul, memory, native, nest, routines
+from . import FIRST_PROCESS, contraction, driver, memory, native, nest, routines, tiles
 from .schedule import stages_of
 from .template import Template, arguments_of, template_of
 
@@ -35,20 +35,17 @@ class _Row(NamedTuple):
 _loaded: dict[tuple[Any, ...], list[_Code]] = {}
 
 
-def _emitter(template: Template | routines.Template) -> Any:
-    if isinstance(template, routines.Template):
-        return routines
-    return matmul if template.kernel.find("dot") else nest
+_EMITTERS: dict[type, Any] = {Template: nest, routines.Template: routines, tiles.Template: tiles}
 
 
-def _code_for(templates: tuple[Template | routines.Template, ...]) -> list[_Code]:
+def _code_for(templates: tuple[Any, ...]) -> list[_Code]:
     """Return the machine code of one kernel's stages, from this process, from disk or from the compiler."""
     with native.compiler_lock:
         if templates in _loaded:
             return _loaded[templates]
         name = cache.name_for(native.host().identity + repr(templates))
         symbols = [f"{name}_{number}" for number in range(len(templates))]
-        emitters = list(map(_emitter, templates))
+        emitters = [_EMITTERS[type(template)] for template in templates]
         if code := cache.read(name):
             counters.disk_hits += 1
         else:
@@ -74,11 +71,28 @@ def _rows(kernel: Kernel | Routine, buffers: list[tuple[int, int]], spare: tuple
     if isinstance(kernel, Routine):
         (code,) = _code_for((routines.template_of(kernel),))
         return [_Row(code.address, *routines.tasks_and_arguments(kernel, buffers), code.scratch_bytes(kernel))], end
-    stages = stages_of(kernel, extra := ExtraBuffers(len(buffers)))
+    extra = ExtraBuffers(len(buffers))
+    product, kernels = (contraction.plan(kernel, extra) if kernel.find("dot") else None) or (None, [kernel])
+    stages = [stage for each in kernels for stage in stages_of(each, extra)]
     for size in extra.sizes:
         buffers, end = [*buffers, (array, end)], end + memory.align(size)
-    codes = zip(stages, _code_for(tuple(map(template_of, stages))), strict=True)
-    return [_Row(code.address, x.tasks, arguments_of(x, buffers), code.scratch_bytes(x)) for x, code in codes], end
+    codes = zip(stages, _code_for(tuple(map(template_of, stages))) if stages else (), strict=True)
+    rows = [_Row(code.address, x.tasks, arguments_of(x, buffers), code.scratch_bytes(x)) for x, code in codes]
+    return [_product_row(product, buffers), *rows] if product else rows, end
+
+
+def _product_row(product: contraction.Product, buffers: list[tuple[int, int]]) -> _Row:
+    """Lay out the arguments that `tiles.Layout` describes. Each stage is compiled apart, since many share it."""
+    load = product.in_place
+    array, start = buffers[load.buffer] if load else (0, 0)
+    start += load.at.offset * load.dtype.itemsize if load else 0
+    stages: list[int] = []
+    rest = [array, start, len(product.batch), *(word for axis in product.batch for word in axis)]
+    for stage in product.stages:
+        stages += _code_for((template_of(stage),))[0].address if stage else 0, tiles.IN_PLACE_SLOT + len(rest)
+        rest += arguments_of(stage, buffers) if stage else []
+    (code,) = _code_for((tiles.Template(product.dtype),))
+    return _Row(code.address, product.tasks, [*product.layout, *stages, *rest], code.scratch_bytes(product))
 
 
 # The `workqueue` layer aborts the process if two threads enter it at once.

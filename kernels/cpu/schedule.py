@@ -8,13 +8,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from .. import partials
 from ..language import REDUCTIONS, Kernel, cost_of, type_of_index
 from ..rewrite import ExtraBuffers, expand_dot, unroll
 from .native import host
 
+LOCAL = 1 << 30  # As a buffer: the worker's scratch memory, indexed from the first point of the task's tile.
 SHUFFLED_STRIDES = (-1, 2, 3, 4)  # Cheaper to load whole and shuffle than to gather.
 _TASK_COST = 1 << 17  # Points times cost: a few microseconds, about what it takes to wake a thread.
 _MOST_TASKS = 128
@@ -26,7 +25,6 @@ _NARROW_ROW = 128
 _TRANSPOSE_TILE = 64
 _PARTIAL_COLUMNS = 2048
 _CACHED_ELEMENTS = 1 << 16
-_MATMUL_ROWS = 192
 
 
 class Schedule(NamedTuple):
@@ -54,8 +52,6 @@ class Stage(NamedTuple):
 def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
     """Return the stages that run a kernel."""
     if kernel.find("dot"):
-        if stage := _matmul_stage(kernel):
-            return [stage]
         kernel = expand_dot(kernel)
     is_large = _work(kernel) > _TASK_COST
     vector = kernel.contiguous_axis()
@@ -91,7 +87,8 @@ def _strides(kernel: Kernel, axis: int) -> list[int]:
     return [step.at.strides[axis] for step in kernel.body if step.buffer >= 0]
 
 
-def _native_lanes(kernel: Kernel) -> int:
+def native_lanes(kernel: Kernel) -> int:
+    """Return the lanes that fill one register."""
     dtypes = {step.dtype for step in kernel.body if step.operation != "index" and step.dtype != type_of_index}
     widest = max((4 if dtype.kind == "f" else dtype.itemsize for dtype in dtypes), default=4)
     return host().vector_bytes // min(widest, 4)
@@ -99,7 +96,7 @@ def _native_lanes(kernel: Kernel) -> int:
 
 def _vector_cost(kernel: Kernel, axis: int) -> float:
     """Estimate the instructions that the kernel takes with this axis in the lanes."""
-    lanes, extent = _native_lanes(kernel), kernel.extents[axis]
+    lanes, extent = native_lanes(kernel), kernel.extents[axis]
     filled = extent / (-(-extent // lanes) * lanes)
     total = 0.0
     for step, span in zip(kernel.body, kernel.spans, strict=True):
@@ -134,7 +131,7 @@ def _has_long_columns(kernel: Kernel, reduced: frozenset[int], vector: int) -> b
     columns = kernel.size(set(range(len(kernel.extents))) - reduced)
     spans = [kernel.spans[number] for number in kernel.find("load")]
     strays = any(vector in span and span & reduced and kernel.size(span) > _CACHED_ELEMENTS for span in spans)
-    return strays or columns < 2 * _native_lanes(kernel) * _FEWEST_TASKS
+    return strays or columns < 2 * native_lanes(kernel) * _FEWEST_TASKS
 
 
 def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int]) -> Schedule:
@@ -147,7 +144,7 @@ def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int]) 
     inner = row or {vector}
     if finals and not row and kernel.extents[vector] <= _NARROW_ROW:  # Then the column sums fit in registers.
         inner = next((kernel.body[number].reduced for number in finals if vector in kernel.body[number].kept), inner)
-    lanes = _native_lanes(kernel)
+    lanes = native_lanes(kernel)
     if kernel.find(*REDUCTIONS) and (len(order) == 1 or kernel.extents[vector] > lanes):
         lanes *= 2  # Two registers to a vector are two accumulators, which hide each other's latency.
     return Schedule(tuple(a for a in order if a not in inner), tuple(a for a in order if a in inner), vector, lanes)
@@ -189,29 +186,6 @@ def _finishing_stage(kernel: Kernel, vector: int) -> Stage:
     row = kernel.row_axes
     kept = sorted(set(range(len(kernel.extents))) - row, key=lambda axis: (axis == vector, axis))
     schedule = Schedule(
-        tuple(kept), tuple(sorted(row)), kept[-1] if kept else max(row), _native_lanes(kernel) if kept else 1
+        tuple(kept), tuple(sorted(row)), kept[-1] if kept else max(row), native_lanes(kernel) if kept else 1
     )
     return Stage(kernel, schedule, _tiles(kernel, schedule, row, []))
-
-
-def _matmul_stage(kernel: Kernel) -> Stage | None:
-    """Tile a ``dot`` whose operands each ignore an axis, so that every element loaded is used many times."""
-    dot = kernel.body[kernel.find("dot")[0]]
-    left, right = (dot.kept - kernel.spans[operand] for operand in dot.operands)
-    columns = max(left | right, default=None)
-    others = (right if columns in left else left) - {columns}
-    if columns is None or not others:
-        return None
-    rows = max(sorted(others), key=kernel.extents.__getitem__)
-    lanes = host().vector_bytes // max(np.dtype(dot.dtype).itemsize, 4)
-    if kernel.extents[columns] > lanes:
-        lanes *= host().vector_registers // 8
-    schedule = Schedule(
-        (*sorted(dot.kept - {rows, columns}), columns, rows), tuple(sorted(dot.reduced)), columns, lanes
-    )
-    tiles, budget = list(kernel.extents), 4 * _TASK_COST // kernel.size(dot.reduced)
-    for axis in reversed(schedule.outer):
-        most, unit = _MATMUL_ROWS if axis == rows else budget, lanes if axis == columns else 1
-        tiles[axis] = _even_tile(kernel.extents[axis], most, unit)
-        budget //= tiles[axis]
-    return Stage(kernel, schedule, tuple(tiles))

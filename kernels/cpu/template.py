@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..language import Index, Instruction, Kernel
-from .schedule import SHUFFLED_STRIDES, Schedule, Stage
+from .schedule import LOCAL, SHUFFLED_STRIDES, Schedule, Stage
 
 ANY_STRIDE = 1 << 62
 
@@ -45,7 +45,7 @@ def arguments_of(stage: Stage, buffers: Sequence[tuple[int, int]]) -> list[int]:
     words = [*stage.kernel.extents, *stage.tiles]
     for step in stage.kernel.body:
         if step.buffer >= 0:
-            array, start = buffers[step.buffer]
+            array, start = (0, 0) if step.buffer == LOCAL else buffers[step.buffer]
             words += array, start + step.at.offset * step.dtype.itemsize, *step.at.strides
         elif step.operation == "index":
             words += 0, step.at.offset, *step.at.strides

@@ -4,14 +4,26 @@ import functools
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ..ir import primitives as p
 from ..ir.calls import is_tape
 from ..ir.node import Graph, Kind, Node, as_written, in_order
 from ..kernels.backend import Backend
-from .plan import make_plan
+from .plan import make_plan, overwritable
 from .simplify import simplify
+
+Donors = Mapping[int, int]  # By an output's number, that of an input whose successor it is.
+
+
+class Executable(Protocol):
+    """A graph as a function."""
+
+    def __call__(self, inputs: Sequence[Any], spare: Container[int] = ()) -> list[Any]:
+        """Return new arrays for the outputs, given inputs in the back end's `place`.
+
+        The donors whose numbers are `spare` may be overwritten instead, once nothing can fail.
+        """
 
 
 def is_free(node: Node) -> bool:
@@ -83,6 +95,14 @@ def stages_of(graph: Graph) -> list[Stage]:
             calls[stage].append(node)
         stage_of[node] = stage
     known = {*graph.inputs, *(node for node in order if node.primitive.kind is Kind.RESULT)}
+    # Kernels run as late as they can. So the last ones follow every check, and may overwrite their inputs.
+    calls += [[]] * bool(calls[-1])
+    latest = dict.fromkeys(graph.outputs, len(calls) - 1)
+    for node in reversed(order):
+        if node.primitive.kind not in (Kind.CALL, Kind.RESULT):
+            stage_of[node] = latest[node]
+        for operand in node.operands:
+            latest[operand] = min(latest.get(operand, len(calls)), stage_of[node])
     roots: list[dict[Node, None]] = [{} for _ in calls]
     for node in (*graph.outputs, *(operand for stage in calls for call in stage for operand in call.operands)):
         if node not in known:
@@ -90,14 +110,21 @@ def stages_of(graph: Graph) -> list[Stage]:
     return list(map(Stage, divide(list(map(list, roots)), [()] * len(roots), stage_of, known), calls))
 
 
-def _kernels_of(graph: Graph, backend: Backend) -> Callable[[Sequence[Any]], list[Any]]:
+def _kernels_of(graph: Graph, backend: Backend, donors: Donors) -> Executable:
     plan = make_plan(graph, backend)
     allocators = [backend.allocator(node.shape, node.dtype) for node in graph.outputs]
     launches = [step.launch for step in plan.steps]
     run_program = backend.program(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes).run
+    reusable = overwritable(plan, donors)
 
-    def run(inputs: Sequence[Any]) -> list[Any]:
-        outputs = list(map(operator.call, allocators))
+    def run(inputs: Sequence[Any], spare: Container[int] = ()) -> list[Any]:
+        if spare:
+            outputs = [
+                inputs[reusable[number]] if reusable.get(number) in spare else allocate()
+                for number, allocate in enumerate(allocators)
+            ]
+        else:
+            outputs = list(map(operator.call, allocators))
         run_program(inputs, outputs)
         return outputs
 
@@ -111,35 +138,47 @@ class _Step(NamedTuple):
     last_reads: list[int]
 
 
-def _with_calls(graph: Graph, backend: Backend) -> Callable[[Sequence[Any]], list[Any]]:
+def _with_calls(graph: Graph, backend: Backend, donors: Donors) -> Executable:
     slots: dict[Hashable, int] = {node: number for number, node in enumerate(graph.inputs)}
 
     def slot(node: Node) -> int:
         is_result = node.primitive.kind is Kind.RESULT
         return slots.setdefault((node.operands[0], node.params["number"]) if is_result else node, len(slots))
 
+    nodes = in_order([*graph.effects, *graph.outputs])
+    used = {(node.operands[0], node.params["number"]) for node in nodes if node.primitive.kind is Kind.RESULT}
     steps = []
-    for kernels, calls in stages_of(graph):
+    *earlier, (last, _) = stages_of(graph)
+    for kernels, calls in earlier:
         if kernels.outputs:
-            run = _kernels_of(simplify(detached(kernels)), backend)
+            run = _kernels_of(simplify(detached(kernels)), backend, {})
             steps.append(_Step(run, list(map(slot, kernels.inputs)), list(map(slot, kernels.outputs)), []))
         for call in calls:
             results = [slots.setdefault((call, number), len(slots)) for number in range(len(call.params["types"]))]
-            evaluate = functools.partial(call.primitive.evaluate, **call.params, backend=backend)
+            unused = {number for number in range(len(results)) if (call, number) not in used}
+            evaluate = functools.partial(call.primitive.evaluate, **call.params, backend=backend, unused=unused)
             steps.append(_Step(functools.partial(_spread, evaluate), list(map(slot, call.operands)), results, []))
-    outputs = list(map(slot, graph.outputs))
+    # The graph's inputs keep their numbers in the last stage. A tape among them is no array, and no donor.
+    is_numbered = bool(donors) and not any(map(is_tape, graph.inputs))
+    last = last._replace(inputs=list(dict.fromkeys([*graph.inputs, *last.inputs]))) if is_numbered else last
+    places = {node: number for number, node in enumerate(last.outputs)}
+    own_donors = {places[graph.outputs[n]]: donors[n] for n in donors if is_numbered and graph.outputs[n] in places}
+    finish = _kernels_of(simplify(detached(last)), backend, own_donors) if last.outputs else lambda *_: []
+    last_inputs, last_outputs, outputs = (list(map(slot, nodes)) for nodes in (*last[:2], graph.outputs))
     last_steps = {number: step for step in steps for number in (*step.reads, *step.writes)}
-    for number in last_steps.keys() - set(outputs):
+    for number in last_steps.keys() - {*outputs, *last_inputs}:
         last_steps[number].last_reads.append(number)
     blanks = [None] * (len(slots) - len(graph.inputs))
 
-    def run_steps(inputs: Sequence[Any]) -> list[Any]:
+    def run_steps(inputs: Sequence[Any], spare: Container[int] = ()) -> list[Any]:
         values = [*inputs, *blanks]
         for run, reads, writes, last_reads in steps:
             for number, value in zip(writes, run([values[number] for number in reads]), strict=True):
                 values[number] = value
             for number in last_reads:
                 values[number] = None
+        for number, value in zip(last_outputs, finish([values[number] for number in last_inputs], spare), strict=True):
+            values[number] = value
         return [values[number] for number in outputs]
 
     return run_steps
@@ -149,12 +188,15 @@ def _spread(function: Callable[..., list[Any]], arguments: list[Any]) -> list[An
     return function(*arguments)
 
 
-def executable(graph: Graph, backend: Backend) -> Callable[[Sequence[Any]], list[Any]]:
-    """Return a function from a graph's inputs, in the back end's `place`, to new arrays for its outputs."""
+def executable(graph: Graph, backend: Backend, donors: Donors | None = None) -> Executable:
+    """Compile a graph."""
     graph = simplify(graph)
     nodes = as_written([*graph.effects, *graph.outputs])
-    is_plain = not any(map(is_tape, graph.inputs)) and all(node.primitive.kind is not Kind.CALL for node in nodes)
-    return _kernels_of(graph, backend) if is_plain else _with_calls(graph, backend)
+    if not any(map(is_tape, graph.inputs)) and all(node.primitive.kind is not Kind.CALL for node in nodes):
+        return _kernels_of(graph, backend, donors or {})
+    # A call may hand an operand back as it is, as a loop without turns does.
+    lent = {graph_input for node in nodes if node.params.get("types") for graph_input in node.operands}
+    return _with_calls(graph, backend, {n: x for n, x in (donors or {}).items() if graph.inputs[x] not in lent})
 
 
 class Form:

@@ -11,8 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..ir import primitives as p
-from ..ir.node import Node
+from ..ir.node import Kind, Node
 from .indexing import Affine, Axis, current, offset_of, paired_axes, position_of
 from .nests import MAX_OPERATIONS, Nest
 
@@ -135,7 +134,7 @@ class _Fuser:
                     rows.add(reduced[source])
             if len({reduced[source] for source in sources[nest]}) > 1:
                 raise _Refusal("it joins reductions over different axes")
-        if products := [nest for nest in nests if nest.node.primitive is p.matmul]:
+        if products := [nest for nest in nests if nest.node.primitive.kind is Kind.PRODUCT]:
             result = spans[products[0]] - reduced[products[0]]
             inputs = {node for node, _ in self.loads[products[0]]}
             if any(reduced[n] or spans[n] != result or n.node in inputs for n in nests if n is not products[0]):

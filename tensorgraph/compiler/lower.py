@@ -68,13 +68,13 @@ class _Lowering:
             self.values[use] = self._value(use)
         node, roots = nest.node, self._operands(nest.roots)
         if nest.reduced:
-            operation = "dot" if node.primitive is p.matmul else node.primitive.name
+            operation = "dot" if node.primitive.kind is Kind.PRODUCT else node.primitive.name
             reduced = self.numbers(nest.reduced)
             value = self.add(
                 Instruction(operation, node.dtype, roots, reduced=reduced, kept=self.numbers(nest.axes) - reduced)
             )
         else:
-            value = self.add(Instruction("mul", node.dtype, roots)) if node.primitive is p.matmul else roots[0]
+            value = self.add(Instruction("mul", node.dtype, roots)) if node.primitive.kind is Kind.PRODUCT else roots[0]
         self.computed[node] = value
         if is_kept:
             self._access("store", node, nest.index, (value,))

@@ -101,7 +101,9 @@ class _Cutter:
 
     def _is_always_stored(self, node: Node) -> bool:
         return (
-            node in self.stored or node.primitive.kind in (Kind.REDUCTION, Kind.ROUTINE) or node.primitive is p.input_
+            node in self.stored
+            or node.primitive.kind in (Kind.REDUCTION, Kind.PRODUCT, Kind.ROUTINE)
+            or node.primitive is p.input_
         )
 
     def _recipes(self) -> dict[Node, frozenset[Node] | None]:
@@ -144,7 +146,7 @@ class _Cutter:
             return True
         is_view = node.primitive.kind is Kind.MOVEMENT and node.primitive not in (p.pad, p.concat)
         if not is_view and any(use.needs_memory for use in uses):
-            self.reasons[node] = "a matmul reads its operands from memory"
+            self.reasons[node] = "a matmul or convolution reads its operands from memory"
         elif node.primitive is p.concat and len(node.operands) > _MAX_INLINE_PIECES:
             self.reasons[node] = "a concatenation of many pieces is written piece by piece"
         elif not is_view and node.operands and any(use.nest.operations >= MAX_OPERATIONS for use in uses):
@@ -217,8 +219,8 @@ class _Cutter:
             use.operands[-1].needs_memory = use.needs_memory
 
     def _start_nests(self, node: Node) -> None:
-        if node.primitive is p.matmul:
-            self._start_matmul(node)
+        if node.primitive.kind is Kind.PRODUCT:
+            self._start_product(node)
         elif node.primitive.kind is Kind.REDUCTION:
             self._start_reduction(node)
         elif node.primitive.kind is Kind.ROUTINE:
@@ -257,13 +259,23 @@ class _Cutter:
                 nest.index = nest.index * size + counter
         nest.roots.append(self._request(nest, operand, tuple(digits)))
 
-    def _start_matmul(self, node: Node) -> None:
-        loops = [new_loop(extent) for extent in (*node.shape, node.operands[0].shape[-1])]
-        *batch, row, column, depth = (counter for _, counter in loops)
-        index = offset_of(position_of([*batch, row, column], node.shape))
-        self.nests.append(nest := Nest(node, [axis for axes, _ in loops for axis in axes], index, loops[-1][0]))
-        for operand, matrix in zip(node.operands, ([row, depth], [depth, column]), strict=True):
-            position = position_of(p.broadcast_source([*batch, *matrix], operand.shape), operand.shape)
+    def _start_product(self, node: Node) -> None:
+        is_matmul = node.primitive is p.matmul
+        outer = [new_loop(extent) for extent in node.shape]
+        inner = [
+            new_loop(extent) for extent in (node.operands[0].shape[-1:] if is_matmul else node.operands[1].shape[2:])
+        ]
+        at, depth = ([counter for _, counter in loops] for loops in (outer, inner))
+        kept, reduced = ([axis for axes, _ in loops for axis in axes] for loops in (outer, inner))
+        self.nests.append(nest := Nest(node, kept + reduced, offset_of(position_of(at, node.shape)), reduced))
+        if is_matmul:
+            places = [*at[:-1], *depth], [*at[:-2], *depth, at[-1]]
+        else:
+            steps = zip(at[3:], node.params["strides"], depth[1:], node.params["dilations"], strict=True)
+            space = [start * stride + tap * dilation for start, stride, tap, dilation in steps]
+            places = [*at[:2], depth[0], *space], [*at[1:3], *depth]
+        for operand, coordinates in zip(node.operands, places, strict=True):
+            position = position_of(p.broadcast_source(coordinates, operand.shape), operand.shape)
             nest.roots.append(self._request(nest, operand, position))
             nest.roots[-1].needs_memory = True
 

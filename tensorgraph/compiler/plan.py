@@ -2,12 +2,13 @@
 
 import bisect
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..errors import Location
 from ..ir.node import Graph, Node
 from ..kernels.backend import Backend, aligned
-from ..kernels.language import Launch
+from ..kernels.language import Kernel, Launch
 from .fuse import Group, fuse
 from .lower import lower
 from .nests import cut
@@ -44,6 +45,24 @@ def make_plan(graph: Graph, backend: Backend) -> Plan:
         for group, (kernel, nodes) in zip(groups, lowered, strict=True)
     ]
     return Plan(graph, steps, arena_bytes, reasons)
+
+
+def overwritable(plan: Plan, donors: Mapping[int, int]) -> dict[int, int]:
+    """Return those pairs of an output's and an input's numbers in which the one can be stored over the other."""
+    steps_of = defaultdict(list)
+    for number, step in enumerate(plan.steps if donors else ()):
+        for node in step.nodes:
+            steps_of[node].append(number)
+
+    def is_safe(new: Node, old: Node) -> bool:
+        first_write, last_read = steps_of[new][0], max(steps_of[old], default=-1)
+        if last_read != first_write:
+            return last_read < first_write
+        step = plan.steps[first_write]
+        return isinstance(kernel := step.launch.kernel, Kernel) and kernel.may_share(*map(step.nodes.index, (old, new)))
+
+    outputs, inputs = plan.graph.outputs, plan.graph.inputs
+    return {new: old for new, old in donors.items() if outputs[new].size and is_safe(outputs[new], inputs[old])}
 
 
 def _locations(group: Group) -> list[Location]:

@@ -103,6 +103,7 @@ _RULES: dict[Primitive, list[Rule]] = {
     p.neg: [_repeated(lambda outer, inner: inner.operands[0])],
     p.reshape: [_unless_type_changes, _repeated(lambda outer, inner: p.reshape(*inner.operands, shape=outer.shape))],
     p.transpose: [_trivial_transpose, _repeated(_compose_transposes)],
+    p.borrowed: [lambda node: node.operands[1]],
     p.slice_: [_whole_slice],
     p.scatter: [_partly_shared_index],
     **{

@@ -1,6 +1,7 @@
 """Primitives that run in Python between kernels, and may have several results.
 
-A call's `types` lists the type of each result. Its `evaluate` also gets the back end. Its gradient rule
+A call's `types` lists the type of each result. Its `evaluate` also gets the back end, and may get the
+numbers of the results that are `unused`. Its gradient rule
 goes from (the call, each result's gradient or None, whether each operand's is wanted) to the operands'
 gradients. Its batch rule goes from (the call, the batch's size, its operands, whether each is a batch)
 to (the new call, each result's axis of examples or None).
@@ -66,7 +67,9 @@ def passed_through(node: Node) -> Node | None:
     return None
 
 
-def _run_on_host(*operands: Array, function: Callable[..., Any], types: Sequence[Type], backend: Backend) -> list[Any]:
+def _run_on_host(
+    *operands: Array, function: Callable[..., Any], types: Sequence[Type], backend: Backend, **_: Any
+) -> list[Any]:
     with np.errstate(all="ignore"):
         returned = function(*map(on_host, operands))
         arrays = [] if not types else returned if isinstance(returned, tuple | list) else [returned]

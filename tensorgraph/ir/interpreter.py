@@ -13,10 +13,11 @@ from .primitives import input_
 Runner = Callable[[Primitive, Sequence[Any], dict[str, Any]], Array]
 
 
-class NoValueError(Exception):
+class NoValueError(RuntimeError):
     """An evaluation has met an input whose value is not known."""
 
     def __init__(self, node: Node) -> None:
+        super().__init__(f"a tensor of shape {node.shape} has escaped from a traced function, and has no value")
         self.node = node
 
 

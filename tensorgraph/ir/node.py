@@ -43,6 +43,7 @@ class Kind(enum.Enum):
     ELEMENTWISE = enum.auto()
     MOVEMENT = enum.auto()
     REDUCTION = enum.auto()
+    PRODUCT = enum.auto()  # A sum of products of two operands, which it reads from memory.
     GATHER = enum.auto()
     ROUTINE = enum.auto()  # Works on whole arrays in memory, in an order that matters.
     CALL = enum.auto()  # Runs in Python, between kernels. Its value is a list, and `result` picks from that.

@@ -29,7 +29,8 @@ def _with_rank(batch: Node, rank: int) -> Node:
     return reshape(batch, shape=(batch.shape[0], *(1,) * (rank - len(batch.shape)), *batch.shape[1:]))
 
 
-def _batch_along_axis(node: Node, *operands: Node) -> Node:
+def batch_along_axis(node: Node, *operands: Node) -> Node:
+    """Batch a primitive that works along its `axis`."""
     return node.on(*operands, axis=node.params["axis"] + 1)
 
 
@@ -186,11 +187,13 @@ atan2 = _elementwise("atan2", "f", np.arctan2, _atan2_gradient)
 # Movement
 
 
-def _along(x: Node, axis: int, positions: range) -> Node:
+def along(x: Node, axis: int, positions: range) -> Node:
+    """Slice along one axis."""
     return slice_(x, ranges=tuple(positions if other == axis else range(size) for other, size in enumerate(x.shape)))
 
 
-def _pad_along(x: Node, axis: int, before: int, after: int, fill: float = 0) -> Node:
+def pad_along(x: Node, axis: int, before: int, after: int, fill: float = 0) -> Node:
+    """Pad along one axis."""
     widths = tuple((before, after) if other == axis else (0, 0) for other in range(len(x.shape)))
     return pad(x, _like(x, fill), widths=widths)
 
@@ -202,14 +205,14 @@ def unslice(x: Node, ranges: tuple[range, ...], shape: Shape) -> Node:
     for axis, positions in enumerate(ranges):
         count, step = len(positions), abs(positions.step)
         if positions.step < 0:
-            x = _along(x, axis, range(count - 1, -1, -1))
+            x = along(x, axis, range(count - 1, -1, -1))
         if step > 1:
             before, after = x.shape[:axis], x.shape[axis + 1 :]
-            spaced = _pad_along(reshape(x, shape=(*before, count, 1, *after)), axis + 1, 0, step - 1)
+            spaced = pad_along(reshape(x, shape=(*before, count, 1, *after)), axis + 1, 0, step - 1)
             x = reshape(spaced, shape=(*before, count * step, *after))
         first = min(positions[0], positions[-1])
-        x = _along(x, axis, range(min(x.shape[axis], shape[axis] - first)))
-        x = _pad_along(x, axis, first, shape[axis] - first - x.shape[axis])
+        x = along(x, axis, range(min(x.shape[axis], shape[axis] - first)))
+        x = pad_along(x, axis, first, shape[axis] - first - x.shape[axis])
     return x
 
 
@@ -231,7 +234,7 @@ def _batch_pad(node: Node, x: Node, fill: Node) -> Node:
 
 def _concat_gradient(g: Node, out: Node, *pieces: Node, axis: int) -> Gradients:
     ends = itertools.accumulate((piece.shape[axis] for piece in pieces), initial=0)
-    return [_along(g, axis, range(start, stop)) for start, stop in itertools.pairwise(ends)]
+    return [along(g, axis, range(start, stop)) for start, stop in itertools.pairwise(ends)]
 
 
 def broadcast_source(coordinates: Sequence[Any], operand: Shape, **_: Any) -> Sequence[Any]:
@@ -244,24 +247,25 @@ def _same_type(x: Node) -> tuple[Shape, np.dtype]:
     return x.shape, x.dtype
 
 
-def _movement(name: str, *rules: Any, source: Callable[..., Sequence[Any]] | None = None) -> Primitive:
+def movement(name: str, *rules: Any, source: Callable[..., Sequence[Any]] | None = None) -> Primitive:
+    """Return a movement, given its type rule, meaning, gradient and batch rule."""
     infer, evaluate, gradient, batch = rules
     return Primitive(name, Kind.MOVEMENT, infer, evaluate, gradient, batch, Linear.ALL, (), source)
 
 
 # These four leave every element where it is in memory, so they need no `source`.
-identity = _movement("identity", _same_type, lambda x: x, lambda g, out, x: [g], Node.on)
+identity = movement("identity", _same_type, lambda x: x, lambda g, out, x: [g], Node.on)
 # Work on its result repeats earlier work on purpose, so the compiler must not share the two.
-again = _movement("again", _same_type, lambda x: x, lambda g, out, x: [g], Node.on)
+again = movement("again", _same_type, lambda x: x, lambda g, out, x: [g], Node.on)
 stop_gradient = Primitive("stop_gradient", Kind.MOVEMENT, _same_type, lambda x: x, None, Node.on)
-reshape: Primitive = _movement(
+reshape: Primitive = movement(
     "reshape",
     types.reshape,
     lambda x, shape: x.reshape(shape),
     lambda g, out, x, shape: [reshape(g, shape=x.shape)],
     lambda node, x: node.on(x, shape=(x.shape[0], *node.shape)),
 )
-transpose: Primitive = _movement(
+transpose: Primitive = movement(
     "transpose",
     lambda x, order: (tuple(x.shape[axis] for axis in order), x.dtype),
     lambda x, order: x.transpose(order),
@@ -269,7 +273,7 @@ transpose: Primitive = _movement(
     lambda node, x: node.on(x, order=(0, *(axis + 1 for axis in node.params["order"]))),
     source=lambda coordinates, operand, order: [coordinates[order.index(axis)] for axis in range(len(order))],
 )
-broadcast = _movement(
+broadcast = movement(
     "broadcast",
     types.broadcast,
     lambda x, shape: np.broadcast_to(x, shape).copy(),
@@ -277,7 +281,7 @@ broadcast = _movement(
     lambda node, x: node.on(_with_rank(x, len(node.shape) + 1), shape=(x.shape[0], *node.shape)),
     source=broadcast_source,
 )
-slice_ = _movement(
+slice_ = movement(
     "slice",
     lambda x, ranges: (tuple(map(len, ranges)), x.dtype),
     reference.take_slice,
@@ -287,13 +291,13 @@ slice_ = _movement(
         at * each.step + each.start for at, each in zip(coordinates, ranges, strict=True)
     ],
 )
-pad = _movement("pad", types.pad, reference.pad, _pad_gradient, _batch_pad)
-concat = _movement(
+pad = movement("pad", types.pad, reference.pad, _pad_gradient, _batch_pad)
+concat = movement(
     "concat",
     types.concat,
     lambda *pieces, axis: np.concatenate(pieces, axis),
     _concat_gradient,
-    lambda node, *pieces: _batch_along_axis(node, *unshared(*pieces)),
+    lambda node, *pieces: batch_along_axis(node, *unshared(*pieces)),
 )
 
 # Reductions
@@ -313,19 +317,20 @@ def _product_gradient(g: Node, out: Node, x: Node, axes: tuple[int, ...]) -> Gra
         factors = prod(x, axes=axes[place + 1 :]) if axes[place + 1 :] else x
         if x.shape[axis] > 1:
             before = scan(_shifted(factors, axis, 1, 1), axis=axis, combine="mul")
-            after = scan(_shifted(_flipped(factors, axis), axis, 1, 1), axis=axis, combine="mul")
-            g = mul(g, mul(before, _flipped(after, axis)))
+            after = scan(_shifted(flipped(factors, axis), axis, 1, 1), axis=axis, combine="mul")
+            g = mul(g, mul(before, flipped(after, axis)))
     return [g]
 
 
 def _shifted(x: Node, axis: int, distance: int, fill: float) -> Node:
     """Move the elements along an axis."""
     before, after = max(distance, 0), max(-distance, 0)
-    return _pad_along(_along(x, axis, range(after, x.shape[axis] - before)), axis, before, after, fill)
+    return pad_along(along(x, axis, range(after, x.shape[axis] - before)), axis, before, after, fill)
 
 
-def _flipped(x: Node, axis: int) -> Node:
-    return _along(x, axis, range(x.shape[axis])[::-1])
+def flipped(x: Node, axis: int) -> Node:
+    """Reverse one axis."""
+    return along(x, axis, range(x.shape[axis])[::-1])
 
 
 def _reduction(name: str, *rules: Any, linear: Linear = Linear.NONE) -> Primitive:
@@ -353,7 +358,7 @@ max_ = _reduction("max", types.reduction("bfiu", True), reference.reduce_with(np
 min_ = _reduction("min", types.reduction("bfiu", True), reference.reduce_with(np.minimum), _extreme_gradient)
 matmul: Primitive = Primitive(
     "matmul",
-    Kind.REDUCTION,
+    Kind.PRODUCT,
     types.matmul,
     in_float64(np.matmul),
     lambda g, out, x, y: [matmul(g, _swap_last(y)), matmul(_swap_last(x), g)],
@@ -405,14 +410,14 @@ def _scatter_gradient(g: Node, out: Node, base: Node, index: Node, updates: Node
 
 def _batch_scatter(node: Node, base: Node, index: Node, updates: Node) -> Node:
     base, _, updates = unshared(base, index, updates)
-    return _batch_along_axis(node, base, index, updates)
+    return batch_along_axis(node, base, index, updates)
 
 
 def _scan_gradient(g: Node, out: Node, x: Node, axis: int, combine: str) -> Gradients:
     if not x.size:
         return [g]
     if combine == "add":
-        return [_flipped(scan(_flipped(g, axis), axis=axis, combine="add"), axis)]
+        return [flipped(scan(flipped(g, axis), axis=axis, combine="add"), axis)]
     if combine == "mul":
         # Solve total[i] = g[i] + x[i + 1] * total[i + 1] in steps that double, which divides by no zero.
         factor, reach = _shifted(x, axis, -1, 0), 1
@@ -425,13 +430,33 @@ def _scan_gradient(g: Node, out: Node, x: Node, axis: int, combine: str) -> Grad
     return [_added_up(g, holder, axis, x.shape[axis])]
 
 
+def _batch_borrowed(node: Node, is_live: Node, x: Node) -> Node:
+    if is_live.shape[0] > 1 and x.shape[0] > 1:
+        donor = max_(_where(is_live, _positions(is_live, 0)), axes=(0,))
+        theirs = gather(stop_gradient(x), _with_rank(donor, len(x.shape)), axis=0)
+        x = select(_with_rank(is_live, len(x.shape)), x, theirs)
+    return borrowed(reshape(max_(is_live, axes=(0,)), shape=()), x)
+
+
+# x, where a 0-d flag is true. Only under vmap can it be false, for an example whose loop has ended. That then
+# gets a live example's x, so that the work which is thrown away ends, raises nothing and gives no NaN.
+borrowed: Primitive = Primitive(
+    "borrowed",
+    Kind.MOVEMENT,
+    lambda is_live, x: _same_type(x),
+    lambda is_live, x: x,
+    lambda g, out, is_live, x: [None, _where(is_live, g)],
+    _batch_borrowed,
+    Linear.ALL,
+    selectors=(0,),
+)
 gather: Primitive = Primitive(
     "gather",
     Kind.GATHER,
     types.gather,
     reference.gather,
     lambda g, out, x, index, axis: [_added_up(g, index, axis, x.shape[axis]), None],
-    _batch_along_axis,
+    batch_along_axis,
     Linear.ALL,
     selectors=(1,),
 )
@@ -445,7 +470,7 @@ scan: Primitive = Primitive(
     lambda x, axis, combine: (x.shape, types.common_dtype(x, kinds="fiu")),
     in_float64(reference.scan),
     _scan_gradient,
-    _batch_along_axis,
+    batch_along_axis,
     Linear.ALL,
 )
 argsort = Primitive(
@@ -454,5 +479,5 @@ argsort = Primitive(
     lambda x, axis: (x.shape, types.INDEX),
     lambda x, axis: np.argsort(x, axis, kind="stable").astype(types.INDEX, copy=False),
     None,
-    _batch_along_axis,
+    batch_along_axis,
 )

@@ -1,5 +1,6 @@
 """The meanings that take more than one NumPy call. Kernels must agree with them."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -106,3 +107,20 @@ def scatter(base: Array, index: Array, updates: Array, axis: int, combine: str) 
 def scan(x: Array, axis: int, combine: str) -> Array:
     """Return each element combined with all before it along an axis."""
     return _COMBINERS[combine].accumulate(x, axis, x.dtype)
+
+
+def window(x: Array, axis: int, size: int, stride: int, dilation: int) -> Array:
+    """Return sliding windows along an axis."""
+    starts = np.arange(0, x.shape[axis] - (size - 1) * dilation, stride)
+    return x.take(starts[:, None] + dilation * np.arange(size), axis)
+
+
+def conv(x: Array, w: Array, strides: tuple[int, ...], dilations: tuple[int, ...]) -> Array:
+    """Correlate each group's channels with its filters."""
+    rank = len(strides)
+    for axis in reversed(range(rank)):
+        x = window(x, 3 + axis, w.shape[3 + axis], strides[axis], dilations[axis])
+    patches = x.transpose(0, 1, 2, *range(4, x.ndim, 2), *range(3, x.ndim, 2))
+    depth, counts = math.prod(w.shape[2:]), patches.shape[-rank:]
+    sums = w.reshape(*w.shape[:2], depth) @ patches.reshape(*x.shape[:2], depth, math.prod(counts))
+    return sums.reshape(*sums.shape[:3], *counts)

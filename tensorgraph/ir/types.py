@@ -115,3 +115,26 @@ def scatter(base: Typed, index: Typed, updates: Typed, axis: int, combine: str) 
     if not gather(base, index, axis)[0] == updates.shape == wanted:
         raise operator_error(ValueError, f"updates of shape {updates.shape} do not fit shape {base.shape}")
     return base.shape, common_dtype(base, updates, kinds="fiu" if combine in ("add", "mul") else "bfiu")
+
+
+def window_count(extent: int, size: int, stride: int, dilation: int) -> int:
+    """Return how many windows fit along an axis."""
+    span = (size - 1) * dilation + 1
+    if not 0 < span <= extent:
+        raise operator_error(
+            ValueError, f"a window that spans {span} elements does not fit into {extent}, padding included"
+        )
+    return (extent - span) // stride + 1
+
+
+def window(x: Typed, axis: int, size: int, stride: int, dilation: int) -> Type:
+    """Type sliding windows. In the axis's place come one that counts them, and one that runs along each."""
+    return (*x.shape[:axis], window_count(x.shape[axis], size, stride, dilation), size, *x.shape[axis + 1 :]), x.dtype
+
+
+def conv(x: Typed, w: Typed, strides: Shape, dilations: Shape) -> Type:
+    """Type the correlation of (batch, groups, channels, *space) with (groups, filters, channels, *window)."""
+    if (x.shape[1], x.shape[2], len(x.shape)) != (w.shape[0], w.shape[2], len(w.shape)):
+        raise operator_error(ValueError, f"filters of shape {w.shape} do not fit shape {x.shape}")
+    counts = map(window_count, x.shape[3:], w.shape[3:], strides, dilations)
+    return (x.shape[0], *w.shape[:2], *counts), common_dtype(x, w, kinds="fiu")

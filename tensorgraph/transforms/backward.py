@@ -11,11 +11,11 @@ from ..ir import primitives as p
 from ..ir.calls import is_tape
 from ..ir.node import Kind, Node, as_written, now
 from ..recording import Recording
-from .custom import custom, on_nodes, with_gradient
+from .custom import custom, on_nodes, or_zeros, with_gradient
 from .forward import is_linear
-from .grad import tensors_in, with_tensors
+from .grad import tensors_in, with_tensors, write_back
 from .loop import without_effects
-from .reverse import gradients
+from .reverse import gradients, reached_by_gradient
 
 Hook = Callable[[tuple[Tensor, ...], tuple[Tensor, ...]], Any]
 
@@ -59,9 +59,9 @@ def with_bprop(name: str, function: Callable[..., Any], bprop: Callable[..., Any
         given = with_tensors(args, inputs)
         return _matched(name, bprop(*given, with_tensors(result, outputs), with_tensors(result, seeds)), given)
 
-    def rule(seeds: list[Node], outputs: list[Node], inputs: list[Node]) -> Sequence[Node | None]:
-        seeds = list(map(p.identity, seeds))
-        found = on_nodes(of_tensors)(seeds, outputs, inputs)
+    def rule(given: list[Node | None], outputs: list[Node], inputs: list[Node]) -> Sequence[Node | None]:
+        seeds = list(map(p.identity, or_zeros(given, outputs)))
+        found = on_nodes(of_tensors)(list(seeds), outputs, inputs)
         if _recording().is_forward and not is_linear([gradient for gradient in found if gradient], seeds):
             raise TypeError(f"forward mode cannot use {name}, which is not linear in dout; use reverse mode")
         return found
@@ -87,7 +87,9 @@ def with_hook_around(function: Callable[..., Any], args: tuple[Any, ...], weight
     recording = _recording()
     inputs, reasons = list(map(recording.node_of, tensors_in(args))), list(map(recording.node_of, weights))
     aliases = list(map(recording.alias, inputs))
-    result = function(*with_tensors(args, map(recording.stand_in, tensors_in(args), aliases)))
+    proxies = list(map(recording.stand_in, tensors_in(args), aliases))
+    result = function(*with_tensors(args, proxies))
+    write_back(tensors_in(args), proxies, aliases)
     outputs, count = list(map(recording.node_of, tensors_in(result))), len(inputs)
 
     def rule(seeds: list[Tensor], *_: Any) -> list[Tensor | None]:
@@ -118,10 +120,12 @@ def recompute(block: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     computed = set(inside)
     edges = [node for node in reached if node not in computed]
 
-    def rule(seeds: list[Node], _: list[Node], inputs: list[Node]) -> list[Node]:
+    def rule(seeds: list[Node | None], _: list[Node], inputs: list[Node]) -> list[Node | None]:
         again = [x if is_tape(x) else p.again(x) for x in inputs]
         copies = without_effects(outputs, dict(zip(edges, again, strict=True)))
-        return gradients(list(zip(copies, seeds, strict=True)), [[x] for x in again], keeps_floats=True)
+        pairs = [(copy, seed) for copy, seed in zip(copies, seeds, strict=True) if seed]
+        reached, found = reached_by_gradient([copy for copy, _ in pairs]), gradients(pairs, [[x] for x in again], True)
+        return [gradient if x in reached else None for x, gradient in zip(again, found, strict=True)]
 
     tensors = recording.tensors_for(custom(outputs, edges, rule))
     for node in computed.difference(outputs):

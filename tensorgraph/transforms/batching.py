@@ -61,7 +61,9 @@ class Batcher:
             lifted = [
                 x if each else p.reshape(x, shape=(1, *x.shape)) for x, each in zip(operands, batched, strict=True)
             ]
-            self.replace(node, rule(node, *lifted), True)
+            batch = rule(node, *lifted)
+            is_batch = batch.shape[0] == self._size
+            self.replace(node, batch if is_batch else p.reshape(batch, shape=node.shape), is_batch)
 
 
 def repeated(node: Node, size: int) -> Node:

@@ -16,29 +16,32 @@ from .reverse import in_dtype
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
-# Both go from (the outputs' gradients, the outputs, the inputs) to the inputs' gradients.
+# Both go from (the outputs' gradients, the outputs, the inputs) to the inputs' gradients. None stands for zero.
 Rule: TypeAlias = "Callable[[list[Tensor], list[Tensor], list[Tensor]], Sequence[Tensor | None]]"
-NodeRule: TypeAlias = Callable[[list[Node], list[Node], list[Node]], Sequence[Node | None]]
+NodeRule: TypeAlias = Callable[[list[Node | None], list[Node], list[Node]], Sequence[Node | None]]
 
 
 def _gradient(node: Node, given: Sequence[Node | None], wanted: Sequence[bool]) -> list[Node | None]:
     outputs = results_of(node)
-    pairs = zip(given, outputs, strict=True)
-    seeds = [in_dtype(gradient, y.dtype) if gradient else p.full(0, y.dtype, y.shape) for gradient, y in pairs]
+    seeds = [gradient and in_dtype(gradient, y.dtype) for gradient, y in zip(given, outputs, strict=True)]
     return [*[None] * len(outputs), *node.params["rule"](seeds, outputs, list(node.operands[len(outputs) :]))]
 
 
 def _batch(node: Node, size: int, operands: Sequence[Node], batched: Sequence[bool]) -> tuple[Node, list[int]]:
     count, rule = len(node.params["types"]), node.params["rule"]
 
-    def for_one(nodes: list[Node]) -> list[Node]:
-        inputs = nodes[2 * count :]
-        found = rule(nodes[:count], nodes[count : 2 * count], inputs)
-        return [gradient or p.full(0, x.dtype, x.shape) for gradient, x in zip(found, inputs, strict=True)]
+    def for_all(seeds: list[Node | None], outputs: list[Node], inputs: list[Node]) -> list[Node | None]:
+        given, found = list(filter(None, seeds)), list[Node | None]()
 
-    def for_all(seeds: list[Node], outputs: list[Node], inputs: list[Node]) -> list[Node]:
+        def for_one(nodes: list[Node]) -> list[Node]:
+            unused = iter(nodes)
+            found.extend(rule([seed and next(unused) for seed in seeds], [next(unused) for _ in outputs], list(unused)))
+            return list(filter(None, found))
+
         # The gradient of an input that the examples share is summed like that of any broadcast operand.
-        return mapped(for_one, [*seeds, *outputs, *inputs], [*[True] * 2 * count, *batched[count:]], size)
+        flags = [*[True] * (len(given) + count), *batched[count:]]
+        batches = iter(mapped(for_one, [*given, *outputs, *inputs], flags, size))
+        return [gradient and next(batches) for gradient in found]
 
     outputs = [x if each else repeated(x, size) for x, each in zip(operands[:count], batched, strict=False)]
     return node.on(*outputs, *operands[count:], rule=for_all, types=types_of(outputs)), [0] * count
@@ -54,14 +57,24 @@ def custom(outputs: Sequence[Node], inputs: Sequence[Node], rule: NodeRule) -> l
     return results_of(node)
 
 
+def or_zeros(seeds: Sequence[Node | None], outputs: Sequence[Node]) -> list[Node]:
+    """Return a node for each output's gradient."""
+    return [seed or p.full(0, y.dtype, y.shape) for seed, y in zip(seeds, outputs, strict=True)]
+
+
 def on_nodes(rule: Rule) -> NodeRule:
     """Make a rule for tensors work on nodes, in whichever recording is active when a gradient is taken."""
 
-    def node_rule(seeds: list[Node], outputs: list[Node], inputs: list[Node]) -> list[Node | None]:
+    def node_rule(seeds: list[Node | None], outputs: list[Node], inputs: list[Node]) -> list[Node | None]:
         recording = state.recording
         assert recording
-        found = rule(*map(recording.tensors_for, (seeds, outputs, inputs)))
-        return [None if gradient is None else recording.node_of(gradient) for gradient in found]
+        gradients = recording.tensors_for(or_zeros(seeds, outputs))
+        found = rule(list(gradients), recording.tensors_for(outputs), recording.tensors_for(inputs))
+        # Zeros that only stood for None do so again, since they would turn an infinite slope into NaN.
+        absent = {id(gradient) for gradient, seed in zip(gradients, seeds, strict=True) if not seed}
+        return [
+            None if gradient is None or id(gradient) in absent else recording.node_of(gradient) for gradient in found
+        ]
 
     return node_rule
 

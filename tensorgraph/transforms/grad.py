@@ -49,6 +49,13 @@ def with_tensors(value: Any, tensors: Iterable[Any]) -> Any:
     return tree.map_leaves(lambda leaf: next(unused) if isinstance(leaf, Tensor) else leaf, value)
 
 
+def write_back(originals: Sequence[Tensor], stand_ins: Sequence[Tensor], nodes: Sequence[Node]) -> None:
+    """Repeat the writes to stand-ins, which started with these nodes, on the tensors that they stood for."""
+    for original, stand_in, node in zip(originals, stand_ins, nodes, strict=True):
+        if stand_in._value is not node:
+            write(original, stand_in)
+
+
 class Followed:
     """One call of a function, recorded so that it can be differentiated for some arguments and weights."""
 
@@ -70,9 +77,7 @@ class Followed:
             changed = dict(zip(positions, with_tensors(self._given, proxies), strict=True))
             self.output = values_of_parameters(function(*(changed.get(n, x) for n, x in enumerate(args)), **kwargs))
             check_visible(self.output)
-        for original, proxy, node in zip(originals, proxies, self.inputs, strict=True):
-            if proxy._value is not node:
-                write(original, proxy)
+        write_back(originals, proxies, self.inputs)
         if isinstance(recording, Trace):
             recording.consulted.extend((weight, "requires_grad") for weight in weights)
         # Nothing depends on a fresh alias, so a frozen weight's gradient is zeros.

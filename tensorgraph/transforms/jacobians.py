@@ -44,12 +44,24 @@ def _bare(aux: tuple[Any, ...]) -> Any:
     return aux[0] if len(aux) == 1 else aux
 
 
+def _in_order_of(model: Any, value: Any) -> Any:
+    """Return a value whose dicts list their keys as the model's do."""
+    if isinstance(model, dict):
+        if not isinstance(value, dict) or model.keys() != value.keys():
+            raise ValueError(f"jvp: v must have the keys {list(model)}")
+        return [_in_order_of(model[key], value[key]) for key in model]
+    if isinstance(model, tuple | list) and isinstance(value, tuple | list) and len(model) == len(value):
+        return list(map(_in_order_of, model, value))
+    return value
+
+
 class _Jvp(Transformed):
     def __init__(self, function: Callable[..., Any], has_aux: bool) -> None:
         super().__init__(function, ("jvp", has_aux))
         self._has_aux = has_aux
 
     def run(self, /, inputs: list[Any], directions: list[Any]) -> Any:
+        directions = _in_order_of(inputs, directions)
         given, wanted = ([x.shape for x in tensors_in(value)] for value in (directions, inputs))
         if given != wanted:
             raise ValueError(f"jvp: v has shapes {given}, but the inputs have shapes {wanted}")

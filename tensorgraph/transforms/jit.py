@@ -86,8 +86,8 @@ class PlanCache:
             varying = {n for plan in plans for n, value in floats if repr(plan.floats[n]) != repr(value)}
         try:
             traced = trace(function, arguments, observer, varying)
-        except Exception:
-            observer.run_effects()  # What was printed before the error, or a failed check that has caused it.
+        except Exception as error:
+            observer.conclude(error)  # It raises instead if a failed check came first.
             raise
         plan = Path(traced, observer, settings.backend, miss)
         if plan.is_root and plan.guard:

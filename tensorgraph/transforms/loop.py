@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from ..compiler.executable import Form, detached, executable
@@ -21,7 +21,7 @@ from ..ir.calls import TAPE, call_primitive, is_tape, results_of, types_of
 from ..ir.node import Graph, Node, as_written, in_order, substituted
 from ..kernels.backend import Backend, on_host
 from .batching import Batcher, moved_axis, repeated
-from .reverse import gradients
+from .reverse import gradients, reached_by_gradient
 from .subtrace import Subtrace
 
 WHILE = -2
@@ -80,25 +80,35 @@ def _turn_of(body: Form, backend: Backend) -> Turn:
 
 
 def _run(
-    *operands: Any, body: Form, carries: int, sequences: int, turns: int, reverse: bool, types: Any, backend: Backend
+    *operands: Any,
+    body: Form,
+    carries: int,
+    sequences: int,
+    turns: int,
+    reverse: bool,
+    types: Any,
+    backend: Backend,
+    unused: Container[int] = (),
 ) -> list[Any]:
     turn = _turn_of(body, backend)
     values: list[Any] = [x if type(x) is list else backend.place(x) for x in operands]
     carried, constants = values[:carries], values[carries + sequences :]
     lists = [x if type(x) is list else backend.unstack(x) for x in values[carries : carries + sequences]]
     tapes: list[list[Any]] = [[] for _ in types[carries:]]
+    recorded = [(place, tape) for place, tape in enumerate(tapes, carries) if place not in unused]
     direction, count = -1 if reverse else 1, len(lists[0]) if turns == TAPE else turns
     for number in itertools.count() if turns == WHILE else range(count)[::direction]:
         if turns == WHILE and not any(on_host(carried[0]).tobytes()):
             break
         carried = turn([*carried, *[elements[number] for elements in lists], *constants])
-        for tape in reversed(tapes):
-            tape.append(carried.pop())
-    stacked = zip(tapes, types[carries:], strict=True)
-    return carried + [
-        tape[::direction] if shape[0] == TAPE else backend.stack(tape[::direction], shape, dtype)
-        for tape, (shape, dtype) in stacked
-    ]
+        for place, tape in recorded:
+            tape.append(carried[place])
+        del carried[carries:]
+    results = carried + [tape[::direction] for tape in tapes]
+    for place, _ in recorded:
+        if types[place][0][0] != TAPE:
+            results[place] = backend.stack(results[place], *types[place])
+    return results
 
 
 # Differentiating
@@ -129,8 +139,14 @@ def _tapes(call: Node) -> list[Node]:
     return results[len(results) - carries :]
 
 
-def _any(flags: Node) -> Node:
-    return p.reshape(p.max_(flags, axes=tuple(range(len(flags.shape)))), shape=()) if flags.shape else flags
+def _live_carries(body: Graph, carries: int, given: Sequence[Node | None]) -> set[int]:
+    """Return the carries that get a gradient in some turn. Zeros for the others could meet an infinite slope."""
+    live = {number for number, gradient in enumerate(given) if gradient}
+    while True:
+        reached = reached_by_gradient([body.outputs[number] for number in live])
+        if not (more := {number for number in range(carries) if body.inputs[number] in reached} - live):
+            return live
+        live |= more
 
 
 def _gradient(call: Node, given: Sequence[Node | None], wanted: Sequence[bool]) -> list[Node | None]:
@@ -138,7 +154,8 @@ def _gradient(call: Node, given: Sequence[Node | None], wanted: Sequence[bool]) 
     assert state.recording
     body, operands = call.params["body"].graph, call.operands
     carries, first_constant = call.params["carries"], call.params["carries"] + call.params["sequences"]
-    floats = [n for n, x in enumerate(operands) if x.dtype.kind == "f" and (n < carries or wanted[n])]
+    live = _live_carries(body, carries, given)
+    floats = [n for n, x in enumerate(operands) if x.dtype.kind == "f" and (n in live if n < carries else wanted[n])]
     carried = [n for n in floats if not carries <= n < first_constant]  # Constants' gradients are summed in carries.
     emitted = [n for n in floats if carries <= n < first_constant]
     starts = [(given[n] if n < carries else None) or p.full(0, operands[n].dtype, operands[n].shape) for n in carried]
@@ -154,9 +171,9 @@ def _gradient(call: Node, given: Sequence[Node | None], wanted: Sequence[bool]) 
         seeds = [(outputs[n], running[n]) for n in carried if n < carries]
         seeds += [(outputs[n], element) for n, element in zip(seeded, elements[first_constant:], strict=True)]
         found = dict(zip(floats, gradients(seeds, [[inputs[n]] for n in floats]), strict=True))
+    if inner.written:
+        raise NotImplementedError("a bprop or a hook inside a structured loop cannot write to a Parameter")
     following = [found[n] if n < carries else p.add(running[n], found[n]) for n in carried]
-    if call.params["turns"] == WHILE:  # Under vmap, the tapes go on after an example's last turn.
-        following = [p.select(_any(inputs[0]), new, running[n]) for n, new in zip(carried, following, strict=True)]
     results = [*following, *(found[n] for n in emitted)]
 
     turns = max(call.params["turns"], TAPE)
@@ -181,26 +198,18 @@ def _gradient(call: Node, given: Sequence[Node | None], wanted: Sequence[bool]) 
 # Batching
 
 
-def _masked(body: Graph, carries: int) -> Graph:
-    """Return a body that changes nothing, and passes its checks, once the first carry is false."""
-    goes_on = _any(body.inputs[0])
-    # The gradient of work that is thrown away may be NaN, so it is cut off too.
-    copies = {x: p.select(goes_on, x, p.stop_gradient(x)) for x in body.inputs[:carries] if x.dtype.kind == "f"}
-    for effect in body.effects:
-        operands = substituted(effect.operands, copies)
-        if effect.primitive is not loop:
-            copies[effect] = effect.on(*(p.select(goes_on, x, p.full(0, x.dtype)) for x in operands))
-    outputs = substituted(body.outputs[:carries], copies)
-    kept = [p.select(goes_on, new, old) for new, old in zip(outputs, body.inputs, strict=False)]
-    return Graph(body.inputs, [*kept, *body.outputs[carries:]], substituted(body.effects, copies))
+def masked(body: Graph, carries: int) -> Graph:
+    """Return a WHILE loop's body that changes nothing once the first carry is false, as it may be under vmap."""
+    goes_on = body.inputs[0]
+    copies = {x: p.borrowed(goes_on, x) for x in body.inputs[1:] if not is_tape(x)}
+    outputs = substituted([*body.outputs[:carries], *body.effects], copies)
+    kept = [p.select(goes_on, new, old) for new, old in zip(outputs[:carries], body.inputs, strict=False)]
+    return Graph(body.inputs, [*kept, *body.outputs[carries:]], outputs[carries:])
 
 
 def _batch(call: Node, size: int, operands: Sequence[Node], batched: Sequence[bool]) -> tuple[Node, list[int | None]]:
     body, carries, flags = call.params["body"].graph, call.params["carries"], list(batched)
-    is_masked = False
     while True:  # A carry is a batch if it becomes one in any turn.
-        if call.params["turns"] == WHILE and flags[0] and not is_masked:
-            body, is_masked = _masked(body, carries), True
         batcher = Batcher(size)
         inputs = [
             p.input_(shape=(size,) * each + x.shape, dtype=x.dtype) for x, each in zip(body.inputs, flags, strict=True)

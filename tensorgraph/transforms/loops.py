@@ -9,11 +9,11 @@ from .. import tree
 from .._tensor import Tensor
 from ..errors import user_location
 from ..functions import movement
-from ..functions.promotion import as_tensor, in_dtype, promote
+from ..functions.promotion import INT64, as_tensor, in_dtype, promote
 from ..ir.calls import TAPE, results_of, types_of
 from ..parameter import values_of_parameters
 from ..recording import Recording, recorded
-from .loop import REFUSAL, WHILE, make_loop
+from .loop import REFUSAL, WHILE, make_loop, masked
 from .subtrace import Subtrace
 from .tracing import check_visible
 
@@ -74,6 +74,7 @@ class _Body:
         tapes = carried * outer.is_differentiating
         outputs = [*self.ends, *map(inner.read, written.values()), *self.emitted, *tapes]
         graph, constants = inner.closed([*carried, *self.elements], outputs)
+        graph = masked(graph, len(carried)) if turns == WHILE else graph
         operands = [*map(outer.node_of, (*self.starts, *written.values(), *self.sequences)), *constants]
         node = make_loop(graph, operands, len(self.sequences), [turns] * len(self.emitted) + [TAPE] * len(tapes), turns)
         node.location = user_location()
@@ -155,7 +156,11 @@ def fori_loop(lower: Any, upper: Any, body: Callable[[Tensor, Any], Any], initia
         return carry[0] + 1, body(*carry)
 
     if isinstance(lower, Tensor) or isinstance(upper, Tensor):
-        first, last = (bound.reshape(()) for bound in promote(lower, upper))
+        bounds = promote(lower, upper)
+        limits = np.iinfo(bounds[0]._value.dtype)
+        if any(not isinstance(bound, Tensor) and not limits.min <= bound <= limits.max for bound in (lower, upper)):
+            bounds = [in_dtype(bound, INT64) for bound in (lower, upper)]
+        first, last = (bound.reshape(()) for bound in bounds)
         return while_loop(lambda carry: carry[0] < last, turn, (first, initial), "ForiLoop")[1]
     start = as_tensor(int(lower)), initial
     return _run("ForiLoop", lambda carry, _: (turn(carry), None), start, None, len(range(lower, upper)))[0][1]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import bisect
 import contextlib
 import hashlib
+import re
 import sys
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from ..ir.calls import passed_through
 from ..ir.interpreter import NoValueError
 from ..ir.node import Kind, Node, as_written, now
 from ..kernels.backend import Array, copy_of, on_host
+from ..printing import STAND_IN, text_of
 from ..recording import Trace
 from ..scalars import TracedFloat
 from ..settings import settings
@@ -106,7 +108,7 @@ class Observer:
             else:
                 operands = tuple(self._canonical[operand] for operand in node.operands)
                 found = Node(node.primitive, operands, node.params, node.shape, node.dtype)
-                found.location = node.location
+                found.location, found.serial = node.location, node.serial  # The serial keeps the order of effects.
                 if node.primitive.kind is Kind.CALL:  # It may have an effect, so it stands for no later one.
                     found = self._unique.pop(_key(node, operands), found)
                 else:
@@ -169,13 +171,18 @@ class Observer:
                 self._times.append(now())
             return copy_of(self._decided[found])  # The user may write to it.
 
-    def run_effects(self) -> None:
-        """Run the effects that the call has not, for a trace that has ended in an error."""
+    def conclude(self, error: Exception) -> None:
+        """After an error in the trace, run the effects that came before it, and put values into its message."""
         with _outside_the_trace(is_rehearsing=False), contextlib.suppress(NoValueError):
             for effect in self.canonical(self._recording.effects):
                 if self.part_of[effect] >= self.shared:
                     self._kept.pop(effect, None)
                     self.value(effect)
+            error.args = tuple(STAND_IN.sub(self._text, x) if isinstance(x, str) else x for x in error.args)
+
+    def _text(self, stand_in: re.Match[str]) -> str:
+        node, format_spec = self._recording.shown[int(stand_in[1])]
+        return text_of(on_host(self.value(*self.canonical([node]))), format_spec)
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ with the traced one; another value leads to the segments of another trace, which
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -19,11 +20,13 @@ from .._tensor import Tensor
 from ..compiler.executable import Form, detached, divide, executable
 from ..dispatch import Holder, settle, wrap
 from ..ir.node import Graph, Node
-from ..kernels.backend import Array, Backend
+from ..kernels.backend import Array, Backend, is_own_memory
+from ..parameter import Parameter
 from ..scalars import TracedFloat
 from .observer import Decision, History, Observer, input_key, outcome_of
 from .tracing import Output, Traced
 
+_LEAST_DONATION = 1 << 14  # Fewer bytes than this are quicker allocated than proved to be spare.
 _MAX_PATHS = 512
 _MAX_PATHS_PER_OUTCOME = 16  # They differ in the Python state that they read.
 
@@ -65,7 +68,11 @@ class Path:
         self.varying_floats = traced.varying_floats
         self.is_root = not observer.shared
         self.pressure: int = miss.root.pressure if miss else 0  # Rises with each miss, and falls with each hit.
-        self._execute = None if observer.decisions else executable(traced.graph, backend)
+        inputs, tensors = traced.graph.inputs, [*[None] * traced.argument_count, *traced.captured]
+        self._written_tensors = [n for n, _ in traced.writes if not isinstance(tensors[n], Parameter)]
+        donors = {output: target for target, output in traced.writes if inputs[target].nbytes >= _LEAST_DONATION}
+        self._donors = list(donors.values())
+        self._execute = None if observer.decisions else executable(traced.graph, backend, donors)
         if observer.decisions:
             earlier = miss if observer.shared else None
             self._executables: WeakValueDictionary[Form, Any] = (
@@ -119,6 +126,9 @@ class Path:
             return None
         captured = [replacements.get(id(old), old) for old in traced.captured] if replacements else traced.captured
         holders = (*tensors, *captured)
+        for number in self._written_tensors:
+            if sum(holder is holders[number] for holder in holders) > 1:
+                raise ValueError("compiled code cannot assign to a tensor that it gets twice; pass a copy")
         arrays: list[Array] = []
         for holder in holders:
             value = holder._value
@@ -134,7 +144,10 @@ class Path:
         if (bound := self._bind(tensors, floats)) is None:
             return STALE
         if self._execute:
-            return self._finish(bound, self._execute(bound[1]))
+            spare = self._donors and {
+                number for number in self._donors if _is_spare(bound[0][number], bound[1], number)
+            }
+            return self._finish(bound, self._execute(bound[1], spare))
         path, segment, values = self, self._first, dict(zip(self._inputs, bound[1], strict=True))
         passed: list[tuple[_Segment, Array]] = []
         while True:
@@ -204,6 +217,23 @@ class Path:
 
     def _owns(self, leaf: Any) -> bool:
         return type(leaf) is TracedFloat and leaf.tape is self._traced.scalars
+
+
+def _references(arrays: list[Any], number: int) -> tuple[int, int]:
+    return sys.getrefcount(arrays[number]), sys.getrefcount(arrays[number].base)
+
+
+# What `_references` gives for an array that one list alone holds, and whose base that array alone holds.
+_LIST_ALONE, _VIEW_ALONE = _references([np.empty(2)[1:]], 0)
+
+
+def _is_spare(holder: Holder, arrays: list[Any], number: int) -> bool:
+    """Tell whether a tensor's memory can be reached only through the tensor and this call's inputs."""
+    direct, through_base = _references(arrays, number)
+    if direct != _LIST_ALONE + 1 or holder._value is not arrays[number] or holder._is_shared:
+        return False
+    base = arrays[number].base
+    return base is None or (through_base == _VIEW_ALONE and is_own_memory(base))
 
 
 def _advance(values: dict[Node, Any], segment: _Segment, outputs: list[Any]) -> None:

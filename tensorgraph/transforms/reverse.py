@@ -73,6 +73,15 @@ def gradients(
     return results
 
 
+def reached_by_gradient(outputs: Sequence[Node]) -> set[Node]:
+    """Return the nodes to which some outputs' gradients may flow."""
+    reached = set(outputs)
+    for node in reversed(in_order(outputs)):
+        if node in reached and _passes_gradient(node):
+            reached.update(_differentiable(node))
+    return reached
+
+
 def _sum(total: Node | None, term: Node) -> Node:
     if total is not None and is_tape(term):
         return results_of(_add_tapes(total, term, types=types_of([term])))[0]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..compiler.executable import detached, is_free
+from ..compiler.executable import detached
 from ..dispatch import Holder, wrap
 from ..ir import primitives as p
 from ..ir.interpreter import NoValueError
@@ -78,6 +78,21 @@ class Subtrace(Trace):
                 raise TypeError(self.refusal) from None
             raise
 
+    def write(self, target: Holder, source: Holder) -> None:
+        """Give `target` the value of `source`."""
+        super().write(target, source)
+        if lists := self.parent.versions_of(target):
+            # A gradient outside cannot be taken for a node in here, but it can for a zero that is added to that.
+            zero, node = p.input_(shape=source._value.shape, dtype=source._value.dtype), self.read(target)
+            zero.value = np.full(zero.shape, -0.0, zero.dtype)
+            for versions in lists:
+                versions.append(zero)
+            self._outside[id(target)] = target, p.add(node, zero)
+
+    def versions_of(self, weight: Holder) -> list[list[Node]]:
+        """Return the lists of a weight's versions, here and in the recordings around."""
+        return super().versions_of(weight) + self.parent.versions_of(weight)
+
     def traced_float(self, number: TracedFloat, dtype: np.dtype) -> Tensor | None:
         """Return a float argument as the parent does."""
         return self.parent.traced_float(number, dtype)
@@ -87,17 +102,20 @@ class Subtrace(Trace):
         raise TypeError(f"cannot set the attribute {name!r} inside vmap or a structured loop; use a Parameter")
 
     def closed(self, inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Graph, list[Node]]:
-        """Return a graph of the work that depends on some inputs, and the nodes that its further inputs stand for."""
-        roots = [*self.effects, *outputs]
-        order = as_written(roots, lambda node: node.serial < self.start)
-        inside = depending_on([*inputs, *self.effects], order)
-        if not depending_on(inputs, as_written(self.observed, lambda x: x.serial < self.start)).isdisjoint(
-            self.observed
-        ):
+        """Return the work done here as a graph of some inputs, and the nodes that its further inputs stand for."""
+        observed = as_written(self.observed, lambda node: node.serial < self.start)
+        if not depending_on(inputs, observed).isdisjoint(self.observed):
             raise TypeError(self.refusal)
-        # Views and constants stay inside, where they cost nothing. An older one may be what a gradient is taken for.
-        inside.update(node for node in order if is_free(node))
-        body = in_order(roots, lambda node: node in inputs or node not in inside)
+        given = set(inputs)
+
+        def is_outside(node: Node) -> bool:
+            return (
+                node in given
+                or node.primitive is p.input_
+                or (node.serial < self.start and node.primitive is not p.constant)
+            )
+
+        body = in_order([*self.effects, *outputs], is_outside)
         reached = dict.fromkeys([*(operand for node in body for operand in node.operands), *outputs])
-        constants = [node for node in reached if node not in inside]
+        constants = [node for node in reached if is_outside(node) and node not in given]
         return detached(Graph([*inputs, *constants], outputs, self.effects)), constants

@@ -77,6 +77,7 @@ class Traced(NamedTuple):
     guard: Guard | None  # None if the trace holds for one call only.
     scalars: ScalarTape
     varying_floats: Container[int]
+    argument_count: int
     captured: list[Holder]
     literals: list[Array]
     float_inputs: list[tuple[int, np.dtype]]
@@ -154,6 +155,7 @@ def trace(
         watcher.finish(attributes),
         scalars,
         varying_floats,
+        len(proxies),
         captured,
         list(literals.values()),
         list(recording.float_inputs),

@@ -1,0 +1,111 @@
+"""What convolutions and pools are built from, for any number of spatial axes. Settings come one per axis."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..dispatch import apply, dtype_of
+from ..errors import operator_error
+from ..ir import primitives as p
+from ..ir import windows
+from ..ir.node import Shape
+from ..recording import recorded
+from ..transforms.custom import with_gradient
+from .promotion import INT32, constant
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+Widths = Sequence[tuple[int, int]]  # The padding before and after.
+
+
+def padded(x: Tensor, widths: Widths, fill: float = 0) -> Tensor:
+    """Pad the last axes."""
+    if not any(map(any, widths)):
+        return x
+    return apply(p.pad, x, constant(fill, dtype_of(x)), widths=((0, 0),) * (x.ndim - len(widths)) + tuple(widths))
+
+
+def _grouped(x: Tensor, axis: int, groups: int) -> Tensor:
+    if x.shape[axis] % groups:
+        raise operator_error(ValueError, f"cannot part axis {axis} of shape {x.shape} into {groups} groups")
+    return x.reshape(*x.shape[:axis], groups, x.shape[axis] // groups, *x.shape[axis + 1 :])
+
+
+def _ungrouped(x: Tensor) -> Tensor:
+    return x.reshape(x.shape[0], x.shape[1] * x.shape[2], *x.shape[3:])
+
+
+def _check_channels(x: Tensor, weight: Tensor, rank: int, channels: int) -> None:
+    if not x.ndim == weight.ndim == rank + 2 or x.shape[1] != channels:
+        raise operator_error(ValueError, f"a weight of shape {weight.shape} does not fit an input of shape {x.shape}")
+
+
+def convolve(x: Tensor, weight: Tensor, strides: Shape, widths: Widths, dilations: Shape, groups: int) -> Tensor:
+    """Correlate (batch, channels, *space) with (filters, channels / groups, *window)."""
+    _check_channels(x, weight, len(strides), math.prod(weight.shape[1:2]) * groups)
+    operands = _grouped(padded(x, widths), 1, groups), _grouped(weight, 0, groups)
+    return _ungrouped(apply(windows.conv, *operands, strides=tuple(strides), dilations=tuple(dilations)))
+
+
+def convolve_transposed(
+    x: Tensor, weight: Tensor, strides: Shape, widths: Widths, dilations: Shape, groups: int, space: Shape
+) -> Tensor:
+    """Return the gradient that `convolve` has for an input of spatial extents `space`, if its result's is x."""
+    _check_channels(x, weight, len(strides), math.prod(weight.shape[:1]))
+    whole = tuple(extent + sum(both) for extent, both in zip(space, widths, strict=True))
+    inside = [range(before, before + extent) for extent, (before, _) in zip(space, widths, strict=True)]
+    operands = _grouped(x, 1, groups), _grouped(weight, 0, groups)
+    with recorded() as recording:
+        gradient, filters = map(recording.node_of, operands)
+        node = windows.transposed_conv(gradient, filters, tuple(strides), tuple(dilations), whole)
+        (result,) = recording.tensors_for([p.slice_(node, ranges=(*map(range, node.shape[:3]), *inside))])
+    return _ungrouped(result)
+
+
+def windows_of(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> Tensor:
+    """Return windows over the last axes, as a view: first the axes that count them, and last those within one."""
+    first = x.ndim - len(sizes)
+    for axis, size, stride, dilation in reversed(
+        list(zip(range(first, x.ndim), sizes, strides, dilations, strict=True))
+    ):
+        x = apply(windows.window, x, axis=axis, size=size, stride=stride, dilation=dilation)
+    return apply(p.transpose, x, order=(*range(first), *range(first, x.ndim, 2), *range(first + 1, x.ndim, 2)))
+
+
+def _over_window(primitive: p.Primitive, view: Tensor, rank: int) -> Tensor:
+    return apply(primitive, view, axes=tuple(range(view.ndim - rank, view.ndim)))
+
+
+def _first_at(view: Tensor, largest: Tensor, rank: int) -> tuple[Tensor, Tensor]:
+    """Return the place in C order of each window's first largest element or first NaN, and each element's place."""
+    sizes = view.shape[view.ndim - rank :]
+    places = apply(p.iota, size=math.prod(sizes), dtype=INT32).reshape(sizes)
+    return _over_window(
+        p.min_, apply(p.select, (view == largest) | (view != view), places, places + places.size), rank
+    ), places
+
+
+def window_maxima(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> Tensor:
+    """Return each window's maximum. At a tie, the first gets all of the gradient."""
+    view, rank = windows_of(x, sizes, strides, dilations), len(sizes)
+
+    def rule(gradients: list[Tensor], outputs: list[Tensor], inputs: list[Tensor]) -> list[Tensor]:
+        first, places = _first_at(inputs[0], outputs[0], rank)
+        return [apply(p.select, places == first, gradients[0], constant(0, dtype_of(x)))]
+
+    return with_gradient([_over_window(p.max_, view, rank)], [view], rule)[0].reshape(view.shape[: x.ndim])
+
+
+def window_argmax(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> Tensor:
+    """Return where each window has its first maximum, as an int32 place in C order within the window."""
+    view, rank = windows_of(x, sizes, strides, dilations), len(sizes)
+    return _first_at(view, _over_window(p.max_, view, rank), rank)[0].reshape(view.shape[: x.ndim])
+
+
+def window_sums(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> Tensor:
+    """Return each window's sum."""
+    view = windows_of(x, sizes, strides, dilations)
+    return _over_window(p.sum_, view, len(sizes)).reshape(view.shape[: x.ndim])

@@ -1,0 +1,102 @@
+"""The primitives that slide along axes: windows, and convolution. Neither pads.
+
+Both gradients of a convolution are convolutions of views, so no patches are ever stored.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from . import primitives as p
+from . import reference, types
+from .node import Kind, Linear, Node, Primitive, Shape
+
+
+def _resized(x: Node, axis: int, extent: int) -> Node:
+    """Cut an axis, or fill it up with zeros."""
+    return p.pad_along(p.along(x, axis, range(min(extent, x.shape[axis]))), axis, 0, max(extent - x.shape[axis], 0))
+
+
+def _regrouped(x: Node, axis: int, count: int, extents: Sequence[int]) -> Node:
+    """Put axes of these extents in the place of `count` axes."""
+    return p.reshape(x, shape=(*x.shape[:axis], *extents, *x.shape[axis + count :]))
+
+
+def _in_phases(x: Node, axis: int, stride: int, dilation: int) -> Node:
+    """Spread a window's elements over its span, and part that into (steps of `stride`, the places in a step)."""
+    span = (x.shape[axis] - 1) * dilation + 1
+    steps = -(-span // stride)
+    ranges = tuple(range(0, span, dilation) if other == axis else range(extent) for other, extent in enumerate(x.shape))
+    spread = p.unslice(x, ranges, (*x.shape[:axis], steps * stride, *x.shape[axis + 1 :]))
+    return _regrouped(spread, axis, 1, (steps, stride))
+
+
+def _window_gradient(g: Node, out: Node, x: Node, axis: int, size: int, stride: int, dilation: int) -> p.Gradients:
+    phases = _in_phases(g, axis + 1, stride, dilation)
+    steps = phases.shape[axis + 1]
+    terms = [p.pad_along(p.along(phases, axis + 1, range(n, n + 1)), axis, n, steps - 1 - n) for n in range(steps)]
+    total = functools.reduce(p.add, terms)
+    return [_resized(_regrouped(total, axis, 3, [total.shape[axis] * stride]), axis, x.shape[axis])]
+
+
+def _window_source(at: Sequence[Any], operand: Shape, axis: int, size: int, stride: int, dilation: int) -> list[Any]:
+    return [*at[:axis], at[axis] * stride + at[axis + 1] * dilation, *at[axis + 2 :]]
+
+
+window = p.movement(
+    "window", types.window, reference.window, _window_gradient, p.batch_along_axis, source=_window_source
+)
+
+
+def _led_by(x: Node, *axes: int) -> Node:
+    return p.transpose(x, order=(*axes, *(axis for axis in range(len(x.shape)) if axis not in axes)))
+
+
+def transposed_conv(g: Node, w: Node, strides: Shape, dilations: Shape, space: Shape) -> Node:
+    """Return the gradient of a convolution's input, whose spatial extents are `space`.
+
+    Each place within a stride gets filters of its own, so that no zeros are multiplied.
+    """
+    rank, (groups, filters, channels) = len(strides), w.shape[:3]
+    spacings = [dilation if stride == 1 else 1 for stride, dilation in zip(strides, dilations, strict=True)]
+    for axis in reversed(range(rank)):
+        w = p.flipped(_in_phases(w, 3 + axis, strides[axis], dilations[axis] // spacings[axis]), 3 + axis)
+    steps = w.shape[3::2]
+    w = p.reshape(
+        _led_by(w, 0, 2, *range(4, 3 + 2 * rank, 2)), shape=(groups, channels * math.prod(strides), filters, *steps)
+    )
+    reaches = [(count - 1) * spacing for count, spacing in zip(steps, spacings, strict=True)]
+    padded = p.pad(g, p.full(0, g.dtype), widths=((0, 0),) * 3 + tuple(zip(reaches, reaches, strict=True)))
+    phases = conv(padded, w, strides=(1,) * rank, dilations=tuple(spacings))
+    counts = phases.shape[3:]
+    order = (0, 1, 2, *(3 + place for axis in range(rank) for place in (rank + axis, axis)))
+    result = p.transpose(_regrouped(phases, 2, 1, (channels, *strides)), order=order)
+    result = _regrouped(result, 3, 2 * rank, [count * stride for count, stride in zip(counts, strides, strict=True)])
+    for axis, extent in enumerate(space, 3):
+        result = _resized(result, axis, extent)
+    return result
+
+
+def _conv_gradient(g: Node, out: Node, x: Node, w: Node, strides: Shape, dilations: Shape) -> p.Gradients:
+    used = x
+    for axis, (stride, dilation) in enumerate(zip(strides, dilations, strict=True), 3):
+        used = p.along(used, axis, range((g.shape[axis] - 1) * stride + (w.shape[axis] - 1) * dilation + 1))
+    # With batch and channels exchanged, the output's gradient is a window that slides over the input.
+    of_filters = conv(_led_by(used, 2, 1), _led_by(g, 1, 2), strides=dilations, dilations=strides)
+    return transposed_conv(g, w, strides, dilations, x.shape[3:]), _led_by(of_filters, 1, 2)
+
+
+def _batch_conv(node: Node, x: Node, w: Node) -> Node:
+    if w.shape[0] == 1:
+        result = node.on(_regrouped(x, 0, 2, [x.shape[0] * x.shape[1]]), _regrouped(w, 0, 1, ()))
+        return _regrouped(result, 0, 1, x.shape[:2])
+    x, w = p.unshared(x, w)  # Each example's filters are further groups.
+    groups = [w.shape[0] * w.shape[1]]
+    result = node.on(_regrouped(_led_by(x, 1), 1, 2, groups), _regrouped(w, 0, 2, groups))
+    return _led_by(_regrouped(result, 1, 1, w.shape[:2]), 1)
+
+
+conv: Primitive = Primitive(
+    "conv", Kind.PRODUCT, types.conv, reference.in_float64(reference.conv), _conv_gradient, _batch_conv, Linear.EACH
+)

@@ -1,0 +1,119 @@
+"""Matmul and convolution kernels at awkward shapes, and windows, against NumPy loops."""
+
+import itertools
+
+import numpy as np
+import pytest
+from helpers import Net, check, finite_differences, samples, uniform
+
+import tensorgraph as tg
+from tensorgraph import Tensor, ops
+from tensorgraph.functions import sliding
+
+
+def whole(shape, dtype, seed=0):
+    """Small whole numbers, whose products add up exactly in any order."""
+    return np.random.default_rng(seed).integers(-2, 3, shape).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int8", "int64"])
+@pytest.mark.parametrize("layout", ["NN", "NT", "TN", "TT"])
+def test_matmul(layout, dtype, graph_mode):
+    def function(x, y, bias):
+        return (x.T if layout[0] == "T" else x) @ (y.T if layout[1] == "T" else y) + bias
+
+    sizes = [(1, 300, 70), (2, 300, 333), (131, 513, 10), (23, 17, 65), (7, 6400, 9), (5, 2053, 7), (530, 3, 601)]
+    for rows, depth, columns in sizes:
+        x, y, bias = whole((rows, depth), dtype), whole((depth, columns), dtype, 1), whole(columns, dtype, 2)
+        stored = [np.ascontiguousarray(z.T) if how == "T" else z for z, how in zip((x, y), layout, strict=True)]
+        want = (x.astype(np.int64) @ y.astype(np.int64) + bias.astype(np.int64)).astype(dtype)
+        np.testing.assert_array_equal(Net(function)(*map(Tensor, (*stored, bias))).asnumpy(), want, strict=True)
+
+
+def test_batches_and_views_are_read_in_place(graph_mode):
+    def function(x, y):
+        heads = x.reshape(3, 21, 4, 10).swapaxes(1, 2)
+        return ((heads @ y[:, ::-1, 1:]) * 2).swapaxes(1, 2).reshape(3, 21, -1)
+
+    x, y = whole((3, 21, 40), "float32"), whole((4, 10, 20), "float32", 1)
+    assert len(tg.explain(function, Tensor(x), Tensor(y)).kernels) == 1
+    np.testing.assert_array_equal(Net(function)(Tensor(x), Tensor(y)).asnumpy(), function(x, y))
+
+
+def convolved(x, w, strides, widths, dilations, groups):
+    x = np.pad(x, [(0, 0), (0, 0), *widths])
+    counts = [
+        (n - (k - 1) * d - 1) // s + 1 for n, k, s, d in zip(x.shape[2:], w.shape[2:], strides, dilations, strict=True)
+    ]
+    total = 0
+    for tap in np.ndindex(w.shape[2:]):
+        index = [
+            slice(t * d, t * d + (n - 1) * s + 1, s) for t, d, n, s in zip(tap, dilations, counts, strides, strict=True)
+        ]
+        part = x[(..., *index)].reshape(len(x), groups, -1, *counts)
+        total = total + np.einsum("ngc...,goc->ngo...", part, w[(..., *tap)].reshape(groups, -1, w.shape[1]))
+    return total.reshape(len(x), -1, *counts)
+
+
+# The input's and the weight's shapes, strides, padding, dilations and groups.
+CONVOLUTIONS = [
+    ((2, 3, 40), (5, 3, 4), (3,), [(2, 1)], (2,), 1),
+    ((6, 1, 28, 28), (6, 1, 5, 5), (1, 1), [(2, 2)] * 2, (1, 1), 1),
+    ((2, 40, 9, 70), (19, 40, 3, 3), (1, 1), [(1, 1)] * 2, (1, 2), 1),
+    ((3, 6, 15, 14), (8, 3, 3, 2), (2, 3), [(1, 0), (0, 2)], (1, 1), 2),
+    ((2, 5, 12, 21), (5, 1, 3, 3), (2, 1), [(1, 1)] * 2, (1, 1), 5),
+    ((2, 9, 7, 7), (12, 9, 1, 1), (2, 2), [(0, 0)] * 2, (1, 1), 1),
+    ((1, 4, 5, 5), (7, 4, 5, 5), (1, 1), [(0, 0)] * 2, (1, 1), 1),
+    ((2, 2, 5, 6, 7), (3, 2, 2, 3, 2), (1, 2, 2), [(1, 0), (0, 0), (1, 1)], (2, 1, 2), 1),
+]
+
+
+@pytest.mark.parametrize("case", CONVOLUTIONS, ids=range(len(CONVOLUTIONS)))
+def test_convolution_and_its_gradients(case, mode, device):
+    x, w, settings = whole(case[0], "float32"), whole(case[1], "float32", 1), case[2:]
+    want = convolved(x, w, *settings)
+    sens, net = whole(want.shape, "float32", 2), Net(lambda x, w: sliding.convolve(x, w, *settings))
+    got, (dx, dw) = tg.value_and_grad(net, (0, 1), sens_param=True)(Tensor(x), Tensor(w), Tensor(sens))
+    np.testing.assert_array_equal(got.asnumpy(), want, strict=True)
+    # The result is linear in each operand, so a gradient times any direction is the result for that direction.
+    for seed in range(3):
+        u, v = (np.random.default_rng(seed).integers(-99, 99, z.shape).astype(float) for z in (x, w))
+        assert (dx.asnumpy() * u).sum() == (convolved(u, w, *settings) * sens).sum()
+        assert (dw.asnumpy() * v).sum() == (convolved(x, v, *settings) * sens).sum()
+    transposed = Net(lambda g, w: sliding.convolve_transposed(g, w, *settings, x.shape[2:]))(Tensor(sens), Tensor(w))
+    np.testing.assert_array_equal(transposed.asnumpy(), dx.asnumpy())
+
+
+@pytest.mark.parametrize("axes", [(0, None), (None, 0), (0, 0)])
+def test_a_batch_of_convolutions(axes, mode):
+    (x_shape, w_shape, *settings) = CONVOLUTIONS[3]
+    x, w = whole((2, *x_shape), "float32"), whole((2, *w_shape), "float32", 1)
+    mapped = tg.vmap(lambda x, w: sliding.convolve(x, w, *settings), axes)
+    got = mapped(*(Tensor(z if axis == 0 else z[0]) for z, axis in zip((x, w), axes, strict=True)))
+    want = [convolved(x[n * (axes[0] == 0)], w[n * (axes[1] == 0)], *settings) for n in range(2)]
+    np.testing.assert_array_equal(got.asnumpy(), want)
+
+
+def test_a_convolution_stores_no_patches_and_takes_the_work_after_it():
+    x, w = map(Tensor, samples((4, 32, 30, 30), (32, 32, 3, 3)))
+    report = tg.explain(lambda x, w: ops.relu(sliding.convolve(x, w, (1, 1), [(0, 0)] * 2, (1, 1), 1) + 1), x, w)
+    assert (len(report.kernels), report.intermediate_bytes) == (1, 0)
+
+
+@pytest.mark.parametrize(("size", "stride", "dilation"), [(2, 2, 1), (3, 2, 1), (3, 1, 2), (2, 3, 1)])
+@pytest.mark.parametrize(("ours", "theirs"), [(sliding.window_maxima, np.max), (sliding.window_sums, np.sum)])
+def test_windows(ours, theirs, size, stride, dilation, mode, device):
+    def reference(x):
+        starts = [range(0, extent - (size - 1) * dilation, stride) for extent in x.shape[1:]]
+        parts = [x[:, i::dilation, j::dilation][:, :size, :size] for i, j in itertools.product(*starts)]
+        return np.stack([theirs(part, (1, 2)) for part in parts], -1).reshape(len(x), *map(len, starts))
+
+    x, net = uniform((2, 7, 8), dtype="float64"), Net(lambda x: ours(x, (size,) * 2, (stride,) * 2, (dilation,) * 2))
+    check(net(Tensor(x)), reference(x), "float64", scale=10)
+    (want,) = finite_differences(lambda x: (reference(x) ** 2).sum(), [x])
+    np.testing.assert_allclose(tg.grad(lambda x: net(x) ** 2)(Tensor(x)).asnumpy(), want, rtol=1e-6, atol=1e-6)
+
+
+def test_the_first_of_equal_maxima_gets_the_gradient(mode):
+    gradient = tg.grad(lambda x: sliding.window_maxima(x, (2, 2), (2, 2), (1, 1)))
+    assert gradient(Tensor([[0.0, 1.0], [1.0, 1.0]])).tolist() == [[0, 1], [0, 0]]
