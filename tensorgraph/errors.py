@@ -43,7 +43,7 @@ def operator_name() -> str:
     while frame.f_back and frame.f_back.f_code.co_filename.startswith(_OPERATOR_CODE):
         frame = frame.f_back
     name = frame.f_code.co_name
-    if name in ("__call__", "__init__") and "self" in frame.f_locals:
+    if name in ("__call__", "__init__", "construct") and "self" in frame.f_locals:
         name = type(frame.f_locals["self"]).__name__
     return name.strip("_")
 
