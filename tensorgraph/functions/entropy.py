@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from ..dispatch import dtype_of
@@ -17,6 +18,7 @@ from .losses import check_same_shape, checked_reduction, reduced, working_togeth
 from .movement import expand_dims, reshape
 from .noise import probability
 from .normalization import log_softmax
+from .options import check_rank
 from .promotion import INT64, Operand, as_tensor, convert, in_dtype, widened
 from .reductions import mean, sum
 from .state import stop_gradient
@@ -147,6 +149,40 @@ def sparse_softmax_cross_entropy(logits: Operand, labels: Operand, is_grad: bool
     return convert(result, dtype_of(x))
 
 
+def cross_entropy_of_rows(logits: Operand, labels: Operand, is_sparse: bool, reduction: str) -> Tensor:
+    """Return the cross-entropy of a matrix of logits, against integer labels if `is_sparse`, or else probabilities."""
+    x = as_tensor(logits)
+    _check_matrix(x)
+    logarithms = log_softmax(widened(x))
+    if is_sparse:
+        losses = -sum(select(_marks(_checked(_labels(labels, x), x), x), logarithms, 0), 1)
+    else:
+        shares = in_dtype(labels, dtype_of(logarithms))
+        check_same_shape(x, shares)
+        losses = _surprise(shares, logarithms, 1)
+    return reduced(losses, reduction, dtype_of(x))
+
+
+def focal_loss(logits: Operand, labels: Operand, weight: Operand | None, gamma: float, reduction: str) -> Tensor:
+    """Return -(1 - p)**gamma * log(p), averaged over the axes after that of the classes."""
+    x, y = as_tensor(logits), as_tensor(labels)
+    if x.ndim < 2 or x.shape[1] < 2 or y.shape not in (x.shape, (len(x), 1, *x.shape[2:])):
+        raise operator_error(
+            ValueError, f"needs 2 classes or more on axis 1 and labels that fit, not shapes {x.shape} and {y.shape}"
+        )
+    logarithms, is_sparse = log_softmax(widened(x), 1), y.shape[1] == 1
+    shares = _marks(_checked(_labels(convert(y, INT64), x), x), x) if is_sparse else y
+    shares = convert(shares, dtype_of(logarithms))
+    if weight is not None:
+        shares = shares * _across_classes(in_dtype(weight, dtype_of(shares)), x)
+    doubt = 1 - exp(logarithms)
+    # The power has no finite slope at 0, where a gamma below 1 would put NaN into the gradient.
+    focus = select(doubt > 0, select(doubt > 0, doubt, 1) ** gamma, float(gamma == 0))
+    losses = -shares * focus * select(shares == 0, 0, logarithms)
+    losses = mean(reshape(losses, (*x.shape[:2], math.prod(x.shape[2:]))), 2)
+    return reduced(sum(losses, 1) if is_sparse else losses, reduction, dtype_of(x))
+
+
 def _scaled(losses: Tensor, weight: Operand | None) -> Tensor:
     if weight is None:
         return losses
@@ -216,3 +252,19 @@ def multi_margin_loss(
     if weight is not None:
         losses = losses * sum(select(marks, _across_classes(in_dtype(weight, dtype_of(wide)), x), 0), 1)
     return reduced(losses, reduction, dtype_of(x))
+
+
+def multilabel_margin_loss(input: Operand, target: Operand, reduction: str = "mean") -> Tensor:
+    """Return max(0, 1 + other score - true score), summed over a row's pairs and divided by its length.
+
+    A row of the target lists the true classes, up to its first negative number.
+    """
+    x, labels = as_tensor(input), as_tensor(target)
+    check_rank(x.shape, "the input", 1, 2)
+    check_same_shape(x, labels)
+    is_listed = (labels < 0).astype(INT64).cumsum(-1) == 0
+    labels = checked_index(select(is_listed, labels, 0), x.shape[-1], negative=False)
+    listings = sum(convert(is_listed[..., None] & (labels[..., None] == arange(x.shape[-1])), INT64), -2)
+    wide = widened(x)
+    hinges = select(listings[..., None, :] > 0, 0, relu(1 + wide[..., None, :] - wide[..., None]))
+    return reduced(sum(listings * mean(hinges, -1), -1), reduction, dtype_of(x))

@@ -12,7 +12,7 @@ from ..errors import operator_error
 from .activations import logsigmoid, relu
 from .arguments import flag
 from .arithmetic import maximum, minimum
-from .elementary import log
+from .elementary import exp, log
 from .host import require
 from .logic import select
 from .normalization import cosine_similarity, length
@@ -98,6 +98,16 @@ def gaussian_nll_loss(
     variance = variance + stop_gradient(maximum(variance, eps) - variance)
     losses = 0.5 * (log(variance) + (center - y) * (center - y) / variance)
     return reduced(losses + math.log(2 * math.pi) / 2 if flag(full, "full") else losses, reduction, dtype)
+
+
+def poisson_nll_loss(input: Operand, target: Operand, is_log: bool, full: bool, eps: float, reduction: str) -> Tensor:
+    """Return the negative log-likelihood of counts. `full` adds Stirling's approximation of log(count!)."""
+    (x, y), dtype = working_together(input, target)
+    losses = exp(x) - y * x if is_log else x - y * log(x + eps)
+    if full:
+        count = maximum(y, 1)
+        losses = losses + select(y > 1, (count + 0.5) * log(count) - count + math.log(2 * math.pi) / 2, 0)
+    return reduced(losses, reduction, dtype)
 
 
 def soft_margin_loss(input: Operand, target: Operand, reduction: str = "mean") -> Tensor:

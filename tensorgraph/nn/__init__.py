@@ -3,3 +3,4 @@
 from .cell import Cell
 from .grad import *
 from .layer import *
+from .loss.loss import *

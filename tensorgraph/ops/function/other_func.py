@@ -10,3 +10,4 @@ from ..structures import *
 
 partial = _Partial()
 print = print_ = _Print()
+from ...functions.entropy import multilabel_margin_loss

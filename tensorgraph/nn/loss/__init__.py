@@ -1,0 +1,6 @@
+"""Losses."""
+
+from .base import *
+from .classification import *
+from .margin import *
+from .regression import *

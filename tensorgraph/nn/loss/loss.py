@@ -1,0 +1,6 @@
+"""All losses, under the path that MindSpore gives them."""
+
+from .base import *
+from .classification import *
+from .margin import *
+from .regression import *
