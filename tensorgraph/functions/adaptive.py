@@ -1,0 +1,120 @@
+"""Pools that are given the result's extents. Window i of n over an extent e is [floor(i e / n), ceil((i + 1) e / n))."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from ..dispatch import dtype_of
+from ..errors import operator_error
+from ..ir.node import Shape
+from . import sliding
+from .arguments import flag
+from .framing import Frame, frame_of
+from .gathering import gather
+from .logic import select
+from .options import check_rank, positive
+from .pooling import maxima, places, places_of_maxima
+from .promotion import INT64, Operand, as_tensor, convert, widened
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def wanted_extents(output_size: Any, rank: int) -> tuple[int | None, ...]:
+    """Check an output size, in which None stands for the input's extent."""
+    given = output_size.tolist() if hasattr(output_size, "tolist") else output_size
+    entries = given if isinstance(given, tuple | list) else [positive(given, "output_size")] * rank
+    if len(entries) != rank:
+        raise operator_error(ValueError, f"output_size must be an int or hold {rank} entries, not {given}")
+    return tuple(None if entry is None else positive(entry, "output_size") for entry in entries)
+
+
+def _counts(x: Tensor, output_size: Any, rank: int) -> Shape:
+    check_rank(x.shape, "the input", rank + 1, rank + 2)
+    if 0 in x.shape[-rank:]:
+        raise operator_error(ValueError, f"cannot pool an empty axis of shape {x.shape}")
+    return tuple(
+        count or extent for count, extent in zip(wanted_extents(output_size, rank), x.shape[-rank:], strict=True)
+    )
+
+
+def _bounds(extent: int, count: int) -> tuple[Tensor, Tensor, int]:
+    """Return the starts and the ends of the windows as columns, and the greatest length."""
+    numbers, common = convert(places(count, 1), INT64), math.gcd(extent, count)
+    longest = -(-(extent + count - common) // count)
+    return numbers * extent // count, ((numbers + 1) * extent + count - 1) // count, longest
+
+
+def _sources(extent: int, count: int) -> Tensor:
+    """Return the places of each window in turn. A short window repeats its last."""
+    starts, ends, longest = _bounds(extent, count)
+    return (starts + places(longest)).minimum(ends - 1).reshape(-1)
+
+
+def _side_by_side(x: Tensor, counts: Shape) -> tuple[Tensor, Frame]:
+    """Copy elements so that the windows have one size and do not overlap."""
+    for axis, count in enumerate(counts, x.ndim - len(counts)):
+        if x.shape[axis] % count:
+            x = gather(x, _sources(x.shape[axis], count), axis)
+    lengths = [extent // count for extent, count in zip(x.shape[-len(counts) :], counts, strict=True)]
+    return x, frame_of(len(counts), lengths, None)
+
+
+def adaptive_averages(input: Operand, output_size: Any, rank: int) -> Tensor:
+    """Return each window's mean."""
+    x = as_tensor(input)
+    counts = _counts(x, output_size, rank)
+    spread, frame = _side_by_side(widened(x), counts)
+    population: Any = 1
+    for axis, (extent, count) in enumerate(zip(x.shape[-rank:], counts, strict=True)):
+        if extent % count:
+            starts, ends, longest = _bounds(extent, count)
+            column = (-1,) + (1,) * (rank - 1 - axis)
+            spread = select((starts + places(longest) < ends).reshape(column), spread, 0)
+            population = population * (ends - starts).reshape(column)
+        else:
+            population = population * (extent // count)
+    return convert(sliding.window_sums(spread, frame.sizes, frame.strides, frame.dilations) / population, dtype_of(x))
+
+
+def adaptive_maxima(input: Operand, output_size: Any, rank: int, return_indices: bool = False) -> Any:
+    """Return each window's maximum, and on request its place in C order within its channel."""
+    x = as_tensor(input)
+    counts, space = _counts(x, output_size, rank), x.shape[-rank:]
+    spread, frame = _side_by_side(x, counts)
+    values = maxima(spread, frame)
+    if not flag(return_indices, "return_indices"):
+        return values
+    origins = _side_by_side(convert(places(math.prod(space)), INT64).reshape(space), counts)[0]
+    return values, gather(origins.reshape(-1), places_of_maxima(spread, frame), 0)
+
+
+def adaptive_avg_pool1d(input: Operand, output_size: Any) -> Tensor:
+    """Average the last axis down to `output_size`."""
+    return adaptive_averages(input, output_size, 1)
+
+
+def adaptive_avg_pool2d(input: Operand, output_size: Any) -> Tensor:
+    """Average the last two axes down to `output_size`, in which None keeps an extent."""
+    return adaptive_averages(input, output_size, 2)
+
+
+def adaptive_avg_pool3d(input: Operand, output_size: Any) -> Tensor:
+    """Average the last three axes down to `output_size`, in which None keeps an extent."""
+    return adaptive_averages(input, output_size, 3)
+
+
+def adaptive_max_pool1d(input: Operand, output_size: Any) -> Tensor:
+    """Bring the last axis down to `output_size` by maxima."""
+    return adaptive_maxima(input, output_size, 1)
+
+
+def adaptive_max_pool2d(input: Operand, output_size: Any, return_indices: bool = False) -> Any:
+    """Bring the last two axes down to `output_size` by maxima. On request, also return their places."""
+    return adaptive_maxima(input, output_size, 2, return_indices)
+
+
+def adaptive_max_pool3d(input: Operand, output_size: Any, return_indices: bool = False) -> Any:
+    """Bring the last three axes down to `output_size` by maxima. On request, also return their places."""
+    return adaptive_maxima(input, output_size, 3, return_indices)
