@@ -51,6 +51,6 @@ __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> _ModuleType:
-    if name == "numpy":  # Few programs use it, so the others do not pay for its import.
-        return _importlib.import_module(".numpy", __name__)
+    if name in ("dataset", "numpy"):  # Programs that do not use them do not pay for their import.
+        return _importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

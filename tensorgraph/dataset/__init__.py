@@ -1,0 +1,10 @@
+"""Input pipelines: sources of rows, and the stages that transform, shuffle and batch them."""
+
+from . import config as config
+from . import datasets as datasets  # First, because it imports the modules that subclass Dataset.
+from ._batching import BatchInfo as BatchInfo
+from .datasets import Dataset as Dataset
+from .datasets import zip as zip
+from .samplers import *  # noqa: F403
+from .sources import GeneratorDataset as GeneratorDataset
+from .sources import NumpySlicesDataset as NumpySlicesDataset

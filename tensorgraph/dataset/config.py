@@ -1,0 +1,86 @@
+"""Settings of all datasets. Only the seed has an effect, because pipelines run in the calling thread."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..functions.generator import global_seed
+from . import _checks as check
+
+__all__ = [
+    "get_enable_shared_mem",
+    "get_num_parallel_workers",
+    "get_prefetch_size",
+    "get_seed",
+    "set_enable_shared_mem",
+    "set_num_parallel_workers",
+    "set_prefetch_size",
+    "set_seed",
+]
+
+_DEFAULT_SEED = 5489
+
+
+@dataclass(eq=False)
+class _Seeding:
+    """One act of seeding. Datasets count their epochs from it."""
+
+    seed: int | None
+    global_seed: int | None
+    random: np.random.Generator = field(init=False)  # For transforms that are called outside a pipeline.
+
+    def __post_init__(self) -> None:
+        self.random = np.random.default_rng(self.seed)
+
+
+_latest = _Seeding(None, None)
+_tuning = {"workers": 8, "prefetch": 16, "shared": True}
+
+
+def _seeding() -> _Seeding:
+    global _latest
+    if _latest.global_seed != (seed := global_seed()):
+        _latest = _Seeding(seed, seed)
+    return _latest
+
+
+def set_seed(seed: int) -> None:
+    """Make shuffles and random transforms repeatable, and send every dataset back to its first epoch."""
+    global _latest
+    _latest = _Seeding(check.integer(seed, "seed", 0, 2**32 - 1), global_seed())
+
+
+def get_seed() -> int:
+    """Return the datasets' seed. Until one is set, this is the seed that only shards use."""
+    seed = _seeding().seed
+    return _DEFAULT_SEED if seed is None else seed
+
+
+def set_num_parallel_workers(num: int) -> None:
+    """Record a number of workers."""
+    _tuning["workers"] = check.integer(num, "num", 1)
+
+
+def get_num_parallel_workers() -> int:
+    """Return the recorded number of workers."""
+    return _tuning["workers"]
+
+
+def set_prefetch_size(size: int) -> None:
+    """Record a length for the workers' queues."""
+    _tuning["prefetch"] = check.integer(size, "size", 1)
+
+
+def get_prefetch_size() -> int:
+    """Return the recorded length of the workers' queues."""
+    return _tuning["prefetch"]
+
+
+def set_enable_shared_mem(enable: bool) -> None:
+    """Record whether workers share memory."""
+    _tuning["shared"] = check.flag(enable, "enable")
+
+
+def get_enable_shared_mem() -> bool:
+    """Return the recorded choice of shared memory."""
+    return bool(_tuning["shared"])
