@@ -1,0 +1,37 @@
+"""Gradient descent with momentum."""
+
+from typing import Any
+
+from ..._tensor import Tensor
+from ...dtype import float32
+from ...functions import descent
+from ...functions.arguments import flag
+from ...functions.ranges import floating, not_negative
+from ...parameter import Parameter
+from .optimizer import Gradients, Optimizer, one_step
+
+
+class Momentum(Optimizer):
+    """v = momentum * v + g, then w -= rate * v; with `use_nesterov`, w -= rate * (g + momentum * v)."""
+
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any,
+        momentum: float,
+        weight_decay: Any = 0.0,
+        loss_scale: float = 1.0,
+        use_nesterov: bool = False,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        self.momentum = Parameter(Tensor(not_negative(floating(momentum, "momentum"), "momentum"), float32), "momentum")
+        self.use_nesterov = flag(use_nesterov, "use_nesterov")
+        self.params = self.parameters
+        self.moments = self.parameters.clone("moments", "zeros")
+
+    @one_step
+    def construct(self, gradients: Gradients) -> None:
+        """Update the weights."""
+        rows = zip(self.parameters, self.moments, self._prepared(gradients), self._advance(), strict=True)
+        for *variables, gradient, rate in rows:
+            descent.update(descent.momentum, variables, gradient, rate, self.momentum, self.use_nesterov)

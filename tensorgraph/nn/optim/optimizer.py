@@ -1,0 +1,239 @@
+"""The base class of optimizers."""
+
+import functools
+import types
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ... import ops
+from ..._tensor import Tensor
+from ...context import get_context
+from ...dispatch import dtype_of, state
+from ...dtype import float32, int32
+from ...functions.options import one_of
+from ...functions.promotion import as_tensor, convert
+from ...functions.ranges import above_zero
+from ...functions.state import assign
+from ...parameter import Parameter, ParameterTuple
+from ...transforms.jit import cache_of
+from ..cell import Cell
+from ..layer.container import CellList
+from .groups import ListedRate, Member, decay_from, listed, members_of, rate_from, weights_in
+
+__all__ = ["Optimizer", "opt_init_args_register"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Gradients = Sequence[Tensor]
+
+# From this many elements on, eager mode gains more from one pass over each weight than compiling it costs.
+_LEAST_COMPILED = 2**17
+
+
+class _Settings:
+    """Names, in a `__call__`, what the base's methods read, so that graph mode notices when it is replaced."""
+
+    def __call__(self, owner: "Optimizer") -> tuple[Any, ...]:
+        return owner.learning_rate, owner.weight_decay, owner.decay_flags, owner.exec_weight_decay
+
+
+_watch_settings = _Settings()
+
+
+class Optimizer(Cell):
+    """The base of optimizers: define `construct(gradients)`, which writes to `parameters`.
+
+    `parameters` is a list of Parameters, or of dicts with the keys params, lr, weight_decay, grad_centralization and
+    order_params. Without groups, the weight decay skips the names that hold "beta" or "gamma". The rate is a number,
+    a list with one for each step, or a LearningRateSchedule. Gradients are divided by `loss_scale`.
+    """
+
+    def __init__(self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0) -> None:
+        super().__init__(auto_prefix=False)
+        owner = self.cls_name
+        given = listed(parameters, "params", owner)
+        self.loss_scale = above_zero(loss_scale, "loss_scale")
+        self.reciprocal_scale = Tensor(1 / self.loss_scale, float32)
+        self.need_scale = self.loss_scale != 1
+        self.global_step = Parameter(Tensor([0], int32), "global_step")
+        rate = rate_from(learning_rate, "learning_rate", owner)
+        self.is_group = all(isinstance(item, dict) for item in given)
+        self.is_group_lr = self.is_group and any("lr" in group for group in given)
+        self.is_group_params_ordered = self.is_group and any("order_params" in group for group in given)
+        if self.is_group:
+            members = members_of(given, rate, weight_decay, self.loss_scale, owner)
+            self.exec_weight_decay = any(member.decays for member in members)
+        else:
+            decay, self.exec_weight_decay = decay_from(weight_decay, self.loss_scale)
+            members = [
+                Member(weight, rate, decay, "beta" not in weight.name and "gamma" not in weight.name, False)
+                for weight in weights_in(given, "params", owner)
+            ]
+        weights, rates, decays, self.decay_flags, self.grad_centralization_flags = zip(*members, strict=True)
+        self.dynamic_lr = any(isinstance(rate, Cell) for rate in rates)
+        self.dynamic_weight_decay = any(isinstance(decay, Cell) for decay in decays)
+        self.learning_rate: Any = _grouped(rates, self.dynamic_lr) if self.is_group_lr else rate
+        self.weight_decay: Any = decays if self.is_group else decays[0]
+        self.parameters = self._parameters = ParameterTuple(weights)
+        self.param_length = len(weights)
+        self.optim_filter = (True,) * len(weights)
+        self.unique = not any(weight.unique for weight in weights)
+        self.use_parallel = False
+        self._target = get_context("device_target")
+        self._is_large = sum(weight.size for weight in weights) > _LEAST_COMPILED
+        # Subclasses that were written for MindSpore use these.
+        self.assignadd, self.global_step_increase_tensor = ops.AssignAdd(), Tensor([1], int32)
+        self.map_, self.map_reverse = ops.Map(), ops.Map(None, True)
+        self.hyper_map, self.hyper_map_reverse = ops.HyperMap(), ops.HyperMap(None, True)
+
+    @property
+    def target(self) -> str:
+        """Where MindSpore would apply sparse gradients. All are dense here, and stay on the context's device."""
+        return self._target
+
+    @target.setter
+    def target(self, value: str) -> None:
+        self._target = one_of(value, "target", "CPU", "GPU")
+
+    def parameters_and_names(self, name_prefix: str = "", expand: bool = True) -> Iterator[tuple[str, Parameter]]:
+        """Yield the weights and the state under their names, since their places here would not tell them apart."""
+        for _, parameter in super().parameters_and_names(expand=expand):
+            yield f"{name_prefix}.{parameter.name}" if name_prefix else parameter.name, parameter
+
+    def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
+        """Put a prefix before the names of the state. The weights belong to their network, and keep theirs."""
+        weights = set(map(id, self.parameters))
+        for parameter in self.get_parameters(recurse):
+            if id(parameter) not in weights:
+                parameter.name = prefix + parameter._own_name
+
+    def get_lr(self) -> Any:
+        """Return the rate of the next step; if groups have their own, a tuple with one for each weight."""
+        _watch_settings(self)
+        if not self.dynamic_lr:
+            return self.learning_rate
+        rates = self._now(self.learning_rate if self.is_group_lr else [self.learning_rate])
+        return rates if self.is_group_lr else rates[0]
+
+    def get_weight_decay(self) -> Any:
+        """Return the weight decay of the next step; with groups, a tuple with one for each weight."""
+        _watch_settings(self)
+        decays = self._now(self.weight_decay if self.is_group else [self.weight_decay])
+        return decays if self.is_group else decays[0]
+
+    def _now(self, settings: Any) -> tuple[Any, ...]:
+        """Evaluate the schedules among some settings, each once."""
+        schedules = {id(setting): setting for setting in settings if isinstance(setting, Cell)}
+        values = {key: as_tensor(schedule(self.global_step)).reshape(()) for key, schedule in schedules.items()}
+        return tuple(values.get(id(setting), setting) for setting in settings)
+
+    def get_lr_parameter(self, param: Parameter | list[Parameter]) -> Any:
+        """Return the Parameter or the schedule that holds the rate of a weight, or a list for a list."""
+        if isinstance(param, list):
+            return [self.get_lr_parameter(weight) for weight in param]
+        if not isinstance(param, Parameter):
+            raise TypeError(f"get_lr_parameter: expected a Parameter or a list of them, not {type(param).__name__}")
+        for number, weight in enumerate(self.parameters):
+            if weight is param:
+                rate = self.learning_rate[number] if self.is_group_lr else self.learning_rate
+                return rate.learning_rate if isinstance(rate, ListedRate) else rate
+        raise ValueError(f"get_lr_parameter: {param.name} is not among the optimizer's parameters")
+
+    def flatten_gradients(self, gradients: Gradients) -> Gradients:
+        """Return the gradients as they are, since weights are never stored together."""
+        return gradients
+
+    def decay_weight(self, gradients: Gradients) -> Gradients:
+        """Add the weight decay times each weight to its gradient."""
+        return tuple(
+            gradient if decay is None else gradient + convert(weight, dtype_of(gradient)) * _like(decay, gradient)
+            for gradient, weight, decay in zip(gradients, self.parameters, self._decays(), strict=True)
+        )
+
+    def gradients_centralization(self, gradients: Gradients) -> Gradients:
+        """Subtract the mean over all axes but the first, in the groups that ask for it."""
+        return tuple(
+            x - x.mean(tuple(range(1, x.ndim)), True) if is_centralized and x.ndim > 1 else x
+            for x, is_centralized in zip(gradients, self.grad_centralization_flags, strict=True)
+        )
+
+    def scale_grad(self, gradients: Gradients) -> Gradients:
+        """Divide the gradients by the loss scale."""
+        return tuple(x * _like(self.reciprocal_scale, x) for x in gradients) if self.need_scale else gradients
+
+    def _decays(self) -> list[Any]:
+        """Return the decay of each weight, or None for one that has none."""
+        decay = self.get_weight_decay()
+        decays = decay if self.is_group else [decay] * self.param_length
+        flags = self.decay_flags if self.exec_weight_decay else [False] * self.param_length
+        return [decay if flag else None for decay, flag in zip(decays, flags, strict=True)]
+
+    def _prepared(self, gradients: Gradients) -> Gradients:
+        """Return the gradients decayed, centralized and unscaled."""
+        return self.scale_grad(self.gradients_centralization(self.decay_weight(gradients)))
+
+    def _rates(self) -> Sequence[Tensor]:
+        rate = self.get_lr()
+        return rate if self.is_group_lr else [rate] * self.param_length
+
+    def _advance(self) -> Sequence[Tensor]:
+        """Count a step, and return its rate for each weight."""
+        rates = self._rates()
+        assign(self.global_step, self.global_step + 1)
+        return rates
+
+
+def _like(setting: Any, x: Tensor) -> Any:
+    return convert(setting, dtype_of(x)) if isinstance(setting, Tensor) else setting
+
+
+def _grouped(rates: Sequence[Any], is_dynamic: bool) -> ParameterTuple | CellList:
+    if not is_dynamic:
+        return ParameterTuple(rates)
+    cells = {id(rate): rate if isinstance(rate, Cell) else ListedRate(rate) for rate in rates}
+    return CellList([cells[id(rate)] for rate in rates], auto_prefix=False)
+
+
+def _checked(optimizer: Optimizer, gradients: Any) -> tuple[Tensor, ...]:
+    owner, weights = optimizer.cls_name, optimizer.parameters
+    if not isinstance(gradients, tuple | list):
+        raise TypeError(f"{owner}: the gradients must be a tuple of Tensors, not a {type(gradients).__name__}")
+    if len(gradients) != len(weights):
+        raise ValueError(f"{owner}: got {len(gradients)} gradients for {len(weights)} parameters")
+    for gradient, weight in zip(gradients, weights, strict=True):
+        if not isinstance(gradient, Tensor | np.ndarray):
+            raise TypeError(f"{owner}: the gradient of {weight.name} must be a Tensor, not {type(gradient).__name__}")
+        if gradient.shape != weight.shape:
+            raise ValueError(f"{owner}: {weight.name} has shape {weight.shape}, but its gradient {gradient.shape}")
+        if dtype_of(weight).kind != "f":
+            raise TypeError(f"{owner}: {weight.name} must have a floating dtype, not {weight.dtype}")
+    return tuple(map(as_tensor, gradients))
+
+
+def one_step(construct: Callable[[Any, Gradients], None]) -> Callable[..., Any]:
+    """Decorate a built-in optimizer's `construct`: check the gradients first, and compile a large step in any mode."""
+
+    def run(optimizer: Optimizer, *gradients: Tensor) -> None:
+        pairs = zip(gradients, optimizer.parameters, strict=True)
+        construct(optimizer, [convert(gradient, _working_dtype(weight)) for gradient, weight in pairs])
+
+    @functools.wraps(construct)
+    def step(self: Optimizer, gradients: Gradients) -> tuple[bool, ...]:
+        gradients = _checked(self, gradients)
+        if state.recording is None and self._is_large:
+            cache_of(self).call(types.MethodType(run, self), run, gradients, {})
+        else:
+            run(self, *gradients)
+        return (True,) * len(gradients)
+
+    return step
+
+
+def _working_dtype(weight: Tensor) -> np.dtype:
+    return np.promote_types(dtype_of(weight), np.float32)
+
+
+def opt_init_args_register(fn: Function) -> Function:
+    """Return an optimizer's `__init__` as it is. MindSpore notes the arguments, to make the optimizer again."""
+    return fn

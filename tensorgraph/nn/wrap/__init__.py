@@ -1,0 +1,3 @@
+"""Cells that wrap a network for training."""
+
+from .cell_wrapper import *

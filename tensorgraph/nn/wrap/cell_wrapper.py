@@ -1,0 +1,141 @@
+"""Cells that add a loss, a gradient or a training step to a network. None renames its Parameters."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ... import tree
+from ..._tensor import Tensor
+from ...dispatch import dtype_of
+from ...dtype import float32
+from ...functions.arguments import flag
+from ...functions.promotion import in_dtype
+from ...functions.state import assign
+from ...parameter import Parameter, ParameterTuple
+from ...transforms.grad import GradOperation, value_and_grad
+from ..cell import Cell
+from ..grad import ForwardValueAndGrad as ForwardValueAndGrad
+from ..layer.basic import Identity
+
+__all__ = ["ParameterUpdate", "TrainOneStepCell", "WithEvalCell", "WithGradCell", "WithLossCell"]
+
+Network = Callable[..., Any]
+
+
+class WithLossCell(Cell):
+    """Maps (data, label) to loss_fn(backbone(data), label)."""
+
+    def __init__(self, backbone: Network, loss_fn: Network) -> None:
+        super().__init__(auto_prefix=False)
+        self._backbone = backbone
+        self._loss_fn = loss_fn
+
+    def construct(self, data: Any, label: Any) -> Any:
+        """Return the loss."""
+        return self._loss_fn(self._backbone(data), label)
+
+    @property
+    def backbone_network(self) -> Network:
+        """The network without its loss."""
+        return self._backbone
+
+
+def floats_as(dtype: Any, value: Any) -> Any:
+    """Convert the floating tensors in nested tuples, lists and dicts."""
+    return tree.map_leaves(lambda x: x.astype(dtype) if isinstance(x, Tensor) and dtype_of(x).kind == "f" else x, value)
+
+
+class WithEvalCell(Cell):
+    """Maps (data, label) to (loss, outputs, label), which the metrics take."""
+
+    def __init__(self, network: Network, loss_fn: Network, add_cast_fp32: bool = False) -> None:
+        super().__init__(auto_prefix=False)
+        self._network = network
+        self._loss_fn = loss_fn
+        self.add_cast_fp32 = flag(add_cast_fp32, "add_cast_fp32")
+
+    def construct(self, data: Any, label: Any) -> tuple[Any, Any, Any]:
+        """Return the loss, the outputs and the label."""
+        outputs = self._network(data)
+        if self.add_cast_fp32:
+            outputs, label = floats_as(float32, (outputs, label))
+        return self._loss_fn(outputs, label), outputs, label
+
+
+class WithGradCell(Cell):
+    """Returns the gradients of a network's trainable Parameters. It puts the network in training mode."""
+
+    def __init__(self, network: Cell, loss_fn: Network | None = None, sens: Any = None) -> None:
+        super().__init__(auto_prefix=False)
+        self.network = network
+        self.loss_fn = loss_fn
+        self.weights = ParameterTuple(network.trainable_params())
+        self.sens = sens
+        self.network_with_loss = network if loss_fn is None else WithLossCell(network, loss_fn)
+        self.network_with_loss.set_train()
+
+    def construct(self, *inputs: Any) -> Any:
+        """Return the gradients."""
+        return loss_and_gradients(self.network_with_loss, self.weights, inputs, self.sens)[1]
+
+
+def loss_and_gradients(network: Network, weights: Sequence[Parameter], inputs: Sequence[Any], sens: Any) -> Any:
+    """Run a network once. Return its output, and the weights' gradients if that of the output is `sens` or ones."""
+    if sens is None:
+        return value_and_grad(network, None, weights)(*inputs)
+
+    def scaled(*arguments: Any) -> tuple[Any, Any]:
+        loss = network(*arguments)
+        outputs = [leaf for leaf in tree.flatten(loss)[0] if isinstance(leaf, Tensor)]
+        factors = tree.flatten(sens)[0] if tree.is_container(sens) else [sens] * len(outputs)
+        return [x * in_dtype(factor, dtype_of(x)) for x, factor in zip(outputs, factors, strict=True)], loss
+
+    (_, loss), gradients = value_and_grad(scaled, None, weights, has_aux=True)(*inputs)
+    return loss, gradients
+
+
+class TrainOneStepCell(Cell):
+    """Runs a network that returns a loss, and lets an optimizer apply the gradients, which `sens` multiplies."""
+
+    def __init__(self, network: Network, optimizer: Any, sens: Any = None, return_grad: bool = False) -> None:
+        super().__init__(auto_prefix=False)
+        if isinstance(sens, int | float) and sens == 0:
+            raise ValueError(f"{self.cls_name}: sens must not be 0")
+        if not callable(optimizer) or not hasattr(optimizer, "parameters"):
+            raise TypeError(f"{self.cls_name}: optimizer must be an Optimizer, not {type(optimizer).__name__}")
+        self.network = network.set_grad() if isinstance(network, Cell) else network
+        self.optimizer = optimizer
+        self.weights = optimizer.parameters
+        self.sens = 1.0 if sens is None else sens
+        self.return_grad = flag(return_grad, "return_grad")
+        self.grad_reducer: Network = Identity()
+        # Subclasses that were written for MindSpore use these.
+        self.grad = GradOperation(get_by_list=True, sens_param=True)
+        self.grad_no_sens = GradOperation(get_by_list=True)
+        self.sense_flag, self.reducer_flag, self.parallel_mode = sens is not None, False, "stand_alone"
+
+    def construct(self, *inputs: Any) -> Any:
+        """Take a step. Return the loss from before it, and with `return_grad` also the gradients by name."""
+        sens = None if type(self.sens) is float and self.sens == 1 else self.sens
+        loss, gradients = loss_and_gradients(self.network, self.weights, inputs, sens)
+        gradients = self.grad_reducer(gradients)
+        self.optimizer(gradients)
+        return (loss, _by_name(self.weights, gradients)) if self.return_grad else loss
+
+
+def _by_name(weights: Sequence[Parameter], gradients: Sequence[Tensor]) -> dict[str, Tensor]:
+    return {weight.name: gradient for weight, gradient in zip(weights, gradients, strict=True)}
+
+
+class ParameterUpdate(Cell):
+    """Writes its input into a Parameter."""
+
+    def __init__(self, param: Parameter) -> None:
+        super().__init__(auto_prefix=False)
+        if not isinstance(param, Parameter):
+            raise TypeError(f"ParameterUpdate: param must be a Parameter, not {type(param).__name__}")
+        self._param = param
+
+    def construct(self, x: Tensor) -> Tensor:
+        """Write the value, and return it."""
+        assign(self._param, x)
+        return x
