@@ -1,4 +1,4 @@
-"""Pools that are given the result's extents. Window i of n over an extent e is [floor(i e / n), ceil((i + 1) e / n))."""
+"""Pools that are given the result's extents. Window i of n over e elements is [floor(ie / n), ceil((i + 1)e / n))."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .gathering import gather
 from .logic import select
 from .options import check_rank, positive
 from .pooling import maxima, places, places_of_maxima
-from .promotion import INT64, Operand, as_tensor, convert, widened
+from .promotion import INT32, INT64, Operand, as_tensor, convert, widened
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -86,7 +86,8 @@ def adaptive_maxima(input: Operand, output_size: Any, rank: int, return_indices:
     values = maxima(spread, frame)
     if not flag(return_indices, "return_indices"):
         return values
-    origins = _side_by_side(convert(places(math.prod(space)), INT64).reshape(space), counts)[0]
+    dtype = INT32 if rank == 3 else INT64  # As in MindSpore.
+    origins = _side_by_side(convert(places(math.prod(space)), dtype).reshape(space), counts)[0]
     return values, gather(origins.reshape(-1), places_of_maxima(spread, frame), 0)
 
 

@@ -63,16 +63,15 @@ def extra_extents(output_padding: Any, frame: Frame) -> Shape:
     return extras
 
 
-def transposed_space(x: Tensor, frame: Frame, extras: Shape) -> Shape:
+def transposed_space(x: Tensor, frame: Frame, extras: Shape | None = None) -> Shape:
     """Return the spatial extents of a transposed convolution's result."""
     check_rank(x.shape, "the input", frame.rank + 2)
     extents = x.shape[1:-1] if frame.channels_last else x.shape[2:]
-    space = tuple(
-        extent * stride if frame.pad_mode == "same" else (extent - 1) * stride + span - sum(both) + extra
-        for extent, stride, span, both, extra in zip(
-            extents, frame.strides, frame.spans, frame.padding, extras, strict=True
-        )
-    )
+    # What the last element covers. Under "valid", MindSpore gives it at least a whole stride.
+    widest = tuple(map(max, frame.spans, frame.strides))
+    lasts = {"same": frame.strides, "valid": widest, "pad": frame.spans}[frame.pad_mode]
+    axes = zip(extents, frame.strides, lasts, frame.padding, extras or (0,) * frame.rank, strict=True)
+    space = tuple((extent - 1) * stride + last - sum(both) + extra for extent, stride, last, both, extra in axes)
     if min(space) < 1:
         raise operator_error(ValueError, f"padding {frame.padding} leaves nothing of an input of shape {x.shape}")
     return space

@@ -141,13 +141,6 @@ class Conv3d(_Conv):
         super().__init__(in_channels, out_channels, frame, padding, group, has_bias, weight_init, bias_init, dtype)
 
 
-def _spread(x: Tensor, weight: Tensor, bias: Tensor | None, frame: Frame, group: int) -> Tensor:
-    """Under "valid", MindSpore's layers of one and two axes give each element at least a whole stride."""
-    gaps = [max(stride - span, 0) for stride, span in zip(frame.strides, frame.spans, strict=True)]
-    extras = tuple(gap * (frame.pad_mode == "valid") for gap in gaps)
-    return convolve_transposed(x, weight, bias, frame, group, transposed_space(x, frame, extras))
-
-
 class Conv1dTranspose(_Conv):
     """The transpose of Conv1d. The weight has shape (in_channels, out_channels / group, 1, kernel_size)."""
 
@@ -173,7 +166,8 @@ class Conv1dTranspose(_Conv):
 
     def construct(self, x: Tensor) -> Tensor:
         """Spread each element through the filters."""
-        return _spread(x, self.weight.squeeze(2), self.bias if self.has_bias else None, self._frame, self.group)
+        weight, bias = self.weight.squeeze(2), self.bias if self.has_bias else None
+        return convolve_transposed(x, weight, bias, self._frame, self.group, transposed_space(x, self._frame))
 
 
 class Conv2dTranspose(_Conv):
@@ -203,7 +197,8 @@ class Conv2dTranspose(_Conv):
 
     def construct(self, x: Tensor) -> Tensor:
         """Spread each element through the filters."""
-        y = _spread(x, self.weight, self.bias if self.has_bias else None, self._frame, self.group)
+        bias = self.bias if self.has_bias else None
+        y = convolve_transposed(x, self.weight, bias, self._frame, self.group, transposed_space(x, self._frame))
         return padded(y, [(0, extra) for extra in self.output_padding])
 
 

@@ -8,13 +8,14 @@ from ...functions.arguments import flag
 from ...functions.framing import frame_of
 from ...functions.options import positive
 from ...functions.pooling import averages, max_pool, power_norms
+from ...functions.unpooling import unpool, unpooling_frame
 from ..cell import Cell
 
 # fmt: off
 __all__ = [
     "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveAvgPool3d", "AdaptiveMaxPool1d", "AdaptiveMaxPool2d",
     "AdaptiveMaxPool3d", "AvgPool1d", "AvgPool2d", "AvgPool3d", "LPPool1d", "LPPool2d", "MaxPool1d", "MaxPool2d",
-    "MaxPool3d",
+    "MaxPool3d", "MaxUnpool1d", "MaxUnpool2d", "MaxUnpool3d",
 ]
 # fmt: on
 
@@ -91,8 +92,9 @@ class _AvgPool(_Pool):
         self.divisor_override = None if divisor_override is None else positive(divisor_override, "divisor_override")
 
     def construct(self, x: Tensor) -> Tensor:
-        """Return each window's mean. The padding that "same" adds does not count."""
-        return averages(x, self._frame, self.count_include_pad and self.pad_mode == "PAD", self.divisor_override)
+        """Return each window's mean. As in MindSpore, the padding that "same" adds can count only in AvgPool3d."""
+        counts_padding = self.count_include_pad and (self.pad_mode == "PAD" or self._rank == 3)
+        return averages(x, self._frame, counts_padding, self.divisor_override)
 
 
 class AvgPool1d(_AvgPool):
@@ -196,5 +198,36 @@ class AdaptiveMaxPool2d(_AdaptiveMaxPool):
 
 class AdaptiveMaxPool3d(_AdaptiveMaxPool):
     """Brings the last three axes down to `output_size` by maxima. None keeps an extent."""
+
+    _rank = 3
+
+
+class _MaxUnpool(Cell):
+    _rank: ClassVar[int]
+
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0) -> None:
+        super().__init__()
+        self._frame = unpooling_frame(self._rank, kernel_size, stride, padding)
+        self.kernel_size, self.stride, self.padding = kernel_size, stride or kernel_size, padding
+
+    def construct(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
+        """Return zeros, with each maximum at its place within its channel."""
+        return unpool(x, indices, self._frame, output_size)
+
+
+class MaxUnpool1d(_MaxUnpool):
+    """Puts the maxima of MaxPool1d back where they came from."""
+
+    _rank = 1
+
+
+class MaxUnpool2d(_MaxUnpool):
+    """Puts the maxima of MaxPool2d back where they came from."""
+
+    _rank = 2
+
+
+class MaxUnpool3d(_MaxUnpool):
+    """Puts the maxima of MaxPool3d back where they came from."""
 
     _rank = 3

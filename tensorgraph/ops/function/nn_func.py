@@ -1,4 +1,4 @@
-"""Activations, normalization and losses."""
+"""Activations, convolution, pooling, normalization and losses."""
 
 from ...functions.activations import (
     celu,
@@ -27,7 +27,17 @@ from ...functions.activations import (
     threshold,
 )
 from ...functions.activations import softshrink as soft_shrink
+from ...functions.adaptive import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+)
+from ...functions.batch_statistics import batch_norm
 from ...functions.boxes import bounding_box_decode, bounding_box_encode, check_valid, iou
+from ...functions.convolution import conv1d, conv2d, conv3d, conv3d_transpose, conv_transpose2d
 from ...functions.ctc import ctc_loss
 from ...functions.dense import bidense, dense
 from ...functions.entropy import (
@@ -63,3 +73,5 @@ from ...functions.normalization import (
     softmax,
     softmin,
 )
+from ...functions.pooling import avg_pool1d, avg_pool2d, avg_pool3d, lp_pool1d, lp_pool2d, max_pool2d, max_pool3d
+from ...functions.unpooling import max_unpool1d, max_unpool2d, max_unpool3d

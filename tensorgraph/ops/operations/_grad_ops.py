@@ -23,20 +23,28 @@ from ...functions import (
     normalization,
     reductions,
 )
+from ...functions.adaptive import adaptive_averages
 from ...functions.arguments import flag, integer, one_axis, sizes
 from ...functions.arranging import slice_, strided_slice
+from ...functions.batch_statistics import per_channel
+from ...functions.convolution import convolve
 from ...functions.creation import zeros
 from ...functions.einsum import einsum
+from ...functions.framing import is_channels_last
 from ...functions.gathering import gather_d
 from ...functions.logic import select
 from ...functions.losses import working_together
+from ...functions.pooling import averages, maxima
 from ...functions.promotion import Operand, as_tensor, convert, promote
 from ...functions.resizing import mapping_for, resize
+from ...functions.unpooling import placed
 from ...functions.warping import roi_align
 from ...transforms.grad import Gradient, Request
 from ..primitive import Primitive, _Direct
+from .conv_ops import _Conv2DBackprop
 from .loss_ops import BinaryCrossEntropy, NLLLoss, SigmoidCrossEntropyWithLogits, SmoothL1Loss
 from .nn_ops import BiasAdd, L2Normalize
+from .pool_ops import _Pool
 
 
 def _pull_back(function: Callable[..., Any], inputs: Sequence[Operand], dout: Any) -> tuple[Tensor, ...]:
@@ -466,3 +474,74 @@ class ConcatOffset(Primitive):
         offsets = np.zeros((len(shapes), len(shapes[0])), np.int64)
         offsets[1:, axis] = np.cumsum([shape[axis] for shape in shapes[:-1]])
         return Tensor(offsets)
+
+
+class Conv2DBackpropFilter(_Conv2DBackprop):
+    """The gradient of Conv2D's weight."""
+
+    def __call__(self, dout: Operand, x: Operand, filter_size: Any) -> Tensor:
+        """Return a tensor of the shape `filter_size`."""
+        frame, group = self._frame, self.group
+        return _transposed(lambda w: convolve(x, w, None, frame, group), sizes(filter_size, "filter_size"), dout)
+
+
+class MaxPoolGrad(_Pool):
+    """The gradient of MaxPool."""
+
+    def __call__(self, x: Operand, out: Operand, dout: Operand) -> Tensor:
+        """Return the gradient of the input."""
+        frame = self._frame
+        return _pull_back(lambda images: maxima(images, frame), [x], as_tensor(dout))[0]
+
+
+class AvgPoolGrad(_Pool):
+    """The gradient of AvgPool."""
+
+    def __call__(self, x: Operand, out: Operand, dout: Operand) -> Tensor:
+        """Return the gradient of the input."""
+        frame = self._frame
+        return _transposed(lambda images: averages(images, frame), as_tensor(x).shape, dout)
+
+
+class MaxPoolGradWithArgmax(_Pool):
+    """The gradient of MaxPoolWithArgmax, from the places that it returned."""
+
+    def __call__(self, x: Operand, grad: Operand, argmax: Operand) -> Tensor:
+        """Return the gradient of the input."""
+        return placed(as_tensor(grad), as_tensor(argmax), as_tensor(x).shape, 1, "add")
+
+
+class AdaptiveAvgPool2DGrad(Primitive):
+    """The gradient of AdaptiveAvgPool2D, from (x, dy) as in MindSpore 1.7, or from (dy, the shape of x)."""
+
+    def __call__(self, first: Operand, second: Any) -> Tensor:
+        """Return the gradient of the input."""
+        if isinstance(second, Tensor | np.ndarray) and second.ndim > 1:
+            shape, gradient = as_tensor(first).shape, as_tensor(second)
+        else:
+            shape, gradient = sizes(second), as_tensor(first)
+        return _transposed(lambda images: adaptive_averages(images, gradient.shape[-2:], 2), shape, gradient)
+
+
+class BatchNormGrad(Primitive):
+    """The gradients of BatchNorm, from the mean and the variance that it used."""
+
+    def __init__(self, is_training: bool = False, epsilon: float = 1e-5, data_format: str = "NCHW") -> None:
+        self.is_training, self.epsilon = flag(is_training, "is_training"), epsilon
+        self.data_format, self._channels_last = data_format, is_channels_last(data_format)
+
+    def __call__(
+        self, dy: Operand, x: Operand, scale: Operand, mean: Operand, variance: Operand, reserve: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the gradients of the input, the scale and the bias."""
+        (gradient, wide), dtype = working_together(dy, x)
+        axis = wide.ndim - 1 if self._channels_last else 1
+        others = tuple(other for other in range(wide.ndim) if other != axis)
+        inverse = elementary.rsqrt(per_channel(variance, "the variance", wide, axis) + self.epsilon)
+        normalized = (wide - per_channel(mean, "the mean", wide, axis)) * inverse
+        of_scale, of_bias = (reductions.sum(terms, others, True) for terms in (gradient * normalized, gradient))
+        if self.is_training:
+            gradient = gradient - (of_bias + normalized * of_scale) / (wide.size // wide.shape[axis])
+        of_input = gradient * (per_channel(scale, "the scale", wide, axis) * inverse)
+        own = as_tensor(scale).dtype
+        return convert(of_input, dtype), of_scale.reshape(-1).to(own), of_bias.reshape(-1).to(own)

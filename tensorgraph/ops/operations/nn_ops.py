@@ -13,7 +13,9 @@ from ...functions import (
     normalization,
     state,
 )
-from ...functions.arguments import integer, integers, one_axis
+from ...functions.arguments import flag, integer, integers, one_axis
+from ...functions.batch_statistics import fraction, normalize_channels
+from ...functions.framing import is_channels_last
 from ...functions.promotion import Operand, as_tensor
 from ..primitive import Primitive, _Direct
 
@@ -149,6 +151,26 @@ class LayerNorm(Primitive):
         return result, state.stop_gradient(mean.to(x.dtype)), state.stop_gradient(variance.to(x.dtype))
 
 
+class BatchNorm(Primitive):
+    """Normalize each channel. In training, the batch's statistics are used, and move the given ones by `momentum`."""
+
+    def __init__(
+        self, is_training: bool = False, epsilon: float = 1e-5, momentum: float = 0.1, data_format: str = "NCHW"
+    ) -> None:
+        self.is_training, self.epsilon = flag(is_training, "is_training"), fraction(epsilon, "epsilon")
+        self.momentum, self.data_format = fraction(momentum, "momentum"), data_format
+        self._channels_last = is_channels_last(data_format)
+
+    def __call__(
+        self, input_x: Operand, scale: Operand, bias: Operand, mean: Operand | None, variance: Operand | None
+    ) -> tuple[Tensor, ...]:
+        """Return the result, then twice the mean and the variance that were used, through which no gradient passes."""
+        settings = self.is_training, self.momentum, self.epsilon, self._channels_last
+        result, *used = normalize_channels(input_x, scale, bias, mean, variance, *settings)
+        statistics = [state.stop_gradient(vector.reshape(-1)) for vector in used]
+        return result, *statistics, *statistics
+
+
 class BiasAdd(Primitive):
     """Add a vector along the channel axis."""
 
@@ -276,8 +298,8 @@ class LRN(Primitive):
 
 # fmt: off
 __all__ = [
-    "BiasAdd", "CeLU", "Dense", "Elu", "FastGeLU", "Flatten", "GLU", "GeLU", "HShrink", "HSigmoid", "HSwish", "L2Loss",
-    "L2Normalize", "LRN", "LayerNorm", "LogSoftmax", "Mish", "PReLU", "ReLU", "ReLU6", "RmsNorm", "SeLU", "SiLU",
-    "Sigmoid", "SoftShrink", "Softmax", "Softplus", "Softsign", "Tanh",
+    "BatchNorm", "BiasAdd", "CeLU", "Dense", "Elu", "FastGeLU", "Flatten", "GLU", "GeLU", "HShrink", "HSigmoid",
+    "HSwish", "L2Loss", "L2Normalize", "LRN", "LayerNorm", "LogSoftmax", "Mish", "PReLU", "ReLU", "ReLU6", "RmsNorm",
+    "SeLU", "SiLU", "Sigmoid", "SoftShrink", "Softmax", "Softplus", "Softsign", "Tanh",
 ]
 # fmt: on
