@@ -1,10 +1,14 @@
 """Input pipelines: sources of rows, and the stages that transform, shuffle and batch them."""
 
 from . import config as config
-from . import datasets as datasets  # First, because it imports the modules that subclass Dataset.
+from . import datasets as datasets
+from . import transforms as transforms
+from . import vision as vision
 from ._batching import BatchInfo as BatchInfo
 from .datasets import Dataset as Dataset
 from .datasets import zip as zip
+from .mnist import FashionMnistDataset as FashionMnistDataset
+from .mnist import MnistDataset as MnistDataset
 from .samplers import *  # noqa: F403
 from .sources import GeneratorDataset as GeneratorDataset
 from .sources import NumpySlicesDataset as NumpySlicesDataset
