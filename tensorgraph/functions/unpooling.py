@@ -35,7 +35,7 @@ def placed(values: Tensor, indices: Tensor, shape: Shape, kept: int, combine: st
 
 
 def unpool(input: Operand, indices: Operand, frame: Frame, output_size: Any) -> Tensor:
-    """Return zeros, with each value at its place within its channel. The size is the whole shape, or its spatial part."""
+    """Return zeros, with each value at its place within its channel. The size may leave out batch and channels."""
     given, marks, rank = as_tensor(input), as_tensor(indices), frame.rank
     for name, operand in (("the input", given), ("the indices", marks)):
         check_rank(operand.shape, name, rank + 1, rank + 2)

@@ -1,5 +1,7 @@
 """Activations, normalization and losses, as classes."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from ..._tensor import Tensor
