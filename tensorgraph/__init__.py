@@ -10,6 +10,7 @@ from . import dtype as dtype
 from . import nn as nn
 from . import ops as ops
 from . import runtime as runtime
+from . import train as train
 from ._tensor import Tensor as Tensor
 from ._tensor import tensor as tensor
 from .common.api import JitConfig as JitConfig
@@ -20,8 +21,10 @@ from .common.api import ms_class as ms_class
 from .common.api import ms_function as ms_function
 from .common.api import mutable as mutable
 from .common.api import set_recursion_limit as set_recursion_limit
+from .common.seed import get_rng_state as get_rng_state
 from .common.seed import get_seed as get_seed
 from .common.seed import manual_seed as manual_seed
+from .common.seed import set_rng_state as set_rng_state
 from .common.seed import set_seed as set_seed
 from .context import GRAPH_MODE as GRAPH_MODE
 from .context import PYNATIVE_MODE as PYNATIVE_MODE
@@ -33,6 +36,10 @@ from .debug import stats as stats
 from .dtype import *  # noqa: F403
 from .parameter import Parameter as Parameter
 from .parameter import ParameterTuple as ParameterTuple
+from .train.callback import *  # noqa: F403
+from .train.metrics import *  # noqa: F403
+from .train.model import Model as Model
+from .train.serialization import *  # noqa: F403
 from .transforms.backward import recompute as recompute
 from .transforms.grad import get_grad as get_grad
 from .transforms.grad import grad as grad

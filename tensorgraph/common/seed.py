@@ -1,10 +1,12 @@
-"""The global seed."""
+"""The global seed, and the position of the global random stream."""
 
 import numpy as np
 
-from ..functions.generator import global_seed, reseed
+from .._tensor import Tensor
+from ..dtype import uint8
+from ..functions.generator import global_seed, reseed, shared_stream
 
-__all__ = ["get_seed", "manual_seed", "set_seed"]
+__all__ = ["get_rng_state", "get_seed", "manual_seed", "set_rng_state", "set_seed"]
 
 
 def _checked(seed: int, caller: str) -> int:
@@ -29,3 +31,17 @@ def manual_seed(seed: int) -> None:
 def get_seed() -> int | None:
     """Return the last seed that `set_seed` was given, or None."""
     return global_seed()
+
+
+def get_rng_state() -> Tensor:
+    """Return the position of the global random stream as 16 bytes, which a checkpoint can hold."""
+    return Tensor(np.array(shared_stream().position(), "<u8").view(np.uint8))
+
+
+def set_rng_state(state: Tensor) -> None:
+    """Move the global random stream to a position from `get_rng_state`."""
+    if not isinstance(state, Tensor):
+        raise TypeError(f"set_rng_state: state must be a Tensor, not {type(state).__name__}")
+    if (state.dtype, state.shape) != (uint8, (16,)):
+        raise ValueError(f"set_rng_state: state must be 16 of UInt8, not {state.dtype} of shape {state.shape}")
+    shared_stream().move_to(np.frombuffer(state.asnumpy().tobytes(), "<u8").tolist())

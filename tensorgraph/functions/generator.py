@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsInt
 
 import numpy as np
 
@@ -85,7 +85,15 @@ class Stream:
 
     def restart(self, seeds: tuple[int, ...]) -> None:
         """Go to the start of the sequence that the seeds name."""
-        for variable, number in zip((self._key, self._counter), _start(seeds), strict=True):
+        self.move_to(_start(seeds))
+
+    def position(self) -> list[int]:
+        """Return the key and the next counter."""
+        return [self._key.item(), self._counter.item()]
+
+    def move_to(self, position: Sequence[SupportsInt]) -> None:
+        """Go to a key and a counter."""
+        for variable, number in zip((self._key, self._counter), position, strict=True):
             assign(variable, constant(int(number), UINT64))
 
     def words(self, shape: Shape) -> tuple[Tensor, Tensor]:

@@ -6,5 +6,6 @@ from .layer import *
 from .learning_rate_schedule import *
 from .learning_rate_schedule import LearningRateSchedule
 from .loss.loss import *
+from .metrics import *
 from .optim import *
 from .wrap import *

@@ -1,0 +1,13 @@
+"""Code that `Model` calls as it trains and evaluates."""
+
+from ._callback import Callback, LambdaCallback, RunContext
+from ._checkpoint import CheckpointConfig, ModelCheckpoint
+from ._control import EarlyStopping, LearningRateScheduler, ReduceLROnPlateau
+from ._monitors import History, LossMonitor, TimeMonitor
+
+# fmt: off
+__all__ = [
+    "Callback", "CheckpointConfig", "EarlyStopping", "History", "LambdaCallback", "LearningRateScheduler",
+    "LossMonitor", "ModelCheckpoint", "ReduceLROnPlateau", "RunContext", "TimeMonitor",
+]
+# fmt: on
