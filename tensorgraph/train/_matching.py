@@ -27,13 +27,15 @@ def sources_of(names: list[str], values: Mapping[str, Any], is_strict: bool) -> 
     sources = {name: name for name in names if isinstance(values.get(name), Tensor)}
     spare = dict.fromkeys(key for key, value in values.items() if isinstance(value, Tensor) and key not in sources)
     for name in () if is_strict else names:
-        key = None if name in sources else next((key for key in spare if key.endswith(name)), None)
-        if key is not None:  # A prefix that fits one name is tried on all, before any other prefix.
-            prefix = key.removesuffix(name)
-            for other in names:
-                if other not in sources and prefix + other in spare:
-                    sources[other] = prefix + other
-                    del spare[prefix + other]
+        prefixes = () if name in sources else [key.removesuffix(name) for key in spare if key.endswith(name)]
+        for prefix in sorted(prefixes, key=len):
+            # A prefix that also fits a name with a value marks other data, as "moments." does.
+            if not any(prefix + other in spare for other in sources):
+                for other in names:
+                    if prefix + other in spare:
+                        sources[other] = prefix + other
+                        del spare[prefix + other]
+                break
     return sources
 
 
