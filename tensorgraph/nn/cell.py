@@ -10,6 +10,8 @@ from typing import Any, Self
 from .. import tree
 from ..common.api import JitConfig
 from ..dispatch import state
+from ..dtype import float16, float32
+from ..functions.promotion import FLOAT16, FLOAT32
 from ..functions.state import assign
 from ..parameter import Parameter, is_plain_tensor, values_of_parameters
 from ..recording import Trace
@@ -19,12 +21,13 @@ from ..transforms.backward import RECOMPUTE_OPTIONS
 from ..transforms.jit import cache_of
 from ..transforms.observer import Observer
 from ..transforms.tracing import take_apart, trace
+from .buffers import WithBuffers
 from .extras import Extras, Hook
 
 _NO_EXTRAS = Extras()
 
 
-class Cell:
+class Cell(WithBuffers):
     """A network: define `construct`, and call the Cell.
 
     Parameters and Cells that are assigned to attributes belong to it. In graph mode a call traces
@@ -88,6 +91,8 @@ class Cell:
                 if isinstance(item, Parameter):
                     item._name_by_default(f"{name}.{number}")
         super().__setattr__(name, value)
+        if isinstance(value, Cell | dict) and self._extras.precision is not None:  # A container keeps a dict.
+            self._pass_precision_down()
 
     def insert_child_to_cell(self, child_name: str, child_cell: Cell | None) -> None:
         """Add or replace a child."""
@@ -190,7 +195,7 @@ class Cell:
         """Set attributes that `get_flags` then lists. Those that ask for another precision are refused."""
         for name in flags.keys() & {"bf16", "fp16", "fp32"}:
             if flags[name]:
-                raise ValueError(f"{self.cls_name}: the flag {name!r} is not supported")
+                raise ValueError(f"{self.cls_name}: the flag {name!r} is not supported; use to_float")
         vars(self).update(flags, _flags=self.get_flags() | flags)
         return self
 
@@ -213,6 +218,27 @@ class Cell:
         for _, cell in self.cells_and_names():
             cell.training = mode
         return self
+
+    def to_float(self, dst_type: Any) -> Self:
+        """Compute in float16 or float32, as do the Cells below that have no setting of their own.
+
+        Inputs and weights are converted on each call. The Parameters and their gradients keep their dtype.
+        """
+        if dst_type not in (float16, float32):
+            raise ValueError(f"to_float: dst_type must be float16 or float32, not {dst_type!r}")
+        precision = FLOAT16 if dst_type == float16 else FLOAT32
+        self._extras = self._extras._replace(precision=precision, owns_precision=True)
+        self._pass_precision_down()
+        return self
+
+    def _pass_precision_down(self) -> None:
+        seen, pending = set(), self.cells()
+        while pending:
+            cell = pending.pop()
+            if id(cell) not in seen and not cell._extras.owns_precision:
+                seen.add(id(cell))
+                cell._extras = cell._extras._replace(precision=self._extras.precision)
+                pending += cell.cells()
 
     def set_grad(self, requires_grad: bool = True) -> Self:
         """Set `requires_grad`. Any Cell can be differentiated, whether or not it is set."""

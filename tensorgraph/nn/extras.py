@@ -1,4 +1,4 @@
-"""What a Cell's call does besides `construct`: checks, hooks, recomputation and `bprop` (internal)."""
+"""What a Cell's call does besides `construct`: checks, casts, hooks, recomputation and `bprop` (internal)."""
 
 from __future__ import annotations
 
@@ -7,12 +7,16 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from .. import tree
 from .._tensor import Tensor
 from ..dispatch import state
 from ..parameter import values_of_parameters
 from ..transforms import backward
 from ..transforms.grad import tensors_in, with_tensors
+from ..transforms.jit import Transformed
+from .precision import cast_floats, construct_in
 
 if TYPE_CHECKING:
     from .cell import Cell
@@ -38,19 +42,27 @@ class Extras(NamedTuple):
     hooks: tuple[Hook, ...] = ()
     recomputes: bool = False
     expected: tuple[tuple[str | int, Any], ...] = ()  # What `set_inputs` was given, by position or name.
+    precision: np.dtype | None = None  # What `to_float` was given, here or above.
+    owns_precision: bool = False
 
     def __call__(self, cell: Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run a Cell."""
         if self.expected:
             _check_inputs(cell, dict(self.expected), args, kwargs)
+        construct: Callable[..., Any] = cell.construct
+        if self.precision is not None:
+            if state.recording is None and isinstance(construct, Transformed) and construct.is_jitted:
+                return cell.compile_and_run(*args, **kwargs)  # The casts belong in the plan.
+            args, kwargs = cast_floats((args, kwargs), self.precision)
+            construct = functools.partial(construct_in, self.precision, cell)
         for hook in self._of("forward pre"):
             returned = hook.function(cell, args, kwargs) if hook.with_kwargs else hook.function(cell, args)
             if returned is not None:
                 args, kwargs = returned if hook.with_kwargs else (_as_tuple(returned), kwargs)
         if state.recording and state.recording.is_differentiating:
-            result = self._differentiated(cell, args, kwargs)
+            result = self._differentiated(cell, construct, args, kwargs)
         else:
-            result = cell.construct(*args, **kwargs)
+            result = construct(*args, **kwargs)
         for hook in self._of("forward"):
             returned = (
                 hook.function(cell, args, kwargs, result) if hook.with_kwargs else hook.function(cell, args, result)
@@ -61,15 +73,17 @@ class Extras(NamedTuple):
     def _of(self, kind: str) -> list[Hook]:
         return [hook for hook in self.hooks if hook.kind == kind]
 
-    def _differentiated(self, cell: Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        function: Callable[..., Any] = functools.partial(cell.construct, **kwargs)
+    def _differentiated(
+        self, cell: Cell, construct: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        function: Callable[..., Any] = functools.partial(construct, **kwargs)
         if bprop := getattr(cell, "bprop", None):
             bound = inspect.signature(cell.construct).bind(*args, **kwargs)
             bound.apply_defaults()
             args, name = bound.args, f"{type(cell).__name__}.bprop"
             if tensors_in(bound.kwargs):
                 raise TypeError(f"{name} cannot give a gradient for the keyword arguments {list(bound.kwargs)}")
-            construct = functools.partial(cell.construct, **bound.kwargs)
+            construct = functools.partial(construct, **bound.kwargs)
             function = lambda *args: backward.with_bprop(name, construct, bprop, args)  # noqa: E731
         elif self.recomputes:
             function = functools.partial(backward.recompute, function)

@@ -1,6 +1,7 @@
 """Layers, by topic."""
 
 from .activation import *
+from .attention import *
 from .basic import *
 from .container import *
 from .conv import *
@@ -9,4 +10,7 @@ from .embedding import *
 from .normalization import *
 from .padding import *
 from .pooling import *
+from .rnn_cells import *
+from .rnns import *
 from .shaping import *
+from .transformer import *

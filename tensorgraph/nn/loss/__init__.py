@@ -1,5 +1,6 @@
 """Losses."""
 
+# ruff: noqa: F403
 from .base import *
 from .classification import *
 from .margin import *

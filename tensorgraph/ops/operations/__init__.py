@@ -13,4 +13,5 @@ from .other_ops import *
 from .pool_ops import *
 from .random_ops import *
 from .reduction_ops import *
+from .rnn_ops import *
 from .scatter_ops import *

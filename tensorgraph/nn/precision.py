@@ -1,0 +1,78 @@
+"""Running a Cell in another floating dtype than its Parameters have (internal)."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import dispatch, tree
+from .._tensor import Tensor
+from ..dispatch import dtype_of
+from ..functions.promotion import convert
+from ..functions.state import assign
+from ..parameter import Parameter
+
+if TYPE_CHECKING:
+    from .cell import Cell
+
+
+def _differs(value: Any, dtype: np.dtype) -> bool:
+    return isinstance(value, Tensor) and dtype_of(value).kind == "f" and dtype_of(value) != dtype
+
+
+def cast_floats(value: Any, dtype: np.dtype) -> Any:
+    """Convert the floating tensors in nested tuples, lists and dicts."""
+    if not any(_differs(leaf, dtype) for leaf in tree.flatten(value)[0]):
+        return value  # The same containers, which the Cell may mean to change.
+    return tree.map_leaves(lambda leaf: convert(leaf, dtype) if _differs(leaf, dtype) else leaf, value)
+
+
+def _is_weight(name: str, tensor: Tensor) -> bool:
+    """Tell a weight, frozen or not, from counters and running statistics, which rounding would stall."""
+    return tensor.ndim > 1 or "bias" in name or (isinstance(tensor, Parameter) and tensor.requires_grad)
+
+
+def _cast_like(tensor: Tensor, dtype: np.dtype) -> Tensor:
+    """Return a tensor of the same class and attributes, through which the gradient reaches the original."""
+    copy = object.__new__(type(tensor))
+    vars(copy).update(vars(tensor))
+    dispatch.initialize(copy, convert(tensor, dtype)._value)
+    return copy
+
+
+@functools.lru_cache(maxsize=256)
+def _view_class(kind: Any) -> Any:
+    """Return a subclass whose instances show the tensors in `_casts` in place of their attributes of those names."""
+
+    def get(view: Any, name: str) -> Any:
+        casts = object.__getattribute__(view, "_casts")
+        return casts[name] if name in casts else kind.__getattribute__(view, name)
+
+    def put(view: Any, name: str, value: Any) -> None:
+        view._casts.pop(name, None)
+        kind.__setattr__(view, name, value)
+
+    members = {"__slots__": ("_casts",), "__getattribute__": get, "__setattr__": put, "__module__": kind.__module__}
+    return type(kind)(kind.__name__, (kind,), members)
+
+
+def construct_in(dtype: np.dtype, cell: Cell, /, *args: Any, **kwargs: Any) -> Any:
+    """Run `construct` with the Cell's own weights converted.
+
+    It runs on a view that shares the Cell's attributes, so other threads and the watch on attributes see no change.
+    """
+    weights = {name: value for name, value in vars(cell).items() if _differs(value, dtype) and _is_weight(name, value)}
+    if not weights:
+        return cell.construct(*args, **kwargs)
+    casts = {name: _cast_like(weight, dtype) for name, weight in weights.items()}
+    before = {name: cast._value for name, cast in casts.items()}
+    view = object.__new__(_view_class(type(cell)))
+    object.__setattr__(view, "_casts", casts)
+    object.__setattr__(view, "__dict__", vars(cell))
+    result = view.construct(*args, **kwargs)
+    for name, cast in casts.items():
+        if cast._value is not before[name]:
+            assign(weights[name], convert(cast, dtype_of(weights[name])))
+    return result
