@@ -3,6 +3,7 @@
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
+from . import amp as amp
 from . import common as common
 from . import context as context
 from . import debug as debug
@@ -36,7 +37,9 @@ from .debug import stats as stats
 from .dtype import *  # noqa: F403
 from .parameter import Parameter as Parameter
 from .parameter import ParameterTuple as ParameterTuple
+from .train.amp import build_train_network as build_train_network
 from .train.callback import *  # noqa: F403
+from .train.loss_scale_manager import *  # noqa: F403
 from .train.metrics import *  # noqa: F403
 from .train.model import Model as Model
 from .train.serialization import *  # noqa: F403

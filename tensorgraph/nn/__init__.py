@@ -1,6 +1,7 @@
 """Networks."""
 
 from .cell import Cell
+from .dynamic_lr import *
 from .grad import *
 from .layer import *
 from .learning_rate_schedule import *

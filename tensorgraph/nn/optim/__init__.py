@@ -1,8 +1,15 @@
 """Optimizers: Cells that take the gradients of their Parameters, and update them."""
 
-from .adam import Adam, AdaMax, AdamOffload, AdamWeightDecay, Lamb, LazyAdam
+from .adam import Adam, AdaMax, AdamWeightDecay, Lamb, LazyAdam
+from .adaptive import FTRL, Adadelta, Adagrad, ProximalAdagrad, RMSProp
 from .momentum import Momentum
 from .optimizer import Optimizer
 from .sgd import SGD
+from .variants import ASGD, LARS, Rprop
 
-__all__ = ["SGD", "AdaMax", "Adam", "AdamOffload", "AdamWeightDecay", "Lamb", "LazyAdam", "Momentum", "Optimizer"]
+# fmt: off
+__all__ = [
+    "ASGD", "FTRL", "LARS", "SGD", "AdaMax", "Adadelta", "Adagrad", "Adam", "AdamWeightDecay", "Lamb", "LazyAdam",
+    "Momentum", "Optimizer", "ProximalAdagrad", "RMSProp", "Rprop",
+]
+# fmt: on

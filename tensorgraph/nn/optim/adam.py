@@ -69,7 +69,8 @@ class Adam(Optimizer):
         first = assign(self.beta1_power, self.beta1_power * self.beta1)
         second = assign(self.beta2_power, self.beta2_power * self.beta2)
         rates = _corrected(rates, lambda rate: descent.adam_rate(rate, first, second))
-        rule, peaks = (descent.amsgrad, [self.vhat]) if self.use_amsgrad else (descent.adam, [])
+        rule: descent.Rule = descent.amsgrad if self.use_amsgrad else descent.adam
+        peaks = [self.vhat] if self.use_amsgrad else []
         rows = zip(self.parameters, self.moment1, self.moment2, *peaks, gradients, rates, strict=True)
         for *variables, gradient, rate in rows:
             descent.update(rule, variables, gradient, rate, self.beta1, self.beta2, self.eps, self.use_nesterov)
@@ -77,10 +78,6 @@ class Adam(Optimizer):
 
 class LazyAdam(Adam):
     """Adam, from which it differs only for sparse gradients. All gradients are dense here."""
-
-
-class AdamOffload(Adam):
-    """Adam, whose state MindSpore keeps on the host. Here it stays with the weights."""
 
 
 class AdamWeightDecay(Optimizer):

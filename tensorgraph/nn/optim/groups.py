@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import ops
 from ..._tensor import Tensor
-from ...dtype import float32
+from ...dtype import float32, int64
 from ...functions.arguments import flag
+from ...functions.host import require_range
+from ...functions.indexing import take
 from ...functions.ranges import not_negative
 from ...parameter import Parameter
 from ..cell import Cell
@@ -27,7 +28,10 @@ class ListedRate(LearningRateSchedule):
     def construct(self, global_step: Tensor) -> Tensor:
         """Return the rate. A step past the end of the list is an error."""
         rates = self.learning_rate
-        return ops.gather(rates, global_step, 0) if rates.ndim else rates
+        if not rates.ndim:
+            return rates
+        require_range(global_step, 0, rates.size, RuntimeError, f"the {rates.size} learning rates end before step {{}}")
+        return take(rates, global_step.astype(int64).clamp(0, rates.size - 1), 0)
 
 
 class ScaledDecay(Cell):
