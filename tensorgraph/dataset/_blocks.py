@@ -6,7 +6,7 @@ Every block is a copy, so a function that writes into its argument cannot change
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -70,28 +70,60 @@ def groups(blocks: Blocks, next_size: Callable[[], int], drop_remainder: bool) -
         yield pieces
 
 
-def _packed(rows: list[tuple[Any, ...]]) -> Blocks:
-    """Join neighbouring rows that have the same layout, which is each row's first item."""
-    for _, run in groupby(rows, key=lambda row: row[0]):
-        _, *columns = zip(*run, strict=True)
-        yield [np.array(column) for column in columns]
+def _layout(block: Block) -> list[tuple[Any, ...]]:
+    return [(column.shape[1:], column.dtype) for column in block]
+
+
+def _shuffled_by_row(blocks: Iterable[Block], size: int, random: np.random.Generator) -> Blocks:
+    buffer: list[Block] = []
+    slots: list[int] = []
+    for block in blocks:
+        length = len(block[0])
+        for row in [block] if length == 1 else ([column[at : at + 1] for column in block] for at in range(length)):
+            if len(buffer) < size:
+                buffer.append(row)
+                continue
+            slots = slots or random.integers(size, size=256).tolist()
+            yield buffer[slots[-1]]
+            buffer[slots.pop()] = row
+    yield from (buffer[slot] for slot in random.permutation(len(buffer)))
+
+
+def _exchanged(buffer: Block, block: Block, random: np.random.Generator) -> Block:
+    """Put each row in turn into a random slot, and return the rows that were there."""
+    slots = random.integers(len(buffer[0]), size=len(block[0]))
+    order = np.argsort(slots, kind="stable")
+    repeats = np.flatnonzero(np.diff(slots[order]) == 0)
+    earlier, later, last = order[repeats], order[repeats + 1], np.delete(order, repeats)
+    results = [held[slots] for held in buffer]
+    for held, column, result in zip(buffer, block, results, strict=True):
+        result[later] = column[earlier]  # These push out a row that came with the same block.
+        held[slots[last]] = column[last]
+    return results
 
 
 def shuffled(blocks: Blocks, size: int, random: np.random.Generator) -> Blocks:
-    """Keep `size` rows in a buffer, and let each further row push out a random one."""
-    buffer: list[tuple[Any, ...]] = []
-    longest = 1
+    """Keep `size` rows in a buffer, and let each further row push out a random one.
+
+    The buffer is one block for as long as the blocks are long and alike, and otherwise a list of rows.
+    """
+    pieces: list[Block] = []
+    room, step, layout = size, 0, None
     for block in blocks:
-        length = len(block[0])
-        longest = max(longest, length)
-        layout = [(column.shape[1:], column.dtype) for column in block]
-        rows = list(zip([layout] * length, *block, strict=True))
-        room = size - len(buffer)
-        buffer += rows[:room]
-        if rows := rows[room:]:
-            for index, slot in enumerate(random.integers(size, size=len(rows)).tolist()):
-                rows[index], buffer[slot] = buffer[slot], rows[index]
-            yield from _packed(rows)
-    order = random.permutation(len(buffer)).tolist()
-    for start in range(0, len(order), longest):
-        yield from _packed([buffer[slot] for slot in order[start : start + longest]])
+        if layout is None:
+            step, layout = len(block[0]), _layout(block)
+        if step == 1 or _layout(block) != layout:
+            yield from _shuffled_by_row(chain(pieces, [block], blocks), size, random)
+            return
+        if room:
+            pieces.append([column[:room] for column in block])
+            block, room = [column[room:] for column in block], max(room - len(block[0]), 0)
+            if not room:
+                pieces = [list(map(np.concatenate, zip(*pieces, strict=True)))]
+        if len(block[0]):
+            yield _exchanged(pieces[0], block, random)
+    if pieces:
+        buffer = list(map(np.concatenate, zip(*pieces, strict=True))) if room else pieces[0]
+        pieces.clear()
+        order = random.permutation(len(buffer[0]))
+        yield from ([held[order[start : start + step]] for held in buffer] for start in range(0, len(order), step))

@@ -81,6 +81,9 @@ class Dataset:
         for stage in self._pipeline():
             stage._passes = (config._seeding(), number)
 
+    def reset(self) -> None:
+        """Prepare for the next epoch. As in MindSpore there is nothing to do, since iterators hold the position."""
+
     def create_tuple_iterator(
         self, columns: Names | None = None, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> TupleIterator:

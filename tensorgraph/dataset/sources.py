@@ -128,7 +128,7 @@ class GeneratorDataset(_Sampled):
         names = check.column_names(column_names, "column_names")
         super().__init__(names, select_sampler(num_samples, shuffle, sampler, num_shards, shard_id))
         self.source = source
-        self._is_stream = not (hasattr(source, "__getitem__") and hasattr(source, "__len__"))
+        self._is_stream = not (hasattr(type(source), "__getitem__") and hasattr(type(source), "__len__"))
         if self._is_stream and not (callable(source) or isinstance(source, Iterable) or hasattr(source, "__getitem__")):
             raise TypeError(f"GeneratorDataset: the source must be callable, iterable or indexable, not {source!r}")
         if self._is_stream and (sampler is not None or num_shards is not None):
@@ -155,7 +155,7 @@ class GeneratorDataset(_Sampled):
         return (self._block(self.source[index]) for index in indices.tolist())
 
     def _size(self) -> int:
-        if self._is_stream and not hasattr(self.source, "__len__"):
+        if self._is_stream and not hasattr(type(self.source), "__len__"):
             return Dataset._size(self)
         return len(range(self._length())[: self.sampler.num_samples]) if self._is_stream else super()._size()
 
@@ -171,9 +171,7 @@ class GeneratorDataset(_Sampled):
 
     def _stream(self, epoch: Epoch) -> Blocks:
         if self._unread is None:
-            is_function = callable(self.source) and (
-                isinstance(self.source, type) or not hasattr(self.source, "__iter__")
-            )
+            is_function = callable(self.source) and not isinstance(self.source, Iterable)
             yield from map(self._block, self.source() if is_function else self.source)
         elif self._is_used_up:
             raise RuntimeError("GeneratorDataset: this iterator is used up; pass the function that makes it instead")

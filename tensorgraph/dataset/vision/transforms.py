@@ -73,9 +73,8 @@ class Normalize(Transform):
     def _apply(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
         channels = _with_channels(rows, self).shape[-1 if self.is_hwc or rows.ndim == 3 else -3]
         if len(self.mean) not in (1, channels):
-            raise RuntimeError(
-                f"Normalize: got {len(self.mean)} means for an image of shape {rows.shape[1:]}, with is_hwc={self.is_hwc}"
-            )
+            layout = "(H, W, C)" if self.is_hwc else "(C, H, W)"
+            raise RuntimeError(f"Normalize: got {len(self.mean)} means for an image with {layout} = {rows.shape[1:]}")
         shape = (-1,) if self.is_hwc else (-1, 1, 1)
         result = rows.astype(np.float32)
         result -= self.mean.reshape(shape)
@@ -137,8 +136,9 @@ def _padded(images: np.ndarray, sides: Sequence[int], fill: Sequence[int], mode:
         return images
     *leading, height, width, channels = images.shape
     if mode != Border.CONSTANT:
-        rows = np.pad(np.arange(height), (top, bottom), mode.value)
-        return images.take(rows, -3).take(np.pad(np.arange(width), (left, right), mode.value), -2)
+        name: Any = mode.value
+        rows = np.pad(np.arange(height), (top, bottom), name)
+        return images.take(rows, -3).take(np.pad(np.arange(width), (left, right), name), -2)
     result = np.empty((*leading, top + height + bottom, left + width + right, channels), images.dtype)
     result[...] = np.array(fill if len(fill) == channels else fill[0]).astype(images.dtype)
     result[..., top : top + height, left : left + width, :] = images
