@@ -41,7 +41,7 @@ from ...functions.unpooling import placed
 from ...functions.warping import roi_align
 from ...transforms.grad import Gradient, Request
 from ..primitive import Primitive, _Direct
-from .conv_ops import _Conv2DBackprop
+from .conv_ops import _Conv2DBackprop, _fitted
 from .loss_ops import BinaryCrossEntropy, NLLLoss, SigmoidCrossEntropyWithLogits, SmoothL1Loss
 from .nn_ops import BiasAdd, L2Normalize
 from .pool_ops import _Pool
@@ -481,8 +481,9 @@ class Conv2DBackpropFilter(_Conv2DBackprop):
 
     def __call__(self, dout: Operand, x: Operand, filter_size: Any) -> Tensor:
         """Return a tensor of the shape `filter_size`."""
-        frame, group = self._frame, self.group
-        return _transposed(lambda w: convolve(x, w, None, frame, group), sizes(filter_size, "filter_size"), dout)
+        shape = sizes(filter_size, "filter_size")
+        frame, group = _fitted(self._frame, shape), self.group
+        return _transposed(lambda w: convolve(x, w, None, frame, group), shape, dout)
 
 
 class MaxPoolGrad(_Pool):

@@ -9,6 +9,7 @@ from ...functions.convolution import convolve, convolve_transposed, extra_extent
 from ...functions.framing import Frame, frame_of
 from ...functions.options import check_rank, positive
 from ...functions.promotion import Operand, as_tensor
+from ...ir.node import Shape
 from ..primitive import Primitive
 
 __all__ = ["Conv2D", "Conv2DBackpropInput", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "DepthwiseConv2dNative"]
@@ -105,12 +106,19 @@ class _Conv2DBackprop(_Convolution):
         self._keep(_with_pad_list(frame, pad_list), out_channel, mode, pad, group, data_format)
 
 
+def _fitted(frame: Frame, weight_shape: Shape) -> Frame:
+    """In MindSpore's gradient operators the weight's shape decides the window, whatever `kernel_size` says."""
+    check_rank(weight_shape, "the weight", 4)
+    return frame._replace(sizes=weight_shape[1:3] if frame.channels_last else weight_shape[2:])
+
+
 class Conv2DBackpropInput(_Conv2DBackprop):
     """The gradient of Conv2D's input."""
 
     def __call__(self, dout: Operand, weight: Operand, input_size: Any) -> Tensor:
         """Return a tensor of the shape `input_size`."""
-        gradient, shape, frame = as_tensor(dout), sizes(input_size, "input_size"), self._frame
+        gradient, shape = as_tensor(dout), sizes(input_size, "input_size")
+        frame = _fitted(self._frame, as_tensor(weight).shape)
         check_rank(shape, "input_size", 4)
         spatial = slice(1, 3) if frame.channels_last else slice(2, 4)
         if frame.counts(shape[spatial]) == gradient.shape[spatial]:
