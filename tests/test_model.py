@@ -18,9 +18,9 @@ def data():
     return NumpySlicesDataset((X, Y), ["x", "y"], shuffle=False).batch(4)
 
 
-def regression(rate=0.1):
+def regression(rate=0.1, **options):
     net = nn.Dense(2, 1, weight_init="zeros", has_bias=False)
-    return train.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), rate), metrics={"mae", "loss"})
+    return train.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), rate), metrics={"mae", "loss"}, **options)
 
 
 def descend(starts, rates=None):
@@ -81,6 +81,17 @@ def test_sink_size_is_the_length_of_an_epoch(graph_mode, device):
     model.train(2, data(), log, dataset_sink_mode=True, sink_size=2)
     check_weight(model, descend([0, 4, 8, 0]))
     assert [step for _, step, _ in log.steps] == ([2, 4] if device == "GPU" else [1, 2, 3, 4])
+
+
+def test_loss_scale_and_mixed_precision(mode):
+    manager = train.DynamicLossScaleManager(4, scale_window=2)
+    model = regression(loss_scale_manager=manager)
+    model.train(2, data(), train.LossMonitor(0))
+    check_weight(model, descend([0, 4, 8] * 2))
+    assert manager.get_loss_scale() == 32
+    model = regression(amp_level="O3")
+    model.fit(1, data(), data())
+    np.testing.assert_allclose(model.predict_network.weight.asnumpy().T, descend([0, 4, 8]), atol=2e-3)
 
 
 def test_checkpoint_names_and_rotation(tmp_path):

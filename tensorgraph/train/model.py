@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .._checkparam import Validator
+from ..amp import FixedLossScaleManager, build_train_network
 from ..nn.cell import Cell
 from ..nn.metrics import Loss, Metric, get_metric_fn
-from ..nn.wrap.cell_wrapper import TrainOneStepCell, WithEvalCell, WithLossCell
+from ..nn.wrap.cell_wrapper import WithEvalCell, WithLossCell
+from ..nn.wrap.loss_scale import TrainOneStepWithLossScaleCell
 from ..settings import settings
 from ._feeding import passes, size_of, stretches
 from ._progress import progress
@@ -50,12 +52,13 @@ class Model:
             raise ValueError(f"Model does not support the boost_level {boost_level!r}")
         for name in kwargs.keys() - {"loss_scale_manager", "keep_batchnorm_fp32"}:
             raise ValueError(f"Model does not support the option {name!r}")
-        if amp_level != "O0":
-            raise ValueError(f"Model does not support the amp_level {amp_level!r}")
-        if kwargs.get("loss_scale_manager") is not None:
-            raise ValueError("Model does not support the option 'loss_scale_manager'")
-        step: Cell = network if loss_fn is None else WithLossCell(network, loss_fn)
-        self._train_network = step if optimizer is None else TrainOneStepCell(step, optimizer).set_train()
+        self._scale_manager = kwargs.get("loss_scale_manager")
+        if optimizer is not None:
+            self._train_network = build_train_network(network, optimizer, loss_fn, amp_level, **kwargs)
+        elif amp_level != "O0" or self._scale_manager is not None:
+            raise ValueError("Model: amp_level and loss_scale_manager need an optimizer")
+        else:
+            self._train_network = network if loss_fn is None else WithLossCell(network, loss_fn)
         if eval_indexes is not None and not (isinstance(eval_indexes, list) and len(eval_indexes) == 3):
             raise ValueError(f"Model: eval_indexes must list the loss, the prediction and the label: {eval_indexes}")
         if eval_network is None and self._metrics:
@@ -183,6 +186,7 @@ class Model:
     ) -> None:
         run = context.original_args()
         is_sunk = run.dataset_sink_mode  # Then the callbacks see an epoch as one step.
+        manager = None if isinstance(self._scale_manager, FixedLossScaleManager) else self._scale_manager
         if is_sunk:
             run.cur_step_num += run.batch_num
             notify("step_begin")
@@ -197,6 +201,8 @@ class Model:
             outputs = run["net_outputs"] = self._train_network(*inputs)
             advance(outputs)
             if not is_sunk:
+                if manager is not None and isinstance(self._train_network, TrainOneStepWithLossScaleCell):
+                    manager.update_loss_scale(bool(outputs[1]))  # The user may ask it for the scale.
                 notify("step_end")
                 if context.get_stop_requested():
                     return
