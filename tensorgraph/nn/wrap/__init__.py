@@ -1,4 +1,4 @@
 """Cells that wrap a network for training."""
 
-from .cell_wrapper import *
-from .loss_scale import *
+from .cell_wrapper import *  # noqa: F403
+from .loss_scale import *  # noqa: F403
