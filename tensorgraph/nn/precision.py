@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from ..dispatch import dtype_of
 from ..functions.promotion import convert
 from ..functions.state import assign
 from ..parameter import Parameter
+from ..transforms.jit import Transformed, cache_of
+from ..transforms.watch import CACHE_ATTRIBUTE
 
 if TYPE_CHECKING:
     from .cell import Cell
@@ -55,6 +58,11 @@ def _view_class(kind: Any) -> Any:
         kind.__setattr__(view, name, value)
 
     members = {"__slots__": ("_casts",), "__getattribute__": get, "__setattr__": put, "__module__": kind.__module__}
+    # A plan for a view would serve one call, so its jitted methods run as their caller does.
+    for name in dir(kind):
+        method = inspect.getattr_static(kind, name, None)
+        if isinstance(method, Transformed) and inspect.isfunction(method.__wrapped__):
+            members[name] = method.__wrapped__
     return type(kind)(kind.__name__, (kind,), members)
 
 
@@ -68,10 +76,15 @@ def construct_in(dtype: np.dtype, cell: Cell, /, *args: Any, **kwargs: Any) -> A
         return cell.construct(*args, **kwargs)
     casts = {name: _cast_like(weight, dtype) for name, weight in weights.items()}
     before = {name: cast._value for name, cast in casts.items()}
-    view = object.__new__(_view_class(type(cell)))
+    kind: Any = type(cell)
+    view = object.__new__(_view_class(kind))
     object.__setattr__(view, "_casts", casts)
     object.__setattr__(view, "__dict__", vars(cell))
-    result = view.construct(*args, **kwargs)
+    plans = cache_of(cell)
+    try:
+        result = view.construct(*args, **kwargs)
+    finally:
+        vars(cell)[CACHE_ATTRIBUTE] = plans  # Transforming a method of the view puts the view's plans there.
     for name, cast in casts.items():
         if cast._value is not before[name]:
             assign(weights[name], convert(cast, dtype_of(weights[name])))
