@@ -115,6 +115,7 @@ def rprop(w, g, t, previous, size):
 ADAM = 0.1, B1, B2, 0.01
 CASES = {
     "plain": (nn.SGD, lambda w, g, t: (w - 0.1 * g,)),
+    "one listed rate": (lambda p: nn.SGD(p, Tensor([0.1])), lambda w, g, t: (w - 0.1 * g,)),
     "sgd": (lambda p: nn.SGD(p, 0.1, 0.9, 0.25, 0.5, loss_scale=4), sgd, 0),
     "sgd nesterov": (lambda p: nn.SGD(p, 0.1, 0.9, nesterov=True), nesterov, 0),
     "momentum": (lambda p: nn.Momentum(p, 0.1, 0.9, use_nesterov=True), nesterov, 0),
@@ -223,14 +224,15 @@ def test_a_new_rate_costs_no_trace_and_a_new_decay_is_noticed(graph_mode):
 
 
 def test_errors_change_nothing(mode):
-    optimizer, good = nn.Adam([weight("a"), weight("b")], [0.1]), ops.ones(SHAPE)
+    optimizer, good = nn.Adam([weight("a"), weight("b")], [0.1, 0.1]), ops.ones(SHAPE)
+    optimizer((good, good))
     optimizer((good, good))
     before = [parameter.asnumpy().copy() for parameter in optimizer.get_parameters()]
     for gradients, kind, words in [
         ((good,), ValueError, "1 gradients for 2"),
         ((good, good[0]), ValueError, "b has shape"),
         (good, TypeError, "tuple"),
-        ((good, good), RuntimeError, "rates end before step 1"),
+        ((good, good), RuntimeError, "rates end before step 2"),
     ]:
         with pytest.raises(kind, match=words):
             optimizer(gradients)

@@ -28,7 +28,7 @@ class ListedRate(LearningRateSchedule):
     def construct(self, global_step: Tensor) -> Tensor:
         """Return the rate. A step past the end of the list is an error."""
         rates = self.learning_rate
-        if not rates.ndim:
+        if rates.size == 1:
             return rates
         require_range(global_step, 0, rates.size, RuntimeError, f"the {rates.size} learning rates end before step {{}}")
         return take(rates, global_step.astype(int64).clamp(0, rates.size - 1), 0)

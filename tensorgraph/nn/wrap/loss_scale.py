@@ -92,11 +92,11 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
     `scale_sense` is the scale as a Tensor, or a Cell that updates it.
     """
 
-    def __init__(self, network: Network, optimizer: Any, scale_sense: Cell | Tensor) -> None:
+    def __init__(self, network: Network, optimizer: Any, scale_sense: Any) -> None:
         super().__init__(network, optimizer)
-        self.loss_scaling_manager: Any = scale_sense if isinstance(scale_sense, Cell) else None
-        if isinstance(scale_sense, Cell):
-            scale_sense = Tensor(self.loss_scaling_manager.get_loss_scale(), float32)
+        self.loss_scaling_manager = scale_sense if isinstance(scale_sense, Cell) else None
+        if hasattr(scale_sense, "get_loss_scale") and self.loss_scaling_manager is not None:
+            scale_sense = Tensor(scale_sense.get_loss_scale(), float32)
         if not isinstance(scale_sense, Tensor):
             raise TypeError(f"{self.cls_name}: scale_sense must be a Cell or a Tensor, not {scale_sense!r}")
         if scale_sense.shape not in ((), (1,)):
