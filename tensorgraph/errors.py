@@ -9,7 +9,8 @@ PACKAGE = os.path.dirname(__file__) + os.sep
 
 # The code that runs between a user's call of an operator and a primitive.
 _OPERATOR_CODE = tuple(
-    PACKAGE + part for part in "functions methods numpy ops ir _tensor parameter dtype dispatch eager recording".split()
+    PACKAGE + os.path.normpath(part)
+    for part in "functions methods nn/layer nn/loss numpy ops ir _tensor parameter dtype dispatch eager recording".split()
 )
 
 Error = TypeVar("Error", bound=Exception)

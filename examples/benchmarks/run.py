@@ -12,6 +12,7 @@ import tempfile
 import time
 
 import numpy as np
+from networks import CHECKED_CALLS, NETWORKS, TRAINED, weights_and_data
 from workloads import DEVICE, WORKLOADS, inputs_of
 
 # name: (its module here, the package that it needs)
@@ -22,6 +23,8 @@ CONTENDERS = {
     "eager torch": ("with_torch_eager", "torch"),
 }
 OURS, TINY = "tensorgraph", "tiny_multiply"
+NAMES = [*WORKLOADS, *NETWORKS]
+GROUPS = {"fused": list(WORKLOADS)[1:7], "matmul and convolution": ["matmul", "conv_relu"], "training steps": TRAINED}
 QUEUED_CALLS = 10
 COPY_BYTES = 1 << 28
 
@@ -51,12 +54,38 @@ def as_tuple(value):
     return tuple(value) if isinstance(value, tuple | list) else (value,)
 
 
+def measure_network(module, name, seconds):
+    """Return (steady time, first-call time) per form, and what each form's first calls give."""
+    weights, data = weights_and_data(name)
+    inputs, times, answers = list(map(module.from_numpy, data)), [], []
+    for function in module.networks(name, lambda: {key: module.from_numpy(array) for key, array in weights.items()}):
+        start = time.perf_counter()
+        module.wait(result := function(*inputs))
+        first = time.perf_counter() - start
+        results = [result, *(function(*inputs) for _ in range(CHECKED_CALLS - 1) if name in TRAINED)]
+        answers.append(np.ravel([module.to_numpy(each) for each in results])[:1000].tolist())
+        times.append((steady_time(function, inputs, module.wait, seconds), first))
+    return times, answers
+
+
+def check_networks(rounds):
+    """Require all contenders to agree on each network's first ten losses, or its logits."""
+    for name, (ours,) in rounds[OURS][0]["answers"].items():
+        for contender, results in rounds.items():
+            for theirs in results[0]["answers"][name]:
+                tolerance = 1e-3 * np.abs(theirs).max()
+                np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=f"{name}: {contender}")
+
+
 def measure(contender, names, seconds):
     """Return each workload's (steady time, first-call time) per form, and its bytes. Raises if a result is wrong."""
     module = importlib.import_module(CONTENDERS[contender][0])
     module.wait(module.compiled(lambda x: x + 1)(module.from_numpy(np.ones(3, np.float32))))
-    times, traffic = {}, {}
+    times, traffic, answers = {}, {}, {}
     for name in names:
+        if name in NETWORKS:
+            times[name], answers[name] = measure_network(module, name, seconds)
+            continue
         arrays, answer = inputs_of(name, DEVICE), WORKLOADS[name].answer
         inputs = [module.from_numpy(array) for array in arrays]
         times[name], results = [], []
@@ -73,7 +102,7 @@ def measure(contender, names, seconds):
                 np.testing.assert_allclose(module.to_numpy(got), want, rtol=0, atol=tolerance, err_msg=name)
         traffic[name] = sum(array.nbytes for array in arrays) + sum(4 * np.size(want) for want in expected)
     bandwidth = copy_bandwidth(seconds) if DEVICE == "GPU" and contender == OURS else None
-    return {"version": module.VERSION, "times": times, "bytes": traffic, "bandwidth": bandwidth}
+    return {"version": module.VERSION, "times": times, "bytes": traffic, "bandwidth": bandwidth, "answers": answers}
 
 
 def copy_bandwidth(seconds):
@@ -131,14 +160,14 @@ def print_table(title, times):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
+    parser.add_argument("workloads", nargs="*", default=NAMES, help=", ".join(NAMES))
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--device", choices=["CPU", "GPU"], default="CPU")
     parser.add_argument("--rounds", type=int, default=3, help="processes per contender, taken in turn")
     parser.add_argument("--seconds", type=float, default=1.0, help="timing per workload and round")
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if unknown := set(options.workloads) - set(WORKLOADS):
+    if unknown := set(options.workloads) - set(NAMES):
         parser.error(f"unknown workloads: {', '.join(sorted(unknown))}")
     if options.worker:
         print(json.dumps(measure(options.worker, options.workloads, options.seconds)))
@@ -159,6 +188,7 @@ def main():
                 print(f"round {number + 1}: {contender}", file=sys.stderr)
                 results.append(in_new_process(contender, options, caches))
 
+    check_networks(rounds)
     steady, first = {}, {}
     for contender, results in rounds.items():
         steady[contender], first[contender] = {}, {}
@@ -172,8 +202,9 @@ def main():
         + ", ".join(f"{name} {results[0]['version']}" for name, results in rounds.items())
     )
     ratios = print_table("steady, ms", steady)
-    if large := [ratio for name, ratio in ratios.items() if name != TINY]:
-        print(f"large workloads: geometric mean {statistics.geometric_mean(large):.2f}, least {min(large):.2f}")
+    for group, names in GROUPS.items():
+        if found := [ratios[name] for name in names if name in ratios]:
+            print(f"{group}: geometric mean {statistics.geometric_mean(found):.2f}, least {min(found):.2f}")
     if TINY in options.workloads and "jax.jit" in steady:
         print(f"tiny call: jax.jit / ours {steady['jax.jit'][TINY] / steady[OURS][TINY]:.2f}")
     if options.device == "GPU":

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import networks_in_jax
 import numpy as np
 from workloads import DEVICE, EPSILON, SCALE
 
@@ -50,4 +51,10 @@ FORMS = {
         lambda x, y, w: (jnp.exp(-0.5 * sum((x[:, k, None] - y[:, k]) ** 2 for k in range(3))) * w).sum(1),
         lambda x, y, w: jnp.exp(x @ y.T - 0.5 * (x * x).sum(1)[:, None] - 0.5 * (y * y).sum(1)) @ w,
     ],
+    "matmul": [jnp.matmul],
+    "conv_relu": [lambda x, filters: jax.nn.relu(jax.lax.conv(x, filters, (1, 1), "SAME"))],
 }
+
+
+def networks(name, weights):
+    yield networks_in_jax.build(name, weights())

@@ -1,5 +1,6 @@
 """The workloads as a MindSpore user would write them."""
 
+import networks_in_tensorgraph
 from workloads import DEVICE, EPSILON, SCALE
 
 import tensorgraph as tg
@@ -39,4 +40,10 @@ FORMS = {
     "residual_layer_norm": [lambda x, residual, gamma, beta: layer_norm(x + residual, gamma, beta)],
     "layer_norm_gradient": [ops.GradOperation(get_all=True, sens_param=True)(layer_norm)],
     "gaussian_sum": [gaussian_sum],
+    "matmul": [ops.matmul],
+    "conv_relu": [lambda x, filters: ops.relu(ops.conv2d(x, filters, pad_mode="same"))],
 }
+
+
+def networks(name, weights):
+    yield networks_in_tensorgraph.build(name, {key: x.asnumpy() for key, x in weights().items()})

@@ -1,10 +1,16 @@
 """PyTorch's forms of the workloads, under `torch.compile`."""
 
 import torch
+import with_torch_eager
 from with_torch_eager import FORMS, VERSION, from_numpy, to_numpy, wait
 
-__all__ = ["FORMS", "VERSION", "compiled", "from_numpy", "to_numpy", "wait"]
+__all__ = ["FORMS", "VERSION", "compiled", "from_numpy", "networks", "to_numpy", "wait"]
 
 
 def compiled(function):
     return torch.compile(function, fullgraph=True, dynamic=False)
+
+
+def networks(name, weights):
+    torch.compiler.reset()
+    return with_torch_eager.networks(name, weights, compiled)

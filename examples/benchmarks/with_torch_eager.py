@@ -1,10 +1,12 @@
 """The workloads in PyTorch, on its fused built-in kernels. Where there are several forms, the fastest counts."""
 
+import networks_in_torch
 import torch
 from torch.nn import functional
 from workloads import DEVICE, EPSILON, SCALE
 
 torch.set_grad_enabled(False)
+torch.backends.cudnn.allow_tf32 = False
 VERSION = torch.__version__
 
 
@@ -49,4 +51,11 @@ FORMS = {
         by_coordinate,
         lambda x, y, w: torch.exp(x @ y.T - 0.5 * (x * x).sum(1)[:, None] - 0.5 * (y * y).sum(1)) @ w,
     ],
+    "matmul": [torch.matmul],
+    "conv_relu": [lambda x, filters: functional.conv2d(x, filters, padding=1).relu_()],
 }
+
+
+def networks(name, weights, compiled=compiled):
+    for layout in (torch.contiguous_format, torch.channels_last)[: 1 + (name in ("step_lenet", "resnet18"))]:
+        yield networks_in_torch.build(name, weights(), compiled, layout)

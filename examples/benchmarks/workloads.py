@@ -52,6 +52,11 @@ def gaussian_sum(x, y, weights):
     return np.array([np.exp(-0.5 * ((point - y) ** 2).sum(-1)) @ weights for point in x])
 
 
+def conv_relu(x, filters):
+    patches = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3))
+    return np.stack([np.tensordot(filters, image, [(1, 2, 3), (0, 3, 4)]).clip(0) for image in patches])
+
+
 def sized(shapes, on_cpu, on_gpu):
     return {"CPU": shapes(*on_cpu), "GPU": shapes(*on_gpu)}
 
@@ -72,4 +77,6 @@ WORKLOADS = {
         layer_norm_gradient, sized(lambda m, n: [(m, n), (n,), (n,), (m, n)], (5000, 768), (80_000, 768))
     ),
     "gaussian_sum": Workload(gaussian_sum, sized(lambda n: [(n, 3), (n, 3), (n,)], (3001,), (20_001,))),
+    "matmul": Workload(np.matmul, sized(lambda n: [(n, n + 8), (n + 8, n - 8)], (1000,), (8000,))),
+    "conv_relu": Workload(conv_relu, sized(lambda n: [(n, 64, 56, 56), (64, 64, 3, 3)], (4,), (64,))),
 }
