@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import Location
 from ..ir import primitives as p
+from ..ir import windows
 from ..ir.calls import is_tape, passed_through
 from ..ir.interpreter import run_in_numpy
 from ..ir.node import Graph, Kind, Node, Primitive, as_written
@@ -104,6 +105,7 @@ _RULES: dict[Primitive, list[Rule]] = {
     p.reshape: [_unless_type_changes, _repeated(lambda outer, inner: p.reshape(*inner.operands, shape=outer.shape))],
     p.transpose: [_trivial_transpose, _repeated(_compose_transposes)],
     p.borrowed: [lambda node: node.operands[1]],
+    windows.conv: [windows.with_padding_apart],
     p.slice_: [_whole_slice],
     p.scatter: [_partly_shared_index],
     **{

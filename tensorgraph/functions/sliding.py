@@ -46,8 +46,8 @@ def _check_channels(x: Tensor, weight: Tensor, rank: int, channels: int) -> None
 def convolve(x: Tensor, weight: Tensor, strides: Shape, widths: Widths, dilations: Shape, groups: int) -> Tensor:
     """Correlate (batch, channels, *space) with (filters, channels / groups, *window)."""
     _check_channels(x, weight, len(strides), math.prod(weight.shape[1:2]) * groups)
-    operands = _grouped(padded(x, widths), 1, groups), _grouped(weight, 0, groups)
-    return _ungrouped(apply(windows.conv, *operands, strides=tuple(strides), dilations=tuple(dilations)))
+    settings = {"strides": tuple(strides), "dilations": tuple(dilations), "widths": tuple(map(tuple, widths))}
+    return _ungrouped(apply(windows.conv, _grouped(x, 1, groups), _grouped(weight, 0, groups), **settings))
 
 
 def convolve_transposed(
@@ -55,13 +55,11 @@ def convolve_transposed(
 ) -> Tensor:
     """Return the gradient that `convolve` has for an input of spatial extents `space`, if its result's is x."""
     _check_channels(x, weight, len(strides), math.prod(weight.shape[:1]))
-    whole = tuple(extent + sum(both) for extent, both in zip(space, widths, strict=True))
-    inside = [range(before, before + extent) for extent, (before, _) in zip(space, widths, strict=True)]
     operands = _grouped(x, 1, groups), _grouped(weight, 0, groups)
     with recorded() as recording:
         gradient, filters = map(recording.node_of, operands)
-        node = windows.transposed_conv(gradient, filters, tuple(strides), tuple(dilations), whole)
-        (result,) = recording.tensors_for([p.slice_(node, ranges=(*map(range, node.shape[:3]), *inside))])
+        node = windows.transposed_conv(gradient, filters, tuple(strides), tuple(dilations), tuple(widths), tuple(space))
+        (result,) = recording.tensors_for([node])
     return _ungrouped(result)
 
 

@@ -115,9 +115,9 @@ def window(x: Array, axis: int, size: int, stride: int, dilation: int) -> Array:
     return x.take(starts[:, None] + dilation * np.arange(size), axis)
 
 
-def conv(x: Array, w: Array, strides: tuple[int, ...], dilations: tuple[int, ...]) -> Array:
+def conv(x: Array, w: Array, strides: tuple[int, ...], dilations: tuple[int, ...], widths: Any) -> Array:
     """Correlate each group's channels with its filters."""
-    rank = len(strides)
+    rank, x = len(strides), pad(x, np.zeros((), x.dtype), ((0, 0),) * 3 + widths)
     for axis in reversed(range(rank)):
         x = window(x, 3 + axis, w.shape[3 + axis], strides[axis], dilations[axis])
     patches = x.transpose(0, 1, 2, *range(4, x.ndim, 2), *range(3, x.ndim, 2))

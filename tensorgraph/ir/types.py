@@ -132,9 +132,10 @@ def window(x: Typed, axis: int, size: int, stride: int, dilation: int) -> Type:
     return (*x.shape[:axis], window_count(x.shape[axis], size, stride, dilation), size, *x.shape[axis + 1 :]), x.dtype
 
 
-def conv(x: Typed, w: Typed, strides: Shape, dilations: Shape) -> Type:
+def conv(x: Typed, w: Typed, strides: Shape, dilations: Shape, widths: tuple[tuple[int, int], ...]) -> Type:
     """Type the correlation of (batch, groups, channels, *space) with (groups, filters, channels, *window)."""
     if (x.shape[1], x.shape[2], len(x.shape)) != (w.shape[0], w.shape[2], len(w.shape)):
         raise operator_error(ValueError, f"filters of shape {w.shape} do not fit shape {x.shape}")
-    counts = map(window_count, x.shape[3:], w.shape[3:], strides, dilations)
+    space = [extent + sum(both) for extent, both in zip(x.shape[3:], widths, strict=True)]
+    counts = map(window_count, space, w.shape[3:], strides, dilations)
     return (x.shape[0], *w.shape[:2], *counts), common_dtype(x, w, kinds="fiu")

@@ -1,4 +1,4 @@
-"""The primitives that slide along axes: windows, and convolution. Neither pads.
+"""The primitives that slide along axes: windows, and convolution.
 
 Both gradients of a convolution are convolutions of views, so no patches are ever stored.
 """
@@ -13,9 +13,24 @@ from . import reference, types
 from .node import Kind, Linear, Node, Primitive, Shape
 
 
-def _resized(x: Node, axis: int, extent: int) -> Node:
-    """Cut an axis, or fill it up with zeros."""
-    return p.pad_along(p.along(x, axis, range(min(extent, x.shape[axis]))), axis, 0, max(extent - x.shape[axis], 0))
+Widths = tuple[tuple[int, int], ...]  # The padding before and after, for each spatial axis.
+
+
+def _resized(x: Node, axis: int, extent: int, before: int = 0) -> Node:
+    """Move an axis's elements `before` places on, and cut it or fill it up with zeros."""
+    start = min(max(-before, 0), x.shape[axis])
+    lead = min(max(before, 0), extent)
+    kept = range(start, min(x.shape[axis], start + extent - lead))
+    return p.pad_along(p.along(x, axis, kept), axis, lead, extent - lead - len(kept))
+
+
+def padded(x: Node, widths: Widths) -> Node:
+    """Put zeros around the spatial axes of a convolution's input."""
+    return p.pad(x, p.full(0, x.dtype), widths=((0, 0),) * 3 + widths)
+
+
+def _unpadded(rank: int) -> Widths:
+    return ((0, 0),) * rank
 
 
 def _regrouped(x: Node, axis: int, count: int, extents: Sequence[int]) -> Node:
@@ -23,11 +38,13 @@ def _regrouped(x: Node, axis: int, count: int, extents: Sequence[int]) -> Node:
     return p.reshape(x, shape=(*x.shape[:axis], *extents, *x.shape[axis + count :]))
 
 
-def _in_phases(x: Node, axis: int, stride: int, dilation: int) -> Node:
+def _in_phases(x: Node, axis: int, stride: int, dilation: int, start: int = 0) -> Node:
     """Spread a window's elements over its span, and part that into (steps of `stride`, the places in a step)."""
-    span = (x.shape[axis] - 1) * dilation + 1
+    span = start + (x.shape[axis] - 1) * dilation + 1
     steps = -(-span // stride)
-    ranges = tuple(range(0, span, dilation) if other == axis else range(extent) for other, extent in enumerate(x.shape))
+    ranges = tuple(
+        range(start, span, dilation) if other == axis else range(extent) for other, extent in enumerate(x.shape)
+    )
     spread = p.unslice(x, ranges, (*x.shape[:axis], steps * stride, *x.shape[axis + 1 :]))
     return _regrouped(spread, axis, 1, (steps, stride))
 
@@ -53,38 +70,49 @@ def _led_by(x: Node, *axes: int) -> Node:
     return p.transpose(x, order=(*axes, *(axis for axis in range(len(x.shape)) if axis not in axes)))
 
 
-def transposed_conv(g: Node, w: Node, strides: Shape, dilations: Shape, space: Shape) -> Node:
+def transposed_conv(g: Node, w: Node, strides: Shape, dilations: Shape, widths: Widths, space: Shape) -> Node:
     """Return the gradient of a convolution's input, whose spatial extents are `space`.
 
-    Each place within a stride gets filters of its own, so that no zeros are multiplied.
+    Each place within a stride gets filters of its own, so that the gaps between strides are not multiplied.
     """
     rank, (groups, filters, channels) = len(strides), w.shape[:3]
     spacings = [dilation if stride == 1 else 1 for stride, dilation in zip(strides, dilations, strict=True)]
-    for axis in reversed(range(rank)):
-        w = p.flipped(_in_phases(w, 3 + axis, strides[axis], dilations[axis] // spacings[axis]), 3 + axis)
-    steps = w.shape[3::2]
-    w = p.reshape(
-        _led_by(w, 0, 2, *range(4, 3 + 2 * rank, 2)), shape=(groups, channels * math.prod(strides), filters, *steps)
-    )
-    reaches = [(count - 1) * spacing for count, spacing in zip(steps, spacings, strict=True)]
-    padded = p.pad(g, p.full(0, g.dtype), widths=((0, 0),) * 3 + tuple(zip(reaches, reaches, strict=True)))
-    phases = conv(padded, w, strides=(1,) * rank, dilations=tuple(spacings))
+    margins: list[tuple[int, int]] = []
+    for axis, stride in reversed(list(enumerate(strides))):
+        before, shift = widths[axis][0], -widths[axis][0] % stride  # The shift starts a stride at the first element.
+        w = p.flipped(_in_phases(w, 3 + axis, stride, dilations[axis] // spacings[axis], shift), 3 + axis)
+        reach = (w.shape[3 + axis] - 1) * spacings[axis]
+        lead, extent = reach - (before + shift) // stride, -(-space[axis] // stride) + reach
+        if lead < 0 or lead + g.shape[3 + axis] > extent:
+            g, lead = _resized(g, 3 + axis, extent, lead), 0
+        margins.insert(0, (lead, extent - lead - g.shape[3 + axis]))
+    shape = groups, channels * math.prod(strides), filters, *w.shape[3::2]
+    w = p.reshape(_led_by(w, 0, 2, *range(4, 3 + 2 * rank, 2)), shape=shape)
+    phases = conv(g, w, strides=(1,) * rank, dilations=tuple(spacings), widths=tuple(margins))
     counts = phases.shape[3:]
     order = (0, 1, 2, *(3 + place for axis in range(rank) for place in (rank + axis, axis)))
     result = p.transpose(_regrouped(phases, 2, 1, (channels, *strides)), order=order)
     result = _regrouped(result, 3, 2 * rank, [count * stride for count, stride in zip(counts, strides, strict=True)])
-    for axis, extent in enumerate(space, 3):
-        result = _resized(result, axis, extent)
-    return result
+    return p.slice_(result, ranges=tuple(map(range, (*result.shape[:3], *space))))
 
 
-def _conv_gradient(g: Node, out: Node, x: Node, w: Node, strides: Shape, dilations: Shape) -> p.Gradients:
-    used = x
+def _conv_gradient(
+    g: Node, out: Node, x: Node, w: Node, strides: Shape, dilations: Shape, widths: Widths
+) -> p.Gradients:
+    used = padded(x, widths)
     for axis, (stride, dilation) in enumerate(zip(strides, dilations, strict=True), 3):
         used = p.along(used, axis, range((g.shape[axis] - 1) * stride + (w.shape[axis] - 1) * dilation + 1))
     # With batch and channels exchanged, the output's gradient is a window that slides over the input.
-    of_filters = conv(_led_by(used, 2, 1), _led_by(g, 1, 2), strides=dilations, dilations=strides)
-    return transposed_conv(g, w, strides, dilations, x.shape[3:]), _led_by(of_filters, 1, 2)
+    exchanged = _led_by(used, 2, 1), _led_by(g, 1, 2)
+    of_filters = conv(*exchanged, strides=dilations, dilations=strides, widths=_unpadded(len(widths)))
+    of_input = transposed_conv(g, w, strides, dilations, widths, x.shape[3:]) if x.size else None
+    return of_input, _led_by(of_filters, 1, 2)
+
+
+def with_padding_apart(node: Node) -> Node | None:
+    """Return a convolution that pads as one that reads a padded input, which is the form that kernels take."""
+    (x, w), widths = node.operands, node.params["widths"]
+    return node.on(padded(x, widths), w, widths=_unpadded(len(widths))) if any(map(any, widths)) else None
 
 
 def _batch_conv(node: Node, x: Node, w: Node) -> Node:
