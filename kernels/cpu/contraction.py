@@ -2,8 +2,9 @@
 
 The axes fall into groups: the *rows* that only one operand has, the *columns* that only the other has, the
 *depth* that is summed, and the *batch*. A task takes a box of each group, which it sees as one flat axis.
-Ordinary loop nests copy the operands' boxes into scratch memory, `tiles` multiplies them there, and another
-nest does the elementwise work on the sums. So a convolution's patches exist only a box at a time.
+`tiles` multiplies the operands' boxes where they lie, through tables of offsets, or after an ordinary loop nest
+has copied them into scratch memory. Another nest does the elementwise work on the sums. So a convolution's
+patches exist at most a box at a time.
 """
 
 import math
@@ -18,7 +19,7 @@ from ..rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, spl
 from .conversions import register_dtype
 from .memory import align
 from .schedule import LOCAL, Schedule, Stage, native_lanes
-from .tiles import HEIGHTS, Layout, lanes_of, most_vectors
+from .tiles import HEIGHTS, Layout, has_masks, lanes_of, most_vectors
 
 _DEPTH = 256  # Of a box. It also bounds each run of roundings.
 _PANEL_BYTES = 1 << 18  # Of the columns' box, and of the sums: both stay in the second-level cache.
@@ -27,8 +28,9 @@ _LEAST_PRODUCT = 512  # Multiply-adds per matrix, below which copying costs more
 _MOST_TASKS = 256
 _MOST_PARTS = 16
 _SHORT_RUN = 64
-# In units of one vector multiply-add: copying a vector, and transposing one.
-_COPY, _TRANSPOSE = 3, 6
+# In units of one vector multiply-add: copying a vector, starting a run of them, transposing one, and what a
+# multiply-add loses to a vector that comes from far away.
+_COPY, _RUN, _TRANSPOSE, _SCATTERED = 4, 6, 6, 0.15
 
 
 class Box(NamedTuple):
@@ -38,16 +40,28 @@ class Box(NamedTuple):
     boxes: int  # In the group.
     size: int
     line: int  # The points of the parted axis and those inside it.
+    axis: int  # The parted one.
+    inner: int  # The points inside it.
+
+
+class Operand(NamedTuple):
+    """Where `tiles` reads an operand, and the stage that first copies it there, if one does."""
+
+    access: Instruction
+    steps: list[int]  # For each axis, innermost first: the number of boxes, and the elements from one to the next.
+    line_offsets: list[int]
+    depth_offsets: list[int]
+    copy: Stage | None
 
 
 class Product(NamedTuple):
-    """A contraction's plan. Its stages copy the rows' operand (unless None) and the columns', and finish the sums."""
+    """A contraction's plan."""
 
     dtype: np.dtype
     layout: Layout
-    stages: tuple[Stage | None, Stage, Stage]
-    in_place: Instruction | None  # The load of the rows' operand, if that needs no copy.
-    batch: list[tuple[int, int]]  # Its batch axes, innermost first: the extent and the stride.
+    streamed: Operand
+    packed: Operand
+    finish: Stage
     tasks: int
     scratch_bytes: int
 
@@ -71,7 +85,9 @@ def plan(kernel: Kernel, buffers: ExtraBuffers) -> tuple[Product, list[Kernel]] 
         return None
     kernel, after = _with_split_depth(kernel, options[0], buffers)
     first, second = kernel.body[kernel.find("dot")[0]].operands
-    plans = [_Plan(kernel, _groups(kernel, *pair)) for pair in ((first, second), (second, first))]
+    options = [_groups(kernel, first, second), _groups(kernel, second, first)]
+    plans = [_Plan(kernel, groups, False) for groups in options]
+    plans += [_Plan(kernel, groups, True) for groups in options if _columns_in_place(kernel, groups)]
     return min(plans, key=_Plan.cost).product(), after
 
 
@@ -117,58 +133,82 @@ def _with_split_depth(kernel: Kernel, groups: _Groups, buffers: ExtraBuffers) ->
 
 def _box(kernel: Kernel, axes: Sequence[int], most: int, unit: int = 1) -> Box:
     """Return a box of at most about `most` points, and if it can, of a multiple of `unit`."""
-    tiles, inside = dict.fromkeys(axes, 1), 1
-    for place, axis in reversed(list(enumerate(axes))):
-        extent = kernel.extents[axis]
-        if inside * extent > most or not place:
-            pieces = -(-extent // max(1, most // inside))
-            step = unit // math.gcd(unit, inside)
-            tile = -(-extent // pieces)
-            tiles[axis] = tile = min(extent, -(-tile // step) * step) if step <= tile else tile
-            return Box(tiles, kernel.size(axes[:place]) * -(-extent // tile), tile * inside, extent * inside)
-        tiles[axis], inside = extent, inside * extent
-    return Box(tiles, 1, 1, 1)
+    place = next(place for place in range(len(axes)) if kernel.size(axes[place + 1 :]) < max(most, 2))
+    extent, inner = kernel.extents[axes[place]], kernel.size(axes[place + 1 :])
+    tile, step = -(-extent // -(-extent // (most // inner))), unit // math.gcd(unit, inner)
+    tile = min(extent, -(-tile // step) * step) if step <= tile else tile
+    tiles = dict.fromkeys(axes[:place], 1) | {axes[place]: tile} | {a: kernel.extents[a] for a in axes[place + 1 :]}
+    return Box(tiles, kernel.size(axes[:place]) * -(-extent // tile), tile * inner, extent * inner, axes[place], inner)
 
 
-def _stride_of(kernel: Kernel, load: Instruction, axes: Sequence[int]) -> int | None:
-    """Return the one stride with which a load walks these axes, if it has one."""
-    unit, steps = load.at.strides[axes[-1]], contiguous_index(kernel, axes).strides
-    return unit if all(load.at.strides[axis] == unit * steps[axis] for axis in axes) else None
+def _is_plain(kernel: Kernel, number: int) -> bool:
+    step = kernel.body[number]
+    return step.operation == "load" and not step.operands and step.dtype == register_dtype(step.dtype)
+
+
+def _columns_in_place(kernel: Kernel, groups: _Groups) -> list[int]:
+    """Return the innermost column axes that lie in memory in their order, with gaps that are worth multiplying."""
+    if not (has_masks() and _is_plain(kernel, groups.packed)):
+        return []
+    axes, span = list[int](), 1
+    for axis in reversed(groups.columns):
+        if not span <= (stride := kernel.body[groups.packed].at.strides[axis]) <= 1.5 * kernel.size(axes):
+            break
+        axes, span = [axis, *axes], span + (kernel.extents[axis] - 1) * stride
+    return axes
+
+
+def _offsets(box: Box, strides: Sequence[int]) -> list[int]:
+    offsets = np.zeros(1, np.int64)
+    for axis, tile in box.tiles.items():
+        offsets = np.add.outer(offsets, strides[axis] * np.arange(tile)).ravel()
+    return list(offsets.tolist())
+
+
+def _dense(box: Box, unit: int = 1) -> dict[int, int]:
+    """Return the strides of a box whose points lie `unit` apart."""
+    return {axis: unit * math.prod(list(box.tiles.values())[place + 1 :]) for place, axis in enumerate(box.tiles)}
 
 
 class _Plan:
-    """The boxes and copies for one choice of the operand whose axes fill the lanes."""
+    """The boxes and copies for one choice of the operand whose axes fill the lanes, and of how it is read."""
 
-    def __init__(self, kernel: Kernel, groups: _Groups) -> None:
-        self.kernel, self.groups = kernel, groups
+    def __init__(self, kernel: Kernel, groups: _Groups, is_direct: bool) -> None:
+        self.kernel, self.groups, self.is_direct = kernel, groups, is_direct
         (self.dot,) = kernel.find("dot")
         self.dtype = register_dtype(kernel.body[self.dot].dtype)
         self.lanes = lanes_of(self.dtype)
-        load = kernel.body[groups.streamed]
-        is_plain = load.operation == "load" and not load.operands and load.dtype == self.dtype
-        self.row_stride = _stride_of(kernel, load, groups.rows) if is_plain else None
-        self.is_in_place = self.row_stride is not None and _stride_of(kernel, load, groups.depth) == 1
         self.rows_run = self._run(groups.streamed, groups.depth, groups.rows)
-        self.columns_run = self._run(groups.packed, groups.columns, groups.depth)
+        self.columns_run = groups.columns if is_direct else self._run(groups.packed, groups.columns, groups.depth)
         self.result_run = self._run(kernel.effects[-1], groups.columns, groups.rows)
+        # Elements that are a cache line apart along the depth are worth copying, if they are used often.
+        is_near = _strides(kernel, groups.streamed)[groups.depth[-1]] <= 4
+        is_used_once = kernel.size(groups.columns) <= self.lanes * most_vectors()
+        self.streams_in_place = _is_plain(kernel, groups.streamed) and (is_near or is_used_once)
         self.depth = _box(kernel, groups.depth, _DEPTH, self.lanes)
         self._choose_boxes()
+        self._end = 0
 
     def _run(self, number: int, usual: list[int], other: list[int]) -> list[int]:
         """Return the group along whose last axis a copy had best fill its lanes."""
-        strides = _strides(self.kernel, number)
+        return usual if self._copy_cost(number, usual) <= 2 * self._copy_cost(number, other) else other
 
-        def cost(axes: list[int]) -> float:
-            extent, stride = self.kernel.extents[axes[-1]], strides[axes[-1]]
-            return (stride if stride <= 4 else 16) / min(extent, self.lanes)
-
-        return usual if cost(usual) <= 2 * cost(other) else other
+    def _copy_cost(self, number: int, run: list[int]) -> float:
+        """Estimate the cost of one element of a copy."""
+        strides, length = _strides(self.kernel, number), 1
+        for axis in reversed(run):
+            if length > 1 and strides[axis] != length * strides[run[-1]]:
+                break
+            length *= self.kernel.extents[axis]
+        per_vector = _COPY * (max(strides[run[-1]], 1) if strides[run[-1]] <= 4 else 12)
+        return (per_vector * -(-length // self.lanes) + _RUN) / length
 
     def _choose_boxes(self) -> None:
         """Take the largest boxes that fit the cache, and halve them until all threads have work."""
         kernel, groups, panel = self.kernel, self.groups, self.lanes * most_vectors()
         cells, batches = _PANEL_BYTES // self.dtype.itemsize, kernel.size(groups.batch)
-        width = min(cells // max(self.depth.size, 128), kernel.size(groups.columns))
+        most = kernel.size(_columns_in_place(kernel, groups) if self.is_direct else groups.columns)
+        width = min(cells // max(self.depth.size, 128), most)
         height = min(cells // max(width, 128), kernel.size(groups.rows))
         threads = numba.config.NUMBA_NUM_THREADS  # Only the depth's boxes affect the bits, and those ignore it.
         while True:
@@ -176,108 +216,109 @@ class _Plan:
                 _box(kernel, groups.columns, width, panel),
                 _box(kernel, groups.rows, height, HEIGHTS[0]),
             )
-            self.steps = self.rows.size * -(-self.columns.size // self.lanes) * kernel.size(groups.depth)
+            own = kernel.body[groups.packed].at.strides
+            self.column_strides = {a: own[a] for a in groups.columns} if self.is_direct else _dense(self.columns)
+            self.span = 1 + sum(self.column_strides[axis] * (tile - 1) for axis, tile in self.columns.tiles.items())
+            self.steps = self.rows.size * -(-self.span // self.lanes) * kernel.size(groups.depth)
             self.boxes = batches * self.rows.boxes * self.columns.boxes
-            is_even = self.boxes % threads == 0 or self.boxes >= 8 * threads
-            if is_even or self.steps < 2 * _TASK_STEPS:
+            if self.boxes % threads == 0 or self.boxes >= 8 * threads or self.steps < 2 * _TASK_STEPS:
                 return
-            # Parting the rows repeats the copy of the columns' operand, and the other way round.
-            if width >= 2 * panel and (self.is_in_place or width >= height):
+            # Parting the rows repeats the reading of the columns' operand, and the other way round.
+            if width >= 2 * panel and width >= height / (4 if self.streams_in_place else 1):
                 width = -(-min(width, self.columns.size) // 2)
             elif height >= 4 * HEIGHTS[0]:
                 height = -(-min(height, self.rows.size) // 2)
             else:
                 return
 
-    def _copy_cost(self, number: int, run: list[int]) -> float:
-        """Estimate the cost of one element of a copy."""
-        stride = _strides(self.kernel, number)[run[-1]]
-        length = self.kernel.size(run) if number in self.kernel.effects else self.kernel.extents[run[-1]]
-        return _COPY * (max(stride, 1) if stride <= 4 else 12) * -(-length // self.lanes) / length
-
     def cost(self) -> float:
         """Estimate the time, in vector multiply-adds."""
         groups, (rows, columns, depth) = self.groups, map(self.kernel.size, self.groups[3:])
-        vectors, transposing = -(-self.columns.size // self.lanes), _TRANSPOSE / self.lanes
+        transposing, result = _TRANSPOSE / self.lanes, self.kernel.effects[-1]
         # With one vector in a row, the loads outnumber the multiply-adds.
-        multiplying = self.columns.boxes * max(vectors, 1.3) * rows * depth
-        of_rows = 0 if self.is_in_place else self._copy_cost(groups.streamed, self.rows_run)
+        multiplying = self.columns.boxes * max(-(-self.span // self.lanes), 1.3) * rows
+        of_rows = 0 if self.streams_in_place else self._copy_cost(groups.streamed, self.rows_run)
         of_columns = self._copy_cost(groups.packed, self.columns_run) + transposing * (self.columns_run is groups.depth)
-        of_sums = self._copy_cost(self.kernel.effects[-1], self.result_run) + transposing * (
-            self.result_run is groups.rows
-        )
+        if self.is_direct:  # Each register tile reads the columns again, from lines that may share a cache set.
+            is_scattered = _strides(self.kernel, groups.packed)[groups.depth[-1]] * self.dtype.itemsize > 256
+            of_columns = is_scattered * _SCATTERED * self.rows.size / self.lanes
+        of_sums = self._copy_cost(result, self.result_run) + transposing * (self.result_run is groups.rows)
         copying = of_rows * rows * self.columns.boxes + of_columns * columns * self.rows.boxes
-        return multiplying + copying * depth + of_sums * rows * columns
+        return (multiplying + copying) * depth + of_sums * rows * columns
 
-    def _pitch(self, size: int) -> int:
-        """Return the elements from one line of a box to the next: an odd number of vectors, to use all cache sets."""
-        return (-(-size // self.lanes) | 1) * self.lanes
+    def _region(self, lines: int, length: int) -> tuple[int, int]:
+        """Reserve scratch memory, and return its place and pitch: an odd number of vectors, to use all cache sets."""
+        start, pitch = self._end, (-(-length // self.lanes) | 1) * self.lanes
+        self._end += align(pitch * -(-lines // self.lanes) * self.lanes * self.dtype.itemsize) // self.dtype.itemsize
+        return start, pitch
+
+    def _cell(self, place: int, strides: dict[int, int]) -> Instruction:
+        # A task stands at one point of a batch axis. Without a stride there, only the first point would store.
+        known = dict.fromkeys(self.groups.batch, -1) | strides
+        return Instruction(
+            "load", self.dtype, (), LOCAL, Index(place, tuple(known.get(a, 0) for a in range(len(self.kernel.extents))))
+        )
 
     def product(self) -> Product:
         """Lay out the scratch memory, and build the stages."""
-        groups, rows, columns, depth = self.groups, self.rows, self.columns, self.depth
-        end = 0
-
-        def region(lines: Box, line: Box) -> tuple[int, int]:
-            nonlocal end
-            start, pitch = end, self._pitch(line.size)
-            end += align(pitch * -(-lines.size // self.lanes) * self.lanes * self.dtype.itemsize) // self.dtype.itemsize
-            return start, pitch
-
-        panel, sums = region(depth, columns), region(rows, columns)
-        raw = region(columns, depth) if self.columns_run is groups.depth else (0, 0)
-        turned = region(columns, rows) if self.result_run is groups.rows else (0, 0)
-        load, copy_rows = self.kernel.body[groups.streamed], None
-        if self.is_in_place:
-            streamed = 0, self.row_stride or 0, 1
-        elif self.rows_run is groups.depth:
-            streamed = *(place := region(rows, depth)), 1
-            copy_rows = self._stage(groups.streamed, (groups.rows, groups.depth), rows, depth, place)
+        kernel, groups, rows, columns, depth = self.kernel, self.groups, self.rows, self.columns, self.depth
+        left, right, none = kernel.body[groups.streamed], kernel.body[groups.packed], (0, 0)
+        copy_rows = copy_columns = None
+        if not self.streams_in_place:
+            lines, line = (rows, depth) if self.rows_run is groups.depth else (depth, rows)
+            place, pitch = self._region(lines.size, line.size)
+            left = self._cell(place, _dense(lines, pitch) | _dense(line))
+            copy_rows = self._stage(groups.streamed, left, rows, depth)
+        panel = none if self.is_direct else self._region(depth.size, columns.size)
+        raw = self._region(columns.size, depth.size) if self.columns_run is groups.depth else none
+        if not self.is_direct:
+            right = self._cell(panel[0], _dense(depth, panel[1]) | _dense(columns))
+            target = self._cell(raw[0], _dense(columns, raw[1]) | _dense(depth)) if raw[1] else right
+            copy_columns = self._stage(groups.packed, target, columns, depth)
+        sums = self._region(rows.size, self.span)
+        turned = self._region(self.span, rows.size) if self.result_run is groups.rows else none
+        if turned[1]:
+            result = self._cell(
+                turned[0], {a: step * turned[1] for a, step in self.column_strides.items()} | _dense(rows)
+            )
         else:
-            place = region(depth, rows)
-            streamed = place[0], 1, place[1]
-            copy_rows = self._stage(groups.streamed, (groups.rows, groups.depth), depth, rows, place)
-        lines = (columns, depth, raw) if raw[1] else (depth, columns, panel)
-        copy_columns = self._stage(groups.packed, (groups.columns, groups.depth), *lines)
-        finish = self._stage(
-            None, (groups.rows, groups.columns), *((columns, rows, turned) if turned[1] else (rows, columns, sums))
-        )
-        share = max(1, _TASK_STEPS // self.steps, self.boxes // _MOST_TASKS)
-        layout = Layout(share, self.boxes, *rows[1:], *columns[1:], *depth[1:], *streamed, *panel, *raw, *sums, *turned)
-        batch = (
-            [(self.kernel.extents[a], load.at.strides[a]) for a in reversed(groups.batch)] if self.is_in_place else []
-        )
-        stages, scratch_bytes = (copy_rows, copy_columns, finish), end * self.dtype.itemsize
-        in_place = load if self.is_in_place else None
-        return Product(self.dtype, layout, stages, in_place, batch, -(-self.boxes // share), scratch_bytes)
+            result = self._cell(sums[0], _dense(rows, sums[1]) | self.column_strides)
+        finish = self._stage(None, result, rows, columns)
 
-    def _stage(
-        self, operand: int | None, groups: tuple[list[int], list[int]], lines: Box, line: Box, place: tuple[int, int]
-    ) -> Stage:
+        parted = columns.size // columns.inner - 1
+        step = self.column_strides[columns.axis]
+        spacing = columns.inner, self.span - parted * step, step
+        share = max(1, _TASK_STEPS // self.steps, self.boxes // _MOST_TASKS)
+        layout = Layout(
+            share, self.boxes, *rows[1:4], *columns[1:4], *depth[1:4], *spacing, *panel, *raw, *sums, *turned
+        )
+        operands = self._operand(left, rows, copy_rows), self._operand(right, columns, copy_columns)
+        return Product(self.dtype, layout, *operands, finish, -(-self.boxes // share), self._end * self.dtype.itemsize)
+
+    def _operand(self, access: Instruction, box: Box, copy: Stage | None) -> Operand:
+        tiles, strides = dict.fromkeys(self.groups.batch, 1) | box.tiles | self.depth.tiles, access.at.strides
+        steps = [
+            (-(-self.kernel.extents[axis] // tile), tile * strides[axis]) for axis, tile in reversed(tiles.items())
+        ]
+        words = [] if copy else [word for pair in steps if pair[0] > 1 for word in pair]
+        return Operand(access, words, _offsets(box, strides), _offsets(self.depth, strides), copy)
+
+    def _stage(self, operand: int | None, cell: Instruction, first: Box, second: Box) -> Stage:
         """Return the nest that copies a box of an operand to scratch memory, or else that finishes the sums there."""
         kernel, builder = self.kernel, BodyBuilder()
-        strides = [0] * len(kernel.extents)
-        for box, stride in ((line, 1), (lines, place[1])):
-            for axis in reversed(box.tiles):
-                strides[axis], stride = stride, stride * box.tiles[axis]
-        for axis in self.groups.batch:
-            strides[axis] = -1  # A task stands at one point of it. Without a stride, only the first would store.
-        cell = Instruction("load", self.dtype, (), LOCAL, Index(place[0], tuple(strides)))
         if operand is None:
             total = builder.add(Instruction("cast", kernel.body[self.dot].dtype, (builder.add(cell),)))
             builder.copy(kernel, kernel.needed_by(kernel.effects, [self.dot]), {self.dot: total})
         else:
             value = builder.copy(kernel, kernel.needed_by([operand]), {})[operand]
-            builder.add(
-                cell._replace(operation="store", operands=(builder.add(Instruction("cast", self.dtype, (value,))),))
-            )
-        axes = [*self.groups.batch, *groups[0], *groups[1]]
-        tiles = [{**lines.tiles, **line.tiles}.get(axis, 1) for axis in axes]
-        nest = coalesce(with_axes(builder.finish(kernel.extents), axes), tiles)
+            widened = builder.add(Instruction("cast", self.dtype, (value,)))
+            builder.add(cell._replace(operation="store", operands=(widened,)))
+        by_axis = dict.fromkeys(self.groups.batch, 1) | first.tiles | second.tiles
+        tiles = list(by_axis.values())
+        nest = coalesce(with_axes(builder.finish(kernel.extents), list(by_axis)), tiles)
         (local,) = (step for step in nest.body if step.buffer == LOCAL)
         vector = max(axis for axis, stride in enumerate(local.at.strides) if stride == 1)
-        order = sorted(range(len(tiles)), key=lambda axis: (tiles[axis] > 1, axis == vector))
-        longest = max(order, key=lambda axis: tiles[axis] * (axis != vector))
-        if tiles[vector] <= _SHORT_RUN and longest != vector:  # Its mask is then worked out once for many runs.
-            order.append(order.pop(order.index(longest)))
+        order = sorted(range(len(tiles)), key=lambda axis: (tiles[axis] > 1, -local.at.strides[axis], axis == vector))
+        if tiles[vector] <= _SHORT_RUN and len(order) > 1 and tiles[order[-2]] > 4:
+            order[-2:] = order[-1], order[-2]  # Its mask is then worked out once for many runs.
         return Stage(nest, Schedule(tuple(order), (), vector, native_lanes(nest)), tuple(tiles))

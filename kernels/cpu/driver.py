@@ -1,11 +1,17 @@
 """The one Numba function that runs a whole plan, on all cores and without the GIL.
 
-A plan is a table of 64-bit words. Its header holds the offsets into the workspace of the task counters
-and of the workers' scratch memory, and the scratch bytes per worker. Each row after that holds its own
-length, a function's address, a task count, and the function's arguments.
+A plan is a table of 64-bit words. Its header holds the offsets into the workspace of the counters and of the
+workers' scratch memory, the scratch bytes per worker, and the address of a function that yields the core.
+Each row after that holds its own length, a function's address, a task count, and the function's arguments.
+
+The threads meet once, for the whole table. A row starts when the tasks before it are done, whoever did them,
+so a thread that the system has put aside holds up nobody.
 """
 
 import contextlib
+import ctypes
+import os
+import platform
 from typing import Any
 
 import numba
@@ -14,9 +20,13 @@ from numba.extending import intrinsic
 
 from . import native
 from .memory import ALIGNMENT
+from .vector import call
 
-HEADER_WORDS = 3
+HEADER_WORDS = 4
+_PATIENCE = 2000  # Looks at a counter before a waiting thread offers its core to others.
 ROW_WORDS = 3
+
+YIELD = ctypes.cast(ctypes.CDLL(None).sched_yield, ctypes.c_void_p).value if os.name == "posix" else 0
 
 _WORD = ir.IntType(64)
 _POINTER = ir.PointerType()
@@ -46,11 +56,38 @@ def _write(_: Any, address: Any, word: Any) -> Any:
 
 
 @intrinsic
-def _claim(_: Any, address: Any) -> Any:
+def _look(_: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.atomic_rmw("add", builder.inttoptr(values[0], _WORD.as_pointer()), _WORD(1), "monotonic")
+        return builder.load_atomic(builder.inttoptr(values[0], _WORD.as_pointer()), "acquire", 8)
 
     return numba.int64(numba.int64), emit
+
+
+@intrinsic
+def _add(_: Any, address: Any, count: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.atomic_rmw("add", builder.inttoptr(values[0], _WORD.as_pointer()), values[1], "release")
+
+    return numba.int64(numba.int64, numba.int64), emit
+
+
+@intrinsic
+def _swap(_: Any, address: Any, old: Any, new: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = builder.inttoptr(values[0], _WORD.as_pointer())
+        return builder.extract_value(builder.cmpxchg(pointer, values[1], values[2], "monotonic", "monotonic"), 1)
+
+    return numba.boolean(*[numba.int64] * 3), emit
+
+
+@intrinsic
+def _pause(_: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if platform.machine() in ("x86_64", "AMD64"):
+            call(builder, "llvm.x86.sse2.pause", ir.VoidType())
+        return context.get_dummy_value()
+
+    return numba.void(), emit
 
 
 @intrinsic
@@ -63,38 +100,56 @@ def _call(_: Any, function: Any, arguments: Any, arrays: Any, scratch: Any, task
     return numba.void(*[numba.int64] * 5), emit
 
 
+@numba.njit(nogil=True, error_model="numpy")
+def _work(table: int, row: int, end: int, workspace: int, worker: int, workers: int) -> None:
+    done, scratch = workspace + _read(table), workspace + _read(table + 8) + worker * _read(table + 16)
+    start = 0
+    while row < end:
+        looks = 0
+        while _look(done) < start:
+            looks += 1
+            _pause()
+            if looks > _PATIENCE and _read(table + 24):
+                _call(_read(table + 24), looks, looks, looks, looks)  # It ignores its arguments.
+        # A worker starts on its own share, which keeps its data in its own cache from one kernel
+        # to the next, and then helps the others.
+        tasks, finished = _read(row + 16), 0
+        for turn in range(workers):
+            owner = (worker + turn) % workers
+            counter, lowest = done + ALIGNMENT * (owner + 1), start + (tasks * owner + workers - 1) // workers
+            while True:
+                seen = _look(counter)
+                task = seen if seen > lowest else lowest
+                if task >= start + (tasks * (owner + 1) + workers - 1) // workers:
+                    break
+                if _swap(counter, seen, task + 1):
+                    _call(_read(row + 8), row + 8 * ROW_WORDS, workspace, scratch, task - start)
+                    finished += 1
+        if finished:
+            _add(done, finished)
+        row, start = row + 8 * _read(row), start + tasks
+
+
 @numba.njit(parallel=True, nogil=True, error_model="numpy")
 def _run(table: int, end: int, arrays: int, count: int, workers: int) -> None:
     # The last array is the workspace, which starts with room for every array's address.
     workspace = _read(_read(arrays + _TUPLE_ITEMS + 8 * (count - 1)) + _ARRAY_DATA)
     for number in range(count):
         _write(workspace + 8 * number, _read(_read(arrays + _TUPLE_ITEMS + 8 * number) + _ARRAY_DATA))
-    counters = workspace + _read(table)
     scratch = workspace + _read(table + 8)
-    scratch_bytes = _read(table + 16)
-    row = table + 8 * HEADER_WORDS
-    while row < end:
-        function = _read(row + 8)
-        tasks = _read(row + 16)
-        arguments = row + 8 * ROW_WORDS
-        team = min(workers, tasks)
-        if team == 1:
-            for task in range(tasks):
-                _call(function, arguments, workspace, scratch, task)
-        else:
-            for member in range(team):
-                _write(counters + ALIGNMENT * member, tasks * member // team)
-            # A worker starts on its own share, which keeps its data in its own cache from one kernel
-            # to the next, and then helps the others, since `prange` alone would leave it idle.
-            for unsigned in numba.prange(team):
-                worker = numba.int64(unsigned)
-                for turn in range(team):
-                    owner = (worker + turn) % team
-                    claimed = _claim(counters + ALIGNMENT * owner)
-                    while claimed < tasks * (owner + 1) // team:
-                        _call(function, arguments, workspace, scratch + worker * scratch_bytes, claimed)
-                        claimed = _claim(counters + ALIGNMENT * owner)
-        row += 8 * _read(row)
+    first = table + 8 * HEADER_WORDS
+    while first < end and (workers == 1 or _read(first + 16) == 1):
+        for task in range(_read(first + 16)):
+            _call(_read(first + 8), first + 8 * ROW_WORDS, workspace, scratch, task)
+        first += 8 * _read(first)
+    if first == end:
+        return
+    # Tasks are numbered through the table. One counter says how many are done, and one per worker which is next.
+    done = workspace + _read(table)
+    for number in range(workers + 1):
+        _write(done + ALIGNMENT * number, 0)
+    for worker in numba.prange(workers):
+        _work(table, first, end, workspace, numba.int64(worker), workers)
 
 
 with contextlib.suppress(RuntimeError):  # Numba found no folder that it can write.

@@ -1,5 +1,6 @@
 """A list of launches, compiled or fetched from the cache, and run by one native call."""
 
+import itertools
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from ..counters import counters
 from ..language import Kernel, Launch, Routine
 from ..rewrite import ExtraBuffers
 from . import FIRST_PROCESS, contraction, driver, memory, native, nest, routines, tiles
-from .schedule import stages_of
+from .schedule import Stage, stages_of
 from .template import Template, arguments_of, template_of
 
 _PAGE = 4096
@@ -82,17 +83,24 @@ def _rows(kernel: Kernel | Routine, buffers: list[tuple[int, int]], spare: tuple
 
 
 def _product_row(product: contraction.Product, buffers: list[tuple[int, int]]) -> _Row:
-    """Lay out the arguments that `tiles.Layout` describes. Each stage is compiled apart, since many share it."""
-    load = product.in_place
-    array, start = buffers[load.buffer] if load else (0, 0)
-    start += load.at.offset * load.dtype.itemsize if load else 0
-    stages: list[int] = []
-    rest = [array, start, len(product.batch), *(word for axis in product.batch for word in axis)]
-    for stage in product.stages:
-        stages += _code_for((template_of(stage),))[0].address if stage else 0, tiles.IN_PLACE_SLOT + len(rest)
-        rest += arguments_of(stage, buffers) if stage else []
+    """Lay out the arguments that `tiles` describes. Each stage is compiled apart, since many products share it."""
+
+    def of_stage(stage: Stage | None) -> list[int]:
+        return [_code_for((template_of(stage),))[0].address, *arguments_of(stage, buffers)] if stage else [0]
+
+    def of_operand(operand: contraction.Operand) -> list[int]:
+        access = operand.access
+        array, start = (-1, 0) if operand.copy else buffers[access.buffer]
+        return [array, start + access.at.offset * access.dtype.itemsize, len(operand.steps) // 2, *operand.steps]
+
+    left, right = product.streamed, product.packed
+    stages, tables = map(of_stage, (left.copy, right.copy, product.finish)), (left.line_offsets, left.depth_offsets)
+    parts = tiles.Slots._make([*stages, of_operand(left), of_operand(right), *tables, right.depth_offsets])
+    slots = itertools.accumulate(map(len, parts[:-1]), initial=len(product.layout) + len(parts))
     (code,) = _code_for((tiles.Template(product.dtype),))
-    return _Row(code.address, product.tasks, [*product.layout, *stages, *rest], code.scratch_bytes(product))
+    return _Row(
+        code.address, product.tasks, [*product.layout, *slots, *itertools.chain(*parts)], code.scratch_bytes(product)
+    )
 
 
 # The `workqueue` layer aborts the process if two threads enter it at once.
@@ -118,10 +126,10 @@ class Program:
                 rows += driver.ROW_WORDS + len(row.arguments), row.address, row.tasks, *row.arguments
                 scratch_bytes = max(scratch_bytes, row.scratch_bytes)
                 self._workers = max(self._workers, min(row.tasks, numba.config.NUMBA_NUM_THREADS))
-        scratch = end + memory.ALIGNMENT * self._workers
+        scratch = end + memory.ALIGNMENT * (self._workers + 1)
         scratch_bytes = memory.align(scratch_bytes) + _PAGE  # Or one worker's prefetcher takes the next one's lines.
         self._workspace_bytes = scratch + scratch_bytes * self._workers
-        self._table = np.array([end, scratch, scratch_bytes, *rows], np.int64)
+        self._table = np.array([end, scratch, scratch_bytes, driver.YIELD, *rows], np.int64)
         self._start = self._table.ctypes.data
         self._end = self._start + self._table.nbytes
 

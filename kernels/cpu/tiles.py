@@ -1,5 +1,6 @@
 """The one function per dtype that runs every contraction's tasks: its tiles of sums in registers, and its loops."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -23,8 +24,7 @@ class Template(NamedTuple):
 class Layout(NamedTuple):
     """A task's first arguments. Places and pitches count elements of scratch memory.
 
-    After them come the address and the first argument's slot of each of the three stages; then, for a rows'
-    operand that is read in place, its array, its offset in bytes, the number of its batch axes, and those.
+    A group's boxes have `size` points, but for the last of each `line`.
     """
 
     share: Any  # The boxes that one task takes.
@@ -38,10 +38,12 @@ class Layout(NamedTuple):
     depth_boxes: Any
     depth_size: Any
     depth_line: Any
-    streamed: Any
-    streamed_row_step: Any
-    streamed_depth_step: Any
-    panel: Any  # The columns' operand, as (depth, columns).
+    # Columns may lie with gaps between them, which are multiplied along. The first `inner` take up `inner_span`
+    # places, and each such run starts `outer_step` places after the one before.
+    inner: Any
+    inner_span: Any
+    outer_step: Any
+    panel: Any  # Where a copy of the columns' operand is, as (depth, columns).
     panel_pitch: Any
     raw: Any  # If its pitch is not 0, that operand is first copied here as (columns, depth).
     raw_pitch: Any
@@ -51,8 +53,22 @@ class Layout(NamedTuple):
     turned_pitch: Any
 
 
-STAGES_SLOT = len(Layout._fields)
-IN_PLACE_SLOT = STAGES_SLOT + 6
+class Slots(NamedTuple):
+    """The arguments after the `Layout`: where each further part starts."""
+
+    copy_rows: Any  # Each of three stages: its function's address or 0, and then its arguments.
+    copy_columns: Any
+    finish: Any
+    streamed: Any  # Each operand: its array or -1 for scratch memory, its offset in bytes, and the number of
+    packed: Any  # its axes; then for each, innermost first, the number of boxes and the elements between them.
+    row_offsets: Any  # The place of each point of a box, from that of the box's first.
+    streamed_depth_offsets: Any
+    packed_depth_offsets: Any
+
+
+def has_masks() -> bool:
+    """Tell whether a load can cheaply stop short, as it must to read the columns' operand in place."""
+    return host().vector_bytes >= 32
 
 
 def lanes_of(dtype: np.dtype) -> int:
@@ -75,6 +91,14 @@ def emit(function: ir.Function, template: Template) -> None:
     _Task(function, template.product_of).emit()
 
 
+class _Block(NamedTuple):
+    left: ir.Value
+    right: ir.Value
+    sums: ir.Value
+    depth: ir.Value
+    adds: ir.Value  # Whether the sums hold an earlier part of the depth.
+
+
 class _Task:
     def __init__(self, function: ir.Function, dtype: np.dtype) -> None:
         self.dtype, self.lanes = dtype, lanes_of(dtype)
@@ -82,14 +106,17 @@ class _Task:
         self.arguments, self.arrays, self.scratch, self.task = function.args
         builder.branch(start := builder.append_basic_block("start"))
         builder.position_at_end(start)
-        self.layout = Layout(*(self._word(WORD(slot)) for slot in range(STAGES_SLOT)))
+        words = map(self._word, map(WORD, itertools.count()))
+        self.layout = Layout(*itertools.islice(words, len(Layout._fields)))
+        self.slots = Slots(*itertools.islice(words, len(Slots._fields)))
         self.zero = Vector.constant(builder, 0, dtype, self.lanes)
 
-    def _slot(self, slot: ir.Value) -> ir.Value:
+    def _address_of(self, slot: ir.Value, further: ir.Value | int = 0) -> ir.Value:
+        slot = self.builder.add(slot, WORD(further) if isinstance(further, int) else further)
         return self.builder.gep(self.arguments, [slot], source_etype=WORD)
 
-    def _word(self, slot: ir.Value) -> ir.Value:
-        return self.builder.load(self._slot(slot), typ=WORD)
+    def _word(self, slot: ir.Value, further: ir.Value | int = 0) -> ir.Value:
+        return self.builder.load(self._address_of(slot, further), typ=WORD)
 
     def _moved(self, address: ir.Value, *terms: ir.Value | tuple[ir.Value, ir.Value]) -> ir.Value:
         """Return an address some elements further on. A pair stands for its product."""
@@ -104,24 +131,15 @@ class _Task:
     def _is_set(self, word: ir.Value) -> ir.Value:
         return self.builder.icmp_signed("!=", word, WORD(0))
 
-    def _run_stage(self, number: int, batch: ir.Value, *places: tuple[ir.Value, ir.Value]) -> None:
-        """Run a stage's nest on one box, given the number of that in each of two groups and how many those have."""
-        builder, task = self.builder, batch
-        for box, count in places:
-            task = builder.add(builder.mul(task, count), box)
-        address, slot = (self._word(WORD(STAGES_SLOT + 2 * number + part)) for part in range(2))
-        with builder.if_then(self._is_set(address)):
-            function = builder.inttoptr(address, KERNEL_TYPE.as_pointer())
-            builder.call(function, [self._slot(slot), self.arrays, self.scratch, task])
+    def _run_stage(self, slot: ir.Value, box: ir.Value) -> None:
+        with self.builder.if_then(self._is_set(address := self._word(slot))):
+            function = self.builder.inttoptr(address, KERNEL_TYPE.as_pointer())
+            self.builder.call(function, [self._address_of(slot, 1), self.arrays, self.scratch, box])
 
-    def _span(self, box: ir.Value, size: ir.Value, line: ir.Value) -> tuple[ir.Value, ir.Value]:
-        """Return a box's first point in its group, and how many it has."""
+    def _points(self, box: ir.Value, size: ir.Value, line: ir.Value) -> ir.Value:
         builder = self.builder
         per_line = builder.udiv(builder.add(line, builder.sub(size, WORD(1))), size)
-        start = builder.mul(builder.urem(box, per_line), size)
-        return builder.add(builder.mul(builder.udiv(box, per_line), line), start), least(
-            builder, size, builder.sub(line, start)
-        )
+        return least(builder, size, builder.sub(line, builder.mul(builder.urem(box, per_line), size)))
 
     def emit(self) -> None:
         builder, at = self.builder, self.layout
@@ -132,38 +150,46 @@ class _Task:
         builder.ret_void()
 
     def _box(self, batch: ir.Value, row_box: ir.Value, column_box: ir.Value) -> None:
-        builder, at = self.builder, self.layout
-        first_row, rows = self._span(row_box, at.row_size, at.row_line)
-        _, columns = self._span(column_box, at.column_size, at.column_line)
-        panel, sums = self._moved(self.scratch, at.panel), self._moved(self.scratch, at.sums)
-        is_copied = self._is_set(self._word(WORD(STAGES_SLOT)))
-        matrix = self._moved(self._matrix_in_place(batch), (first_row, at.streamed_row_step))
-        with loop(builder, WORD(0), at.depth_boxes) as depth_box:
-            first_step, depth = self._span(depth_box, at.depth_size, at.depth_line)
-            self._run_stage(0, batch, (row_box, at.row_boxes), (depth_box, at.depth_boxes))
-            self._run_stage(1, batch, (column_box, at.column_boxes), (depth_box, at.depth_boxes))
-            self._transpose(self._moved(self.scratch, at.raw), at.raw_pitch, panel, at.panel_pitch, columns, depth)
-            self._clear_spare_lanes(panel, depth, columns)
-            streamed = builder.select(
-                is_copied, self._moved(self.scratch, at.streamed), self._moved(matrix, first_step)
-            )
-            self._multiply(streamed, panel, sums, rows, columns, depth, self._is_set(depth_box))
-        self._transpose(sums, at.sums_pitch, self._moved(self.scratch, at.turned), at.turned_pitch, rows, columns)
-        self._run_stage(2, batch, (row_box, at.row_boxes), (column_box, at.column_boxes))
+        builder, at, slots = self.builder, self.layout, self.slots
 
-    def _matrix_in_place(self, batch: ir.Value) -> ir.Value:
+        def nested(outer: ir.Value, count: ir.Value, inner: ir.Value) -> ir.Value:
+            return builder.add(builder.mul(outer, count), inner)
+
+        rows, columns = (
+            self._points(row_box, at.row_size, at.row_line),
+            self._points(column_box, at.column_size, at.column_line),
+        )
+        span = nested(builder.sub(builder.udiv(columns, at.inner), WORD(1)), at.outer_step, at.inner_span)
+        of_rows, of_columns = nested(batch, at.row_boxes, row_box), nested(batch, at.column_boxes, column_box)
+        raw, panel, sums, turned = (
+            self._moved(self.scratch, place) for place in (at.raw, at.panel, at.sums, at.turned)
+        )
+        with loop(builder, WORD(0), at.depth_boxes) as depth_box:
+            depth = self._points(depth_box, at.depth_size, at.depth_line)
+            left, right = (nested(box, at.depth_boxes, depth_box) for box in (of_rows, of_columns))
+            self._run_stage(slots.copy_rows, left)
+            self._run_stage(slots.copy_columns, right)
+            self._transpose(raw, at.raw_pitch, panel, at.panel_pitch, columns, depth)
+            corners = self._corner(slots.streamed, left), self._corner(slots.packed, right)
+            self._multiply(_Block(*corners, sums, depth, self._is_set(depth_box)), rows, span)
+        self._transpose(sums, at.sums_pitch, turned, at.turned_pitch, rows, span)
+        self._run_stage(slots.finish, nested(of_rows, at.column_boxes, column_box))
+
+    def _corner(self, slot: ir.Value, box: ir.Value) -> ir.Value:
+        """Return the address of the first element of an operand's box."""
         builder, left, offset = self.builder, variable(self.builder, WORD), variable(self.builder, WORD)
-        array, start, count = (self._word(WORD(IN_PLACE_SLOT + part)) for part in range(3))
-        builder.store(batch, left)
+        array, start, count = (self._word(slot, part) for part in range(3))
+        builder.store(box, left)
         builder.store(WORD(0), offset)
-        with loop(builder, WORD(0), builder.add(count, count), 2) as pair:
-            extent, stride = (self._word(builder.add(pair, WORD(IN_PLACE_SLOT + part))) for part in (3, 4))
-            number = builder.load(left, typ=WORD)
-            builder.store(builder.udiv(number, extent), left)
+        with loop(builder, slot, builder.add(slot, builder.add(count, count)), 2) as pair:
+            boxes, step, number = self._word(pair, 3), self._word(pair, 4), builder.load(left, typ=WORD)
+            builder.store(builder.udiv(number, boxes), left)
             builder.store(
-                builder.add(builder.load(offset, typ=WORD), builder.mul(builder.urem(number, extent), stride)), offset
+                builder.add(builder.load(offset, typ=WORD), builder.mul(builder.urem(number, boxes), step)), offset
             )
-        base = builder.load(builder.gep(self.arrays, [array], source_etype=WORD), typ=POINTER)
+        is_local = builder.icmp_signed("<", array, WORD(0))
+        entry = builder.gep(self.arrays, [builder.select(is_local, WORD(0), array)], source_etype=WORD)
+        base = builder.select(is_local, self.scratch, builder.load(entry, typ=POINTER))
         return self._moved(builder.gep(base, [start], source_etype=BYTE), builder.load(offset, typ=WORD))
 
     def _transpose(
@@ -188,71 +214,41 @@ class _Task:
                 for number, vector in enumerate(block):
                     self._vector(corner, (WORD(number), new_pitch)).store(vector)
 
-    def _clear_spare_lanes(self, panel: ir.Value, depth: ir.Value, columns: ir.Value) -> None:
-        """Zero the lanes after the last column, where leftovers could be subnormal numbers, which are slow."""
-        builder = self.builder
-        used = builder.and_(columns, WORD(self.lanes - 1))
-        count = Vector.of_scalar(builder, builder.trunc(used, element_type(INT32)), INT32)
-        is_used = Vector.lane_numbers(builder, INT32, self.lanes) < count
-        with builder.if_then(self._is_set(used)), loop(builder, WORD(0), depth) as step:
-            cell = self._vector(panel, (step, self.layout.panel_pitch), builder.sub(columns, used))
-            cell.store(is_used.select(cell.load(), 0))
-
-    def _multiply(
-        self,
-        streamed: ir.Value,
-        panel: ir.Value,
-        sums: ir.Value,
-        rows: ir.Value,
-        columns: ir.Value,
-        depth: ir.Value,
-        adds: ir.Value,
-    ) -> None:
-        """Set the sums to the product, or add it to them. A few rows stay in cache while the panel streams past."""
-        builder, at, widest, row = self.builder, self.layout, most_vectors(), WORD(0)
-        vectors = builder.udiv(builder.add(columns, WORD(self.lanes - 1)), WORD(self.lanes))
+    def _multiply(self, block: _Block, rows: ir.Value, span: ir.Value) -> None:
+        """Set the sums to the product, or add it to them. A few rows stay in cache while the columns stream past."""
+        builder, widest, row = self.builder, most_vectors(), WORD(0)
         for height in HEIGHTS:
             stop = builder.sub(rows, builder.urem(builder.sub(rows, row), WORD(height)))
-            with loop(builder, row, stop, height) as top, loop(builder, WORD(0), vectors, widest) as first:
-                column, width = (
-                    builder.mul(first, WORD(self.lanes)),
-                    least(builder, builder.sub(vectors, first), WORD(widest)),
-                )
-                left, right = self._moved(streamed, (top, at.streamed_row_step)), self._moved(panel, column)
-                result = self._moved(sums, (top, at.sums_pitch), column)
-                for count in range(1, widest + 1):
-                    with builder.if_then(builder.icmp_signed("==", width, WORD(count))):
-                        self._tile(left, right, result, height, count, depth, adds)
+            with loop(builder, row, stop, height) as top, loop(builder, WORD(0), span, widest * self.lanes) as column:
+                columns = least(builder, builder.sub(span, column), WORD(widest * self.lanes))
+                whole = builder.udiv(builder.sub(columns, WORD(1)), WORD(self.lanes))
+                in_last = builder.trunc(builder.sub(columns, builder.mul(whole, WORD(self.lanes))), element_type(INT32))
+                mask = Vector.lane_numbers(builder, INT32, self.lanes) < Vector.of_scalar(builder, in_last, INT32)
+                offsets = [self._word(builder.add(self.slots.row_offsets, top), below) for below in range(height)]
+                lefts = [self._moved(block.left, offset) for offset in offsets]
+                sums = self._moved(block.sums, (top, self.layout.sums_pitch), column)
+                tile = block._replace(right=self._moved(block.right, column), sums=sums)
+                for width in range(1, widest + 1):
+                    with builder.if_then(builder.icmp_signed("==", whole, WORD(width - 1))):
+                        self._tile(tile, lefts, [*[None] * (width - 1), mask if has_masks() else None])
             row = stop
 
-    def _tile(
-        self,
-        left: ir.Value,
-        right: ir.Value,
-        result: ir.Value,
-        height: int,
-        width: int,
-        depth: ir.Value,
-        adds: ir.Value,
-    ) -> None:
-        builder, at = self.builder, self.layout
-        cells = [[Access.holding(self.zero) for _ in range(width)] for _ in range(height)]
-        rows = [self._moved(left, (WORD(row), at.streamed_row_step)) for row in range(height)]
-        with loop(builder, WORD(0), depth) as step:
-            line = self._moved(right, (step, at.panel_pitch))
-            vectors = [self._vector(line, WORD(number * self.lanes)).load() for number in range(width)]
-            for row, totals in zip(rows, cells, strict=True):
-                element = Access(builder, self._moved(row, (step, at.streamed_depth_step)), self.dtype, 1)
-                factor = element.load().spread(self.lanes)
+    def _tile(self, block: _Block, lefts: list[ir.Value], masks: list[Vector | None]) -> None:
+        builder, slots = self.builder, self.slots
+        cells = [[Access.holding(self.zero) for _ in masks] for _ in lefts]
+        with loop(builder, WORD(0), block.depth) as step:
+            line = self._moved(block.right, self._word(slots.packed_depth_offsets, step))
+            vectors = [self._vector(line, WORD(n * self.lanes)).load(mask) for n, mask in enumerate(masks)]
+            offset = self._word(slots.streamed_depth_offsets, step)
+            for left, totals in zip(lefts, cells, strict=True):
+                factor = Access(builder, self._moved(left, offset), self.dtype, 1).load().spread(self.lanes)
                 for vector, cell in zip(vectors, totals, strict=True):
-                    total = cell.load()
-                    cell.store(
-                        vector.intrinsic("fmuladd", factor, total)
-                        if self.dtype.kind == "f"
-                        else vector * factor + total
-                    )
+                    is_float, total = self.dtype.kind == "f", cell.load()
+                    cell.store(vector.intrinsic("fmuladd", factor, total) if is_float else vector * factor + total)
         for row, totals in enumerate(cells):
             for number, cell in enumerate(totals):
-                target = self._vector(result, (WORD(row), at.sums_pitch), WORD(number * self.lanes))
-                total = cell.load()
-                target.store(total.wrap(builder.select(adds, (total + target.load()).value, total.value)))
+                target, total = (
+                    self._vector(block.sums, (WORD(row), self.layout.sums_pitch), WORD(number * self.lanes)),
+                    cell.load(),
+                )
+                target.store(total.wrap(builder.select(block.adds, (total + target.load()).value, total.value)))

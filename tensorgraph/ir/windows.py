@@ -12,7 +12,6 @@ from . import primitives as p
 from . import reference, types
 from .node import Kind, Linear, Node, Primitive, Shape
 
-
 Widths = tuple[tuple[int, int], ...]  # The padding before and after, for each spatial axis.
 
 
