@@ -8,7 +8,10 @@ from typing import NamedTuple, TypeVar
 PACKAGE = os.path.dirname(__file__) + os.sep
 
 # The code that runs between a user's call of an operator and a primitive.
-_OPERATOR_PARTS = "functions methods nn/layer nn/loss numpy ops ir _tensor parameter dtype dispatch eager recording"
+_OPERATOR_PARTS = """
+    functions methods numpy ops ir _tensor parameter dtype dispatch eager recording
+    nn/layer nn/loss nn/optim nn/learning_rate_schedule nn/dynamic_lr
+"""
 _OPERATOR_CODE = tuple(PACKAGE + os.path.normpath(part) for part in _OPERATOR_PARTS.split())
 
 Error = TypeVar("Error", bound=Exception)

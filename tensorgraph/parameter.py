@@ -23,6 +23,7 @@ class Parameter(Tensor):
     unique: Any = False  # As in MindSpore, this flag hides the Tensor method of that name.
 
     _passes_gradient = False
+    _is_attribute = False  # Of some Cell, which then names it.
 
     def __init__(
         self,
@@ -95,7 +96,9 @@ class Parameter(Tensor):
         from .common.initializer import initializer  # Its package imports this module.
 
         is_same = isinstance(init, str) and init == "same"
-        return copy.copy(self).set_data(self if is_same else initializer(init, self.shape, self.dtype))
+        clone = copy.copy(self)
+        clone._is_attribute = False
+        return clone.set_data(self if is_same else initializer(init, self.shape, self.dtype))
 
     def __repr__(self) -> str:
         return (

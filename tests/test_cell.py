@@ -252,3 +252,10 @@ def test_a_changing_float_assigned_to_an_attribute(mode):
     for rate in (0.5, 1.5, 2.5, 0.5):
         net(X, rate)
         assert (type(net.rate), net.rate) == (float, rate)
+
+
+def test_a_list_of_another_network_s_weights_does_not_rename_them():
+    net, holder = nn.SequentialCell(nn.Dense(1, 1), nn.Dense(1, 1)), nn.Cell()
+    holder.weights = tg.ParameterTuple(net.trainable_params())
+    nn.Cell().inner = holder
+    assert [weight.name for weight in holder.weights] == ["0.weight", "0.bias", "1.weight", "1.bias"]

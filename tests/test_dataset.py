@@ -195,6 +195,14 @@ for seed in 1, 2, 1, 1:
     assert first[:-1] != other[:-1]
 
 
+def test_the_same_global_seed_again_rewinds_a_dataset():
+    data, epochs = ds.NumpySlicesDataset(ALL), []
+    for _ in range(2):
+        tg.set_seed(5)
+        epochs.append(values(data))
+    assert epochs[0] == epochs[1] != ALL
+
+
 def test_shuffle_keeps_rows_whole_and_looks_no_further_than_its_buffer():
     data = ds.NumpySlicesDataset((ALL, np.outer(ALL, [1, -1])), shuffle=False).shuffle(20)
     assert all(pair == [a, -a] and a < at + 20 for at, (a, pair) in enumerate(rows(data)))

@@ -27,7 +27,7 @@ def test_demo():
 
 def test_benchmark_checks_and_times_every_workload():
     output = run_python("examples/benchmarks/run.py", "--contenders", "tensorgraph", "--rounds", "1", "--seconds", "0")
-    assert len(re.findall(r"^\w+ +[\d.e+-]+$", output, re.MULTILINE)) == 2 * 7
+    assert len(re.findall(r"^\w+ +[\d.e+-]+$", output, re.MULTILINE)) == 2 * 15
 
 
 def test_gpu_benchmark_worker_runs_in_the_emulator():

@@ -60,7 +60,7 @@ def test_layer(mode, layer, reference):
     check(layer(Tensor(X)), reference(X.astype("float64")), scale=4)
 
 
-@pytest.mark.parametrize("name", nn.layer.activation._BY_NAME)
+@pytest.mark.parametrize("name", sorted(nn.layer.activation._BY_NAME))
 def test_activation_by_name(name):
     assert nn.get_activation(name)(Tensor(X)).dtype == tg.float32
 

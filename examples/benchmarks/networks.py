@@ -3,6 +3,7 @@
 import numpy as np
 
 RATE, HEADS, CHECKED_CALLS = 1e-3, 4, 10
+ADAM_EPSILON = 1e-15  # MindSpore adds it before the bias correction and PyTorch after, so it must not matter.
 GPT2 = {"n_embd": 768, "n_head": 12, "n_layer": 6, "layer_norm_epsilon": 1e-5}
 CACHE_LENGTH, POSITION = 256, 128
 TRAINED = ("step_tiny_mlp", "step_mlp", "step_lenet", "step_transformer")

@@ -4,7 +4,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
-from networks import CACHE_LENGTH, GPT2, HEADS, RATE
+from networks import ADAM_EPSILON, CACHE_LENGTH, GPT2, HEADS, RATE
 
 
 def dense(weights, name, x):
@@ -84,7 +84,9 @@ def adam_step(loss_of, state, x, y):
     first = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, first, gradients)
     second = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, second, gradients)
     rate, correction = RATE / (1 - 0.9**count), (1 - 0.999**count) ** -0.5
-    weights = jax.tree.map(lambda w, m, v: w - rate * m / (jnp.sqrt(v) * correction + 1e-8), weights, first, second)
+    weights = jax.tree.map(
+        lambda w, m, v: w - rate * m / (jnp.sqrt(v) * correction + ADAM_EPSILON), weights, first, second
+    )
     return (weights, first, second, count + 1), loss
 
 

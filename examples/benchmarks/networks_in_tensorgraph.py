@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from networks import CACHE_LENGTH, GPT2, HEADS, RATE
+from networks import ADAM_EPSILON, CACHE_LENGTH, GPT2, HEADS, RATE
 
 from tensorgraph import nn, ops
 
@@ -60,4 +60,4 @@ def build(name, weights):
     )
     for parameter in net.get_parameters():
         parameter.set_data(weights[resnet.pytorch_name(parameter)])
-    return nn.TrainOneStepCell(nn.WithLossCell(net, loss), nn.Adam(net.trainable_params(), RATE))
+    return nn.TrainOneStepCell(nn.WithLossCell(net, loss), nn.Adam(net.trainable_params(), RATE, eps=ADAM_EPSILON))

@@ -1,7 +1,7 @@
 """The networks in PyTorch, on its fused attention, normalization and Adam."""
 
 import torch
-from networks import CACHE_LENGTH, GPT2, HEADS, RATE
+from networks import ADAM_EPSILON, CACHE_LENGTH, GPT2, HEADS, RATE
 from torch.nn import functional
 
 
@@ -80,7 +80,7 @@ def build(name, weights, compiled, layout):
         cache = [[weights["wte.weight"].new_zeros(shape) for _ in "kv"] for _ in range(GPT2["n_layer"])]
         return compiled(lambda tokens, position: gpt2(weights, cache, tokens, position))
     loss_of = compiled(transformer_loss if "attend.bias" in weights else classifier_loss)
-    optimizer = torch.optim.Adam([x.requires_grad_() for x in weights.values()], RATE, fused=True)
+    optimizer = torch.optim.Adam([x.requires_grad_() for x in weights.values()], RATE, eps=ADAM_EPSILON, fused=True)
 
     @torch.enable_grad()
     def step(x, y):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..functions.generator import global_seed
+from ..functions.generator import global_seed, seedings
 from . import _checks as check
 
 __all__ = [
@@ -26,28 +26,28 @@ class _Seeding:
     """One act of seeding. Datasets count their epochs from it."""
 
     seed: int | None
-    global_seed: int | None
+    global_seedings: int
     random: np.random.Generator = field(init=False)  # For transforms that are called outside a pipeline.
 
     def __post_init__(self) -> None:
         self.random = np.random.default_rng(self.seed)
 
 
-_latest = _Seeding(None, None)
+_latest = _Seeding(None, 0)
 _tuning = {"workers": 8, "prefetch": 16, "shared": True}
 
 
 def _seeding() -> _Seeding:
     global _latest
-    if _latest.global_seed != (seed := global_seed()):
-        _latest = _Seeding(seed, seed)
+    if _latest.global_seedings != seedings():
+        _latest = _Seeding(global_seed(), seedings())
     return _latest
 
 
 def set_seed(seed: int) -> None:
     """Make shuffles and random transforms repeatable, and send every dataset back to its first epoch."""
     global _latest
-    _latest = _Seeding(check.integer(seed, "seed", 0, 2**32 - 1), global_seed())
+    _latest = _Seeding(check.integer(seed, "seed", 0, 2**32 - 1), seedings())
 
 
 def get_seed() -> int:

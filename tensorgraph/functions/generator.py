@@ -131,6 +131,7 @@ class Stream:
 
 
 _global_seed: int | None = None
+_seedings = 0
 _shared_streams: dict[int, Stream] = {}
 
 
@@ -163,8 +164,8 @@ def private_stream(*seeds: int) -> Stream:
 
 def reseed(seed: int) -> None:
     """Restart every shared stream from a global seed."""
-    global _global_seed
-    _global_seed = seed
+    global _global_seed, _seedings
+    _global_seed, _seedings = seed, _seedings + 1
     for number, stream in list(_shared_streams.items()):
         stream.restart(_seeds_of(number))
 
@@ -172,3 +173,8 @@ def reseed(seed: int) -> None:
 def global_seed() -> int | None:
     """Return the last seed that `reseed` was given."""
     return _global_seed
+
+
+def seedings() -> int:
+    """Return how often `reseed` has been called."""
+    return _seedings

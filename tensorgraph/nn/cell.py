@@ -81,6 +81,7 @@ class Cell(WithBuffers):
             return
         if isinstance(value, Parameter):
             value._name_by_default(name)
+            value._is_attribute = True
         elif isinstance(value, Cell):
             if self._auto_prefix:
                 value.update_parameters_name(f"{name}.")
@@ -174,8 +175,10 @@ class Cell(WithBuffers):
 
     def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
         """Name each Parameter by the prefix and its path."""
+        own = {id(member) for _, cell in self.cells_and_names() for _, member in cell._members()}
         for path, parameter in list(self.parameters_and_names(expand=recurse)):
-            parameter.name = prefix + path
+            if id(parameter) in own or not parameter._is_attribute:  # A list may hold another network's weights.
+                parameter.name = prefix + path
         for path, cell in self.cells_and_names() if recurse else ():
             if cell._prefix != (start := prefix + _joined(path, "")):
                 cell._prefix = start
