@@ -155,4 +155,5 @@ def _run(table: int, end: int, arrays: int, count: int, workers: int) -> None:
 with contextlib.suppress(RuntimeError):  # Numba found no folder that it can write.
     _run.enable_caching()
 
+native.start_threads()
 run = native.entry_point(_run, (numba.int64,) * 5)

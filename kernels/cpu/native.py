@@ -1,6 +1,7 @@
 """Numba's code generator: LLVM IR in, machine code out. All use of Numba's internals is in this file."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -72,6 +73,21 @@ def load(code: bytes) -> Callable[[str], int]:
     engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return engine.get_function_address
+
+
+def start_threads() -> None:
+    """Start Numba's threads, unless they run already.
+
+    GNU OpenMP's idle threads spin for milliseconds. On a busy machine that keeps the thread that is waited
+    for off its core, and every call then takes as long. The library reads the setting once, as it loads.
+    """
+    is_ours = "GOMP_SPINCOUNT" not in os.environ and "OMP_WAIT_POLICY" not in os.environ
+    os.environ.update({"GOMP_SPINCOUNT": "4000"} if is_ours else {})
+    try:
+        numba.get_num_threads()
+    finally:
+        if is_ours:
+            del os.environ["GOMP_SPINCOUNT"]
 
 
 def entry_point(dispatcher: Any, signature: Any) -> Callable[..., None]:
