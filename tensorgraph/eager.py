@@ -1,19 +1,20 @@
-"""One primitive, run at once: as a kernel, or in NumPy if it is small and on the CPU (internal)."""
+"""Running primitives at once: as kernels, or in NumPy if they are small and on the CPU (internal)."""
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from .compiler.executable import executable
+from .compiler.executable import Executable, Form, detached, executable
 from .ir import primitives as p
-from .ir.interpreter import run_in_numpy
-from .ir.node import Graph, Kind, Primitive, Type
+from .ir.interpreter import evaluate, run_in_numpy
+from .ir.node import Graph, Kind, Node, Primitive, Type, in_order
 from .kernels.backend import Array, Backend
 from .settings import settings
 
 KERNEL_ELEMENTS = 1 << 17  # Below this NumPy is done before a compiler could help.
 _MULTIPLY_ADDS_PER_ELEMENT = 8
+_MOST_FUSED_NODES = 20_000
 _CALL, _RESULT = Kind.CALL, Kind.RESULT
 _FREE = (p.reshape, p.identity, p.stop_gradient, p.again)
 
@@ -21,9 +22,29 @@ _FREE = (p.reshape, p.identity, p.stop_gradient, p.again)
 @functools.lru_cache(maxsize=1024)
 def _kernel_for(
     backend: Backend, primitive: Primitive, types: tuple[Type, ...], params: tuple[tuple[str, Any], ...]
-) -> Callable[[Sequence[Array]], list[Array]]:
+) -> Executable:
     inputs = [p.input_(shape=shape, dtype=dtype) for shape, dtype in types]
     return executable(Graph(inputs, [primitive(*inputs, **dict(params))]), backend)
+
+
+@functools.lru_cache(maxsize=256)
+def executable_of(form: Form, backend: Backend) -> Executable:
+    """Return a graph as machine code, which any graph of the same structure shares."""
+    return executable(form.graph, backend)
+
+
+def evaluate_together(roots: Sequence[Node]) -> list[Any]:
+    """Compute nodes as `evaluate` does, but in fused kernels if some are large and none is a call."""
+    order = in_order(roots, lambda node: node.value is not None)
+    is_large = any(node.size >= KERNEL_ELEMENTS for node in (*order, *(x for node in order for x in node.operands)))
+    is_plain = all(node.primitive is not p.input_ and node.primitive.kind not in (_CALL, _RESULT) for node in order)
+    if not (is_large and is_plain and 1 < len(order) <= _MOST_FUSED_NODES):
+        return evaluate(roots, run)
+    backend, wanted = settings.backend, [root for root in dict.fromkeys(roots) if root.value is None]
+    inputs = list(dict.fromkeys(x for node in order for x in node.operands if x.value is not None))
+    execute = executable_of(Form(detached(Graph(inputs, wanted))), backend)
+    found = dict(zip(wanted, execute([backend.place(x.value) for x in inputs]), strict=True))
+    return [found.get(root, root.value) for root in roots]
 
 
 def _is_small(primitive: Primitive, operands: Sequence[Array], elements: int) -> bool:

@@ -186,7 +186,9 @@ class Tape(Recording):
         """Compute the nodes. No two results share memory."""
         owners: set[int] = set()
         tensors = []
-        for node, array in zip(nodes, evaluate(nodes, eager.run, self.is_differentiating), strict=True):
+        # A gradient that is still to come needs the values on the way.
+        arrays = evaluate(nodes, eager.run, keeps=True) if self.is_differentiating else eager.evaluate_together(nodes)
+        for node, array in zip(nodes, arrays, strict=True):
             node.value = array
             owner = id(array if array.base is None else array.base)
             result = self.alias(node)

@@ -288,3 +288,31 @@ def test_samplers():
 def test_errors(error, text, make):
     with pytest.raises(error, match=text):
         rows(make())
+
+
+def test_measuring_leaves_a_pass_over_a_self_iterating_source_alone():
+    class Counter:
+        def __iter__(self):
+            self.at = 0
+            return self
+
+        def __next__(self):
+            self.at += 1
+            if self.at > 3:
+                raise StopIteration
+            return (np.array(self.at),)
+
+    data = ds.GeneratorDataset(Counter(), "x")
+    assert [(x.item(), data.get_dataset_size(), data.output_shapes()) for (x,) in data] == [
+        (n, 3, [[]]) for n in (1, 2, 3)
+    ]
+
+
+def test_another_dataset_over_the_same_source_does_not_move_the_epochs_on():
+    runs = []
+    for validates in (False, True):
+        config.set_seed(1)
+        source = ds.NumpySlicesDataset(ALL, shuffle=False)
+        training, validation = source.take(50).shuffle(50), source.skip(50)
+        runs.append([(values(training), validates and values(validation))[0] for _ in range(3)])
+    assert runs[0] == runs[1]

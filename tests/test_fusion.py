@@ -216,3 +216,23 @@ def test_sibling_reductions_of_which_one_lacks_the_contiguous_axis(graph_mode, d
     got = Net(lambda x: (x.permute(1, 2, 0).sum(1).amax(1), x.permute(1, 2, 0).sum(2).amax(1)))(Tensor(x))
     check(got[0], x.astype(float).sum(2).max(0), scale=4)
     check(got[1], x.astype(float).sum(0).max(1), scale=4)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "float64", "int8", "bool"])
+@pytest.mark.parametrize("shape", [(1, 100, 333), (3, 37, 61), (2, 700, 300)])
+def test_transposes_in_blocks(shape, dtype, graph_mode):
+    x, y = (
+        (uniform(each, 0, 9, seed=n) // 5).astype(dtype) for n, each in enumerate((shape, (shape[0], *shape[:0:-1])))
+    )
+    got = Net(lambda x, y: ops.maximum(x.swapaxes(1, 2), y) == x[:, ::-1].swapaxes(1, 2))(Tensor(x), Tensor(y))
+    check(got, np.maximum(x.swapaxes(1, 2), y) == x[:, ::-1].swapaxes(1, 2), "bool")
+
+
+def test_eager_mode_fuses_a_large_composed_operator_and_a_backward_pass():
+    x, sens = samples((300, 500), (300, 500))
+    shares = np.exp(x.astype(float)) / np.exp(x.astype(float)).sum(1, keepdims=True)
+    with counting() as grown:
+        got, gradient = tg.value_and_grad(ops.softmax, sens_param=True)(Tensor(x), Tensor(sens))
+    check(got, shares)
+    check(gradient, shares * (sens - (shares * sens).sum(1, keepdims=True)))
+    assert (grown["launches"], grown["traces"]) == (2, 0)

@@ -236,3 +236,7 @@ def test_results_are_not_tied_to_parameters_or_sens(mode):
     weight.set_data(5)
     check(kept, y)
     assert not np.shares_memory(tg.grad(lambda x: x + 1, sens_param=True)(X, SENS).asnumpy(), SENS.asnumpy())
+
+
+def test_a_sens_of_one_element_serves_any_output(mode):
+    assert ops.GradOperation(sens_param=True)(ops.square)(Tensor(3.0), Tensor([2.0])).item() == 12

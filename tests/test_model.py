@@ -191,3 +191,9 @@ def test_multilabel_and_error_metrics():
     precision = nn.Precision("multilabel")
     assert (precision(predicted, target).tolist(), precision.eval(average=True)) == ([0.5, 1], 0.75)
     assert nn.get_metric_fn("mse")([1.0, 2.0], [4.0, 2.0]) == 4.5
+
+
+def test_a_run_that_resumes_within_an_epoch_names_its_steps_by_their_places(tmp_path):
+    (batches := data()).set_init_step(2)
+    regression().train(2, batches, train.ModelCheckpoint("net", tmp_path, train.CheckpointConfig(1)))
+    assert {path.stem for path in tmp_path.iterdir()} == {"net-1_3", "net-2_1", "net-2_2", "net-2_3"}

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from llvmlite import ir
 
 from ..language import REDUCTIONS, identity_of
+from . import turning
 from .access import Access
 from .accumulators import BLOCK_STEPS, BlockedSum, accumulator_for
 from .body import Body
@@ -24,6 +25,8 @@ def _plan_passes(template: Template) -> tuple[list[list[int]], list[int], Stash]
     """Return the reductions and effects of each pass, the effects outside the passes, and what is kept between."""
     kernel = template.kernel
     passes, per_row = kernel.work_by_pass(frozenset(template.schedule.inner))
+    if template.schedule.turned:  # The blocks have the scratch memory.
+        return passes, per_row, Stash({}, {}, turning.record_bytes(template))
     return passes, per_row, plan_stash(template, [[kernel.body[n].operands[0] for n in members] for members in passes])
 
 
@@ -52,12 +55,23 @@ class _Nest:
         self.body = Body(function, template)
         self.builder = self.body.builder
         self.passes, self.per_row, self.stash = _plan_passes(template)
+        self.blocks: turning.Blocks | None = None
 
     def emit(self) -> None:
         if PROLOGUE in self.stash.written_in.values():
             self._pass(PROLOGUE, [])
-        self._loops(self.schedule.outer, self.kernel.effects, self._row)
+        if self.schedule.turned:
+            self._loops(self.schedule.outer[:-1], self.kernel.effects, self._bands)
+        else:
+            self._loops(self.schedule.outer, self.kernel.effects, self._row)
         self.builder.ret_void()
+
+    def _bands(self) -> None:
+        body, builder, axis, lanes = self.body, self.builder, self.schedule.outer[-1], self.schedule.lanes
+        with loop(builder, body.starts[axis], body.stops[axis], lanes) as first:
+            self.blocks = turning.Blocks(body, first)
+            self.blocks.fill()
+            self._loop(axis, first, least(builder, builder.add(first, WORD(lanes)), body.stops[axis]), self._row)
 
     def _row(self) -> None:
         for current, members in enumerate(self.passes):
@@ -117,6 +131,8 @@ class _Nest:
             builder.store(builder.add(record, WORD(self.stash.record_bytes)), position)
             for number in to_fetch:
                 body.values[number] = self._in_stash(number, record).load()
+            if self.blocks:
+                self.blocks.fetch()
             body.evaluate(roots)
             for number in to_keep:
                 self._in_stash(number, record).store(body.values[number])

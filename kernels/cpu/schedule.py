@@ -23,6 +23,9 @@ _TINY_BODY = 1024
 _SHORT_COLUMN = 64
 _NARROW_ROW = 128
 _TRANSPOSE_TILE = 64
+_TURNED_TILE = 256
+_LEAST_TURNED = 1 << 11
+_MOST_TURNED = 4
 _PARTIAL_COLUMNS = 2048
 _CACHED_ELEMENTS = 1 << 16
 
@@ -34,6 +37,7 @@ class Schedule(NamedTuple):
     inner: tuple[int, ...]
     vector: int
     lanes: int
+    turned: tuple[int, ...] = ()  # The loads that are contiguous along the last outer axis, and are transposed.
 
 
 class Stage(NamedTuple):
@@ -147,25 +151,42 @@ def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int]) 
     lanes = native_lanes(kernel)
     if kernel.find(*REDUCTIONS) and (len(order) == 1 or kernel.extents[vector] > lanes):
         lanes *= 2  # Two registers to a vector are two accumulators, which hide each other's latency.
-    return Schedule(tuple(a for a in order if a not in inner), tuple(a for a in order if a in inner), vector, lanes)
+    schedule = Schedule(tuple(a for a in order if a not in inner), tuple(a for a in order if a in inner), vector, lanes)
+    return schedule._replace(turned=_turned_loads(kernel, schedule))
+
+
+def _turned_loads(kernel: Kernel, schedule: Schedule) -> tuple[int, ...]:
+    """Return the loads that are quicker transposed in blocks than gathered lane by lane."""
+    if kernel.find(*REDUCTIONS) or not schedule.outer or math.prod(kernel.extents) < _LEAST_TURNED:
+        return ()
+    rows, vector = schedule.outer[-1], schedule.vector
+    loads = [
+        (number, kernel.body[number]) for number in kernel.find("load") if 2 * kernel.extents[rows] > schedule.lanes
+    ]
+    return tuple(
+        number
+        for number, load in loads
+        if not load.operands and load.at.strides[rows] == 1 and load.at.strides[vector] not in (0, 1, *SHUFFLED_STRIDES)
+    )[:_MOST_TURNED]
 
 
 def _tiles(kernel: Kernel, schedule: Schedule, row: frozenset[int], finals: list[int]) -> tuple[int, ...]:
     vector, points = schedule.vector, math.prod(kernel.extents)
     widest = points
     if any(stride not in (0, 1, *SHUFFLED_STRIDES) for stride in _strides(kernel, vector)):
-        widest = _TRANSPOSE_TILE
+        widest = _TURNED_TILE if schedule.turned else _TRANSPOSE_TILE
     elif any(vector in kernel.body[number].kept for number in finals):
         widest = _PARTIAL_COLUMNS
     budget = max(_TASK_COST // _point_cost(kernel), points // _MOST_TASKS, 1)
     if budget >= points:
         return kernel.extents
+    in_lanes = (vector, schedule.outer[-1]) if schedule.turned else (vector,)
     while True:
         tiles, left = list(kernel.extents), budget // kernel.size(row)
         for axis in dict.fromkeys((vector, *reversed(schedule.outer + schedule.inner))):
             if axis not in row:
                 is_narrowed = axis == vector and len(tiles) - len(row) > 1
-                most, unit = min(left, widest) if is_narrowed else left, schedule.lanes if axis == vector else 1
+                most, unit = min(left, widest) if is_narrowed else left, schedule.lanes if axis in in_lanes else 1
                 tiles[axis] = _even_tile(kernel.extents[axis], most, unit)
                 left //= tiles[axis]
         counts = _tile_counts(kernel, tiles)

@@ -10,6 +10,7 @@ from llvmlite import ir
 from .access import Access
 from .driver import KERNEL_TYPE
 from .native import host
+from .turning import turned
 from .vector import BYTE, INT32, POINTER, WORD, Vector, element_type, least, loop, variable
 
 HEIGHTS = (6, 4, 2, 1)  # The rows of a register tile. The lower ones take what is left.
@@ -161,7 +162,7 @@ class _Task:
         )
         span = nested(builder.sub(builder.udiv(columns, at.inner), WORD(1)), at.outer_step, at.inner_span)
         of_rows, of_columns = nested(batch, at.row_boxes, row_box), nested(batch, at.column_boxes, column_box)
-        raw, panel, sums, turned = (
+        raw, panel, sums, by_column = (
             self._moved(self.scratch, place) for place in (at.raw, at.panel, at.sums, at.turned)
         )
         with loop(builder, WORD(0), at.depth_boxes) as depth_box:
@@ -172,7 +173,7 @@ class _Task:
             self._transpose(raw, at.raw_pitch, panel, at.panel_pitch, columns, depth)
             corners = self._corner(slots.streamed, left), self._corner(slots.packed, right)
             self._multiply(_Block(*corners, sums, depth, self._is_set(depth_box)), rows, span)
-        self._transpose(sums, at.sums_pitch, turned, at.turned_pitch, rows, span)
+        self._transpose(sums, at.sums_pitch, by_column, at.turned_pitch, rows, span)
         self._run_stage(slots.finish, nested(of_rows, at.column_boxes, column_box))
 
     def _corner(self, slot: ir.Value, box: ir.Value) -> ir.Value:
@@ -202,16 +203,13 @@ class _Task:
         length: ir.Value,
     ) -> None:
         """Transpose square blocks in registers, unless either pitch is 0. Both sides have room for whole blocks."""
-        builder, lanes, half = self.builder, self.lanes, self.lanes // 2
-        zipped = [[first + lane // 2 + lane % 2 * lanes for lane in range(lanes)] for first in (0, half)]
+        builder, lanes = self.builder, self.lanes
         with builder.if_then(self._is_set(builder.mul(pitch, new_pitch))):
             with loop(builder, WORD(0), lines, lanes) as line, loop(builder, WORD(0), length, lanes) as position:
                 corner = self._moved(source, (line, pitch), position)
                 block = [self._vector(corner, (WORD(n), pitch)).load() for n in range(lanes)]
-                for _ in range(half.bit_length()):
-                    block = [block[n].shuffle(order, block[n + half]) for n in range(half) for order in zipped]
                 corner = self._moved(target, (position, new_pitch), line)
-                for number, vector in enumerate(block):
+                for number, vector in enumerate(turned(block)):
                     self._vector(corner, (WORD(number), new_pitch)).store(vector)
 
     def _multiply(self, block: _Block, rows: ir.Value, span: ir.Value) -> None:

@@ -37,6 +37,7 @@ class Dataset:
         self._depth: int = 1 + max((each._depth for each in inputs), default=0)
         self._entropy = secrets.randbits(64)
         self._passes: tuple[object, int] = (None, 0)  # A seeding, and the epochs begun since.
+        self._own_passes: tuple[object, int] = (None, 0)
         self._rows_to_skip = 0
         self._known_size: int | None = None
 
@@ -66,11 +67,14 @@ class Dataset:
         return found
 
     def _next_epoch(self) -> Blocks:
-        # Every stage keeps the count, so that `for row in data.batch(8)` in a loop also shuffles anew.
+        # Every stage keeps the count, so that `for row in data.batch(8)` in a loop also shuffles anew. A dataset
+        # that is iterated again goes by its own, so that another over the same source does not move it on.
         seeding, pipeline = config._seeding(), self._pipeline()
-        number = max(stage._passes[1] if stage._passes[0] is seeding else 0 for stage in pipeline)
-        for stage in pipeline:
-            stage._passes = (seeding, number + 1)
+        counts = {stage: stage._passes[1] if stage._passes[0] is seeding else 0 for stage in pipeline}
+        number = self._own_passes[1] if self._own_passes[0] is seeding else max(counts.values())
+        self._own_passes = (seeding, number + 1)
+        for stage, count in counts.items():
+            stage._passes = (seeding, max(count, number + 1))
         blocks = self._blocks(Epoch(seeding.seed, (number,)))
         skipped, self._rows_to_skip = self._rows_to_skip, 0
         return window(blocks, skipped, None) if skipped else blocks
@@ -79,7 +83,7 @@ class Dataset:
         """Make the next epoch go on where a run with the same seed stood after so many rows, over all its epochs."""
         number, self._rows_to_skip = divmod(check.integer(init_step, "init_step"), max(len(self), 1))
         for stage in self._pipeline():
-            stage._passes = (config._seeding(), number)
+            stage._passes = self._own_passes = (config._seeding(), number)
 
     def reset(self) -> None:
         """Prepare for the next epoch. As in MindSpore there is nothing to do, since iterators hold the position."""

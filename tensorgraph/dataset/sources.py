@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -172,12 +173,15 @@ class GeneratorDataset(_Sampled):
     def _stream(self, epoch: Epoch) -> Blocks:
         if self._unread is None:
             is_function = callable(self.source) and not isinstance(self.source, Iterable)
-            yield from map(self._block, self.source() if is_function else self.source)
+            # Starting a source that is its own iterator would rewind a pass that is under way.
+            is_copied = epoch.is_probe and isinstance(self.source, Iterator)
+            source: Any = copy.copy(self.source) if is_copied else self.source
+            yield from map(self._block, source() if is_function else source)
         elif self._is_used_up:
             raise RuntimeError("GeneratorDataset: this iterator is used up; pass the function that makes it instead")
         elif epoch.is_probe:
-            self._unread, copy = itertools.tee(self._unread)
-            yield from ([column.copy() for column in block] for block in copy)
+            self._unread, ahead = itertools.tee(self._unread)
+            yield from ([column.copy() for column in block] for block in ahead)
         else:
             yield from self._unread
             self._is_used_up = True

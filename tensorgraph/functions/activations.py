@@ -11,6 +11,7 @@ from ..ir import primitives as p
 from .arguments import one_axis
 from .arithmetic import clamp
 from .elementary import erf, exp, expm1, log1p, tanh
+from .fusing import fused
 from .logic import select
 from .movement import reshape, split
 from .promotion import (
@@ -26,24 +27,28 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 
+@fused
 def relu(input: Operand) -> Tensor:
     """Return max(input, 0), whose gradient at 0 is 0."""
     x = as_tensor(input)
     return select(x <= 0, 0, x)
 
 
+@fused
 def relu6(x: Operand) -> Tensor:
     """Limit x to [0, 6]."""
     positive = relu(x)
     return select(positive > 6, 6, positive)
 
 
+@fused
 def leaky_relu(input: Operand, alpha: float = 0.2) -> Tensor:
     """Scale the negative elements by alpha. The gradient at 0 is the mean of the two slopes."""
     x = as_float(input)
     return apply(p.maximum if alpha <= 1 else p.minimum, x, x * alpha) if alpha else relu(x)
 
 
+@fused
 def elu(input_x: Operand, alpha: float = 1.0) -> Tensor:
     """Return x where it is positive, and alpha * (e**x - 1) elsewhere."""
     x, dtype = working(input_x)
@@ -51,6 +56,7 @@ def elu(input_x: Operand, alpha: float = 1.0) -> Tensor:
     return convert(select(x > 0, x, alpha * expm1(select(x > 0, 0, x))), dtype)
 
 
+@fused
 def selu(input_x: Operand) -> Tensor:
     """Return the self-normalizing multiple of ELU."""
     x, dtype = working(input_x)
@@ -62,12 +68,14 @@ def sigmoid(input: Operand) -> Tensor:
     return apply(p.sigmoid, as_float(input))
 
 
+@fused
 def silu(input: Operand) -> Tensor:
     """Return input * sigmoid(input)."""
     x, dtype = working(input)
     return convert(x * sigmoid(x), dtype)
 
 
+@fused
 def gelu(input: Operand, approximate: str = "none") -> Tensor:
     """Return x times the normal distribution function at x, or its "tanh" approximation."""
     if approximate not in ("none", "tanh"):
@@ -84,6 +92,7 @@ def _log1p_exp(x: Tensor) -> Tensor:
     return select(is_positive, x, 0) + log1p(exp(select(is_positive, -x, x)))
 
 
+@fused
 def softplus(input: Operand, beta: float = 1, threshold: float = 20) -> Tensor:
     """Return log(1 + e**(beta x)) / beta, or x itself where beta x is above the threshold."""
     x, dtype = working(input)
@@ -91,6 +100,7 @@ def softplus(input: Operand, beta: float = 1, threshold: float = 20) -> Tensor:
     return convert(select(scaled > threshold, x, _log1p_exp(scaled) / beta), dtype)
 
 
+@fused
 def logsigmoid(x: Operand) -> Tensor:
     """Return log(sigmoid(x)), without underflow."""
     wide, dtype = working(x)
@@ -103,18 +113,21 @@ def softsign(x: Operand) -> Tensor:
     return convert(wide / (1 + abs(wide)), dtype)
 
 
+@fused
 def mish(x: Operand) -> Tensor:
     """Return x * tanh(softplus(x))."""
     wide, dtype = working(x)
     return convert(wide * tanh(_log1p_exp(wide)), dtype)
 
 
+@fused
 def hardsigmoid(input: Operand) -> Tensor:
     """Return (input + 3) / 6, limited to [0, 1]."""
     x, dtype = working(input)
     return convert(select(x >= 3, 1, relu(x + 3) / 6), dtype)
 
 
+@fused
 def hardswish(input: Operand) -> Tensor:
     """Return input * hardsigmoid(input)."""
     x, dtype = working(input)

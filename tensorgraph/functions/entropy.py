@@ -11,6 +11,7 @@ from .activations import logsigmoid, relu
 from .arguments import integer
 from .creation import arange
 from .elementary import exp, log
+from .fusing import fused
 from .host import require
 from .indexing import checked_index, take
 from .logic import isinf, select
@@ -102,6 +103,7 @@ def _surprise(shares: Tensor, logarithms: Tensor, axis: int) -> Tensor:
     return -sum(shares * select((shares == 0) & isinf(logarithms), 0, logarithms), axis)
 
 
+@fused
 def cross_entropy(
     input: Operand,
     target: Operand,
@@ -202,6 +204,7 @@ def binary_cross_entropy(
     return reduced(_scaled(-(y * log(x + _TINY) + (1 - y) * log(1 - x + _TINY)), weight), reduction, dtype)
 
 
+@fused
 def binary_cross_entropy_with_logits(
     input: Operand,
     target: Operand,

@@ -14,6 +14,7 @@ from ..ir.node import Shape
 from .arguments import Axes, integer, sizes
 from .arithmetic import addn, maximum
 from .elementary import exp, log, rsqrt, sqrt
+from .fusing import fused
 from .logic import select
 from .movement import pad, reshape
 from .promotion import (
@@ -35,6 +36,7 @@ def _shifted(x: Tensor, axis: Axes) -> Tensor:
     return x - apply(p.stop_gradient, amax(x, axis, True)) if x.size else x
 
 
+@fused
 def softmax(input: Operand, axis: Axes = -1, *, dtype: Any = None) -> Tensor:
     """Return exp(input), scaled to add up to 1 along the axis."""
     x = as_tensor(input) if dtype is None else in_dtype(input, _to_numpy(dtype))
@@ -42,6 +44,7 @@ def softmax(input: Operand, axis: Axes = -1, *, dtype: Any = None) -> Tensor:
     return convert(weights * (1 / sum(weights, axis, True)), dtype_of(x))
 
 
+@fused
 def log_softmax(logits: Operand, axis: Axes = -1) -> Tensor:
     """Return the logarithm of the softmax, without underflow."""
     x = as_tensor(logits)
@@ -54,6 +57,7 @@ def softmin(x: Operand, axis: Axes = -1, *, dtype: Any = None) -> Tensor:
     return softmax(-(as_tensor(x) if dtype is None else in_dtype(x, _to_numpy(dtype))), axis)
 
 
+@fused
 def normalize(
     x: Tensor, first_axis: int, gamma: Operand | None, beta: Operand | None, parameter_shape: Shape, epsilon: float
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -75,6 +79,7 @@ def normalize(
     return convert(result, dtype_of(x)), center, variance
 
 
+@fused
 def layer_norm(
     input: Operand,
     normalized_shape: int | Sequence[int],
@@ -89,6 +94,7 @@ def layer_norm(
     return normalize(x, x.ndim - len(trailing), weight, bias, trailing, eps)[0]
 
 
+@fused
 def group_norm(
     input: Operand, num_groups: int, weight: Operand | None = None, bias: Operand | None = None, eps: float = 1e-5
 ) -> Tensor:
@@ -107,6 +113,7 @@ def group_norm(
     return convert(reshape(result, x.shape), dtype_of(x))
 
 
+@fused
 def rms_norm(x: Operand, gamma: Operand, epsilon: float = 1e-6) -> tuple[Tensor, Tensor]:
     """Divide gamma's axes, the last of x, by their root mean square and scale by gamma. Also return the factor."""
     x, scale = as_tensor(x), as_tensor(gamma)
@@ -160,6 +167,7 @@ def cosine_similarity(x1: Operand, x2: Operand, dim: int = 1, eps: float = 1e-8)
     return convert(sum(products, dim) / maximum(first * second, eps), dtype_of(x))
 
 
+@fused
 def l2_loss(input: Operand) -> Tensor:
     """Return half the sum of squares."""
     x = as_tensor(input)

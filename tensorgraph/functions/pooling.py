@@ -14,6 +14,7 @@ from ..ir.node import Shape
 from . import sliding
 from .arguments import flag
 from .framing import Frame, channels_back, channels_forward, frame_of
+from .fusing import fused
 from .logic import select
 from .options import at_least, check_rank
 from .pointwise import real
@@ -45,6 +46,7 @@ def _padded_with_lowest(x: Tensor, frame: Frame, space: Shape) -> Tensor:
     return sliding.padded(x, frame.covering(space), -math.inf if dtype.kind == "f" else np.iinfo(dtype).min)
 
 
+@fused
 def maxima(input: Operand, frame: Frame) -> Tensor:
     """Return each window's maximum."""
     x, space = _prepared(input, frame)
@@ -90,6 +92,7 @@ def _populations(frame: Frame, space: Shape, counts_padding: bool) -> Any:
     return total
 
 
+@fused
 def averages(input: Operand, frame: Frame, count_include_pad: bool = False, divisor: int | None = None) -> Tensor:
     """Return each window's mean, or its sum over a divisor other than 0. What overhangs the padding never counts."""
     x, space = _prepared(input, frame)

@@ -157,7 +157,8 @@ class _Direct(Primitive):
 
     def __call__(self, *operands: Any) -> Any:
         function = type(self)._function
-        most = function.__code__.co_argcount
-        if not most - len(function.__defaults__ or ()) <= len(operands) <= most:
+        plain = getattr(function, "__wrapped__", function)
+        most = plain.__code__.co_argcount
+        if not most - len(plain.__defaults__ or ()) <= len(operands) <= most:
             raise operator_error(TypeError, f"takes {most} operand{'s' * (most > 1)}, not {len(operands)}")
         return function(*operands)

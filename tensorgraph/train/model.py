@@ -149,6 +149,7 @@ class Model:
             batch_num=steps,
             cur_epoch_num=initial_epoch,
             cur_step_num=0,
+            skipped_steps=getattr(train_dataset, "_rows_to_skip", 0),  # Of the first epoch, in a resumed run.
             train_dataset_element=None,
             net_outputs=None,
             latest_ckpt_file=None,

@@ -186,6 +186,7 @@ def seeds_for(recording: Recording, output: Any, sens: Any, takes_sens: bool) ->
     if isinstance(output, Tensor):
         if not isinstance(sens, Tensor):
             raise TypeError(f"sens must be a Tensor of shape {output.shape}, not {type(sens).__name__}")
+        sens = sens.reshape(()) if sens.size == 1 else sens
         if sens.shape not in ((), output.shape):
             raise ValueError(f"sens has shape {sens.shape}, but the output has shape {output.shape}")
         return [(recording.node_of(output), p.broadcast(recording.node_of(sens), shape=output.shape))]

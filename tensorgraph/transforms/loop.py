@@ -8,14 +8,14 @@ long as any element of the first carry is true. A loop that runs in `reverse` ta
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Callable, Container, Sequence
 from typing import Any
 
-from ..compiler.executable import Form, detached, executable
+from ..compiler.executable import Form, detached
 from ..compiler.simplify import simplify
 from ..dispatch import state
+from ..eager import executable_of
 from ..ir import primitives as p
 from ..ir.calls import TAPE, call_primitive, is_tape, results_of, types_of
 from ..ir.node import Graph, Node, as_written, in_order, substituted
@@ -58,17 +58,12 @@ def _remade(call: Node, body: Graph, operands: Sequence[Node], lengths: Sequence
 # Running
 
 
-@functools.lru_cache(maxsize=64)  # Eager mode traces a body on each call.
-def _shared_executable(form: Form, backend: Backend) -> Turn:
-    return executable(form.graph, backend)
-
-
 def _turn_of(body: Form, backend: Backend) -> Turn:
     """Return the function that runs one turn. An output that is an input, as a tape's is, costs no copy."""
     if backend not in body.executables:
         inputs, outputs, effects = body.graph
         computed = [node for node in dict.fromkeys(outputs) if node not in inputs]
-        execute = _shared_executable(Form(simplify(Graph(inputs, computed, effects))), backend)
+        execute = executable_of(Form(simplify(Graph(inputs, computed, effects))), backend)
         places = list(map([*inputs, *computed].index, outputs))
 
         def turn(values: list[Any]) -> list[Any]:

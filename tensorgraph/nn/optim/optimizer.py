@@ -71,6 +71,8 @@ class Optimizer(Cell):
                 for weight in weights_in(given, "params", owner)
             ]
         weights, rates, decays, self.decay_flags, self.grad_centralization_flags = zip(*members, strict=True)
+        if len(set(map(id, weights))) < len(weights):
+            raise ValueError(f"{owner}: params lists a Parameter twice")
         self.dynamic_lr = any(isinstance(rate, Cell) for rate in rates)
         self.dynamic_weight_decay = any(isinstance(decay, Cell) for decay in decays)
         self.learning_rate: Any = _grouped(rates, self.dynamic_lr) if self.is_group_lr else rate

@@ -149,3 +149,8 @@ class LambdaCallback(Callback):
                 if not callable(hook):
                     raise TypeError(f"LambdaCallback: {name} must be a function, not {type(hook).__name__}")
                 setattr(self, name, hook)
+
+
+def step_in_epoch(run: Any) -> int:
+    """Return the place of the current step in its epoch, from 1 on."""
+    return int((run.cur_step_num + run.get("skipped_steps", 0) - 1) % run.batch_num + 1)

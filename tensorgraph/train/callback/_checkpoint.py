@@ -12,7 +12,7 @@ from typing import Any
 from ..._checkparam import Validator
 from ...nn.cell import Cell
 from ..serialization import _check_save_options, _stored, save_checkpoint
-from ._callback import Callback, RunContext
+from ._callback import Callback, RunContext, step_in_epoch
 
 _COUNTERS = "epoch_num", "step_num"
 
@@ -154,7 +154,7 @@ class ModelCheckpoint(Callback):
         if callable(self._prefix):
             name = _checked_prefix(self._prefix(run))
         else:
-            name = f"{self._prefix}-{run.cur_epoch_num}_{(run.cur_step_num - 1) % run.batch_num + 1}"
+            name = f"{self._prefix}-{run.cur_epoch_num}_{step_in_epoch(run)}"
         directory = _made(self._directory(run)) if callable(self._directory) else self._directory
         path = os.path.join(directory, f"{name}{ending}.{config.format}")
         appended = dict(config.append_dict or {})

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from ..._checkparam import Validator
-from ._callback import Callback, RunContext, mean_loss
+from ._callback import Callback, RunContext, mean_loss, step_in_epoch
 
 
 class LossMonitor(Callback):
@@ -23,7 +23,7 @@ class LossMonitor(Callback):
         """Check the loss, and print it if that is due."""
         run = run_context.original_args()
         loss = mean_loss(run.net_outputs)
-        place = f"epoch: {run.get('cur_epoch_num', 1)} step: {(run.cur_step_num - 1) % run.batch_num + 1}"
+        place = f"epoch: {run.get('cur_epoch_num', 1)} step: {step_in_epoch(run)}"
         if not math.isfinite(loss):
             raise ValueError(f"LossMonitor: the loss is {loss} at {place}")
         if 0 < self._per_print_times <= run.cur_step_num - self._last_printed:
