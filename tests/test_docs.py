@@ -25,13 +25,31 @@ def test_demo():
     assert "kernel 0" in output
 
 
+def run_benchmark(*arguments):
+    quickly = "--contenders", "tensorgraph", "--rounds", "1", "--seconds", "0"
+    return run_python("examples/benchmarks/run.py", *arguments, *quickly)
+
+
 def test_benchmark_checks_and_times_every_workload():
-    output = run_python("examples/benchmarks/run.py", "--contenders", "tensorgraph", "--rounds", "1", "--seconds", "0")
-    assert len(re.findall(r"^\w+ +[\d.e+-]+$", output, re.MULTILINE)) == 2 * 15
+    output = run_benchmark("--parts", "main", "floors")
+    assert len(re.findall(r"^\| \w+ +\| [\d.,]+ +\| [\d.e-]+ +\| \d+% +\|$", output, re.MULTILINE)) == 15
+
+
+def test_benchmark_stores_the_sweep_and_other_rows_for_the_report(tmp_path):
+    cases, stored = ["softmax_rows_3", "embedding_gradient", "chain_int32"], tmp_path / "results.json"
+    output = run_benchmark("tiny_multiply", *cases, "--json", stored)
+    for label in (*cases, "Tiny compiled call", "Tiny eager operator", "warm cache", "Process start"):
+        assert label in output
+
+    results = json.loads(stored.read_text())
+    results["sweep"]["jax.jit"] = {name: time / 2 for name, time in results["sweep"]["tensorgraph"].items()}
+    stored.write_text(json.dumps(results))
+    assert f"Below 0.7: {', '.join(cases)}." in run_python("examples/benchmarks/report.py", stored)
+    assert stored.with_suffix(".svg").read_text().count(">0.50<") == len(cases)
 
 
 def test_gpu_benchmark_worker_runs_in_the_emulator():
-    arguments = "examples/benchmarks/run.py", "--worker", "tensorgraph", "--seconds", "0", "tiny_multiply"
+    arguments = "examples/benchmarks/worker.py", "tensorgraph", "workloads", "0", "tiny_multiply"
     result = json.loads(run_python(*arguments, BENCHMARK_DEVICE="GPU", TENSORGRAPH_EMULATE_GPU=1))
     assert result["bytes"] == {"tiny_multiply": 3 * 96 * 4}
     assert result["bandwidth"] > 0

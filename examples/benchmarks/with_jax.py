@@ -1,5 +1,7 @@
 """The workloads under `jax.jit`. Where there are several forms, the fastest counts."""
 
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import networks_in_jax
@@ -58,3 +60,24 @@ FORMS = {
 
 def networks(name, weights):
     yield networks_in_jax.build(name, weights())
+
+
+def batch_norm(x, gamma, beta):
+    return jax.nn.standardize(x, (0, 2, 3), epsilon=EPSILON) * gamma[:, None, None] + beta[:, None, None]
+
+
+OPERATORS = SimpleNamespace(
+    softmax=jax.nn.softmax,
+    layer_norm=layer_norm,
+    batch_norm=batch_norm,
+    batch_norm_gradient=gradient_of(batch_norm),
+    gather=lambda table, indices: table[indices],
+    embedding_gradient=lambda table, indices, dy: jnp.zeros_like(table).at[indices].add(dy),
+    dense=lambda x, weight, bias: x @ weight.T + bias,
+    conv_relu=FORMS["conv_relu"][0],
+)
+
+
+def sweep_form(case):
+    jax.config.update("jax_enable_x64", case.dtype == "float64")  # Otherwise JAX narrows the inputs in silence.
+    return compiled(lambda *inputs: case.function(OPERATORS, *inputs))

@@ -1,5 +1,7 @@
 """The workloads as a MindSpore user would write them."""
 
+from types import SimpleNamespace
+
 import networks_in_tensorgraph
 from workloads import DEVICE, EPSILON, SCALE
 
@@ -22,6 +24,10 @@ def compiled(function):
         construct = staticmethod(function)
 
     return Network()
+
+
+def leave_graph_mode():
+    tg.set_context(mode=tg.PYNATIVE_MODE)
 
 
 def layer_norm(x, gamma, beta):
@@ -47,3 +53,27 @@ FORMS = {
 
 def networks(name, weights):
     yield networks_in_tensorgraph.build(name, {key: x.asnumpy() for key, x in weights().items()})
+
+
+def batch_norm(x, gamma, beta):
+    return ops.batch_norm(x, ops.zeros_like(gamma), ops.ones_like(gamma), gamma, beta, training=True, eps=EPSILON)
+
+
+def gather(table, indices):
+    return ops.gather(table, indices, 0)
+
+
+OPERATORS = SimpleNamespace(
+    softmax=ops.softmax,
+    layer_norm=layer_norm,
+    batch_norm=batch_norm,
+    batch_norm_gradient=ops.GradOperation(get_all=True, sens_param=True)(batch_norm),
+    gather=gather,
+    embedding_gradient=ops.GradOperation(sens_param=True)(gather),
+    dense=ops.dense,
+    conv_relu=FORMS["conv_relu"][0],
+)
+
+
+def sweep_form(case):
+    return compiled(lambda *inputs: case.function(OPERATORS, *inputs))

@@ -4,7 +4,7 @@ import torch
 import with_torch_eager
 from with_torch_eager import FORMS, VERSION, from_numpy, to_numpy, wait
 
-__all__ = ["FORMS", "VERSION", "compiled", "from_numpy", "networks", "to_numpy", "wait"]
+__all__ = ["FORMS", "VERSION", "compiled", "from_numpy", "networks", "sweep_form", "to_numpy", "wait"]
 
 
 def compiled(function):
@@ -14,3 +14,8 @@ def compiled(function):
 def networks(name, weights):
     torch.compiler.reset()
     return with_torch_eager.networks(name, weights, compiled)
+
+
+def sweep_form(case):
+    torch.compiler.reset()  # The cases share their code, and torch.compile allows that only a few variants.
+    return compiled(with_torch_eager.sweep_form(case))

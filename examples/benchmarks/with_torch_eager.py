@@ -1,5 +1,7 @@
 """The workloads in PyTorch, on its fused built-in kernels. Where there are several forms, the fastest counts."""
 
+from types import SimpleNamespace
+
 import networks_in_torch
 import torch
 from torch.nn import functional
@@ -25,6 +27,10 @@ def wait(result):
 
 def compiled(function):
     return function
+
+
+def leave_graph_mode():
+    pass
 
 
 def layer_norm_gradient(x, gamma, beta, dy):
@@ -59,3 +65,28 @@ FORMS = {
 def networks(name, weights, compiled=compiled):
     for layout in (torch.contiguous_format, torch.channels_last)[: 1 + (name in ("step_lenet", "resnet18"))]:
         yield networks_in_torch.build(name, weights(), compiled, layout)
+
+
+def batch_norm_gradient(x, gamma, beta, dy):
+    _, mean, scale = torch.native_batch_norm(x, gamma, beta, None, None, True, 0.1, EPSILON)
+    return torch.ops.aten.native_batch_norm_backward(dy, x, gamma, None, None, mean, scale, True, EPSILON, [True] * 3)
+
+
+def embedding_gradient(table, indices, dy):
+    return torch.ops.aten.embedding_dense_backward(dy, indices, len(table), -1, False)
+
+
+OPERATORS = SimpleNamespace(
+    softmax=lambda x: torch.softmax(x, -1),
+    layer_norm=lambda x, gamma, beta: functional.layer_norm(x, gamma.shape, gamma, beta, EPSILON),
+    batch_norm=lambda x, gamma, beta: functional.batch_norm(x, None, None, gamma, beta, True, eps=EPSILON),
+    batch_norm_gradient=batch_norm_gradient,
+    gather=lambda table, indices: functional.embedding(indices, table),
+    embedding_gradient=embedding_gradient,
+    dense=functional.linear,
+    conv_relu=FORMS["conv_relu"][0],
+)
+
+
+def sweep_form(case):
+    return lambda *inputs: case.function(OPERATORS, *inputs)

@@ -80,3 +80,4 @@ WORKLOADS = {
     "matmul": Workload(np.matmul, sized(lambda n: [(n, n + 8), (n + 8, n - 8)], (1000,), (8000,))),
     "conv_relu": Workload(conv_relu, sized(lambda n: [(n, 64, 56, 56), (64, 64, 3, 3)], (4,), (64,))),
 }
+TINY, FUSED = "tiny_multiply", list(WORKLOADS)[1:7]

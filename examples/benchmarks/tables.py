@@ -1,0 +1,107 @@
+"""A run's results as Markdown tables, padded so that they also read well in a terminal."""
+
+from statistics import geometric_mean
+
+from contenders import EAGER_TORCH, JAX, OURS
+from networks import TRAINED
+from sweep import GROWTH
+from workloads import FUSED, TINY
+
+GROUPS = {"Fused": FUSED, "Matmul and convolution": ["matmul", "conv_relu"], "Training steps": TRAINED}
+CLIFF = 0.7
+
+
+def figure(value):
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+
+
+def table(title, header, rows, notes=()):
+    widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = [header, ["-" * width for width in widths], *rows]
+    text = "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+    return "\n\n".join(filter(None, [f"## {title}", text, "\n".join(f"- {note}" for note in notes)]))
+
+
+def ratios_of(times):
+    """Return the fastest peer's time over ours for each workload, or nothing if no peer ran."""
+    peers = [each for contender, each in times.items() if contender != OURS]
+    return {name: min(peer[name] for peer in peers) / ours for name, ours in times[OURS].items() if peers}
+
+
+def times_table(title, times, notes=(), floors=None):
+    ratios = ratios_of(times)
+    header = ["Workload", *(f"{contender}, ms" for contender in times)] + ["Ratio"] * bool(ratios)
+    rows = []
+    for name, ours in times[OURS].items():
+        row = [name, *(figure(each[name] * 1e3) for each in times.values())]
+        row += [f"{ratios[name]:.2f}"] if ratios else []
+        if floors:
+            row += [figure(floors[name] * 1e3), f"{floors[name] / ours:.0%}"] if name in floors else ["", ""]
+        rows.append(row)
+    return table(title, header + ["Floor, ms", "Share"] * bool(floors), rows, notes)
+
+
+def summaries(times, groups):
+    ratios = ratios_of(times)
+    for group, names in groups.items():
+        if found := [ratios[name] for name in names if name in ratios]:
+            yield f"{group}: geometric mean {geometric_mean(found):.2f}, least {min(found):.2f}."
+
+
+def sweep_notes(times):
+    yield from summaries(times, {"All cases": times[OURS]})
+    if ratios := ratios_of(times):
+        yield f"Below {CLIFF}: {', '.join(name for name, ratio in ratios.items() if ratio < CLIFF) or 'none'}."
+    if set(GROWTH) <= set(times[OURS]):
+        growths = (f"{contender} {each[GROWTH[1]] / each[GROWTH[0]]:.1f}" for contender, each in times.items())
+        yield f"Growth of the time at ten times the elements: {', '.join(growths)}."
+
+
+def other_rows(results):
+    """Yield each row's label, our figure, what it is compared with, and that one's figure if it ran."""
+
+    def row(label, figures, other, scale):
+        return label, scale * figures[OURS], other, scale * figures[other] if other in figures else None
+
+    def means(times, names):
+        return {side: geometric_mean(each[name] for name in names) for side, each in times.items()}
+
+    rows = results.get("rows", {})
+    if "tiny_call" in rows:
+        yield row("Tiny compiled call, fetched into NumPy, µs", rows["tiny_call"], JAX, 1e6)
+    eager = rows.get("eager", {OURS: {}})
+    if TINY in eager[OURS]:
+        yield row("Tiny eager operator, µs", means(eager, [TINY]), EAGER_TORCH, 1e6)
+    if fused := [name for name in FUSED if name in eager[OURS]]:
+        yield row("Eager mode on the fused workloads, geometric mean, ms", means(eager, fused), EAGER_TORCH, 1e3)
+    if first := results.get("first"):
+        yield row("First call, empty cache, geometric mean, ms", means(first, first[OURS]), JAX, 1e3)
+    if warm := results.get("warm"):
+        yield row("First call, warm cache, geometric mean, ms", means(first | {OURS: warm}, warm), JAX, 1e3)
+    if "start" in rows:
+        yield row("Process start to a first graph result, ms", rows["start"], JAX, 1e3)
+    for name, two in rows.get("threads", {}).get("2", {}).items():
+        yield f"Two threads, {name}, ms", two * 1e3, "one thread", rows["threads"]["1"][name] * 1e3
+    if "memory" in rows:
+        yield row("Peak memory of the transformer step, MB", rows["memory"], EAGER_TORCH, 1e-6)
+
+
+def as_markdown(results):
+    versions = (f"{contender} {version}" for contender, version in results.get("versions", {}).items())
+    parts = ["; ".join([results["device"], f"{results['cores']} CPU cores", *versions])]
+    if steady := results.get("steady"):
+        units = {"bandwidth": "Copy bandwidth: {:.0f} GB/s.", "peak": "Multiply-add peak: {:.0f} GFLOP/s."}
+        limits = [units[kind].format(value / 1e9) for kind, value in results.get("limits", {}).items()]
+        parts.append(times_table("Steady calls", steady, [*summaries(steady, GROUPS), *limits], results.get("floors")))
+        first = {contender: times for contender, times in results["first"].items() if contender != EAGER_TORCH}
+        parts.append(times_table("First calls", first))
+    if rows := [
+        [label, figure(ours), other, *([figure(theirs), f"{theirs / ours:.2f}"] if theirs and ours else ["", ""])]
+        for label, ours, other, theirs in other_rows(results)
+    ]:
+        parts.append(table("Overheads, threads and memory", ["What", OURS, "Against", "Its figure", "Ratio"], rows))
+    if eager := results.get("rows", {}).get("eager"):
+        parts.append(times_table("Eager mode", eager))
+    if "sweep" in results:
+        parts.append(times_table("Sweep", results["sweep"], sweep_notes(results["sweep"])))
+    return "\n\n".join(parts)

@@ -1,0 +1,143 @@
+"""Measure one contender in this process, and print JSON: worker.py CONTENDER TASK SECONDS [NAME ...]."""
+
+import importlib
+import json
+import re
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import sweep
+from contenders import CONTENDERS, OURS
+from networks import CHECKED_CALLS, NETWORKS, TRAINED, weights_and_data
+from timing import steady_time
+from workloads import DEVICE, TINY, WORKLOADS, inputs_of
+
+COPY_BYTES = 1 << 28
+TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-10, "int32": 0}
+
+
+def as_tuple(value):
+    return tuple(value) if isinstance(value, tuple | list) else (value,)
+
+
+def widened(arrays):
+    return [array.astype(np.float64) if array.dtype.kind == "f" else array for array in arrays]
+
+
+def check(module, name, result, expected, dtype="float32"):
+    """Require a result to have the inputs' type, and NumPy's values to within a share of the largest."""
+    for got, want in zip(map(module.to_numpy, as_tuple(result)), as_tuple(expected), strict=True):
+        np.testing.assert_equal((str(got.dtype), got.shape), (dtype, np.shape(want)), err_msg=name)
+        if not np.abs(got - want).max() <= TOLERANCES[dtype] * np.abs(want).max():
+            raise AssertionError(f"{name}: {module.__name__} is off by {np.abs(got - want).max()}")
+
+
+def measure_network(module, name, seconds):
+    """Return (steady time, first-call time) per form, and what each form's first calls give."""
+    weights, data = weights_and_data(name)
+    inputs, times, answers = list(map(module.from_numpy, data)), [], []
+    for function in module.networks(name, lambda: {key: module.from_numpy(array) for key, array in weights.items()}):
+        start = time.perf_counter()
+        module.wait(result := function(*inputs))
+        first = time.perf_counter() - start
+        results = [result, *(function(*inputs) for _ in range(CHECKED_CALLS - 1) if name in TRAINED)]
+        answers.append(np.ravel([module.to_numpy(each) for each in results])[:1000].tolist())
+        times.append((steady_time(function, inputs, module.wait, seconds), first))
+    return times, answers
+
+
+def copy_bandwidth(seconds):
+    """Return the bytes per second that the driver's own copy reads and writes."""
+    from tensorgraph.settings import settings
+
+    array = settings.backend.place(np.zeros(COPY_BYTES, np.uint8))
+    return 2 * COPY_BYTES / steady_time(array.copy, [], lambda _: settings.backend.synchronize(), seconds)
+
+
+def measure_workloads(module, names, seconds, compiled=None):
+    """Return each workload's (steady time, first-call time) per form, and its bytes. Raises if a result is wrong."""
+    times, traffic, answers = {}, {}, {}
+    for name in names:
+        if name in NETWORKS:
+            times[name], answers[name] = measure_network(module, name, seconds)
+            continue
+        arrays = inputs_of(name, DEVICE)
+        inputs = [module.from_numpy(array) for array in arrays]
+        times[name], results = [], []
+        for form in module.FORMS[name]:
+            function, start = (compiled or module.compiled)(form), time.perf_counter()
+            results.append(function(*inputs))
+            module.wait(results[-1])
+            first = time.perf_counter() - start
+            times[name].append((steady_time(function, inputs, module.wait, seconds), first))
+        expected = as_tuple(WORKLOADS[name].answer(*widened(arrays)))
+        for result in results:
+            check(module, name, result, expected)
+        traffic[name] = sum(array.nbytes for array in arrays) + sum(4 * np.size(want) for want in expected)
+    is_ours = module.__name__ == CONTENDERS[OURS][0]
+    bandwidth = copy_bandwidth(seconds) if DEVICE == "GPU" and is_ours else None
+    return {"version": module.VERSION, "times": times, "bytes": traffic, "bandwidth": bandwidth, "answers": answers}
+
+
+def measure_eager(module, names, seconds):
+    """Return each workload's steady time without compilation, in its fastest form."""
+    module.leave_graph_mode()
+    times = measure_workloads(module, names, seconds, compiled=lambda form: form)["times"]
+    return {name: min(forms)[0] for name, forms in times.items()}
+
+
+def measure_sweep(module, names, seconds):
+    times = {}
+    for name in names:
+        case, arrays = sweep.CASES[name], sweep.inputs_of(name)
+        function = module.sweep_form(case)
+        inputs = [module.from_numpy(array) for array in arrays]
+        module.wait(result := function(*inputs))
+        times[name] = steady_time(function, inputs, module.wait, seconds)
+        # Checked last, since NumPy's threads spin for a while after a product.
+        check(module, name, result, case.function(sweep.IN_NUMPY, *widened(arrays)), case.dtype)
+        time.sleep(min(seconds, 0.1) if "matmul" in name or "batch_1" in name else 0)
+    return times
+
+
+def measure_tiny_call(module, _, seconds):
+    """Return the time of a tiny compiled call whose result is fetched into NumPy."""
+    inputs = [module.from_numpy(array) for array in inputs_of(TINY, DEVICE)]
+    return steady_time(module.compiled(module.FORMS[TINY][0]), inputs, module.to_numpy, seconds)
+
+
+def resident_bytes(field):
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def measure_memory(module, names, _):
+    """Return the peak of resident memory over ten steps, above the level before the first. Needs Linux."""
+    weights, data = weights_and_data(*names)
+    inputs = list(map(module.from_numpy, data))
+    step = next(module.networks(*names, lambda: {key: module.from_numpy(array) for key, array in weights.items()}))
+    Path("/proc/self/clear_refs").write_text("5")  # Forgets this process's peak so far.
+    level = resident_bytes("VmRSS")
+    for _ in range(CHECKED_CALLS):
+        module.wait(step(*inputs))
+    return resident_bytes("VmHWM") - level
+
+
+TASKS = {
+    "workloads": measure_workloads,
+    "eager": measure_eager,
+    "sweep": measure_sweep,
+    "tiny_call": measure_tiny_call,
+    "memory": measure_memory,
+}
+
+
+def main(contender, task, seconds, *names):
+    module = importlib.import_module(CONTENDERS[contender][0])
+    module.wait(module.compiled(lambda x: x + 1)(module.from_numpy(np.ones(3, np.float32))))
+    print(json.dumps(TASKS[task](module, names, float(seconds))))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
