@@ -175,6 +175,8 @@ class Tensor(dispatch.Holder, ArrayMethods, MathMethods):
 
     def asnumpy(self) -> np.ndarray:
         """Return the elements, without a copy on the CPU. No later call or update changes the array."""
+        if type(value := self._value) is np.ndarray and dispatch.state.recording is None:
+            return value.view()
         return on_host(dispatch.array_of(self)).view()
 
     numpy = asnumpy

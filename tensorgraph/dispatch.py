@@ -98,7 +98,13 @@ def apply(primitive: Primitive, *operands: Holder, **params: Any) -> Tensor:
     """Apply a primitive to tensors."""
     if recording := state.recording:
         return recording.apply(primitive, operands, params)
-    return wrap(eager.run(primitive, list(map(settle, operands)), params))
+    arrays: list[Array] = []
+    is_host = settings.backend.is_host
+    for operand in operands:
+        arrays.append(value if type(value := operand._value) is np.ndarray and is_host else settle(operand))
+    result = object.__new__(Holder._tensor_class)
+    result._value = eager.run_placed(primitive, arrays, params)
+    return result
 
 
 def call(primitive: Primitive, operands: Sequence[Holder], is_effect: bool = False, **params: Any) -> list[Tensor]:

@@ -7,24 +7,17 @@ from typing import Any
 
 from .compiler.executable import Executable, Form, detached, executable
 from .ir import primitives as p
-from .ir.interpreter import evaluate, run_in_numpy
-from .ir.node import Graph, Kind, Node, Primitive, Type, in_order
+from .ir.interpreter import Runner, evaluate, run_in_numpy
+from .ir.node import Graph, Kind, Node, Primitive, in_order
 from .kernels.backend import Array, Backend
 from .settings import settings
 
 KERNEL_ELEMENTS = 1 << 17  # Below this NumPy is done before a compiler could help.
 _MULTIPLY_ADDS_PER_ELEMENT = 8
+_MOST_RUNNERS = 8192
 _MOST_FUSED_NODES = 20_000
 _CALL, _RESULT = Kind.CALL, Kind.RESULT
 _FREE = (p.reshape, p.identity, p.stop_gradient, p.again)
-
-
-@functools.lru_cache(maxsize=1024)
-def _kernel_for(
-    backend: Backend, primitive: Primitive, types: tuple[Type, ...], params: tuple[tuple[str, Any], ...]
-) -> Executable:
-    inputs = [p.input_(shape=shape, dtype=dtype) for shape, dtype in types]
-    return executable(Graph(inputs, [primitive(*inputs, **dict(params))]), backend)
 
 
 @functools.lru_cache(maxsize=256)
@@ -58,19 +51,38 @@ def _is_small(primitive: Primitive, operands: Sequence[Array], elements: int) ->
     return elements < KERNEL_ELEMENTS or not operands
 
 
+def _choose(backend: Backend, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Runner:
+    """Check the operands, and return the way to run a primitive on any of their types."""
+    shape, _ = primitive.infer(*operands, **params)
+    if primitive in _FREE:
+        return lambda primitive, operands, params: operands[0].reshape(shape)
+    # A constant number is no computation: on a GPU it travels with the launch that uses it.
+    if _is_small(primitive, operands, math.prod(shape)) if backend.is_host else primitive is p.constant and not shape:
+        return run_in_numpy
+    inputs = [p.input_(shape=operand.shape, dtype=operand.dtype) for operand in operands]
+    execute = executable(Graph(inputs, [primitive(*inputs, **params)]), backend)
+    return lambda primitive, operands, params: execute(operands)[0]
+
+
+_runners: dict[tuple[Any, ...], Runner] = {}
+
+
+def run_placed(primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
+    """Like `run`, for a primitive that is no call and operands that are on the current device."""
+    key: tuple[Any, ...] = (settings.backend, primitive, *params.items()) if params else (settings.backend, primitive)
+    for operand in operands:
+        key += operand.shape, operand.dtype
+    if (runner := _runners.get(key)) is None:
+        if len(_runners) >= _MOST_RUNNERS:
+            _runners.clear()
+        runner = _runners[key] = _choose(settings.backend, primitive, operands, params)
+    return runner(primitive, operands, params)
+
+
 def run(primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
     """Check the operands, and return the primitive's result."""
     if primitive.kind is _CALL:
         return primitive.evaluate(*operands, **params, backend=settings.backend)
     if primitive.kind is _RESULT:
         return primitive.evaluate(*operands, **params)
-    shape, _ = primitive.infer(*operands, **params)
-    if primitive in _FREE:
-        return operands[0].reshape(shape)
-    backend = settings.backend
-    operands = list(map(backend.place, operands))
-    # A constant number is no computation: on a GPU it travels with the launch that uses it.
-    if _is_small(primitive, operands, math.prod(shape)) if backend.is_host else primitive is p.constant and not shape:
-        return run_in_numpy(primitive, operands, params)
-    types = tuple((operand.shape, operand.dtype) for operand in operands)
-    return _kernel_for(backend, primitive, types, tuple(params.items()))(operands)[0]
+    return run_placed(primitive, list(map(settings.backend.place, operands)), params)

@@ -17,11 +17,23 @@ from .kernels.backend import copy_of
 _UNNAMED = "Parameter"
 
 
+class _Flag:
+    """An attribute that must be a bool. Without `__get__`, it is read from the instance like any other."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, instance: object, value: Any) -> None:
+        if not isinstance(value, bool):
+            raise TypeError(f"Parameter: {self._name} must be a bool, not {value!r}")
+        vars(instance)[self._name] = value
+
+
 class Parameter(Tensor):
     """A tensor whose value can be replaced. Compiled code reads the value of the moment on every call."""
 
-    unique: Any = False  # As in MindSpore, this flag hides the Tensor method of that name.
-
+    requires_grad: Any = _Flag()
+    unique: Any = _Flag()  # As in MindSpore, this hides the Tensor method of that name.
     _passes_gradient = False
     _is_attribute = False  # Of some Cell, which then names it.
 
@@ -39,16 +51,11 @@ class Parameter(Tensor):
         array = dispatch.array_of(initial)
         self._value = array if isinstance(default_input, np.ndarray) else copy_of(array)
         self.name = self._own_name = name or _UNNAMED  # Nesting a Cell changes the first, and not the second.
-        self.requires_grad = requires_grad
+        self.requires_grad, self.unique = requires_grad, False
         self.layerwise_parallel = layerwise_parallel
         self.parallel_optimizer = parallel_optimizer
         if dispatch.state.recording and dispatch.state.recording.is_trace:
             state.assign(self, initial)  # A plan has one Parameter where eager mode makes a new one on each call.
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("requires_grad", "unique") and not isinstance(value, bool):
-            raise TypeError(f"Parameter: {name} must be a bool, not {value!r}")
-        super().__setattr__(name, value)
 
     def _name_by_default(self, name: str) -> None:
         if self.name == _UNNAMED:

@@ -5,6 +5,7 @@ import pytest
 from helpers import check_assembly
 
 import tensorgraph as tg
+from tensorgraph.functions import generator
 from tensorgraph.kernels.cuda import program
 from tensorgraph.kernels.cuda.device import is_emulating, open_device
 
@@ -33,7 +34,9 @@ def private_kernel_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def default_context():
+def default_context(monkeypatch):
+    monkeypatch.setattr(generator, "_global_seed", None)  # No test sees another's seed.
+    generator._seedings += 1
     yield
     tg.set_context(mode=tg.PYNATIVE_MODE, device_target="CPU", device_id=0)
 

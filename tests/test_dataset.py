@@ -11,11 +11,6 @@ import tensorgraph.dataset as ds
 from tensorgraph.dataset import config
 
 
-@pytest.fixture(autouse=True)
-def no_seed(monkeypatch):
-    monkeypatch.setattr(config, "_latest", config._Seeding(None, tg.get_seed()))
-
-
 def in_memory(count=10, name="a", **options):
     return ds.NumpySlicesDataset(np.arange(count), name, **options or {"shuffle": False})
 

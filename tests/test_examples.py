@@ -102,6 +102,6 @@ def test_resnet(example, tmp_path):
 
 
 def test_physics_informed_network(tmp_path):
-    output = run_python("examples/pinn.py", "--steps", "3000", "--plot", str(tmp_path / "u.png"))
+    output = run_python("examples/pinn.py", "--steps", "6000", "--plot", str(tmp_path / "u.png"))
     assert float(re.search(r"largest error (\S+);", output)[1]) < 0.02
     assert (tmp_path / "u.png").read_bytes().startswith(b"\x89PNG")

@@ -166,7 +166,7 @@ def test_gradient_over_all_pairs_stores_nothing_per_pair():
 
 
 BOUNDARIES = {
-    "a matmul reads its operands from memory": (lambda m, x: m.tanh(x * 0.1) @ x.T, [(30, 40)], 2),
+    "a matmul or convolution reads its operands from memory": (lambda m, x: m.tanh(x * 0.1) @ x.T, [(30, 40)], 2),
     "different axes": (lambda m, x: softmax(m, softmax(m, x, 0), 1), [(30, 40)], 2),
     "all threads share its reduction": (lambda m, x: x - x.mean(), [(600_001,)], 2),
     "another order": (lambda m, x: x.sum(axis=1) - x.sum(axis=1)[::-1], [(30, 4)], 2),

@@ -128,10 +128,11 @@ def test_benchmark_kernels_do_not_spill(compiled_for, emulator, stages, monkeypa
     from with_tensorgraph import FORMS
     from workloads import WORKLOADS
 
+    kernels = {"conv_relu": 3}  # cuBLAS takes neither the padding before it nor the ReLU after.
     for name, workload in WORKLOADS.items():
         shapes = workload.shapes["GPU"]
         dtypes = ["bool" if (name, number) == ("masked_softmax", 1) else "float32" for number in range(len(shapes))]
-        assert len(tg.explain(FORMS[name][0], *map(unfilled, shapes, dtypes)).kernels) == 1
+        assert len(tg.explain(FORMS[name][0], *map(unfilled, shapes, dtypes)).kernels) == kernels.get(name, 1)
     for stage in stages:
         for report in check_assembly(stage, compiled_for)[1]:
             assert "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in report

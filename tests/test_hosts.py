@@ -15,8 +15,8 @@ from tensorgraph.kernels.cpu.native import host
 @pytest.mark.skipif(platform.machine() != "x86_64" or host().vector_bytes < 32, reason="needs a host with AVX2")
 @pytest.mark.parametrize(("name", "features"), [("haswell", "+avx,+avx2,+fma,+f16c"), ("x86-64", "+sse2")])
 def test_narrower_vectors(name, features):
-    tests = "tests/test_numerics.py", "tests/test_fusion.py"
-    chosen = "CPU and not eager and not deeper and not casts and not int"
+    tests = "tests/test_numerics.py", "tests/test_fusion.py", "tests/test_contraction.py"
+    chosen = "(CPU or (test_matmul and float32)) and not eager and not deeper and not casts and not int"
     output = run_python("-m", "pytest", "-q", *tests, "-k", chosen, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features)
     assert " passed" in output
 

@@ -86,12 +86,12 @@ class _Workspace(threading.local):
     array = np.empty(0, np.uint8)
 
 
-_workspace = _Workspace()
+workspaces = _Workspace()
 
 
 def workspace(size: int) -> np.ndarray:
     """Return the calling thread's memory for intermediates, grown to at least `size` bytes."""
-    array = _workspace.array
+    array = workspaces.array
     if len(array) < size:
-        array = _workspace.array = _aligned_bytes(size)
+        array = workspaces.array = _aligned_bytes(size)
     return array

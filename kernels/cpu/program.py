@@ -128,14 +128,15 @@ class Program:
                 self._workers = max(self._workers, min(row.tasks, numba.config.NUMBA_NUM_THREADS))
         scratch = end + memory.ALIGNMENT * (self._workers + 1)
         scratch_bytes = memory.align(scratch_bytes) + _PAGE  # Or one worker's prefetcher takes the next one's lines.
-        self._workspace_bytes = scratch + scratch_bytes * self._workers
+        self._bytes = scratch + scratch_bytes * self._workers
         self._table = np.array([end, scratch, scratch_bytes, driver.YIELD, *rows], np.int64)
         self._start = self._table.ctypes.data
         self._end = self._start + self._table.nbytes
 
     def run(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
         """Run the launches. Each array must be in C order, with the size and dtype that they were planned for."""
-        arrays = (*inputs, *outputs, memory.workspace(self._workspace_bytes))
+        workspace = memory.workspaces.array
+        arrays = (*inputs, *outputs, workspace if len(workspace) >= self._bytes else memory.workspace(self._bytes))
         counters.launches += self._launch_count
         # GNU OpenMP dies in a forked child, so there one thread does all the tasks.
         workers = 1 if self._workers == 1 or os.getpid() != FIRST_PROCESS else self._workers

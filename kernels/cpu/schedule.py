@@ -60,8 +60,7 @@ def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
     is_large = _work(kernel) > _TASK_COST
     vector = kernel.contiguous_axis()
     if is_large and len(kernel.extents) > 1:
-        if kernel.extents[vector] <= _TINY_EXTENT and kernel.extents[vector] * len(kernel.body) <= _TINY_BODY:
-            kernel = unroll(kernel, vector)
+        kernel = _with_tiny_axes_unrolled(kernel)
         vector = min(reversed(range(len(kernel.extents))), key=lambda axis: _vector_cost(kernel, axis))
     row = kernel.row_axes or _row_axes(kernel, vector, is_large)
     finals = [number for number in kernel.find(*REDUCTIONS) if kernel.body[number].reduced != row]
@@ -73,6 +72,16 @@ def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
         kernel, finals, frozenset(schedule.inner), vector, _tile_counts(kernel, tiles), buffers
     )
     return [Stage(first, schedule, tiles), *(_finishing_stage(finisher, vector) for finisher in finishers)]
+
+
+def _with_tiny_axes_unrolled(kernel: Kernel) -> Kernel:
+    """Unroll the axes whose loops would cost more than their work: the contiguous one, and those of reductions."""
+    candidates = {kernel.contiguous_axis(), *(axis for step in kernel.body for axis in step.reduced)}
+    for axis in sorted(candidates, reverse=True):
+        extent = kernel.extents[axis]
+        if extent <= _TINY_EXTENT and extent * len(kernel.body) <= _TINY_BODY and len(kernel.extents) > 1:
+            kernel = unroll(kernel, axis)
+    return kernel
 
 
 def _tile_counts(kernel: Kernel, tiles: Sequence[int]) -> list[int]:

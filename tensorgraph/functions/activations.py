@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from ..dispatch import apply
+from ..dispatch import apply, dtype_of
 from ..errors import operator_error
 from ..ir import primitives as p
 from .arguments import one_axis
@@ -18,6 +18,7 @@ from .promotion import (
     Operand,
     as_float,
     as_tensor,
+    constant,
     convert,
     promote,
     working,
@@ -31,7 +32,8 @@ if TYPE_CHECKING:
 def relu(input: Operand) -> Tensor:
     """Return max(input, 0), whose gradient at 0 is 0."""
     x = as_tensor(input)
-    return select(x <= 0, 0, x)
+    zero = constant(0, dtype_of(x))
+    return apply(p.select, apply(p.less_equal, x, zero), zero, x)
 
 
 @fused

@@ -34,7 +34,7 @@ _SIMPLE_EXPONENTS = (0.5, -0.5, -1, -2, 2, 3, 4)  # With more factors, multiplyi
 
 def _numeric_or_logical(numeric: Primitive, logical: Primitive, first: Operand, second: Operand) -> Tensor:
     x, y = promote(first, second)
-    return apply(logical if dtype_of(x).kind == "b" else numeric, x, y)
+    return apply(logical if x._value.dtype.kind == "b" else numeric, x, y)
 
 
 def scaled(x: Tensor, factor: Operand) -> Tensor:

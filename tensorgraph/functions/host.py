@@ -78,8 +78,10 @@ class _Check:
         return self.bounds is not None
 
     def __call__(self, values: np.ndarray, fails: np.ndarray | None = None) -> None:
-        if self.bounds and not self.bounds[0] <= values.min(initial=0) <= values.max(initial=0) < self.bounds[1]:
-            fails = (values < self.bounds[0]) | (values >= self.bounds[1])
+        if self.bounds and values.size:
+            flat, (low, high) = values.ravel(), self.bounds
+            if not low <= flat.item(flat.argmin()) <= flat.item(flat.argmax()) < high:  # Quicker than min and max.
+                fails = (values < low) | (values >= high)
         if fails is not None and fails.any():
             error = self.kind(self.message.replace("{}", str(values[fails][0])))
             if self.location:

@@ -89,7 +89,7 @@ def promote(*operands: Any, floating: bool = False) -> list[Tensor]:
     Tensors with axes decide. A 0-d tensor, and after it a Python number, counts only if it is of a
     higher category (bool, integer, float) than those before.
     """
-    if len(operands) == 2 and isinstance(x := operands[0], Holder) and (not floating or dtype_of(x).kind == "f"):
+    if len(operands) == 2 and isinstance(x := operands[0], Holder) and (not floating or x._value.dtype.kind == "f"):
         y, own = operands[1], x._value.dtype  # The two commonest cases, ahead of the general rule.
         if isinstance(y, Holder) and y._value.dtype is own:
             return list(operands)

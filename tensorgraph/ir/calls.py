@@ -70,9 +70,12 @@ def passed_through(node: Node) -> Node | None:
 def _run_on_host(
     *operands: Array, function: Callable[..., Any], types: Sequence[Type], backend: Backend, **_: Any
 ) -> list[Any]:
+    if not types:
+        function(*map(on_host, operands))
+        return []
     with np.errstate(all="ignore"):
         returned = function(*map(on_host, operands))
-        arrays = [] if not types else returned if isinstance(returned, tuple | list) else [returned]
+        arrays = returned if isinstance(returned, tuple | list) else [returned]
         if [np.shape(array) for array in arrays] != [shape for shape, _ in types]:
             found, declared = [np.shape(array) for array in arrays], [shape for shape, _ in types]
             raise ValueError(f"{function!r} returned shapes {found}, where {declared} were declared")

@@ -1,5 +1,6 @@
 """Running primitives one at a time: eager mode, and the reference that compiled code is tested against."""
 
+import contextvars
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -21,10 +22,14 @@ class NoValueError(RuntimeError):
         self.node = node
 
 
-@np.errstate(all="ignore")
+# As in kernels, overflow and NaN raise no warning. Running in a copy of this is quicker than `np.errstate`.
+QUIET = contextvars.Context()
+QUIET.run(np.seterr, all="ignore")
+
+
 def run_in_numpy(primitive: Primitive, operands: Sequence[np.ndarray], params: dict[str, Any]) -> np.ndarray:
-    """Return a primitive's result in C order. As in kernels, overflow and NaN raise no warning."""
-    return np.asarray(primitive.evaluate(*operands, **params), order="C")
+    """Return a primitive's result in C order."""
+    return np.asarray(QUIET.copy().run(primitive.evaluate, *operands, **params), order="C")
 
 
 def evaluate(roots: Sequence[Node], run: Runner = run_in_numpy, keeps: bool = False) -> list[Any]:

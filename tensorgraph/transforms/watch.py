@@ -109,19 +109,15 @@ class Guard:
 
     def __init__(self, places: Iterable[Place]) -> None:
         self._places = list(places)
-        self._expected = [(place.read, place.value) for place in self._places]
+        self._reads, self._values = [place.read for place in self._places], [place.value for place in self._places]
         # A tensor in two places must stay one tensor, so all of its places are checked together.
         self._with_tensors = [place for place in self._places if any(map(is_plain_tensor, place.leaves))]
         self._mutable = [place for place in self._places if place.is_mutable]
 
     def check(self) -> dict[int, Tensor] | None:
         """Return None if the plan is stale; else the tensors that have replaced others, by the others' ids."""
-        for read, value in self._expected:
-            if read() is not value:
-                break
-        else:
-            if not self._mutable:
-                return {}
+        if not self._mutable and all(map(operator.is_, map(operator.call, self._reads), self._values)):
+            return {}
         doubtful = [place for place in self._places if place.is_mutable or place.read() is not place.value]
         replacements: dict[int, Tensor] = {}
         for place in dict.fromkeys(doubtful + self._with_tensors):
