@@ -86,5 +86,5 @@ def accumulator_for(builder: ir.IRBuilder, kernel: Kernel, number: int, schedule
     reduction = kernel.body[number]
     if reduction.dtype.kind != "f" or reduction.operation == "prod":
         return Accumulator(builder, reduction, schedule, total_dtype(reduction))
-    kind = BlockedSum if reduction.operation == "sum" else FloatExtreme
+    kind = FloatExtreme if reduction.operation != "sum" else Accumulator if schedule.steps else BlockedSum
     return kind(builder, reduction, schedule, register_dtype(kernel.body[reduction.operands[0]].dtype))

@@ -100,6 +100,12 @@ class _Nest:
     def _loop(self, axis: int, start: ir.Value, stop: ir.Value, inside: Callable[[], None]) -> None:
         builder, body = self.builder, self.body
         step = self.schedule.lanes if axis == self.schedule.vector else 1
+        if axis == self.schedule.vector and self.schedule.steps:
+            *firsts, last = (WORD(number * step) for number in range(self.schedule.steps))
+            for counter, mask in (*((first, None) for first in firsts), (last, body.lanes_before(last, stop))):
+                with body.at(axis, counter, mask):
+                    inside()
+            return
         whole = builder.sub(stop, builder.and_(builder.sub(stop, start), WORD(step - 1)))
         with loop(builder, start, whole, step) as counter, body.at(axis, counter):
             inside()
@@ -162,7 +168,7 @@ class _Nest:
         The hardware fetches ahead only while a pass reads memory, and would idle during the others.
         """
         kernel, vector = self.kernel, self.schedule.vector
-        if len(self.passes) < 2 or current == PROLOGUE:
+        if len(self.passes) < 2 or current == PROLOGUE or self.schedule.steps:
             return []
         return [
             number

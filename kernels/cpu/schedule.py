@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .. import partials
 from ..language import REDUCTIONS, Kernel, cost_of, type_of_index
-from ..rewrite import ExtraBuffers, expand_dot, unroll
+from ..rewrite import ExtraBuffers, expand_dot, split_axis, unroll
 from .native import host
 
 LOCAL = 1 << 30  # As a buffer: the worker's scratch memory, indexed from the first point of the task's tile.
@@ -19,6 +19,8 @@ _TASK_COST = 1 << 17  # Points times cost: a few microseconds, about what it tak
 _MOST_TASKS = 128
 _FEWEST_TASKS = 8
 _TINY_EXTENT = 4
+_MOST_STEPS = 4
+_ROWS_AT_ONCE = range(8, 2, -1)
 _TINY_BODY = 1024
 _SHORT_COLUMN = 64
 _NARROW_ROW = 128
@@ -38,6 +40,7 @@ class Schedule(NamedTuple):
     vector: int
     lanes: int
     turned: tuple[int, ...] = ()  # The loads that are contiguous along the last outer axis, and are transposed.
+    steps: int = 0  # If not 0, a row is this many vectors, the last maybe in part, and is written without a loop.
 
 
 class Stage(NamedTuple):
@@ -63,8 +66,12 @@ def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
         kernel = _with_tiny_axes_unrolled(kernel)
         vector = min(reversed(range(len(kernel.extents))), key=lambda axis: _vector_cost(kernel, axis))
     row = kernel.row_axes or _row_axes(kernel, vector, is_large)
+    if is_large and not row and kernel.extents[vector] > _NARROW_ROW:
+        kernel = _with_rows_added_first(kernel, vector)
     finals = [number for number in kernel.find(*REDUCTIONS) if kernel.body[number].reduced != row]
     schedule = _loops(kernel, row, vector, finals)
+    if is_large and row == {vector} and (steps := -(-kernel.extents[vector] // schedule.lanes)) <= _MOST_STEPS:
+        schedule = schedule._replace(steps=steps)
     tiles = _tiles(kernel, schedule, row, finals)
     if not finals:
         return [Stage(kernel, schedule, tiles)]
@@ -81,6 +88,16 @@ def _with_tiny_axes_unrolled(kernel: Kernel) -> Kernel:
         extent = kernel.extents[axis]
         if extent <= _TINY_EXTENT and extent * len(kernel.body) <= _TINY_BODY and len(kernel.extents) > 1:
             kernel = unroll(kernel, axis)
+    return kernel
+
+
+def _with_rows_added_first(kernel: Kernel, vector: int) -> Kernel:
+    """Where columns are reduced in memory, combine several rows in registers before each trip there."""
+    reduced = [kernel.body[number].reduced for number in kernel.find(*REDUCTIONS)]
+    for axis in sorted(frozenset.intersection(*reduced) if reduced and vector not in reduced[0] else (), reverse=True):
+        for count in _ROWS_AT_ONCE:
+            if kernel.extents[axis] % count == 0 and count < kernel.extents[axis] and count * len(kernel.body) <= 128:
+                return unroll(split_axis(kernel, axis, count), len(kernel.extents))
     return kernel
 
 

@@ -7,6 +7,7 @@ A plan is used only while every place holds what it held.
 
 import contextlib
 import functools
+import itertools
 import operator
 import sys
 import types
@@ -27,7 +28,8 @@ from .reads import is_library_file, line_of, reads_of
 CACHE_ATTRIBUTE = "_tensorgraph_plans"
 _MISSING = object()
 _PLAIN = (bool, int, str, bytes, type(None), range, frozenset, np.dtype, type(Ellipsis))
-_MUTABLE = (list, dict, set, deque, bytearray, np.ndarray)
+_BUFFERS = (set, bytearray, np.ndarray)  # They are compared by content.
+_MUTABLE = (list, dict, deque, *_BUFFERS)
 # What the standard library's wrappers hand their work to.
 _DELEGATES = {
     types.MethodType: ("__self__", "__func__"),
@@ -105,25 +107,43 @@ def _snapshot(value: Any, containers: list[Any]) -> tuple[list[Any], Hashable]:
 
 
 class Guard:
-    """The check that each call makes."""
+    """The check that each call makes. While every object is the very one it was, no Python code runs per place."""
 
     def __init__(self, places: Iterable[Place]) -> None:
         self._places = list(places)
-        self._reads, self._values = [place.read for place in self._places], [place.value for place in self._places]
+        self._reads = [place.read for place in self._places]
         # A tensor in two places must stay one tensor, so all of its places are checked together.
         self._with_tensors = [place for place in self._places if any(map(is_plain_tensor, place.leaves))]
-        self._mutable = [place for place in self._places if place.is_mutable]
+        self._with_buffers = [place for place in self._places if any(isinstance(x, _BUFFERS) for x in place.leaves)]
+        self._trust([place.value for place in self._places])
+
+    def _trust(self, values: list[Any]) -> None:
+        """Take these values, and what their containers hold now, as known to match."""
+        containers: list[Any] = []
+        _snapshot(values, containers)
+        views = [x for each in containers[1:] if not isinstance(each, tuple) for x in _views_of(each)]
+        self._trusted = values, views, list(map(len, views)), list(itertools.chain.from_iterable(views))
 
     def check(self) -> dict[int, Tensor] | None:
         """Return None if the plan is stale; else the tensors that have replaced others, by the others' ids."""
-        if not self._mutable and all(map(operator.is_, map(operator.call, self._reads), self._values)):
-            return {}
-        doubtful = [place for place in self._places if place.is_mutable or place.read() is not place.value]
+        values, views, lengths, items = self._trusted
+        is_whole = not views or (
+            list(map(len, views)) == lengths and all(map(operator.is_, itertools.chain.from_iterable(views), items))
+        )
+        if is_whole and all(map(operator.is_, map(operator.call, self._reads), values)):
+            return {} if not self._with_buffers or all(place.matches({}) for place in self._with_buffers) else None
+        found = list(map(operator.call, self._reads))
+        doubtful = [x for x, now in zip(self._places, found, strict=True) if x.is_mutable or now is not x.value]
         replacements: dict[int, Tensor] = {}
-        for place in dict.fromkeys(doubtful + self._with_tensors):
-            if not place.matches(replacements):
-                return None
+        if not all(place.matches(replacements) for place in dict.fromkeys(doubtful + self._with_tensors)):
+            return None
+        if all(id(new) == old for old, new in replacements.items()):
+            self._trust(found)
         return replacements
+
+
+def _views_of(container: Any) -> tuple[Any, ...]:
+    return (container.keys(), container.values()) if isinstance(container, dict) else (container,)
 
 
 def _is_opaque(value: Any) -> bool:
@@ -133,6 +153,12 @@ def _is_opaque(value: Any) -> bool:
     if isinstance(value, type):
         return _is_opaque(sys.modules.get(value.__module__, _MISSING))
     return type(value) in (*_PLAIN, float, tuple, list, dict) or is_plain_tensor(value) or isinstance(value, np.ndarray)
+
+
+def _names_in(attributes: dict[str, Any], known: frozenset[str]) -> frozenset[str]:
+    """Return the names of some attributes, as the `known` object itself if they are those."""
+    is_same = len(attributes) - (CACHE_ATTRIBUTE in attributes) == len(known) and known <= attributes.keys()
+    return known if is_same else frozenset(attributes) - {CACHE_ATTRIBUTE}
 
 
 def _is_value(attribute: Any) -> bool:
@@ -253,7 +279,7 @@ class Watcher:
         if self._watches_all:
             wanted |= {name for name in present if not name.startswith("__") and name != CACHE_ATTRIBUTE}
             if own is not None:
-                self._watch(own, "__dict__", lambda: frozenset(own) - {CACHE_ATTRIBUTE})
+                self._watch(own, "__dict__", functools.partial(_names_in, own, frozenset(own) - {CACHE_ATTRIBUTE}))
         for name in wanted:
             if own is not None:
                 self._watch_item(own, name)
