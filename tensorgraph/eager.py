@@ -5,10 +5,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .compiler.executable import Executable, Form, detached, executable
+from .compiler.executable import Executable, Form, executable
 from .ir import primitives as p
+from .ir.calls import first_operands, passed_through
 from .ir.interpreter import Runner, evaluate, run_in_numpy
-from .ir.node import Graph, Kind, Node, Primitive, in_order
+from .ir.node import Graph, Kind, Node, Primitive, as_written
 from .kernels.backend import Array, Backend
 from .settings import settings
 
@@ -28,15 +29,29 @@ def executable_of(form: Form, backend: Backend) -> Executable:
 
 def evaluate_together(roots: Sequence[Node]) -> list[Any]:
     """Compute nodes as `evaluate` does, but in fused kernels if some are large and none is a call."""
-    order = in_order(roots, lambda node: node.value is not None)
+    order = as_written(roots, lambda node: node.value is not None)
     is_large = any(node.size >= KERNEL_ELEMENTS for node in (*order, *(x for node in order for x in node.operands)))
-    is_plain = all(node.primitive is not p.input_ and node.primitive.kind not in (_CALL, _RESULT) for node in order)
-    if not (is_large and is_plain and 1 < len(order) <= _MOST_FUSED_NODES):
+    if not (is_large and 1 < len(order) <= _MOST_FUSED_NODES):
         return evaluate(roots, run)
+    # A copy on inputs, without the calls that only gradients see.
+    inputs: dict[Node, Node] = {}
+    copies: dict[Node, Node] = {}
+
+    def copy_of(node: Node) -> Node:
+        if node.value is not None and node not in inputs:
+            inputs[node] = p.input_(shape=node.shape, dtype=node.dtype)
+        return inputs.get(node) or copies[node]
+
+    for node in order:
+        if (passed := passed_through(node)) and (passed.value is not None or passed in copies):
+            copies[node] = copy_of(passed)
+        elif node.primitive.evaluate is not first_operands:
+            if node.primitive is p.input_ or node.primitive.kind in (_CALL, _RESULT):
+                return evaluate(roots, run)
+            copies[node] = Node(node.primitive, tuple(map(copy_of, node.operands)), node.params, node.shape, node.dtype)
     backend, wanted = settings.backend, [root for root in dict.fromkeys(roots) if root.value is None]
-    inputs = list(dict.fromkeys(x for node in order for x in node.operands if x.value is not None))
-    execute = executable_of(Form(detached(Graph(inputs, wanted))), backend)
-    found = dict(zip(wanted, execute([backend.place(x.value) for x in inputs]), strict=True))
+    execute = executable_of(Form(Graph(list(inputs.values()), list(map(copy_of, wanted)))), backend)
+    found = dict(zip(wanted, execute([backend.place(node.value) for node in inputs]), strict=True))
     return [found.get(root, root.value) for root in roots]
 
 

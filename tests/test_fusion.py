@@ -236,3 +236,11 @@ def test_eager_mode_fuses_a_large_composed_operator_and_a_backward_pass():
     check(got, shares)
     check(gradient, shares * (sens - (shares * sens).sum(1, keepdims=True)))
     assert (grown["launches"], grown["traces"]) == (2, 0)
+
+
+@pytest.mark.parametrize("length", [5, 16, 17, 33, 64, 100, 128, 129])
+def test_short_rows_and_long_columns(length, graph_mode):
+    x = uniform((40_000 // length, length))
+    check(Net(ops.softmax)(Tensor(x)), np.exp(x.astype(float)) / np.exp(x.astype(float)).sum(1, keepdims=True))
+    wide_rows = uniform((100, 30 * length))
+    check(Net(lambda x: x.sum(0))(Tensor(wide_rows)), wide_rows.astype(float).sum(0), scale=20)

@@ -166,9 +166,11 @@ class _Nest:
         """Return the loads and stores for which this pass prefetches the rows to come.
 
         The hardware fetches ahead only while a pass reads memory, and would idle during the others.
+        Nor does it follow a walk down many rows.
         """
         kernel, vector = self.kernel, self.schedule.vector
-        if len(self.passes) < 2 or current == PROLOGUE or self.schedule.steps:
+        is_one_stream = len(self.passes) < 2 and vector in self.schedule.inner
+        if is_one_stream or current == PROLOGUE or self.schedule.steps:
             return []
         return [
             number

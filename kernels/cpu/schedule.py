@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .. import partials
 from ..language import REDUCTIONS, Kernel, cost_of, type_of_index
-from ..rewrite import ExtraBuffers, expand_dot, split_axis, unroll
+from ..rewrite import ExtraBuffers, expand_dot, unroll
 from .native import host
 
 LOCAL = 1 << 30  # As a buffer: the worker's scratch memory, indexed from the first point of the task's tile.
@@ -20,7 +20,6 @@ _MOST_TASKS = 128
 _FEWEST_TASKS = 8
 _TINY_EXTENT = 4
 _MOST_STEPS = 4
-_ROWS_AT_ONCE = range(8, 2, -1)
 _TINY_BODY = 1024
 _SHORT_COLUMN = 64
 _NARROW_ROW = 128
@@ -66,8 +65,6 @@ def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
         kernel = _with_tiny_axes_unrolled(kernel)
         vector = min(reversed(range(len(kernel.extents))), key=lambda axis: _vector_cost(kernel, axis))
     row = kernel.row_axes or _row_axes(kernel, vector, is_large)
-    if is_large and not row and kernel.extents[vector] > _NARROW_ROW:
-        kernel = _with_rows_added_first(kernel, vector)
     finals = [number for number in kernel.find(*REDUCTIONS) if kernel.body[number].reduced != row]
     schedule = _loops(kernel, row, vector, finals)
     if is_large and row == {vector} and (steps := -(-kernel.extents[vector] // schedule.lanes)) <= _MOST_STEPS:
@@ -82,22 +79,13 @@ def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
 
 
 def _with_tiny_axes_unrolled(kernel: Kernel) -> Kernel:
-    """Unroll the axes whose loops would cost more than their work: the contiguous one, and those of reductions."""
-    candidates = {kernel.contiguous_axis(), *(axis for step in kernel.body for axis in step.reduced)}
+    """Unroll the axes whose loops would cost more than their work: the contiguous one, and a window's."""
+    reduced = {axis for step in kernel.body for axis in step.reduced}
+    candidates = {kernel.contiguous_axis()} | reduced - {0}  # The first is likely a batch, which would vary the code.
     for axis in sorted(candidates, reverse=True):
         extent = kernel.extents[axis]
         if extent <= _TINY_EXTENT and extent * len(kernel.body) <= _TINY_BODY and len(kernel.extents) > 1:
             kernel = unroll(kernel, axis)
-    return kernel
-
-
-def _with_rows_added_first(kernel: Kernel, vector: int) -> Kernel:
-    """Where columns are reduced in memory, combine several rows in registers before each trip there."""
-    reduced = [kernel.body[number].reduced for number in kernel.find(*REDUCTIONS)]
-    for axis in sorted(frozenset.intersection(*reduced) if reduced and vector not in reduced[0] else (), reverse=True):
-        for count in _ROWS_AT_ONCE:
-            if kernel.extents[axis] % count == 0 and count < kernel.extents[axis] and count * len(kernel.body) <= 128:
-                return unroll(split_axis(kernel, axis, count), len(kernel.extents))
     return kernel
 
 
@@ -172,7 +160,9 @@ def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int]) 
 
     order = sorted(range(len(kernel.extents)), key=depth)
     inner = row or {vector}
-    if finals and not row and kernel.extents[vector] <= _NARROW_ROW:  # Then the column sums fit in registers.
+    # Column sums stay in registers if the rows are narrow, or if nothing as large as the input is stored.
+    only_reads = all(len(kernel.spans[number]) < len(order) for number in kernel.find("store"))
+    if finals and not row and (kernel.extents[vector] <= _NARROW_ROW or only_reads):
         inner = next((kernel.body[number].reduced for number in finals if vector in kernel.body[number].kept), inner)
     lanes = native_lanes(kernel)
     if kernel.find(*REDUCTIONS) and (len(order) == 1 or kernel.extents[vector] > lanes):

@@ -79,7 +79,9 @@ def _after_hook(hook: Callable[[], Any], seeds: list[Tensor]) -> list[Tensor]:
 
 def with_hook(tensors: Sequence[Tensor], hook: Callable[[tuple[Tensor, ...]], Any]) -> list[Tensor]:
     """Return the same tensors, whose gradients pass through a hook. That may return others for them."""
-    return with_gradient(tensors, tensors, lambda seeds, *_: _after_hook(lambda: hook(tuple(seeds)), seeds))
+    return with_gradient(
+        tensors, tensors, lambda seeds, *_: _after_hook(lambda: hook(tuple(seeds)), seeds), is_users=True
+    )
 
 
 def with_hook_around(function: Callable[..., Any], args: tuple[Any, ...], weights: Sequence[Tensor], hook: Hook) -> Any:

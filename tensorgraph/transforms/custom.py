@@ -10,8 +10,9 @@ from ..errors import user_location
 from ..ir import primitives as p
 from ..ir.calls import call_primitive, first_operands, results_of, types_of
 from ..ir.node import Node
-from .batching import mapped, repeated
+from .batching import Batcher, hand_on, mapped, repeated
 from .reverse import in_dtype
+from .subtrace import Subtrace
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -79,10 +80,29 @@ def on_nodes(rule: Rule) -> NodeRule:
     return node_rule
 
 
-def with_gradient(outputs: Sequence[Tensor], inputs: Sequence[Tensor], rule: Rule) -> list[Tensor]:
-    """Like `custom`, for tensors."""
+def _deferred(rule: NodeRule) -> NodeRule:
+    """Make a rule only build nodes in eager mode too, so that its work can fuse with the rest of the gradient."""
+
+    def deferred(seeds: list[Node | None], outputs: list[Node], inputs: list[Node]) -> Sequence[Node | None]:
+        assert state.recording
+        if state.recording.is_trace:
+            return rule(seeds, outputs, inputs)
+        with (inner := Subtrace(state.recording, "")).active():
+            found = rule(seeds, outputs, inputs)
+        hand_on(inner, Batcher(0, inner.start))
+        return found
+
+    return deferred
+
+
+def with_gradient(
+    outputs: Sequence[Tensor], inputs: Sequence[Tensor], rule: Rule, is_users: bool = False
+) -> list[Tensor]:
+    """Like `custom`, for tensors. A user's rule sees values in eager mode."""
     recording = state.recording
     if recording is None or not recording.is_differentiating:
         return list(outputs)
-    nodes = custom(list(map(recording.node_of, outputs)), list(map(recording.node_of, inputs)), on_nodes(rule))
-    return recording.tensors_for(nodes)
+    node_rule = on_nodes(rule) if is_users else _deferred(on_nodes(rule))
+    return recording.tensors_for(
+        custom(list(map(recording.node_of, outputs)), list(map(recording.node_of, inputs)), node_rule)
+    )
