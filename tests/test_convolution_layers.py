@@ -225,3 +225,19 @@ def test_parameter_names():
 def test_refusals(call, kind, words):
     with pytest.raises(kind, match=words):
         call()
+
+
+@pytest.mark.parametrize("rank", [2, 3])
+def test_the_classes_that_return_and_take_places(rank):
+    x = uniform((2, 3, *[4] * rank), 0.1, 2)
+    blocks = x.reshape(2, 3, *[2] * 2 * rank)
+    within = tuple(range(3, blocks.ndim, 2))
+    pools = [ops.MaxPoolWithArgmaxV2(2, 2), ops.AdaptiveMaxPool2D(2)]
+    if rank == 3:
+        pools = [ops.MaxPool3DWithArgmax(2, 2, 0), lambda x: ops.AdaptiveMaxPool3D()(x, (2, 2, 2))]
+        check(ops.AdaptiveAvgPool3D(2)(Tensor(x)), blocks.astype(float).mean(within))
+    for pool in pools:
+        maxima, places = pool(Tensor(x))
+        check(maxima, blocks.max(within))
+        restored = (ops.MaxUnpool2D if rank == 2 else ops.MaxUnpool3D)(2, 2)(maxima, places)
+        check(restored, (blocks * (blocks == blocks.max(within, keepdims=True))).reshape(x.shape))

@@ -123,3 +123,17 @@ def test_shifts(dtype):
     got = Net(lambda x, n: (apply(p.shift_left, x, n), apply(p.shift_right, x, n)))(Tensor(x), Tensor(counts))
     same_bits(got[0].asnumpy(), x << counts)
     same_bits(got[1].asnumpy(), x >> counts)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+@pytest.mark.parametrize("largest", [True, False])
+def test_a_few_best_of_many_are_those_of_a_whole_sort(largest, dtype, mode, device):
+    x = np.random.default_rng(0).integers(-200, 200, (1003, 6)).astype(dtype)
+    ends = (np.inf, -np.inf, np.nan) if dtype == "float32" else (2**31 - 1, -(2**31), 0)
+    x[:, 0], x[:, 1], x[:, 2], x[::300, 3] = *ends, ends[2]
+    x[-2:, 2] = ends[0]
+    keys = np.nan_to_num(x.astype(float), nan=1e300, posinf=1e299, neginf=-1e299)
+    want = np.argsort(-keys if largest else keys, 0, kind="stable")[:7]
+    values, places = Net(lambda x: tg.ops.topk(x, 7, 0, largest))(Tensor(x))
+    np.testing.assert_array_equal(places.asnumpy(), want)
+    same_bits(values.asnumpy(), np.take_along_axis(x, want, 0))

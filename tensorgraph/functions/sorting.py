@@ -11,6 +11,7 @@ import numpy as np
 from ..dispatch import apply, dtype_of
 from ..errors import operator_error
 from ..ir import primitives as p
+from ..kernels.language import identity_of
 from . import arithmetic, reductions
 from .arguments import flag, integer
 from .arithmetic import FLOAT64, maximum
@@ -21,7 +22,7 @@ from .indexing import checked_index, take_along
 from .logic import isfinite, isnan, select
 from .movement import expand_dims, flip, reshape, swapaxes
 from .pointwise import lerp
-from .promotion import INT32, INT64, Operand, as_tensor, convert, in_dtype, promote, working
+from .promotion import INT32, INT64, Operand, as_tensor, constant, convert, in_dtype, promote, working
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -33,6 +34,29 @@ def _order(x: Tensor, axis: int, descending: bool = False) -> Tensor:
     if not descending:
         return apply(p.argsort, keys, axis=axis)
     return x.shape[axis] - 1 - flip(apply(p.argsort, flip(keys, [axis]), axis=axis), [axis])
+
+
+def _first_in_order(x: Tensor, axis: int, count: int, descending: bool) -> Tensor:
+    """Return the start of `_order`. If that is short, only the blocks that hold the best elements are sorted."""
+    extent, dtype = x.shape[axis], dtype_of(x)
+    if not 0 < 64 * count <= extent or dtype.kind == "b":
+        return part(_order(x, axis, descending), axis, 0, count)
+    size = 1 << math.isqrt(extent // count).bit_length() - 1
+    worst = math.nan if dtype.kind == "f" and not descending else identity_of("max" if descending else "min", dtype)
+    rows = swapaxes(x, axis, -1)
+    widths, last = ((0, 0),) * (x.ndim - 1) + ((0, -extent % size),), x.ndim - 1
+    blocks = reshape(
+        apply(p.pad, rows, constant(worst, dtype), widths=widths), (*rows.shape[:-1], -(-extent // size), size)
+    )
+    if descending or dtype.kind != "f":
+        best = blocks.amax(-1) if descending else blocks.amin(-1)
+    else:
+        best = select(isnan(blocks).all(-1), math.nan, select(isnan(blocks), math.inf, blocks).amin(-1))
+    chosen = part(_order(best, last, descending), last, 0, count)
+    starts = expand_dims(take_along(chosen, _order(chosen, last), last), -1) * size
+    places = reshape(starts + apply(p.iota, size=size, dtype=INT64), (*rows.shape[:-1], count * size))
+    candidates = select(places < extent, take_along(rows, places, last), constant(worst, dtype))
+    return swapaxes(take_along(places, part(_order(candidates, last, descending), last, 0, count), last), axis, -1)
 
 
 def argsort(input: Operand, axis: int = -1, descending: bool = False) -> Tensor:
@@ -62,7 +86,7 @@ def topk(
     x, axis = with_axis(original, -1 if dim is None else dim)
     if not 0 <= count <= x.shape[axis]:
         raise operator_error(ValueError, f"k must be from 0 to {x.shape[axis]} for shape {x.shape}, not {count}")
-    chosen = part(_order(x, axis, flag(largest, "largest")), axis, 0, count)
+    chosen = _first_in_order(x, axis, count, flag(largest, "largest"))
     chosen = chosen if flag(sorted, "sorted") else take_along(chosen, _order(chosen, axis), axis)
     shape = chosen.shape if original.ndim or not count else ()
     return reshape(take_along(x, chosen, axis), shape), reshape(convert(chosen, INT32), shape)
