@@ -26,7 +26,7 @@ def test_demo():
 
 
 def run_benchmark(*arguments):
-    quickly = "--contenders", "tensorgraph", "--rounds", "1", "--seconds", "0"
+    quickly = "--contenders", "tensorgraph", "--seconds", "0"
     return run_python("examples/benchmarks/run.py", *arguments, *quickly)
 
 

@@ -1,10 +1,12 @@
-"""The contenders, and the start of a process for one of them."""
+"""The contenders, and their processes."""
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import PIPE
 
 # name: (its module here, the package that it needs)
 CONTENDERS = {
@@ -14,15 +16,44 @@ CONTENDERS = {
     "eager torch": ("with_torch_eager", "torch"),
 }
 OURS, JAX, EAGER_TORCH = "tensorgraph", "jax.jit", "eager torch"
+END_OF_TURN = "end of turn"
 FOLDER = Path(__file__).resolve().parent
 
 
-def in_new_process(contender, task, seconds=0, names=(), **environment):
-    """Return what one of worker.py's tasks measures."""
-    print(f"{task}: {contender}", file=sys.stderr)
-    command = [sys.executable, FOLDER / "worker.py", contender, task, str(seconds), *names]
-    done = subprocess.run(command, env=os.environ | environment, stdout=subprocess.PIPE, text=True, check=True)
-    return json.loads(done.stdout.splitlines()[-1])
+def in_turns(sides, task, seconds=0, names=(), environments=None):
+    """Return what one of worker.py's tasks measures for each side. One process runs at a time.
+
+    A side is a contender; or tensorgraph under the variables that `environments` has for it.
+    """
+    print(f"{task}: {', '.join(sides)}", file=sys.stderr)
+    results, running, environments = dict.fromkeys(sides), {}, environments or {}
+    with contextlib.ExitStack() as stack:
+        for side in sides:
+            command = [sys.executable, FOLDER / "worker.py", OURS if side in environments else side, task, str(seconds)]
+            running[side] = process = subprocess.Popen(
+                [*command, *names], env=os.environ | environments.get(side, {}), stdin=PIPE, stdout=PIPE, text=True
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            until_end_of_turn(process)
+        while running:
+            for side, process in list(running.items()):
+                print(file=process.stdin, flush=True)
+                if (result := until_end_of_turn(process)) is not None:
+                    results[side] = result
+                    del running[side]
+    return results
+
+
+def until_end_of_turn(process):
+    """Wait for a worker to pass its turn; or to end, and then return its result."""
+    line = ""
+    for line in process.stdout:
+        if line.strip() == END_OF_TURN:
+            return None
+    if process.wait():
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return json.loads(line)
 
 
 def check_gpu(parser):

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from contenders import EAGER_TORCH, JAX, OURS, in_new_process
+from contenders import EAGER_TORCH, JAX, OURS, in_turns
 from floors import CORES
 from workloads import FUSED, TINY
 
@@ -37,9 +37,11 @@ def time_to_first_result(contender):
     return elapsed
 
 
-def start_time(contender, seconds):
-    time_to_first_result(contender)  # Fills the caches.
-    return statistics.median(time_to_first_result(contender) for _ in range(3 if seconds else 1))
+def start_times(sides, seconds):
+    rounds = [[time_to_first_result(side) for side in sides] for _ in range(4 if seconds else 2)]
+    return dict(
+        zip(sides, map(statistics.median, zip(*rounds[1:], strict=True)), strict=True)
+    )  # The first fills caches.
 
 
 def measure(contenders, names, seconds):
@@ -47,16 +49,15 @@ def measure(contenders, names, seconds):
     with_jax, with_torch = ([side for side in (OURS, peer) if side in contenders] for peer in (JAX, EAGER_TORCH))
     rows = {}
     if TINY in names:
-        rows["tiny_call"] = {side: in_new_process(side, "tiny_call", seconds) for side in with_jax}
-        rows["start"] = {side: start_time(side, seconds) for side in with_jax}
+        rows["tiny_call"] = in_turns(with_jax, "tiny_call", seconds)
+        rows["start"] = start_times(with_jax, seconds)
     if chosen := [name for name in names if name in (TINY, *FUSED)]:
-        rows["eager"] = {side: in_new_process(side, "eager", seconds, chosen) for side in with_torch}
+        rows["eager"] = in_turns(with_torch, "eager", seconds, chosen)
     if CORES > 1 and (chosen := [name for name in names if name in COMPUTE_BOUND]):
-        rows["threads"] = {}
-        for count in ("2", "1"):
-            times = in_new_process(OURS, "workloads", seconds, chosen, NUMBA_NUM_THREADS=count)["times"]
-            rows["threads"][count] = {name: min(forms)[0] for name, forms in times.items()}
+        counts = {count: {"NUMBA_NUM_THREADS": count} for count in ("2", "1")}
+        results = in_turns(counts, "workloads", 2 * seconds, chosen, counts)
+        rows["threads"] = {count: {name: min(results[count]["times"][name])[0] for name in chosen} for count in counts}
     if LARGEST_STEP in names and Path("/proc/self/clear_refs").exists():
-        in_new_process(OURS, "memory", 0, [LARGEST_STEP])  # Fills the cache, so that LLVM's memory does not count.
-        rows["memory"] = {side: in_new_process(side, "memory", 0, [LARGEST_STEP]) for side in with_torch}
+        in_turns([OURS], "memory", 0, [LARGEST_STEP])  # Fills the cache, so that LLVM's memory does not count.
+        rows["memory"] = in_turns(with_torch, "memory", 0, [LARGEST_STEP])
     return rows

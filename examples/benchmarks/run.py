@@ -4,7 +4,6 @@ import argparse
 import importlib.util
 import json
 import os
-import statistics
 import tempfile
 from pathlib import Path
 
@@ -12,47 +11,39 @@ import floors
 import numpy as np
 import other_rows
 import tables
-from contenders import CONTENDERS, OURS, check_gpu, in_new_process, reaches_gpu
+from contenders import CONTENDERS, OURS, check_gpu, in_turns, reaches_gpu
 from networks import NETWORKS
 from sweep import CASES
 from workloads import WORKLOADS
 
 NAMES = [*WORKLOADS, *NETWORKS]
 PARTS = ["main", "floors", "rows", "sweep"]
-SWEEP_SHARE = 0.25  # Of --seconds, as the sweep has many cases and looks only for large gaps.
+SWEEP_SHARE = 0.4  # Of --seconds, as the sweep has many cases and looks only for large gaps.
 
 
-def check_networks(rounds):
+def check_networks(results):
     """Require all contenders to agree on each network's first ten losses, or its logits."""
-    for name, (ours,) in rounds[OURS][0]["answers"].items():
-        for contender, results in rounds.items():
-            for theirs in results[0]["answers"][name]:
+    for name, (ours,) in results[OURS]["answers"].items():
+        for contender, result in results.items():
+            for theirs in result["answers"][name]:
                 tolerance = 1e-3 * np.abs(theirs).max()
                 np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=f"{name}: {contender}")
 
 
 def measure_main(contenders, names, options):
-    rounds = {contender: [] for contender in contenders}
-    for _ in range(options.rounds):
-        for contender, results in rounds.items():
-            results.append(in_new_process(contender, "workloads", options.seconds, names))
-    check_networks(rounds)
-    steady, first = {}, {}
-    for contender, results in rounds.items():
-        steady[contender], first[contender] = {}, {}
-        for name in names:
-            forms = zip(*(result["times"][name] for result in results), strict=True)
-            # Only the first round starts with empty caches.
-            best = min((statistics.median(each for each, _ in form), form[0][1]) for form in forms)
-            steady[contender][name], first[contender][name] = best
-    ours = rounds[OURS]
-    found = {"steady": steady, "first": first, "bytes": ours[0]["bytes"]}
-    found["versions"] = {contender: results[0]["version"] for contender, results in rounds.items()}
-    if len(ours) > 1 or "rows" in options.parts:
-        again = ours[1] if len(ours) > 1 else in_new_process(OURS, "workloads", 0, names)
-        found["warm"] = {name: forms[0][1] for name, forms in again["times"].items()}
+    results = in_turns(contenders, "workloads", options.seconds, names)
+    check_networks(results)
+
+    def of_fastest_form(part, results):
+        return {side: {name: min(result["times"][name])[part] for name in names} for side, result in results.items()}
+
+    ours = results[OURS]
+    found = {"steady": of_fastest_form(0, results), "first": of_fastest_form(1, results), "bytes": ours["bytes"]}
+    found["versions"] = {contender: result["version"] for contender, result in results.items()}
+    if "rows" in options.parts:
+        found["warm"] = of_fastest_form(1, in_turns([OURS], "workloads", 0, names))[OURS]
     if options.device == "GPU":
-        found["limits"] = {"bandwidth": statistics.median(result["bandwidth"] for result in ours)}
+        found["limits"] = {"bandwidth": ours["bandwidth"]}
         found["floors"] = {name: size / found["limits"]["bandwidth"] for name, size in found["bytes"].items()}
     return found
 
@@ -69,8 +60,7 @@ def measure(contenders, options):
     if "rows" in options.parts:
         results["rows"] = other_rows.measure(contenders, names, options.seconds)
     if cases and "sweep" in options.parts:
-        seconds = SWEEP_SHARE * options.seconds
-        results["sweep"] = {contender: in_new_process(contender, "sweep", seconds, cases) for contender in contenders}
+        results["sweep"] = in_turns(contenders, "sweep", SWEEP_SHARE * options.seconds, cases)
     return results
 
 
@@ -80,15 +70,12 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=PARTS, help="default: all, and on a GPU main; floors adds main")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--device", choices=["CPU", "GPU"], default="CPU")
-    parser.add_argument("--rounds", type=int, default=2, help="processes per contender for the main part")
-    parser.add_argument("--seconds", type=float, default=0.6, help="per workload and round; a quarter in the sweep")
+    parser.add_argument("--seconds", type=float, default=1.0, help="per workload and form; less in the sweep")
     parser.add_argument("--json", type=Path, metavar="FILE", help="store the results, for report.py")
     options = parser.parse_args()
     options.parts = options.parts or (PARTS if options.device == "CPU" else ["main"])
     if unknown := set(options.names) - {*NAMES, *CASES}:
         parser.error(f"unknown workloads: {', '.join(sorted(unknown))}")
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
 
     contenders = list(dict.fromkeys([OURS, *options.contenders]))
     if options.device == "GPU":

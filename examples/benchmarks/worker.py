@@ -11,7 +11,7 @@ import numpy as np
 import sweep
 from contenders import CONTENDERS, OURS
 from networks import CHECKED_CALLS, NETWORKS, TRAINED, weights_and_data
-from timing import steady_time
+from timing import pass_turn, steady_times
 from workloads import DEVICE, TINY, WORKLOADS, inputs_of
 
 COPY_BYTES = 1 << 28
@@ -26,26 +26,33 @@ def widened(arrays):
     return [array.astype(np.float64) if array.dtype.kind == "f" else array for array in arrays]
 
 
-def check(module, name, result, expected, dtype="float32"):
-    """Require a result to have the inputs' type, and NumPy's values to within a share of the largest."""
-    for got, want in zip(map(module.to_numpy, as_tuple(result)), as_tuple(expected), strict=True):
+def check(module, name, results, expected, dtype="float32"):
+    """Require each form's result to have the inputs' type, and NumPy's values to within a share of the largest."""
+    parts = [module.to_numpy(part) for result in results for part in as_tuple(result)]
+    for got, want in zip(parts, as_tuple(expected) * len(results), strict=True):
         np.testing.assert_equal((str(got.dtype), got.shape), (dtype, np.shape(want)), err_msg=name)
         if not np.abs(got - want).max() <= TOLERANCES[dtype] * np.abs(want).max():
             raise AssertionError(f"{name}: {module.__name__} is off by {np.abs(got - want).max()}")
+    pass_turn(0.1)  # NumPy's threads spin for a while after a product.
+
+
+def first_call(module, function, inputs):
+    start = time.perf_counter()
+    module.wait(result := function(*inputs))
+    return result, time.perf_counter() - start
 
 
 def measure_network(module, name, seconds):
     """Return (steady time, first-call time) per form, and what each form's first calls give."""
     weights, data = weights_and_data(name)
-    inputs, times, answers = list(map(module.from_numpy, data)), [], []
+    inputs, functions, firsts, answers = list(map(module.from_numpy, data)), [], [], []
     for function in module.networks(name, lambda: {key: module.from_numpy(array) for key, array in weights.items()}):
-        start = time.perf_counter()
-        module.wait(result := function(*inputs))
-        first = time.perf_counter() - start
+        result, first = first_call(module, function, inputs)
         results = [result, *(function(*inputs) for _ in range(CHECKED_CALLS - 1) if name in TRAINED)]
         answers.append(np.ravel([module.to_numpy(each) for each in results])[:1000].tolist())
-        times.append((steady_time(function, inputs, module.wait, seconds), first))
-    return times, answers
+        functions.append(function)
+        firsts.append(first)
+    return list(zip(steady_times(functions, inputs, module.wait, seconds), firsts, strict=True)), answers
 
 
 def copy_bandwidth(seconds):
@@ -53,7 +60,7 @@ def copy_bandwidth(seconds):
     from tensorgraph.settings import settings
 
     array = settings.backend.place(np.zeros(COPY_BYTES, np.uint8))
-    return 2 * COPY_BYTES / steady_time(array.copy, [], lambda _: settings.backend.synchronize(), seconds)
+    return 2 * COPY_BYTES / steady_times([array.copy], [], lambda _: settings.backend.synchronize(), seconds)[0]
 
 
 def measure_workloads(module, names, seconds, compiled=None):
@@ -65,16 +72,11 @@ def measure_workloads(module, names, seconds, compiled=None):
             continue
         arrays = inputs_of(name, DEVICE)
         inputs = [module.from_numpy(array) for array in arrays]
-        times[name], results = [], []
-        for form in module.FORMS[name]:
-            function, start = (compiled or module.compiled)(form), time.perf_counter()
-            results.append(function(*inputs))
-            module.wait(results[-1])
-            first = time.perf_counter() - start
-            times[name].append((steady_time(function, inputs, module.wait, seconds), first))
+        functions = list(map(compiled or module.compiled, module.FORMS[name]))
+        results, firsts = zip(*(first_call(module, function, inputs) for function in functions), strict=True)
+        times[name] = list(zip(steady_times(functions, inputs, module.wait, seconds), firsts, strict=True))
         expected = as_tuple(WORKLOADS[name].answer(*widened(arrays)))
-        for result in results:
-            check(module, name, result, expected)
+        check(module, name, results, expected)
         traffic[name] = sum(array.nbytes for array in arrays) + sum(4 * np.size(want) for want in expected)
     is_ours = module.__name__ == CONTENDERS[OURS][0]
     bandwidth = copy_bandwidth(seconds) if DEVICE == "GPU" and is_ours else None
@@ -95,17 +97,15 @@ def measure_sweep(module, names, seconds):
         function = module.sweep_form(case)
         inputs = [module.from_numpy(array) for array in arrays]
         module.wait(result := function(*inputs))
-        times[name] = steady_time(function, inputs, module.wait, seconds)
-        # Checked last, since NumPy's threads spin for a while after a product.
-        check(module, name, result, case.function(sweep.IN_NUMPY, *widened(arrays)), case.dtype)
-        time.sleep(min(seconds, 0.1) if "matmul" in name or "batch_1" in name else 0)
+        (times[name],) = steady_times([function], inputs, module.wait, seconds)
+        check(module, name, [result], case.function(sweep.IN_NUMPY, *widened(arrays)), case.dtype)
     return times
 
 
 def measure_tiny_call(module, _, seconds):
     """Return the time of a tiny compiled call whose result is fetched into NumPy."""
     inputs = [module.from_numpy(array) for array in inputs_of(TINY, DEVICE)]
-    return steady_time(module.compiled(module.FORMS[TINY][0]), inputs, module.to_numpy, seconds)
+    return steady_times([module.compiled(module.FORMS[TINY][0])], inputs, module.to_numpy, seconds)[0]
 
 
 def resident_bytes(field):
@@ -136,6 +136,7 @@ TASKS = {
 def main(contender, task, seconds, *names):
     module = importlib.import_module(CONTENDERS[contender][0])
     module.wait(module.compiled(lambda x: x + 1)(module.from_numpy(np.ones(3, np.float32))))
+    pass_turn()
     print(json.dumps(TASKS[task](module, names, float(seconds))))
 
 
