@@ -11,7 +11,7 @@ import numpy as np
 from . import eager
 from .errors import user_location
 from .ir.calls import results_of
-from .ir.interpreter import NoValueError, evaluate
+from .ir.interpreter import QUIET, NoValueError, evaluate
 from .ir.node import Node, Primitive
 from .kernels.backend import Array
 from .settings import settings
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .recording import Recording
 
 Value: TypeAlias = Array | Node
+_ndarray, _new = np.ndarray, object.__new__  # Looking these up is a tenth of a small operator's time.
 
 
 class Holder:
@@ -50,7 +51,7 @@ parameter_shapes = {"token": object()}
 
 def wrap(value: Value) -> Tensor:
     """Return a new tensor that holds a value."""
-    tensor = object.__new__(Holder._tensor_class)
+    tensor = _new(Holder._tensor_class)
     tensor._value = value
     return tensor
 
@@ -98,12 +99,15 @@ def apply(primitive: Primitive, *operands: Holder, **params: Any) -> Tensor:
     """Apply a primitive to tensors."""
     if recording := state.recording:
         return recording.apply(primitive, operands, params)
-    arrays: list[Array] = []
-    is_host = settings.backend.is_host
+    backend, arrays = settings.backend, []
+    key: tuple[Any, ...] = (backend, primitive, *params.items()) if params else (backend, primitive)
     for operand in operands:
-        arrays.append(value if type(value := operand._value) is np.ndarray and is_host else settle(operand))
-    result = object.__new__(Holder._tensor_class)
-    result._value = eager.run_placed(primitive, arrays, params)
+        if type(value := operand._value) is not _ndarray or not backend.is_host:
+            value = settle(operand)
+        arrays.append(value)
+        key += value.shape, value.dtype
+    runner, result = eager.runners.get(key), _new(Holder._tensor_class)
+    result._value = QUIET.copy().run(runner, *arrays) if runner else eager.run(primitive, arrays, params)
     return result
 
 

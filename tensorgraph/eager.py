@@ -2,13 +2,16 @@
 
 import functools
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from .compiler.executable import Executable, Form, executable
 from .ir import primitives as p
 from .ir.calls import first_operands, passed_through
-from .ir.interpreter import Runner, evaluate, run_in_numpy
+from .ir.interpreter import QUIET, evaluate
 from .ir.node import Graph, Kind, Node, Primitive, as_written
 from .kernels.backend import Array, Backend
 from .settings import settings
@@ -19,6 +22,8 @@ _MOST_RUNNERS = 8192
 _MOST_FUSED_NODES = 20_000
 _CALL, _RESULT = Kind.CALL, Kind.RESULT
 _FREE = (p.reshape, p.identity, p.stop_gradient, p.again)
+
+Runner = Callable[..., Any]
 
 
 @functools.lru_cache(maxsize=256)
@@ -67,31 +72,21 @@ def _is_small(primitive: Primitive, operands: Sequence[Array], elements: int) ->
 
 
 def _choose(backend: Backend, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Runner:
-    """Check the operands, and return the way to run a primitive on any of their types."""
+    """Check the operands, and return the function that runs a primitive on any of their types."""
     shape, _ = primitive.infer(*operands, **params)
     if primitive in _FREE:
-        return lambda primitive, operands, params: operands[0].reshape(shape)
+        return operator.methodcaller("reshape", shape)
     # A constant number is no computation: on a GPU it travels with the launch that uses it.
     if _is_small(primitive, operands, math.prod(shape)) if backend.is_host else primitive is p.constant and not shape:
-        return run_in_numpy
+        if shape and isinstance(primitive.evaluate, np.ufunc) and primitive.kind is Kind.ELEMENTWISE:
+            return primitive.evaluate  # From operands in C order, it makes an array in C order.
+        return lambda *operands: np.asarray(primitive.evaluate(*operands, **params), order="C")
     inputs = [p.input_(shape=operand.shape, dtype=operand.dtype) for operand in operands]
     execute = executable(Graph(inputs, [primitive(*inputs, **params)]), backend)
-    return lambda primitive, operands, params: execute(operands)[0]
+    return lambda *operands: execute(operands)[0]
 
 
-_runners: dict[tuple[Any, ...], Runner] = {}
-
-
-def run_placed(primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
-    """Like `run`, for a primitive that is no call and operands that are on the current device."""
-    key: tuple[Any, ...] = (settings.backend, primitive, *params.items()) if params else (settings.backend, primitive)
-    for operand in operands:
-        key += operand.shape, operand.dtype
-    if (runner := _runners.get(key)) is None:
-        if len(_runners) >= _MOST_RUNNERS:
-            _runners.clear()
-        runner = _runners[key] = _choose(settings.backend, primitive, operands, params)
-    return runner(primitive, operands, params)
+runners: dict[tuple[Any, ...], Runner] = {}  # By back end, primitive, parameters, and each operand's shape and dtype.
 
 
 def run(primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
@@ -100,4 +95,12 @@ def run(primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -
         return primitive.evaluate(*operands, **params, backend=settings.backend)
     if primitive.kind is _RESULT:
         return primitive.evaluate(*operands, **params)
-    return run_placed(primitive, list(map(settings.backend.place, operands)), params)
+    key: tuple[Any, ...] = settings.backend, primitive, *params.items()
+    operands = list(map(settings.backend.place, operands))
+    for operand in operands:
+        key += operand.shape, operand.dtype
+    if (runner := runners.get(key)) is None:
+        if len(runners) >= _MOST_RUNNERS:
+            runners.clear()
+        runner = runners[key] = _choose(settings.backend, primitive, operands, params)
+    return QUIET.copy().run(runner, *operands)

@@ -1,7 +1,8 @@
 """The one Numba function that runs a whole plan, on all cores and without the GIL.
 
 A plan is a table of 64-bit words. Its header holds the offsets into the workspace of the counters and of the
-workers' scratch memory, the scratch bytes per worker, and the address of a function that yields the core.
+workers' scratch memory, the scratch bytes per worker, the address of a function that yields the core, the table's
+length, and the number of arrays.
 Each row after that holds its own length, a function's address, a task count, and the function's arguments.
 
 The threads meet once, for the whole table. A row starts when the tasks before it are done, whoever did them,
@@ -22,7 +23,7 @@ from . import native
 from .memory import ALIGNMENT
 from .vector import call
 
-HEADER_WORDS = 4
+HEADER_WORDS = 6
 _PATIENCE = 2000  # Looks at a counter before a waiting thread offers its core to others.
 ROW_WORDS = 3
 
@@ -33,8 +34,8 @@ _POINTER = ir.PointerType()
 KERNEL_TYPE = ir.FunctionType(ir.VoidType(), [_POINTER, _POINTER, _POINTER, _WORD])  # arguments, arrays, scratch, task
 
 # Asking NumPy for an array's address takes longer than a small kernel runs. So the driver reads the
-# addresses out of a tuple of arrays, by the layouts that CPython's and NumPy's C interfaces fix.
-_TUPLE_ITEMS = tuple.__basicsize__
+# addresses out of a list of arrays, by the layouts that CPython's and NumPy's C interfaces fix.
+_LIST_ITEMS = object.__basicsize__ + 8
 _ARRAY_DATA = object.__basicsize__
 
 
@@ -131,11 +132,12 @@ def _work(table: int, row: int, end: int, workspace: int, worker: int, workers: 
 
 
 @numba.njit(parallel=True, nogil=True, error_model="numpy")
-def _run(table: int, end: int, arrays: int, count: int, workers: int) -> None:
+def _run(table: int, array_list: int, workers: int) -> None:
+    end, count, arrays = table + 8 * _read(table + 32), _read(table + 40), _read(array_list + _LIST_ITEMS)
     # The last array is the workspace, which starts with room for every array's address.
-    workspace = _read(_read(arrays + _TUPLE_ITEMS + 8 * (count - 1)) + _ARRAY_DATA)
+    workspace = _read(_read(arrays + 8 * (count - 1)) + _ARRAY_DATA)
     for number in range(count):
-        _write(workspace + 8 * number, _read(_read(arrays + _TUPLE_ITEMS + 8 * number) + _ARRAY_DATA))
+        _write(workspace + 8 * number, _read(_read(arrays + 8 * number) + _ARRAY_DATA))
     scratch = workspace + _read(table + 8)
     first = table + 8 * HEADER_WORDS
     while first < end and (workers == 1 or _read(first + 16) == 1):
@@ -156,4 +158,4 @@ with contextlib.suppress(RuntimeError):  # Numba found no folder that it can wri
     _run.enable_caching()
 
 native.start_threads()
-run = native.entry_point(_run, (numba.int64,) * 5)
+run = native.entry_point(_run, (numba.int64,) * 3)

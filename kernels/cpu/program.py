@@ -129,19 +129,20 @@ class Program:
         scratch = end + memory.ALIGNMENT * (self._workers + 1)
         scratch_bytes = memory.align(scratch_bytes) + _PAGE  # Or one worker's prefetcher takes the next one's lines.
         self._bytes = scratch + scratch_bytes * self._workers
-        self._table = np.array([end, scratch, scratch_bytes, driver.YIELD, *rows], np.int64)
+        header = end, scratch, scratch_bytes, driver.YIELD, driver.HEADER_WORDS + len(rows), array_count + 1
+        self._table = np.array([*header, *rows], np.int64)
         self._start = self._table.ctypes.data
-        self._end = self._start + self._table.nbytes
 
     def run(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
         """Run the launches. Each array must be in C order, with the size and dtype that they were planned for."""
         workspace = memory.workspaces.array
-        arrays = (*inputs, *outputs, workspace if len(workspace) >= self._bytes else memory.workspace(self._bytes))
+        arrays = [*inputs, *outputs, workspace if len(workspace) >= self._bytes else memory.workspace(self._bytes)]
         counters.launches += self._launch_count
         # GNU OpenMP dies in a forked child, so there one thread does all the tasks.
-        workers = 1 if self._workers == 1 or os.getpid() != FIRST_PROCESS else self._workers
-        if workers == 1 or _team_lock is None:
-            driver.run(self._start, self._end, id(arrays), len(arrays), workers)
+        if self._workers == 1 or os.getpid() != FIRST_PROCESS:
+            driver.run(self._start, id(arrays), 1)
+        elif _team_lock is None:
+            driver.run(self._start, id(arrays), self._workers)
         else:
             with _team_lock:
-                driver.run(self._start, self._end, id(arrays), len(arrays), workers)
+                driver.run(self._start, id(arrays), self._workers)

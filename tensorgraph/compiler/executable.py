@@ -110,25 +110,29 @@ def stages_of(graph: Graph) -> list[Stage]:
     return list(map(Stage, divide(list(map(list, roots)), [()] * len(roots), stage_of, known), calls))
 
 
-def _kernels_of(graph: Graph, backend: Backend, donors: Donors) -> Executable:
-    plan = make_plan(graph, backend)
-    allocators = [backend.allocator(node.shape, node.dtype) for node in graph.outputs]
-    launches = [step.launch for step in plan.steps]
-    run_program = backend.program(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes).run
-    reusable = overwritable(plan, donors)
+class Kernels:
+    """The executable of a graph without calls."""
 
-    def run(inputs: Sequence[Any], spare: Container[int] = ()) -> list[Any]:
+    __slots__ = ("allocators", "reusable", "run")
+
+    def __init__(self, graph: Graph, backend: Backend, donors: Donors) -> None:
+        plan = make_plan(graph, backend)
+        launches = [step.launch for step in plan.steps]
+        self.allocators = [backend.allocator(node.shape, node.dtype) for node in graph.outputs]
+        self.reusable = overwritable(plan, donors)
+        self.run = backend.program(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes).run
+
+    def __call__(self, inputs: Sequence[Any], spare: Container[int] = ()) -> list[Any]:
+        """Allocate the outputs, and run the kernels."""
         if spare:
             outputs = [
-                inputs[reusable[number]] if reusable.get(number) in spare else allocate()
-                for number, allocate in enumerate(allocators)
+                inputs[self.reusable[number]] if self.reusable.get(number) in spare else allocate()
+                for number, allocate in enumerate(self.allocators)
             ]
         else:
-            outputs = list(map(operator.call, allocators))
-        run_program(inputs, outputs)
+            outputs = list(map(operator.call, self.allocators))
+        self.run(inputs, outputs)
         return outputs
-
-    return run
 
 
 class _Step(NamedTuple):
@@ -151,7 +155,7 @@ def _with_calls(graph: Graph, backend: Backend, donors: Donors) -> Executable:
     *earlier, (last, _) = stages_of(graph)
     for kernels, calls in earlier:
         if kernels.outputs:
-            run = _kernels_of(simplify(detached(kernels)), backend, {})
+            run = Kernels(simplify(detached(kernels)), backend, {})
             steps.append(_Step(run, list(map(slot, kernels.inputs)), list(map(slot, kernels.outputs)), []))
         for call in calls:
             results = [slots.setdefault((call, number), len(slots)) for number in range(len(call.params["types"]))]
@@ -163,7 +167,7 @@ def _with_calls(graph: Graph, backend: Backend, donors: Donors) -> Executable:
     last = last._replace(inputs=list(dict.fromkeys([*graph.inputs, *last.inputs]))) if is_numbered else last
     places = {node: number for number, node in enumerate(last.outputs)}
     own_donors = {places[graph.outputs[n]]: donors[n] for n in donors if is_numbered and graph.outputs[n] in places}
-    finish = _kernels_of(simplify(detached(last)), backend, own_donors) if last.outputs else lambda *_: []
+    finish = Kernels(simplify(detached(last)), backend, own_donors) if last.outputs else lambda *_: []
     last_inputs, last_outputs, outputs = (list(map(slot, nodes)) for nodes in (*last[:2], graph.outputs))
     last_steps = {number: step for step in steps for number in (*step.reads, *step.writes)}
     for number in last_steps.keys() - {*outputs, *last_inputs}:
@@ -193,7 +197,7 @@ def executable(graph: Graph, backend: Backend, donors: Donors | None = None) -> 
     graph = simplify(graph)
     nodes = as_written([*graph.effects, *graph.outputs])
     if not any(map(is_tape, graph.inputs)) and all(node.primitive.kind is not Kind.CALL for node in nodes):
-        return _kernels_of(graph, backend, donors or {})
+        return Kernels(graph, backend, donors or {})
     # A call may hand an operand back as it is, as a loop without turns does.
     lent = {graph_input for node in nodes if node.params.get("types") for graph_input in node.operands}
     return _with_calls(graph, backend, {n: x for n, x in (donors or {}).items() if graph.inputs[x] not in lent})

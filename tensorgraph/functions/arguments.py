@@ -19,6 +19,10 @@ def integer(value: Any, name: str) -> int:
 
 def integers(value: Any, name: str) -> tuple[int, ...]:
     """Return an argument that must be an integer or a sequence of them."""
+    if type(value) is int:
+        return (value,)
+    if type(value) is tuple and set(map(type, value)) == {int}:
+        return value
     if getattr(value, "ndim", 0):
         value = value.tolist()
     return tuple(integer(item, name) for item in (value if isinstance(value, tuple | list | range) else [value]))
@@ -47,6 +51,8 @@ def one_axis(axis: Any, shape: Shape, new: int = 0) -> int:
 
 def reduced_axes(axis: Axes, shape: Shape) -> tuple[int, ...]:
     """Return the axes to reduce, in order. None and () both mean all, and a 0-d tensor accepts 0 and -1."""
+    if type(axis) is int and -len(shape) <= axis < len(shape):
+        return (axis % len(shape),)
     given = () if axis is None else integers(axis, "axis")
     if not given or (not shape and given in ((0,), (-1,))):
         return tuple(range(len(shape)))
@@ -65,6 +71,8 @@ def flag(value: Any, name: str) -> bool:
 
 def axis_options(axis: Axes, keepdims: Any, aliases: dict[str, Any]) -> tuple[Axes, bool]:
     """Return a reduction's axis and keepdims, under whichever of MindSpore's spellings they came."""
+    if not aliases and type(keepdims) is bool:
+        return axis, keepdims
     for name in aliases.keys() - {"dim", "keepdim", "keep_dims"}:
         raise operator_error(TypeError, f"does not support the argument {name!r}")
     if "dim" in aliases and axis is not None:

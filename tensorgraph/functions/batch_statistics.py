@@ -9,7 +9,7 @@ from ..dispatch import Holder, dtype_of
 from ..errors import operator_error
 from .arguments import flag
 from .elementary import rsqrt
-from .fusing import fused
+from .fusing import fused_with_state
 from .options import check_rank
 from .pointwise import real
 from .promotion import Operand, as_tensor, convert, in_dtype, widened
@@ -42,7 +42,7 @@ def _move(average: Operand | None, latest: Tensor, momentum: float) -> None:
         assign(old, convert(widened(old) * (1 - momentum) + latest.reshape(old.shape) * momentum, dtype_of(old)))
 
 
-@fused
+@fused_with_state
 def normalize_channels(
     input: Operand,
     gamma: Operand | None,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from .. import eager, tree
-from ..dispatch import Holder, state
+from ..dispatch import Holder, settle, state, wrap
 from ..recording import recorded
 from ..transforms.batching import Batcher, hand_on
 from ..transforms.subtrace import Subtrace
@@ -13,7 +13,19 @@ from ..transforms.subtrace import Subtrace
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def fused(function: Function) -> Function:
+@functools.cache
+def _jitted(function: Callable[..., Any]) -> Callable[..., Any]:
+    from ..transforms.jit import jit  # It needs Tensor, which needs the operators.
+
+    return jit(function)
+
+
+def _value_of(argument: Any) -> Any:
+    """Return a Parameter as a plain tensor, so that no plan is tied to it."""
+    return wrap(settle(argument)) if isinstance(argument, Holder) else argument
+
+
+def fused(function: Function, has_state: bool = False) -> Function:
     """Make an operator whose first operand is large trace itself, and run as a whole.
 
     Its gradient computes the parts again, so they should be cheap beside a pass over memory.
@@ -23,6 +35,8 @@ def fused(function: Function) -> Function:
         is_large = args and isinstance(args[0], Holder) and args[0]._value.size >= eager.KERNEL_ELEMENTS
         if not is_large or (state.recording and state.recording.is_trace):
             return function(*args, **kwargs)
+        if not (state.recording or has_state):
+            return _jitted(function)(*map(_value_of, args), **{name: _value_of(x) for name, x in kwargs.items()})
         with recorded() as outer:
             with (inner := Subtrace(outer, "")).active():
                 leaves, structure = tree.flatten(function(*args, **kwargs))
@@ -40,3 +54,8 @@ def fused(function: Function) -> Function:
 
     operator.__code__ = operator.__code__.replace(co_name=function.__name__)  # Errors read the name off the stack.
     return cast(Function, functools.wraps(function)(operator))
+
+
+def fused_with_state(function: Function) -> Function:
+    """Like `fused`, for an operator that writes to an operand or draws random numbers."""
+    return fused(function, has_state=True)

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 def matmul(input: Operand, other: Operand) -> Tensor:
     """Multiply matrices as NumPy does: leading axes broadcast, and a vector acts as one row or column."""
     x, y = as_tensor(input), as_tensor(other)
+    if x.ndim == 2 == y.ndim and x.shape[1] == y.shape[0]:
+        return apply(p.matmul, x, y)
     if not x.ndim or not y.ndim or x.shape[-1] != y.shape[-min(y.ndim, 2)]:
         raise operator_error(ValueError, f"cannot multiply shapes {x.shape} and {y.shape}")
     if x.ndim > 2 and y.ndim == 2:  # One tall product, so that the gradient of y needs no sum over batches.

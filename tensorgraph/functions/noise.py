@@ -10,7 +10,7 @@ from ..ir.node import Shape
 from .arguments import flag, one_axis
 from .creation import arange
 from .elementary import log
-from .fusing import fused
+from .fusing import fused_with_state
 from .generator import Stream, shared_stream
 from .logic import select
 from .movement import reshape
@@ -51,7 +51,7 @@ def channel_shape(x: Tensor, spatial_rank: int) -> Shape:
     return x.shape[:-spatial_rank] + (1,) * spatial_rank
 
 
-@fused
+@fused_with_state
 def _dropout(x: Tensor, p: float, training: bool, seed: int | None, mask_shape: Shape) -> Tensor:
     is_active = probability(p, "p") > 0
     return drop(shared_stream(seed), x, 1 - p, mask_shape)[0] if flag(training, "training") and is_active else x

@@ -48,7 +48,9 @@ def reduce(primitive: Primitive, x: Tensor, axis: Axes, keepdims: bool) -> Tenso
 
 def dropping(x: Tensor, axes: tuple[int, ...], keepdims: bool) -> Tensor:
     """Remove reduced axes, unless they are to be kept."""
-    return x if keepdims else reshape(x, [extent for axis, extent in enumerate(x.shape) if axis not in axes])
+    if keepdims:
+        return x
+    return apply(p.reshape, x, shape=tuple([extent for axis, extent in enumerate(x.shape) if axis not in axes]))
 
 
 def accumulating(value: Operand, dtype: Any) -> Tensor:

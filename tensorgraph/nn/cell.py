@@ -16,9 +16,8 @@ from ..functions.state import assign
 from ..parameter import Parameter, is_plain_tensor, values_of_parameters
 from ..recording import Trace
 from ..scalars import TracedFloat
-from ..settings import settings
 from ..transforms.backward import RECOMPUTE_OPTIONS
-from ..transforms.jit import cache_of
+from ..transforms.jit import CompiledByMode, cache_of
 from ..transforms.observer import Observer
 from ..transforms.tracing import take_apart, trace
 from .buffers import WithBuffers
@@ -27,7 +26,7 @@ from .extras import Extras, Hook
 _NO_EXTRAS = Extras()
 
 
-class Cell(WithBuffers):
+class Cell(WithBuffers, CompiledByMode):
     """A network: define `construct`, and call the Cell.
 
     Parameters and Cells that are assigned to attributes belong to it. In graph mode a call traces
@@ -55,11 +54,7 @@ class Cell(WithBuffers):
         """Compute the Cell's result."""
         raise NotImplementedError(f"{type(self).__name__} does not define construct")
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Run `construct` in the current mode."""
-        recording = state.recording
-        if recording is None and settings.is_graph_mode:
-            return cache_of(self).call(self, None, args, kwargs)
+    def _run_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._extras is not _NO_EXTRAS or getattr(self, "bprop", None):
             return self._extras(self, args, kwargs)
         return values_of_parameters(self.construct(*args, **kwargs))

@@ -17,7 +17,8 @@ from ..parameter import values_of_parameters
 from ..recording import Tape
 from ..settings import settings
 from .observer import Observer
-from .paths import STALE, Miss, Path
+from .paths import Miss, Path
+from .shortcut import STALE, Shortcut, decline
 from .tracing import Arguments, take_apart, trace, tracing_lock
 from .watch import CACHE_ATTRIBUTE
 
@@ -32,11 +33,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class PlanCache:
     """The plans of one Cell or function and of its transforms. It lives on that object, and dies with it."""
 
-    __slots__ = ("_plans", "_uncompiled", "owner")
+    __slots__ = ("_plans", "_uncompiled", "owner", "shortcut", "shortcuts")
 
     def __init__(self, owner: object = None) -> None:
         self.owner = owner
         self._plans: dict[Hashable, list[Path]] = {}
+        # Those of the plans that ran last: for the owner itself, and by recipe for its transforms.
+        self.shortcut: Shortcut = decline
+        self.shortcuts: dict[Hashable, Shortcut] = {}
         self._uncompiled: set[Hashable] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -51,7 +55,7 @@ class PlanCache:
         backend = settings.backend
         key: tuple[Hashable, ...] = backend, recipe
         is_plain = not kwargs
-        for argument in args:  # A short cut for the commonest call, which passes only tensors.
+        for argument in args:  # The commonest call passes only tensors.
             if is_plain := is_plain and type(argument) is Tensor:
                 key += argument._value.shape, argument._value.dtype
         if not is_plain:
@@ -59,11 +63,19 @@ class PlanCache:
             key = backend, recipe, general
         miss = None
         for plan in self._plans.get(key, ()):
-            if (result := plan.run(tensors, floats)) is not STALE:
-                if type(result) is not Miss:
-                    return result
-                miss = result
-                break
+            if not is_plain or (result := plan.shortcut(args)) is STALE:
+                if (result := plan.run(tensors, floats)) is STALE:
+                    continue
+                if type(result) is Miss:
+                    miss = result
+                    break
+                if is_plain:
+                    plan.note_plain_call(args)
+            if recipe is None:
+                self.shortcut = plan.shortcut
+            else:
+                self.shortcuts[recipe] = plan.shortcut
+            return result
         if key in self._uncompiled:
             return _run_uncompiled(function, take_apart(args, kwargs))
         observer = Observer(miss and miss.history)
@@ -94,6 +106,7 @@ class PlanCache:
             self._plans[key] = [plan, *plans][:_MAX_PLANS_PER_SIGNATURE]
         if len(self._plans) > _MAX_SIGNATURES:
             del self._plans[next(iter(self._plans))]
+            self.shortcuts.clear()
         return plan
 
     def _give_up(self, key: Hashable, observer: Observer) -> None:
@@ -133,6 +146,22 @@ def cache_of(owner: object) -> PlanCache:
     return cache
 
 
+class CompiledByMode:
+    """An object that graph mode calls through its plans."""
+
+    def _run_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run `construct` in the current mode."""
+        if not settings.is_graph_mode or state.recording is not None:
+            return self._run_in_python(args, kwargs)
+        cache = self.__dict__.get(CACHE_ATTRIBUTE)  # Looked up here, since `cache_of` would cost a call.
+        if cache and cache.owner is self and not kwargs and (result := cache.shortcut(args)) is not STALE:
+            return result
+        return cache_of(self).call(self, None, args, kwargs)
+
+
 class Transformed:
     """A function made from another. Its plans stay with the innermost, so making it again costs no trace."""
 
@@ -155,6 +184,8 @@ class Transformed:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Call the function: through a plan in graph mode, or if the innermost function is jitted."""
         if state.recording is None and (self.is_jitted or settings.is_graph_mode):
+            if not kwargs and (result := self._cache.shortcuts.get(self._recipe, decline)(args)) is not STALE:
+                return result
             return self._cache.call(self.run, self._recipe, args, kwargs)
         return self.run(*args, **kwargs)
 

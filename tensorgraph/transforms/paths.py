@@ -6,7 +6,7 @@ with the traced one; another value leads to the segments of another trace, which
 
 from __future__ import annotations
 
-import sys
+import functools
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -20,17 +20,17 @@ from .._tensor import Tensor
 from ..compiler.executable import Form, detached, divide, executable
 from ..dispatch import Holder, settle, wrap
 from ..ir.node import Graph, Node
-from ..kernels.backend import Array, Backend, is_own_memory
+from ..kernels.backend import Array, Backend
 from ..parameter import Parameter
 from ..scalars import TracedFloat
 from .observer import Decision, History, Observer, input_key, outcome_of
+from .shortcut import STALE, Shortcut, decline, write_shortcut
+from .spare import spare_among
 from .tracing import Output, Traced
 
-_LEAST_DONATION = 1 << 14  # Fewer bytes than this are quicker allocated than proved to be spare.
+_CALLS_BEFORE_SHORTCUT = 4
 _MAX_PATHS = 512
 _MAX_PATHS_PER_OUTCOME = 16  # They differ in the Python state that they read.
-
-STALE = object()
 
 Bound = tuple[tuple[Holder, ...], list[Array], list[Any]]  # A call's tensors, the graph's inputs, and traced floats.
 
@@ -68,10 +68,12 @@ class Path:
         self.varying_floats = traced.varying_floats
         self.is_root = not observer.shared
         self.pressure: int = miss.root.pressure if miss else 0  # Rises with each miss, and falls with each hit.
-        inputs, tensors = traced.graph.inputs, [*[None] * traced.argument_count, *traced.captured]
+        tensors = [*[None] * traced.argument_count, *traced.captured]
         self._written_tensors = [n for n, _ in traced.writes if not isinstance(tensors[n], Parameter)]
-        donors = {output: target for target, output in traced.writes if inputs[target].nbytes >= _LEAST_DONATION}
+        donors = {output: target for target, output in traced.writes}
         self._donors = list(donors.values())
+        self.shortcut: Shortcut = decline
+        self._plain_calls = 0
         self._execute = None if observer.decisions else executable(traced.graph, backend, donors)
         if observer.decisions:
             earlier = miss if observer.shared else None
@@ -144,10 +146,7 @@ class Path:
         if (bound := self._bind(tensors, floats)) is None:
             return STALE
         if self._execute:
-            spare = self._donors and {
-                number for number in self._donors if _is_spare(bound[0][number], bound[1], number)
-            }
-            return self._finish(bound, self._execute(bound[1], spare))
+            return self._finish(bound, self._execute(bound[1], spare_among(self._donors, *bound[:2])))
         path, segment, values = self, self._first, dict(zip(self._inputs, bound[1], strict=True))
         passed: list[tuple[_Segment, Array]] = []
         while True:
@@ -177,6 +176,15 @@ class Path:
         decisions = [Decision(segment.writes[0], value) for segment, value in passed]
         return Miss(self, segments, History(inputs, computed, values, decisions))
 
+    def note_plain_call(self, arguments: Sequence[Tensor]) -> None:
+        """Count a call with only tensors that took the long way. Now and then, write the shortcut for its like."""
+        self._plain_calls = calls = self._plain_calls + 1
+        is_due = calls >= _CALLS_BEFORE_SHORTCUT and calls.bit_count() == 1
+        traced = self._traced
+        if is_due and self._execute and not (self._written_tensors or traced.float_inputs):
+            result_of = None if self._is_one_tensor else functools.partial(_result_of, traced, numbers=[])
+            self.shortcut = write_shortcut(traced, arguments, self._execute, result_of)
+
     def _input_keys(self, bound: Bound, argument_count: int) -> list[Hashable]:
         holders, arrays, _ = bound
         literals = [None] * len(self._traced.literals)
@@ -204,36 +212,21 @@ class Path:
         traced, (holders, _, numbers) = self._traced, bound
         for target, output in traced.writes:
             holders[target]._value = outputs[output]
-        if self._is_one_tensor:
-            return wrap(outputs[0])
-        leaves = [
-            wrap(outputs[leaf.number]) if type(leaf) is Output else numbers[leaf.number] if self._owns(leaf) else leaf
-            for leaf in traced.result_leaves
-        ]
-        result, *values = tree.unflatten(traced.result_structure, leaves)
-        for (owner, name), value in zip(traced.attributes, values, strict=True):
-            vars(owner)[name] = value
-        return result
-
-    def _owns(self, leaf: Any) -> bool:
-        return type(leaf) is TracedFloat and leaf.tape is self._traced.scalars
+        return wrap(outputs[0]) if self._is_one_tensor else _result_of(traced, outputs, numbers)
 
 
-def _references(arrays: list[Any], number: int) -> tuple[int, int]:
-    return sys.getrefcount(arrays[number]), sys.getrefcount(arrays[number].base)
-
-
-# What `_references` gives for an array that one list alone holds, and whose base that array alone holds.
-_LIST_ALONE, _VIEW_ALONE = _references([np.empty(2)[1:]], 0)
-
-
-def _is_spare(holder: Holder, arrays: list[Any], number: int) -> bool:
-    """Tell whether a tensor's memory can be reached only through the tensor and this call's inputs."""
-    direct, through_base = _references(arrays, number)
-    if direct != _LIST_ALONE + 1 or holder._value is not arrays[number] or holder._is_shared:
-        return False
-    base = arrays[number].base
-    return base is None or (through_base == _VIEW_ALONE and is_own_memory(base))
+def _result_of(traced: Traced, outputs: list[Array], numbers: list[Any]) -> Any:
+    """Return a function's result, and set the attributes that it assigns."""
+    leaves = [
+        wrap(outputs[leaf.number])
+        if type(leaf) is Output
+        else (numbers[leaf.number] if type(leaf) is TracedFloat and leaf.tape is traced.scalars else leaf)
+        for leaf in traced.result_leaves
+    ]
+    result, *values = tree.unflatten(traced.result_structure, leaves)
+    for (owner, name), value in zip(traced.attributes, values, strict=True):
+        vars(owner)[name] = value
+    return result
 
 
 def _advance(values: dict[Node, Any], segment: _Segment, outputs: list[Any]) -> None:

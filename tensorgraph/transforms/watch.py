@@ -13,7 +13,7 @@ import sys
 import types
 import warnings
 from collections import ChainMap, UserDict, UserList, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from .reads import is_library_file, line_of, reads_of
 
 CACHE_ATTRIBUTE = "_tensorgraph_plans"
 _MISSING = object()
+_MOST_SPELLED_ITEMS = 8
 _PLAIN = (bool, int, str, bytes, type(None), range, frozenset, np.dtype, type(Ellipsis))
 _BUFFERS = (set, bytearray, np.ndarray)  # They are compared by content.
 _MUTABLE = (list, dict, deque, *_BUFFERS)
@@ -64,8 +65,9 @@ def key_of(value: Any) -> Hashable:
 class Place:
     """Somewhere that Python state lives, and what it held."""
 
-    def __init__(self, name: str, read: Callable[[], Any]) -> None:
+    def __init__(self, name: str, read: Callable[[], Any], namespace: Mapping[str, Any] | None) -> None:
         self.name = name
+        self.namespace = namespace  # Where it is an item, if it is one.
         self.read = read
         self.is_inherited = False  # Whether a class supplies a value while the place itself has none.
         self.refresh()
@@ -124,14 +126,39 @@ class Guard:
         views = [x for each in containers[1:] if not isinstance(each, tuple) for x in _views_of(each)]
         self._trusted = values, views, list(map(len, views)), list(itertools.chain.from_iterable(views))
 
+    def _are_contents_same(self) -> bool:
+        _, views, lengths, items = self._trusted
+        return (
+            list(map(len, views)) == lengths
+            and all(map(operator.is_, itertools.chain.from_iterable(views), items))
+            and all(place.matches({}) for place in self._with_buffers)
+        )
+
+    def tests(self, name: Callable[[Any], str]) -> list[str]:
+        """Return Python expressions that hold while everything is the very object it is now. They may raise KeyError."""
+        values, views, _, _ = self._trusted
+        tests = [f"{name(self._are_contents_same)}()"] if self._with_buffers else []
+        for view in views:
+            if type(view) is list and len(view) <= _MOST_SPELLED_ITEMS:
+                items = [f"{name(view)}[{number}] is {name(item)}" for number, item in enumerate(view)]
+            else:
+                items = [f"all(map({name(operator.is_)}, {name(view)}, {name(list(view))}))"]
+            tests += f"len({name(view)}) == {len(view)}", *items
+        for place, value in zip(self._places, values, strict=True):
+            if place.namespace is None:
+                tests.append(f"{name(place.read)}() is {name(value)}")
+            elif value is _MISSING:
+                tests.append(f"{place.name!r} not in {name(place.namespace)}")
+            else:
+                tests.append(f"{name(place.namespace)}[{place.name!r}] is {name(value)}")
+        return tests
+
     def check(self) -> dict[int, Tensor] | None:
         """Return None if the plan is stale; else the tensors that have replaced others, by the others' ids."""
-        values, views, lengths, items = self._trusted
-        is_whole = not views or (
-            list(map(len, views)) == lengths and all(map(operator.is_, itertools.chain.from_iterable(views), items))
-        )
+        values, views, _, _ = self._trusted
+        is_whole = not (views or self._with_buffers) or self._are_contents_same()
         if is_whole and all(map(operator.is_, map(operator.call, self._reads), values)):
-            return {} if not self._with_buffers or all(place.matches({}) for place in self._with_buffers) else None
+            return {}
         found = list(map(operator.call, self._reads))
         doubtful = [x for x, now in zip(self._places, found, strict=True) if x.is_mutable or now is not x.value]
         replacements: dict[int, Tensor] = {}
@@ -155,10 +182,8 @@ def _is_opaque(value: Any) -> bool:
     return type(value) in (*_PLAIN, float, tuple, list, dict) or is_plain_tensor(value) or isinstance(value, np.ndarray)
 
 
-def _names_in(attributes: dict[str, Any], known: frozenset[str]) -> frozenset[str]:
-    """Return the names of some attributes, as the `known` object itself if they are those."""
-    is_same = len(attributes) - (CACHE_ATTRIBUTE in attributes) == len(known) and known <= attributes.keys()
-    return known if is_same else frozenset(attributes) - {CACHE_ATTRIBUTE}
+def _count_of(attributes: dict[str, Any]) -> int:
+    return len(attributes) - (CACHE_ATTRIBUTE in attributes)
 
 
 def _is_value(attribute: Any) -> bool:
@@ -230,14 +255,16 @@ class Watcher:
                     self._scan(known, fresh)
         self._drain()
 
-    def _watch(self, owner: Any, name: str, read: Callable[[], Any]) -> None:
+    def _watch(
+        self, owner: Any, name: str, read: Callable[[], Any], namespace: Mapping[str, Any] | None = None
+    ) -> None:
         if (id(owner), name) not in self._places:
-            place = self._places[id(owner), name] = Place(name, read)
+            place = self._places[id(owner), name] = Place(name, read, namespace)
             self._pending += place.leaves + place.containers
 
     def _watch_item(self, namespace: dict[str, Any], name: str, wanted: bool = True) -> None:
         if wanted:
-            self._watch(namespace, name, functools.partial(namespace.get, name, _MISSING))
+            self._watch(namespace, name, functools.partial(namespace.get, name, _MISSING), namespace)
 
     def _drain(self) -> None:
         while self._pending:
@@ -278,8 +305,8 @@ class Watcher:
         wanted = present & names | self._probed & names
         if self._watches_all:
             wanted |= {name for name in present if not name.startswith("__") and name != CACHE_ATTRIBUTE}
-            if own is not None:
-                self._watch(own, "__dict__", functools.partial(_names_in, own, frozenset(own) - {CACHE_ATTRIBUTE}))
+            if own is not None:  # Each attribute is watched, so a new one shows in the count.
+                self._watch(own, "__dict__", functools.partial(_count_of, own))
         for name in wanted:
             if own is not None:
                 self._watch_item(own, name)
@@ -288,7 +315,7 @@ class Watcher:
                 if isinstance(vars(kind).get(name), types.MemberDescriptorType) and not is_class:
                     self._watch(value, name, functools.partial(getattr, value, name, _MISSING))
                 elif any(name in vars(base) for base in kind.__mro__) or name in self._probed:
-                    self._watch(kind, name, functools.partial(vars(kind).get, name, _MISSING))
+                    self._watch(kind, name, functools.partial(vars(kind).get, name, _MISSING), vars(kind))
 
     def finish(self, restored: Iterable[tuple[object, str]]) -> Guard | None:
         """Return the guard, or None if the trace holds for this call alone.
