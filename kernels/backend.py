@@ -56,6 +56,7 @@ class Backend(abc.ABC):
 
     is_host: bool
     fuses_after_matmul: bool
+    can_stop = False  # Whether a program may launch STOP. Its `run` then tells whether it has stopped.
 
     @abc.abstractmethod
     def place(self, array: Array) -> Array:

@@ -203,6 +203,9 @@ class Routine(NamedTuple):
     index_strides: tuple[int, int, int] = (0, 0, 0)
 
 
+STOP = Routine("stop", np.dtype(bool), (1, 1, 1))  # Ends the program if its one buffer holds true.
+
+
 class Launch(NamedTuple):
     """A kernel and where its buffers lie: for each, the number of an array and a byte offset into it."""
 

@@ -16,6 +16,7 @@ class CpuBackend(Backend):
 
     is_host = True
     fuses_after_matmul = True
+    can_stop = True
 
     def place(self, array: Array) -> np.ndarray:
         """Return the array in the host's memory."""

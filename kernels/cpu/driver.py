@@ -4,6 +4,7 @@ A plan is a table of 64-bit words. Its header holds the offsets into the workspa
 workers' scratch memory, the scratch bytes per worker, the address of a function that yields the core, the table's
 length, and the number of arrays.
 Each row after that holds its own length, a function's address, a task count, and the function's arguments.
+A row without a function has the place of a flag instead, and ends the run if that is set.
 
 The threads meet once, for the whole table. A row starts when the tasks before it are done, whoever did them,
 so a thread that the system has put aside holds up nobody.
@@ -101,6 +102,19 @@ def _call(_: Any, function: Any, arguments: Any, arrays: Any, scratch: Any, task
     return numba.void(*[numba.int64] * 5), emit
 
 
+@intrinsic
+def _read_byte(_: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(builder.inttoptr(values[0], ir.IntType(8).as_pointer()))
+
+    return numba.uint8(numba.int64), emit
+
+
+@numba.njit(nogil=True, inline="always")
+def _stops(row: int, workspace: int) -> bool:
+    return _read(row + 8) == 0 and _read_byte(_read(workspace + 8 * _read(row + 24)) + _read(row + 32)) != 0
+
+
 @numba.njit(nogil=True, error_model="numpy")
 def _work(table: int, row: int, end: int, workspace: int, worker: int, workers: int) -> None:
     done, scratch = workspace + _read(table), workspace + _read(table + 8) + worker * _read(table + 16)
@@ -112,6 +126,9 @@ def _work(table: int, row: int, end: int, workspace: int, worker: int, workers: 
             _pause()
             if looks > _PATIENCE and _read(table + 24):
                 _call(_read(table + 24), looks, looks, looks, looks)  # It ignores its arguments.
+        if _stops(row, workspace):
+            _write(done + 8, 1)
+            return
         # A worker starts on its own share, which keeps its data in its own cache from one kernel
         # to the next, and then helps the others.
         tasks, finished = _read(row + 16), 0
@@ -132,7 +149,7 @@ def _work(table: int, row: int, end: int, workspace: int, worker: int, workers: 
 
 
 @numba.njit(parallel=True, nogil=True, error_model="numpy")
-def _run(table: int, array_list: int, workers: int) -> None:
+def _run(table: int, array_list: int, workers: int) -> bool:
     end, count, arrays = table + 8 * _read(table + 32), _read(table + 40), _read(array_list + _LIST_ITEMS)
     # The last array is the workspace, which starts with room for every array's address.
     workspace = _read(_read(arrays + 8 * (count - 1)) + _ARRAY_DATA)
@@ -140,18 +157,22 @@ def _run(table: int, array_list: int, workers: int) -> None:
         _write(workspace + 8 * number, _read(_read(arrays + 8 * number) + _ARRAY_DATA))
     scratch = workspace + _read(table + 8)
     first = table + 8 * HEADER_WORDS
-    while first < end and (workers == 1 or _read(first + 16) == 1):
+    while first < end and (workers == 1 or _read(first + 16) <= 1):
+        if _stops(first, workspace):
+            return True
         for task in range(_read(first + 16)):
             _call(_read(first + 8), first + 8 * ROW_WORDS, workspace, scratch, task)
         first += 8 * _read(first)
     if first == end:
-        return
+        return False
     # Tasks are numbered through the table. One counter says how many are done, and one per worker which is next.
     done = workspace + _read(table)
     for number in range(workers + 1):
         _write(done + ALIGNMENT * number, 0)
+    _write(done + 8, 0)  # Whether the run has stopped.
     for worker in numba.prange(workers):
         _work(table, first, end, workspace, numba.int64(worker), workers)
+    return _read(done + 8) != 0
 
 
 with contextlib.suppress(RuntimeError):  # Numba found no folder that it can write.

@@ -90,6 +90,6 @@ def start_threads() -> None:
             del os.environ["GOMP_SPINCOUNT"]
 
 
-def entry_point(dispatcher: Any, signature: Any) -> Callable[..., None]:
+def entry_point(dispatcher: Any, signature: Any) -> Callable[..., bool]:
     """Compile a Numba function, or load it from Numba's cache, and return it without its type dispatch."""
     return dispatcher.compile(signature)

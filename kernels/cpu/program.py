@@ -12,7 +12,7 @@ from llvmlite import ir
 
 from .. import cache
 from ..counters import counters
-from ..language import Kernel, Launch, Routine
+from ..language import STOP, Kernel, Launch, Routine
 from ..rewrite import ExtraBuffers
 from . import FIRST_PROCESS, contraction, driver, memory, native, nest, routines, tiles
 from .schedule import Stage, stages_of
@@ -69,6 +69,8 @@ def _code_for(templates: tuple[Any, ...]) -> list[_Code]:
 def _rows(kernel: Kernel | Routine, buffers: list[tuple[int, int]], spare: tuple[int, int]) -> tuple[list[_Row], int]:
     """Return the driver's rows for a kernel, and where its partial results end if they start at `spare`."""
     array, end = spare
+    if kernel is STOP:
+        return [_Row(0, 0, list(buffers[0]), 0)], end
     if isinstance(kernel, Routine):
         (code,) = _code_for((routines.template_of(kernel),))
         return [_Row(code.address, *routines.tasks_and_arguments(kernel, buffers), code.scratch_bytes(kernel))], end
@@ -111,7 +113,7 @@ class Program:
     """Launches that work on `array_count` arrays, and on an arena that has the number after theirs."""
 
     def __init__(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> None:
-        self._launch_count = len(launches)
+        self._launch_count = sum(kernel is not STOP for kernel, _ in launches)
         self._workers = 1
         # The workspace holds the arrays' addresses, the arena, partial results, task counters and scratch memory.
         arena = memory.align(8 * (array_count + 1))
@@ -133,16 +135,15 @@ class Program:
         self._table = np.array([*header, *rows], np.int64)
         self._start = self._table.ctypes.data
 
-    def run(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
+    def run(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> bool:
         """Run the launches. Each array must be in C order, with the size and dtype that they were planned for."""
         workspace = memory.workspaces.array
         arrays = [*inputs, *outputs, workspace if len(workspace) >= self._bytes else memory.workspace(self._bytes)]
         counters.launches += self._launch_count
         # GNU OpenMP dies in a forked child, so there one thread does all the tasks.
         if self._workers == 1 or os.getpid() != FIRST_PROCESS:
-            driver.run(self._start, id(arrays), 1)
-        elif _team_lock is None:
-            driver.run(self._start, id(arrays), self._workers)
-        else:
-            with _team_lock:
-                driver.run(self._start, id(arrays), self._workers)
+            return driver.run(self._start, id(arrays), 1)
+        if _team_lock is None:
+            return driver.run(self._start, id(arrays), self._workers)
+        with _team_lock:
+            return driver.run(self._start, id(arrays), self._workers)

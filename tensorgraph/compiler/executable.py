@@ -10,8 +10,11 @@ from ..ir import primitives as p
 from ..ir.calls import is_tape
 from ..ir.node import Graph, Kind, Node, as_written, in_order
 from ..kernels.backend import Backend
-from .plan import make_plan, overwritable
+from .checks import is_check, with_failure, with_stop
+from .plan import Plan, make_plan, overwritable
 from .simplify import simplify
+
+_WORTH_WAITING = 1 << 17  # Bytes.
 
 Donors = Mapping[int, int]  # By an output's number, that of an input whose successor it is.
 
@@ -111,28 +114,47 @@ def stages_of(graph: Graph) -> list[Stage]:
 
 
 class Kernels:
-    """The executable of a graph without calls."""
+    """The executable of a graph without calls. `run` tells whether it has stopped at a failed check."""
 
-    __slots__ = ("allocators", "reusable", "run")
+    __slots__ = ("__weakref__", "allocators", "reusable", "run")
 
-    def __init__(self, graph: Graph, backend: Backend, donors: Donors) -> None:
-        plan = make_plan(graph, backend)
-        launches = [step.launch for step in plan.steps]
+    def __init__(self, plan: Plan, backend: Backend, donors: Donors) -> None:
+        graph, launches = plan.graph, [step.launch for step in plan.steps]
         self.allocators = [backend.allocator(node.shape, node.dtype) for node in graph.outputs]
         self.reusable = overwritable(plan, donors)
         self.run = backend.program(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes).run
 
+    def _outputs(self, inputs: Sequence[Any], spare: Container[int]) -> list[Any]:
+        if not spare:
+            return list(map(operator.call, self.allocators))
+        return [
+            inputs[self.reusable[number]] if self.reusable.get(number) in spare else allocate()
+            for number, allocate in enumerate(self.allocators)
+        ]
+
     def __call__(self, inputs: Sequence[Any], spare: Container[int] = ()) -> list[Any]:
         """Allocate the outputs, and run the kernels."""
-        if spare:
-            outputs = [
-                inputs[self.reusable[number]] if self.reusable.get(number) in spare else allocate()
-                for number, allocate in enumerate(self.allocators)
-            ]
-        else:
-            outputs = list(map(operator.call, self.allocators))
-        self.run(inputs, outputs)
+        self.run(inputs, outputs := self._outputs(inputs, spare))
         return outputs
+
+
+class _CheckedKernels(Kernels):
+    """Kernels that also do a graph's checks. If one fails, the graph runs again with its calls, which raise."""
+
+    __slots__ = ("_backend", "_graph")
+
+    def __init__(self, graph: Graph, plan: Plan, backend: Backend, donors: Donors) -> None:
+        super().__init__(plan, backend, donors)
+        self._graph, self._backend = graph, backend
+
+    def __call__(self, inputs: Sequence[Any], spare: Container[int] = ()) -> list[Any]:
+        if self.run(inputs, outputs := self._outputs(inputs, spare)):
+            return _with_calls(self._graph, self._backend, {})(inputs)
+        return outputs[:-1]
+
+
+def _kernels_of(graph: Graph, backend: Backend, donors: Donors) -> Kernels:
+    return Kernels(make_plan(simplify(detached(graph)), backend), backend, donors)
 
 
 class _Step(NamedTuple):
@@ -155,7 +177,7 @@ def _with_calls(graph: Graph, backend: Backend, donors: Donors) -> Executable:
     *earlier, (last, _) = stages_of(graph)
     for kernels, calls in earlier:
         if kernels.outputs:
-            run = Kernels(simplify(detached(kernels)), backend, {})
+            run = _kernels_of(kernels, backend, {})
             steps.append(_Step(run, list(map(slot, kernels.inputs)), list(map(slot, kernels.outputs)), []))
         for call in calls:
             results = [slots.setdefault((call, number), len(slots)) for number in range(len(call.params["types"]))]
@@ -167,7 +189,7 @@ def _with_calls(graph: Graph, backend: Backend, donors: Donors) -> Executable:
     last = last._replace(inputs=list(dict.fromkeys([*graph.inputs, *last.inputs]))) if is_numbered else last
     places = {node: number for number, node in enumerate(last.outputs)}
     own_donors = {places[graph.outputs[n]]: donors[n] for n in donors if is_numbered and graph.outputs[n] in places}
-    finish = Kernels(simplify(detached(last)), backend, own_donors) if last.outputs else lambda *_: []
+    finish = _kernels_of(last, backend, own_donors) if last.outputs else lambda *_: []
     last_inputs, last_outputs, outputs = (list(map(slot, nodes)) for nodes in (*last[:2], graph.outputs))
     last_steps = {number: step for step in steps for number in (*step.reads, *step.writes)}
     for number in last_steps.keys() - {*outputs, *last_inputs}:
@@ -195,12 +217,21 @@ def _spread(function: Callable[..., list[Any]], arguments: list[Any]) -> list[An
 def executable(graph: Graph, backend: Backend, donors: Donors | None = None) -> Executable:
     """Compile a graph."""
     graph = simplify(graph)
-    nodes = as_written([*graph.effects, *graph.outputs])
-    if not any(map(is_tape, graph.inputs)) and all(node.primitive.kind is not Kind.CALL for node in nodes):
-        return Kernels(graph, backend, donors or {})
+    nodes, donors = as_written([*graph.effects, *graph.outputs]), donors or {}
+    calls = [node for node in nodes if node.primitive.kind is Kind.CALL]
+    if not any(map(is_tape, graph.inputs)):
+        if not calls:
+            return Kernels(make_plan(graph, backend), backend, donors)
+        if backend.can_stop and all(map(is_check, calls)):
+            plain = make_plan(with_failure(graph), backend)
+            stopping = with_stop(plain)
+            # Overwriting a large input is worth more than the return to Python, which lets it wait for the checks.
+            lost = overwritable(plain, donors).keys() - overwritable(stopping, donors).keys()
+            if all(graph.outputs[number].nbytes < _WORTH_WAITING for number in lost):
+                return _CheckedKernels(graph, stopping, backend, donors)
     # A call may hand an operand back as it is, as a loop without turns does.
     lent = {graph_input for node in nodes if node.params.get("types") for graph_input in node.operands}
-    return _with_calls(graph, backend, {n: x for n, x in (donors or {}).items() if graph.inputs[x] not in lent})
+    return _with_calls(graph, backend, {n: x for n, x in donors.items() if graph.inputs[x] not in lent})
 
 
 class Form:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..errors import Location
 from ..ir.node import Graph, Node
 from ..kernels.backend import Backend, aligned
-from ..kernels.language import Kernel, Launch
+from ..kernels.language import STOP, Kernel, Launch
 from .fuse import Group, fuse
 from .lower import lower
 from .nests import cut
@@ -53,11 +53,12 @@ def overwritable(plan: Plan, donors: Mapping[int, int]) -> dict[int, int]:
     for number, step in enumerate(plan.steps if donors else ()):
         for node in step.nodes:
             steps_of[node].append(number)
+    stop = max((number for number, step in enumerate(plan.steps) if step.launch.kernel is STOP), default=-1)
 
     def is_safe(new: Node, old: Node) -> bool:
         first_write, last_read = steps_of[new][0], max(steps_of[old], default=-1)
-        if last_read != first_write:
-            return last_read < first_write
+        if first_write < stop or last_read != first_write:
+            return max(stop, last_read) < first_write
         step = plan.steps[first_write]
         return isinstance(kernel := step.launch.kernel, Kernel) and kernel.may_share(*map(step.nodes.index, (old, new)))
 

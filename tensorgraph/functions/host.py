@@ -14,7 +14,8 @@ from ..dispatch import apply, call, state
 from ..errors import Location, operator_name, user_location
 from ..ir import primitives as p
 from ..ir.calls import host
-from ..ir.node import Type
+from ..ir.node import Node, Type
+from ..ir.types import INDEX
 from ..transforms.custom import with_gradient as with_gradient
 
 if TYPE_CHECKING:
@@ -76,6 +77,15 @@ class _Check:
     @property
     def takes_batches(self) -> bool:
         return self.bounds is not None
+
+    def failures(self, values: Node, fails: Node | None = None) -> Node:
+        """Return where the check fails, for a kernel to compute."""
+        if fails is not None:
+            return fails
+        assert self.bounds
+        wide = p.cast(values, dtype=INDEX)
+        low = max(self.bounds[0], 0) if values.dtype.kind == "u" else self.bounds[0]  # The largest turn negative.
+        return p.or_(p.less(wide, p.full(low, INDEX)), p.less_equal(p.full(self.bounds[1], INDEX), wide))
 
     def __call__(self, values: np.ndarray, fails: np.ndarray | None = None) -> None:
         if self.bounds and values.size:

@@ -67,7 +67,8 @@ def write_shortcut(
             owned = f"{name(getrefcount)}(inputs[{donor}]) == {UNSHARED} and inputs[{donor}].base is None"
             is_free = f"{owned} or {name(is_spare)}({holders[donor]}, inputs, {donor})"
             outputs[output] = f"inputs[{donor}] if {is_free} else {outputs[output]}"
-        run = f"{name(execute.run)}(inputs, outputs := [{', '.join(outputs)}])"
+        # If a check stops the kernels, they have changed nothing, and the long way raises its error.
+        run = f"if {name(execute.run)}(inputs, outputs := [{', '.join(outputs)}]): return STALE"
     else:
         donors, tensors = [target for target, _ in traced.writes], [*[None] * len(passed), *traced.captured]
         run = f"outputs = {name(execute)}(inputs, {name(spare_among)}({donors}, {name(tensors)}, inputs))"
