@@ -13,7 +13,7 @@ from .accumulators import BLOCK_STEPS, BlockedSum, accumulator_for
 from .body import Body
 from .conversions import cast, register_dtype
 from .operations import COMBINERS
-from .schedule import Stage
+from .schedule import LOCAL, Stage
 from .stash import PROLOGUE, Stash, lanes_of, plan_stash
 from .template import Template
 from .vector import BIT, WORD, least, loop, variable
@@ -77,6 +77,12 @@ class _Nest:
         for current, members in enumerate(self.passes):
             self._pass(current, members)
         self._write(self.per_row)
+        if self.schedule.ahead:
+            (axis, distance), body = self.schedule.ahead, self.body
+            counters = body.counters | {axis: self.builder.add(body.counters[axis], WORD(distance))}
+            for number, step in enumerate(self.kernel.body):
+                if 0 <= step.buffer != LOCAL and step.at.strides[axis] and step.at.strides[self.schedule.vector] == 1:
+                    body.access(number, counters).prefetch(0, step.operation == "store")
 
     def _hoist(self, roots: Iterable[int]) -> None:
         """Compute now whatever the roots need that no deeper loop can change."""

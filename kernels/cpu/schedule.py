@@ -40,6 +40,7 @@ class Schedule(NamedTuple):
     lanes: int
     turned: tuple[int, ...] = ()  # The loads that are contiguous along the last outer axis, and are transposed.
     steps: int = 0  # If not 0, a row is this many vectors, the last maybe in part, and is written without a loop.
+    ahead: tuple[int, ...] = ()  # Where runs are too short for the hardware to follow: an axis, and how far to prefetch.
 
 
 class Stage(NamedTuple):
