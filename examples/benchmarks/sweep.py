@@ -1,6 +1,7 @@
 """The sweep: shapes, layouts and types unlike those of the main workloads.
 
-A case is written once, as a function of a library's `OPERATORS` and the inputs. NumPy's give the answers.
+A case is written once, as a function of the inputs or as the name of one of a library's `OPERATORS`.
+NumPy's give the answers.
 """
 
 from collections.abc import Callable
@@ -21,7 +22,7 @@ class Indices(NamedTuple):
 
 
 class Case(NamedTuple):
-    function: Callable
+    function: Callable | str
     shapes: list
     dtype: str = "float32"
 
@@ -77,11 +78,11 @@ IN_NUMPY = SimpleNamespace(
 )
 
 
-def operator(name):
-    return lambda operators, *inputs: getattr(operators, name)(*inputs)
+def function_of(case, operators):
+    return getattr(operators, case.function) if isinstance(case.function, str) else case.function
 
 
-def chain(_, x, y):
+def chain(x, y):
     return (x * y - x) * y + x
 
 
@@ -91,25 +92,25 @@ def by_rows(length, elements=1_000_000):
 
 LENGTHS, CUBE, SQUARE = (3, 10, 100, 100_000), (100, 200, 150), (1500, 1500)
 CASES = {
-    **{f"softmax_rows_{n}": Case(operator("softmax"), by_rows(n)[:1]) for n in LENGTHS},
-    **{f"layer_norm_rows_{n}": Case(operator("layer_norm"), by_rows(n)) for n in LENGTHS},
-    "sum_first_axis": Case(lambda _, x: x.sum(0), [CUBE]),
-    "sum_middle_axis": Case(lambda _, x: x.sum(1), [CUBE]),
-    "sum_all_axes": Case(lambda _, x: x.sum(), [CUBE]),
-    "add_transposed": Case(lambda _, x, y: x + y.T, [SQUARE] * 2),
-    "matmul_left_transposed": Case(lambda _, x, y: x.T @ y, [(520, 500), (520, 480)]),
-    "matmul_right_transposed": Case(lambda _, x, y: x @ y.T, [(500, 520), (480, 520)]),
-    "batch_norm": Case(operator("batch_norm"), [IMAGES, CHANNELS, CHANNELS]),
-    "batch_norm_gradient": Case(operator("batch_norm_gradient"), [IMAGES, CHANNELS, CHANNELS, IMAGES]),
-    "gather": Case(operator("gather"), [TABLE, Indices(TOKENS, TABLE[0])]),
-    "embedding_gradient": Case(operator("embedding_gradient"), [TABLE, Indices(TOKENS, TABLE[0]), (TOKENS, TABLE[1])]),
+    **{f"softmax_rows_{n}": Case("softmax", by_rows(n)[:1]) for n in LENGTHS},
+    **{f"layer_norm_rows_{n}": Case("layer_norm", by_rows(n)) for n in LENGTHS},
+    "sum_first_axis": Case(lambda x: x.sum(0), [CUBE]),
+    "sum_middle_axis": Case(lambda x: x.sum(1), [CUBE]),
+    "sum_all_axes": Case(lambda x: x.sum(), [CUBE]),
+    "add_transposed": Case(lambda x, y: x + y.T, [SQUARE] * 2),
+    "matmul_left_transposed": Case(lambda x, y: x.T @ y, [(520, 500), (520, 480)]),
+    "matmul_right_transposed": Case(lambda x, y: x @ y.T, [(500, 520), (480, 520)]),
+    "batch_norm": Case("batch_norm", [IMAGES, CHANNELS, CHANNELS]),
+    "batch_norm_gradient": Case("batch_norm_gradient", [IMAGES, CHANNELS, CHANNELS, IMAGES]),
+    "gather": Case("gather", [TABLE, Indices(TOKENS, TABLE[0])]),
+    "embedding_gradient": Case("embedding_gradient", [TABLE, Indices(TOKENS, TABLE[0]), (TOKENS, TABLE[1])]),
     **{f"chain_{dtype}": Case(chain, [SQUARE] * 2, dtype) for dtype in ("float16", "float64", "int32")},
-    **{f"softmax_{dtype}": Case(operator("softmax"), [(1000, 1000)], dtype) for dtype in ("float16", "float64")},
-    "matmul_float64": Case(lambda _, x, y: x @ y, [(500, 520), (520, 480)], "float64"),
-    "dense_batch_1": Case(operator("dense"), [(1, 1024), (1000, 1024), (1000,)]),
-    "conv_relu_batch_1": Case(operator("conv_relu"), [(1, 128, 28, 28), (128, 128, 3, 3)]),
+    **{f"softmax_{dtype}": Case("softmax", [(1000, 1000)], dtype) for dtype in ("float16", "float64")},
+    "matmul_float64": Case(lambda x, y: x @ y, [(500, 520), (520, 480)], "float64"),
+    "dense_batch_1": Case("dense", [(1, 1024), (1000, 1024), (1000,)]),
+    "conv_relu_batch_1": Case("conv_relu", [(1, 128, 28, 28), (128, 128, 3, 3)]),
     **{f"chain_size_{n}": Case(chain, [(n,)] * 2) for n in (1000, 100_000)},
-    **{f"softmax_size_{n}": Case(operator("softmax"), by_rows(250, n)[:1]) for n in (1000, 100_000)},
+    **{f"softmax_size_{n}": Case("softmax", by_rows(250, n)[:1]) for n in (1000, 100_000)},
     # The smaller moves 60 MB, so that both are out of cache.
     GROWTH[0]: Case(chain, [(5_000_000,)] * 2),
     GROWTH[1]: Case(chain, [(50_000_000,)] * 2),

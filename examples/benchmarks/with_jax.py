@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import networks_in_jax
 import numpy as np
+from sweep import function_of
 from workloads import DEVICE, EPSILON, SCALE
 
 jax.config.update("jax_default_matmul_precision", "highest")  # On a GPU the default is TF32.
@@ -80,4 +81,4 @@ OPERATORS = SimpleNamespace(
 
 def sweep_form(case):
     jax.config.update("jax_enable_x64", case.dtype == "float64")  # Otherwise JAX narrows the inputs in silence.
-    return compiled(lambda *inputs: case.function(OPERATORS, *inputs))
+    return compiled(function_of(case, OPERATORS))

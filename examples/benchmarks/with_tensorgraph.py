@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import networks_in_tensorgraph
+from sweep import function_of
 from workloads import DEVICE, EPSILON, SCALE
 
 import tensorgraph as tg
@@ -76,4 +77,4 @@ OPERATORS = SimpleNamespace(
 
 
 def sweep_form(case):
-    return compiled(lambda *inputs: case.function(OPERATORS, *inputs))
+    return compiled(function_of(case, OPERATORS))

@@ -18,4 +18,5 @@ def networks(name, weights):
 
 def sweep_form(case):
     torch.compiler.reset()  # The cases share their code, and torch.compile allows that only a few variants.
-    return compiled(with_torch_eager.sweep_form(case))
+    function = with_torch_eager.sweep_form(case)
+    return compiled(lambda *inputs: function(*inputs))

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import networks_in_torch
 import torch
 from torch.nn import functional
+from sweep import function_of
 from workloads import DEVICE, EPSILON, SCALE
 
 torch.set_grad_enabled(False)
@@ -89,4 +90,4 @@ OPERATORS = SimpleNamespace(
 
 
 def sweep_form(case):
-    return lambda *inputs: case.function(OPERATORS, *inputs)
+    return function_of(case, OPERATORS)

@@ -98,7 +98,7 @@ def measure_sweep(module, names, seconds):
         inputs = [module.from_numpy(array) for array in arrays]
         module.wait(result := function(*inputs))
         (times[name],) = steady_times([function], inputs, module.wait, seconds)
-        check(module, name, [result], case.function(sweep.IN_NUMPY, *widened(arrays)), case.dtype)
+        check(module, name, [result], sweep.function_of(case, sweep.IN_NUMPY)(*widened(arrays)), case.dtype)
     return times
 
 

@@ -9,7 +9,7 @@ from .conversions import from_memory, memory_dtype, to_memory
 from .memory import ALIGNMENT
 from .native import host
 from .schedule import SHUFFLED_STRIDES
-from .vector import BOOL, BYTE, INT64, LANE, POINTER, Vector, call, element_type, variable, vector_type
+from .vector import BOOL, BYTE, INT64, LANE, POINTER, WORD, Vector, call, element_type, variable, vector_type
 
 
 @dataclass
@@ -69,6 +69,17 @@ class Access:
         call(
             self.builder, f"llvm.masked.{name}", ir.VoidType(), raw.value, address, LANE(raw.dtype.itemsize), mask.value
         )
+
+    def store_past_caches(self, value: Vector) -> None:
+        """Write whole cache lines without reading them first, unless the address is not that of a line."""
+        builder = self.builder
+        excess = builder.and_(builder.ptrtoint(self.address, WORD), WORD(ALIGNMENT - 1))
+        with builder.if_else(builder.icmp_signed("==", excess, WORD(0))) as (aligned, otherwise):
+            with aligned:
+                store = builder.store(to_memory(value, self.dtype).spread(self.lanes).value, self.address, ALIGNMENT)
+                store.set_metadata("nontemporal", builder.module.add_metadata([LANE(1)]))
+            with otherwise:
+                self.store(value)
 
     def prefetch(self, distance: int, for_writing: bool) -> None:
         """Ask the second-level cache for the lines `distance` bytes further on. This cannot fault."""

@@ -156,4 +156,8 @@ class Body:
     def store(self, number: int) -> None:
         """Emit a store. Its operand must have been evaluated."""
         access = self.access(number, self.counters)
-        access.store(self.values[self.kernel.body[number].operands[0]], self.mask if access.lanes > 1 else None)
+        value = self.values[self.kernel.body[number].operands[0]]
+        if number == self.schedule.bypassing and not self.mask:
+            access.store_past_caches(value)
+        else:
+            access.store(value, self.mask if access.lanes > 1 else None)

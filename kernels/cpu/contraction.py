@@ -28,7 +28,7 @@ _LEAST_PRODUCT = 512  # Multiply-adds per matrix, below which copying costs more
 _MOST_TASKS = 256
 _MOST_PARTS = 16
 _SHORT_RUN = 64
-_AHEAD = 4
+_AHEAD = 4  # Lines of a box that a copy prefetches.
 # In units of one vector multiply-add: copying a vector, starting a run of them, transposing one, and what a
 # multiply-add loses to a vector that comes from far away.
 _COPY, _RUN, _TRANSPOSE, _SCATTERED = 4, 6, 6, 0.15
@@ -320,7 +320,7 @@ class _Plan:
         (local,) = (step for step in nest.body if step.buffer == LOCAL)
         vector = max(axis for axis, stride in enumerate(local.at.strides) if stride == 1)
         order = sorted(range(len(tiles)), key=lambda axis: (tiles[axis] > 1, -local.at.strides[axis], axis == vector))
-        ahead = (order[-2], _AHEAD) if _AHEAD and len(order) > 1 and tiles[order[-2]] > _AHEAD else ()
+        ahead = (order[-2], _AHEAD) if len(order) > 1 and tiles[order[-2]] > _AHEAD else ()
         if tiles[vector] <= _SHORT_RUN and len(order) > 1 and tiles[order[-2]] > 4:
             order[-2:] = order[-1], order[-2]  # Its mask is then worked out once for many runs.
         return Stage(nest, Schedule(tuple(order), (), vector, native_lanes(nest), ahead=ahead), tuple(tiles))

@@ -1,5 +1,6 @@
 """Host memory: a pool for large results, and each thread's workspace."""
 
+import atexit
 import functools
 import math
 import threading
@@ -16,6 +17,8 @@ _POOL_LIMIT_BLOCKS = 256
 # Blocks are returned by the garbage collector, at any moment and on any thread. So the pool takes no
 # lock: a block belongs to whoever pops it.
 _free_blocks: dict[int, memoryview] = {}
+_leases: dict[int, tuple[weakref.ref[np.ndarray], memoryview]] = {}
+atexit.register(_leases.clear)  # Or arrays that die with the interpreter would call into a dismantled module.
 
 
 def align(size: int) -> int:
@@ -29,7 +32,8 @@ def _aligned_bytes(size: int) -> np.ndarray:
     return raw[start : start + size]
 
 
-def _release(block: memoryview) -> None:
+def _release(lease: weakref.ref[np.ndarray]) -> None:
+    block = _leases.pop(id(lease))[1]
     _free_blocks[id(block)] = block
     blocks = _free_blocks.copy()
     excess = sum(map(len, blocks.values())) - _POOL_LIMIT_BYTES
@@ -48,12 +52,12 @@ def _take(size: int) -> memoryview:
     return _aligned_bytes(size).view(_Pooled).data
 
 
-def _lease(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    count = math.prod(shape)
+def _lease(shape: tuple[int, ...], dtype: np.dtype, count: int) -> np.ndarray:
     block = _take(count * dtype.itemsize)
     # NumPy makes `lease` the base of every view, so it dies only when nobody can reach the memory.
     lease = np.frombuffer(block, dtype, count)
-    weakref.finalize(lease, _release, block).atexit = False
+    reference = weakref.ref(lease, _release)
+    _leases[id(reference)] = reference, block
     return lease.reshape(shape)
 
 
@@ -71,8 +75,9 @@ def allocator(shape: tuple[int, ...], dtype: np.dtype) -> Callable[[], np.ndarra
 
     Large arrays come from a pool, because page faults on fresh memory cost more than most kernels.
     """
-    is_large = math.prod(shape) * dtype.itemsize >= _POOLED_BYTES
-    return functools.partial(_lease if is_large else np.empty, shape, dtype)
+    if (count := math.prod(shape)) * dtype.itemsize < _POOLED_BYTES:
+        return functools.partial(np.empty, shape, dtype)
+    return functools.partial(_lease, shape, dtype, count)
 
 
 def copy_of(array: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite
@@ -12,6 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 compiler_lock: Any = global_compiler_lock
+_USUAL_CACHE_BYTES = 32 << 20
 
 
 class Host(NamedTuple):
@@ -22,10 +24,19 @@ class Host(NamedTuple):
     vector_registers: int
     has_avx512: bool
     converts_float16: bool
+    cache_bytes: int  # Of the last level.
 
 
 def _codegen() -> Any:
     return cpu_target.target_context.codegen()
+
+
+def _last_cache_bytes() -> int:
+    try:
+        sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
+        return 1024 * max(int(size.read_text().strip().removesuffix("K")) for size in sizes)
+    except (OSError, ValueError):
+        return _USUAL_CACHE_BYTES
 
 
 @functools.cache
@@ -41,6 +52,7 @@ def host() -> Host:
         vector_registers=32 if has_avx512 or is_arm else 16,
         has_avx512=has_avx512,
         converts_float16=is_arm or "f16c" in features,
+        cache_bytes=_last_cache_bytes(),
     )
 
 

@@ -13,7 +13,7 @@ from .accumulators import BLOCK_STEPS, BlockedSum, accumulator_for
 from .body import Body
 from .conversions import cast, register_dtype
 from .operations import COMBINERS
-from .schedule import LOCAL, Stage
+from .schedule import LOCAL, Stage, is_long_chain
 from .stash import PROLOGUE, Stash, lanes_of, plan_stash
 from .template import Template
 from .vector import BIT, WORD, least, loop, variable
@@ -64,6 +64,8 @@ class _Nest:
             self._loops(self.schedule.outer[:-1], self.kernel.effects, self._bands)
         else:
             self._loops(self.schedule.outer, self.kernel.effects, self._row)
+        if self.schedule.bypassing >= 0:
+            self.builder.fence("seq_cst")  # Such stores are in no order with the counter that says the task is done.
         self.builder.ret_void()
 
     def _bands(self) -> None:
@@ -176,12 +178,14 @@ class _Nest:
         """
         kernel, vector = self.kernel, self.schedule.vector
         is_one_stream = len(self.passes) < 2 and vector in self.schedule.inner
-        if is_one_stream or current == PROLOGUE or self.schedule.steps:
+        waits_for_memory = self.schedule.bypassing >= 0 and is_long_chain(kernel)
+        if (is_one_stream and not waits_for_memory) or current == PROLOGUE or self.schedule.steps:
             return []
         return [
             number
             for number in kernel.find("load", "store")
             if len(kernel.spans[number]) == len(kernel.extents) and kernel.body[number].at.strides[vector] == 1
+            if number != self.schedule.bypassing
         ]
 
     def _in_stash(self, number: int, record: ir.Value) -> Access:

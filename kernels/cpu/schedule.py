@@ -11,6 +11,7 @@ from typing import NamedTuple
 from .. import partials
 from ..language import REDUCTIONS, Kernel, cost_of, type_of_index
 from ..rewrite import ExtraBuffers, expand_dot, unroll
+from .memory import ALIGNMENT
 from .native import host
 
 LOCAL = 1 << 30  # As a buffer: the worker's scratch memory, indexed from the first point of the task's tile.
@@ -28,6 +29,8 @@ _TURNED_TILE = 256
 _LEAST_TURNED = 1 << 11
 _MOST_TURNED = 4
 _PARTIAL_COLUMNS = 2048
+_USABLE_CACHE = 0.75
+_SHORT_BODY = 32
 _CACHED_ELEMENTS = 1 << 16
 
 
@@ -40,7 +43,10 @@ class Schedule(NamedTuple):
     lanes: int
     turned: tuple[int, ...] = ()  # The loads that are contiguous along the last outer axis, and are transposed.
     steps: int = 0  # If not 0, a row is this many vectors, the last maybe in part, and is written without a loop.
-    ahead: tuple[int, ...] = ()  # Where runs are too short for the hardware to follow: an axis, and how far to prefetch.
+    ahead: tuple[
+        int, ...
+    ] = ()  # Where runs are too short for the hardware to follow: an axis, and how far to prefetch.
+    bypassing: int = -1  # The store, if any, that goes past the caches.
 
 
 class Stage(NamedTuple):
@@ -67,16 +73,37 @@ def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
         vector = min(reversed(range(len(kernel.extents))), key=lambda axis: _vector_cost(kernel, axis))
     row = kernel.row_axes or _row_axes(kernel, vector, is_large)
     finals = [number for number in kernel.find(*REDUCTIONS) if kernel.body[number].reduced != row]
-    schedule = _loops(kernel, row, vector, finals)
+    schedule = _loops(kernel, row, vector, finals, is_large)
     if is_large and row == {vector} and (steps := -(-kernel.extents[vector] // schedule.lanes)) <= _MOST_STEPS:
         schedule = schedule._replace(steps=steps)
     tiles = _tiles(kernel, schedule, row, finals)
     if not finals:
-        return [Stage(kernel, schedule, tiles)]
+        return [Stage(kernel, _with_bypass(kernel, schedule), tiles)]
     first, finishers = partials.split(
         kernel, finals, frozenset(schedule.inner), vector, _tile_counts(kernel, tiles), buffers
     )
-    return [Stage(first, schedule, tiles), *(_finishing_stage(finisher, vector) for finisher in finishers)]
+    return [
+        Stage(first, _with_bypass(first, schedule), tiles),
+        *(_finishing_stage(finisher, vector) for finisher in finishers),
+    ]
+
+
+def _with_bypass(kernel: Kernel, schedule: Schedule) -> Schedule:
+    """Where a kernel moves more than the caches hold, save reading its result's old contents into them.
+
+    Several large results are likely an update in place, whose lines have been read anyway.
+    """
+    accesses = [(number, kernel.body[number]) for number in kernel.find("load", "store")]
+    sizes = {step.buffer: kernel.size(kernel.spans[number]) * step.dtype.itemsize for number, step in accesses}
+    stores = [n for n in kernel.find("store") if len(kernel.spans[n]) == len(kernel.extents)]
+    if len(stores) != 1 or sum(sizes.values()) < _USABLE_CACHE * host().cache_bytes:
+        return schedule
+    store, vector = kernel.body[stores[0]], schedule.vector
+    in_order = store.at.strides[vector] == 1 and vector == (schedule.outer + schedule.inner)[-1]
+    # A line that a masked tail shares with such a store costs more than all the rest saves.
+    starts = [store.at.offset, *(stride for axis, stride in enumerate(store.at.strides) if axis != vector)]
+    fills_lines = math.gcd(*starts, schedule.lanes) * store.dtype.itemsize % ALIGNMENT == 0
+    return schedule._replace(bypassing=stores[0]) if in_order and fills_lines else schedule
 
 
 def _with_tiny_axes_unrolled(kernel: Kernel) -> Kernel:
@@ -96,6 +123,15 @@ def _tile_counts(kernel: Kernel, tiles: Sequence[int]) -> list[int]:
 
 def _point_cost(kernel: Kernel) -> int:
     return sum(cost_of(step.operation) for step in kernel.body)
+
+
+def is_long_chain(kernel: Kernel) -> bool:
+    """Tell whether a short body has an elementary function, each of whose many steps waits for the one before."""
+    return len(kernel.body) <= _SHORT_BODY and any(cost_of(step.operation) >= cost_of("exp") for step in kernel.body)
+
+
+def _is_in_order(kernel: Kernel, axis: int) -> bool:
+    return set(_strides(kernel, axis)) <= {0, 1}
 
 
 def _work(kernel: Kernel) -> int:
@@ -153,7 +189,7 @@ def _has_long_columns(kernel: Kernel, reduced: frozenset[int], vector: int) -> b
     return strays or columns < 2 * native_lanes(kernel) * _FEWEST_TASKS
 
 
-def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int]) -> Schedule:
+def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int], is_large: bool) -> Schedule:
     def depth(axis: int) -> tuple[bool, ...]:
         # An axis that is contiguous for a transposed operand comes next to the lanes, so that a tile
         # uses each cache line whole. Then the summed axes, so that partial sums stay in cache.
@@ -168,6 +204,8 @@ def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int]) 
     lanes = native_lanes(kernel)
     if kernel.find(*REDUCTIONS) and (len(order) == 1 or kernel.extents[vector] > lanes):
         lanes *= 2  # Two registers to a vector are two accumulators, which hide each other's latency.
+    elif is_large and is_long_chain(kernel) and kernel.extents[vector] >= 8 * lanes and _is_in_order(kernel, vector):
+        lanes *= 2
     schedule = Schedule(tuple(a for a in order if a not in inner), tuple(a for a in order if a in inner), vector, lanes)
     return schedule._replace(turned=_turned_loads(kernel, schedule))
 
