@@ -88,3 +88,10 @@ def device(request):
     if request.param == "GPU":
         request.getfixturevalue("gpu")
     return request.param
+
+
+@pytest.fixture(params=["long way", "shortcut"])
+def with_and_without_shortcuts(request, monkeypatch):
+    monkeypatch.setattr(
+        "tensorgraph.transforms.paths._CALLS_BEFORE_SHORTCUT", 1 if request.param == "shortcut" else 999
+    )

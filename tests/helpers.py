@@ -94,7 +94,7 @@ def run_python(*arguments, code=None, **environment):
     command = [sys.executable, *arguments, *(["-c", textwrap.dedent(code)] if code else [])]
     path = os.pathsep.join([str(ROOT), str(ROOT / "tests")])
     environment = {**os.environ, "PYTHONPATH": path, **{name: str(value) for name, value in environment.items()}}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, cwd=ROOT)
+    done = subprocess.run(command, env=environment, input="", capture_output=True, text=True, timeout=600, cwd=ROOT)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()
 

@@ -9,6 +9,7 @@ from helpers import Net, check, finite_differences, samples, uniform
 import tensorgraph as tg
 from tensorgraph import Tensor, ops
 from tensorgraph.functions import sliding
+from tensorgraph.kernels.cpu import winograd
 
 
 def whole(shape, dtype, seed=0):
@@ -83,6 +84,68 @@ def test_convolution_and_its_gradients(case, mode, device):
         assert (dw.asnumpy() * v).sum() == (convolved(x, v, *settings) * sens).sum()
     transposed = Net(lambda g, w: sliding.convolve_transposed(g, w, *settings, x.shape[2:]))(Tensor(sens), Tensor(w))
     np.testing.assert_array_equal(transposed.asnumpy(), dx.asnumpy())
+
+
+@pytest.fixture
+def winograd_plans(monkeypatch, graph_mode):
+    """Takes Winograd's way wherever it applies, and lists those products."""
+    plans, product = [], winograd._Plan.product
+    monkeypatch.setattr(winograd, "_MARGIN", np.inf)
+    monkeypatch.setattr(winograd._Plan, "product", lambda plan, other: plans.append(plan) or product(plan, other))
+    return plans
+
+
+# The input's and the weight's shapes, padding, groups, and a dtype.
+WINOGRAD = [
+    ((2, 5, 6, 4), (7, 5, 3, 3), [(1, 1)] * 2, 1, "float32"),
+    ((1, 70, 4, 522), (9, 70, 3, 3), [(0, 0)] * 2, 1, "float32"),
+    ((3, 9, 11, 8), (270, 9, 3, 3), [(1, 0), (2, 0)], 1, "float32"),
+    ((23, 12, 20, 22), (18, 4, 3, 3), [(1, 1)] * 2, 3, "float32"),
+    ((2, 4, 5, 4, 6), (6, 4, 2, 3, 3), [(0, 0), (1, 1), (1, 1)], 1, "float64"),
+    ((2, 6, 8, 8), (20, 6, 3, 3), [(1, 1)] * 2, 1, "float16"),
+]
+
+
+@pytest.mark.parametrize("case", WINOGRAD, ids=[f"CPU-{number}" for number in range(len(WINOGRAD))])
+def test_winograd_and_its_gradients(case, winograd_plans):
+    x_shape, w_shape, widths, groups, dtype = case
+    x, w, settings = (
+        whole(x_shape, dtype),
+        whole(w_shape, dtype, 1),
+        ([1] * len(widths), widths, [1] * len(widths), groups),
+    )
+    want = convolved(x.astype(float), w.astype(float), *settings)
+    sens, net = whole(want.shape, dtype, 2), Net(lambda x, w: sliding.convolve(x, w, *settings) + 1)
+    got, (dx, dw) = tg.value_and_grad(net, (0, 1), sens_param=True)(Tensor(x), Tensor(w), Tensor(sens))
+    assert {plan.pairs.sums_taps for plan in winograd_plans} == {True, False}
+    np.testing.assert_array_equal(got.asnumpy(), want + 1)
+    u, v = (np.random.default_rng(3).integers(-99, 99, z.shape).astype(float) for z in (x, w))
+    assert (dx.asnumpy() * u).sum() == (convolved(u, w.astype(float), *settings) * sens).sum()
+    assert (dw.asnumpy() * v).sum() == (convolved(x.astype(float), v, *settings) * sens).sum()
+
+
+@pytest.mark.parametrize("wild", [np.inf, -np.inf, np.nan, 3e38])
+@pytest.mark.parametrize("operand", [0, 1])
+def test_winograd_gives_way_to_infinities(operand, wild, winograd_plans):
+    settings = (1, 1), [(0, 0)] * 2, (1, 1), 1
+    net = Net(lambda x, w: sliding.convolve(x, w, *settings))
+    for value in (0.01, wild, 0.02):
+        operands = [uniform(shape) ** 2 / 99 + 0.01 for shape in ((2, 8, 10, 12), (16, 8, 3, 3))]
+        operands[operand][1, 3, 1, 1:3] = value
+        with np.errstate(all="ignore"):
+            want = convolved(*(z.astype(float) for z in operands), *settings)
+        np.testing.assert_allclose(net(*map(Tensor, operands)).asnumpy(), want, rtol=1e-5)
+    assert len(winograd_plans) == 1
+
+
+def test_winograd_keeps_its_error_bound(winograd_plans):
+    random, settings = np.random.default_rng(0), ((1, 1), [(0, 0)] * 2, (1, 1), 1)
+    x, w = (np.float32(random.normal(size=z) * 10 ** random.uniform(-3, 3, z)) for z in ((2, 8, 10, 12), (16, 8, 3, 3)))
+    error = Net(lambda x, w: sliding.convolve(x, w, *settings))(Tensor(x), Tensor(w)).asnumpy()
+    error = error - convolved(x.astype(float), w.astype(float), *settings)
+    sizes = np.broadcast_to(np.abs(w).max((2, 3), keepdims=True), w.shape)
+    assert winograd_plans
+    assert (np.abs(error) <= 8 * 2.0**-23 * convolved(np.abs(x), sizes, *settings)).all()
 
 
 @pytest.mark.parametrize("axes", [(0, None), (None, 0), (0, 0)])

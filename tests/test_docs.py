@@ -53,6 +53,6 @@ def test_benchmark_stores_the_sweep_and_other_rows_for_the_report(tmp_path):
 
 def test_gpu_benchmark_worker_runs_in_the_emulator():
     arguments = "examples/benchmarks/worker.py", "tensorgraph", "workloads", "0", "tiny_multiply"
-    result = json.loads(run_python(*arguments, BENCHMARK_DEVICE="GPU", TENSORGRAPH_EMULATE_GPU=1))
+    result = json.loads(run_python(*arguments, BENCHMARK_DEVICE="GPU", TENSORGRAPH_EMULATE_GPU=1).splitlines()[-1])
     assert result["bytes"] == {"tiny_multiply": 3 * 96 * 4}
     assert result["bandwidth"] > 0

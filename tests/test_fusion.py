@@ -244,3 +244,12 @@ def test_short_rows_and_long_columns(length, graph_mode):
     check(Net(ops.softmax)(Tensor(x)), np.exp(x.astype(float)) / np.exp(x.astype(float)).sum(1, keepdims=True))
     wide_rows = uniform((100, 30 * length))
     check(Net(lambda x: x.sum(0))(Tensor(wide_rows)), wide_rows.astype(float).sum(0), scale=20)
+
+
+@pytest.mark.parametrize("shape", [(700, 512), (350_001,), (700, 500)])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16"])
+def test_results_that_go_past_the_caches(shape, dtype, graph_mode, monkeypatch):
+    monkeypatch.setattr("tensorgraph.kernels.cpu.schedule._USABLE_CACHE", 0)
+    x = np.random.default_rng(0).integers(-1, 2, shape).astype(dtype)
+    for function in (lambda x: x * x[:1] + 2, lambda x: x - x.max(axis=-1, keepdims=True)):
+        np.testing.assert_array_equal(tg.jit(function)(Tensor(x)).asnumpy(), function(x), strict=True)

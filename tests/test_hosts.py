@@ -71,6 +71,8 @@ def test_same_bits_at_any_thread_count():
         from helpers import uniform
         x = tg.Tensor(uniform((1501, 703)))
         results = tg.jit(lambda x: (x.sum(), x.sum(0), x.softmax(1), x.T @ x))(x)
+        images, filters = tg.Tensor(uniform((3, 40, 12, 20))), tg.Tensor(uniform((48, 40, 3, 3)))
+        results += tg.jit(tg.grad(lambda x, w: tg.ops.conv2d(x, w).square(), (0, 1)))(images, filters)
         print(hashlib.sha256(b"".join(result.asnumpy().tobytes() for result in results)).hexdigest())
     """
     assert len({run_python(code=code, NUMBA_NUM_THREADS=threads) for threads in (1, 2, 5)}) == 1

@@ -7,7 +7,7 @@ from helpers import Net, check, uniform
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, ops
 
-pytestmark = pytest.mark.usefixtures("graph_mode")
+pytestmark = pytest.mark.usefixtures("graph_mode", "with_and_without_shortcuts")
 START = uniform((150, 150))
 
 
@@ -75,3 +75,24 @@ def test_a_later_reader_sees_the_old_value_and_a_failed_check_changes_nothing(de
     with pytest.raises(IndexError):
         net(Tensor(999))
     check(weight.value(), START.astype(float) + 3)
+
+
+@pytest.mark.parametrize("size", [5, 400_000], ids=["serial", "threaded"])
+def test_a_failed_check_stops_the_kernels_before_they_overwrite(size):
+    weight, ones, table = Parameter(np.zeros(size, np.float32)), ops.ones(size), ops.ones((7, 3))
+    net = Net(lambda x, shift: ops.assign_add(weight, table[x.max().long() + shift].sum() + x) is None)
+    for _ in range(3):
+        before = address(weight)
+        net(ones, Tensor(5))
+    assert address(weight) == before
+    with pytest.raises(IndexError, match="7"):
+        net(ones, Tensor(6))
+    np.testing.assert_array_equal(weight.asnumpy(), np.full(size, 12))
+
+
+@pytest.mark.parametrize("hold", [Tensor.asnumpy, Tensor, lambda w: w.asnumpy()[1:]])
+def test_a_small_array_that_the_user_holds_never_changes(hold):
+    weight = Parameter(np.zeros(3, np.float32))
+    net = Net(lambda: ops.depend(None, ops.assign_add(weight, 1)))
+    held = [(net(), hold(weight))[1] for _ in range(4)]
+    assert [float(each[-1]) for each in held] == [1, 2, 3, 4]

@@ -14,7 +14,7 @@ from helpers import Net, check, counting
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, nn, ops
 
-pytestmark = pytest.mark.usefixtures("graph_mode")
+pytestmark = pytest.mark.usefixtures("graph_mode", "with_and_without_shortcuts")
 
 ONE = Tensor([1.0])
 SCALE = 2.0
@@ -249,3 +249,19 @@ def test_tracing_under_a_profiler():
         check_change(net, lambda: setattr(net, "scale", 3))
         global_helper(1)
     assert any(entry.code is global_helper.__code__ for entry in profile.getstats())
+
+
+def test_a_list_whose_tensor_has_been_replaced_for_many_calls():
+    tensors = [Tensor([1.0])]
+    net = Net(lambda x: x * tensors[0])
+    net(ONE)
+    tensors[0] = Tensor([2.0])
+    assert [net(ONE).item() for _ in range(9)] == [2] * 9
+
+
+def test_other_arguments_after_many_equal_calls():
+    net = Net(lambda *xs, scale=1: sum(xs) * scale)
+    for arguments, want in [((ONE, ONE), [2]), ((ONE, 3), [4]), ((Tensor([1, 2]),), [1, 2]), ((Tensor([5]),), [5])]:
+        assert [net(ONE).item() for _ in range(5)] == [1] * 5
+        assert net(*arguments).tolist() == want
+        assert net(ONE, scale=7).item() == 7

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import networks_in_torch
 import torch
-from torch.nn import functional
 from sweep import function_of
+from torch.nn import functional
 from workloads import DEVICE, EPSILON, SCALE
 
 torch.set_grad_enabled(False)

@@ -34,6 +34,8 @@ class Body:
         self.stops: dict[int, ir.Value] = {}
         self.tile_numbers: dict[int, ir.Value] = {}
         self._origins: dict[int, ir.Value] = {}
+        self._distances: dict[int, ir.Value] = {}  # In bytes, from the first access with the same strides.
+        self._addresses: ChainMap[object, ir.Value] = ChainMap()
         self._strides: dict[int, dict[int, ir.Value]] = {}
         self._read_tile(task)
         self._read_operands(arrays)
@@ -53,18 +55,21 @@ class Body:
             self.stops[axis] = least(builder, builder.add(self.starts[axis], tile), extent)
 
     def _read_operands(self, arrays: ir.Value) -> None:
-        builder, slot = self.builder, 2 * len(self.kernel.extents)
+        builder, slot, offsets = self.builder, 2 * len(self.kernel.extents), dict[int, ir.Value]()
         for number, step in enumerate(self.kernel.body):
             if step.operation == "constant":
                 bits = cast(Vector.of_scalar(builder, self._argument(slot), INT64), np.dtype(f"i{step.dtype.itemsize}"))
                 self.define(number, from_memory(bits.view(memory_dtype(step.dtype)), step.dtype))
+            elif step.at.offset != number:
+                self._strides[number] = self._strides[step.at.offset]
+                self._distances[number] = builder.sub(self._argument(slot + 1), offsets[step.at.offset])
             elif step.at.strides:
                 self._strides[number] = {
                     axis: self._argument(slot + 2 + axis) if stride == ANY_STRIDE else WORD(stride)
                     for axis, stride in enumerate(step.at.strides)
                     if stride
                 }
-                origin = self._argument(slot + 1)
+                origin = offsets[number] = self._argument(slot + 1)
                 if step.buffer == LOCAL:
                     corner = functools.reduce(builder.add, self._terms(number, self.starts))
                     origin = builder.sub(origin, builder.mul(corner, WORD(step.dtype.itemsize)))
@@ -78,11 +83,15 @@ class Body:
     @contextmanager
     def at(self, axis: int, counter: ir.Value, mask: Vector | None = None) -> Iterator[None]:
         """Open a scope in which an axis stands at `counter`, and only the lanes of `mask` are in use."""
-        outside = self.counters, self.mask, self.values
+        outside = self.counters, self.mask, self.values, self._addresses
         self.counters = {**self.counters, axis: counter}
-        self.mask, self.values = mask or self.mask, self.values.new_child()
+        self.mask, self.values, self._addresses = (
+            mask or self.mask,
+            self.values.new_child(),
+            self._addresses.new_child(),
+        )
         yield
-        self.counters, self.mask, self.values = outside
+        self.counters, self.mask, self.values, self._addresses = outside
 
     def lanes_before(self, counter: ir.Value, stop: ir.Value) -> Vector:
         """Return the mask of the lanes from `counter` on that lie before `stop`."""
@@ -135,9 +144,15 @@ class Body:
 
     def access(self, number: int, counters: dict[int, ir.Value], spans_lanes: bool = True) -> Access:
         """Return the memory that an instruction reads or writes at these counters."""
-        step, vector, address = self.kernel.body[number], self.schedule.vector, self._origins[number]
-        for term in self._terms(number, counters):
-            address = self.builder.gep(address, [term], source_etype=element_type(memory_dtype(step.dtype)))
+        step, vector = self.kernel.body[number], self.schedule.vector
+        address = self._addresses.get(key := (step.at.offset, *counters.items()))
+        if address is None:
+            address = self._origins[step.at.offset]
+            for term in self._terms(number, counters):
+                address = self.builder.gep(address, [term], source_etype=element_type(memory_dtype(step.dtype)))
+            self._addresses[key] = address
+        if number in self._distances:
+            address = self.builder.gep(address, [self._distances[number]], source_etype=BYTE)
         if not (spans_lanes and step.at.strides[vector] and self.schedule.lanes > 1):
             return Access(self.builder, address, step.dtype, 1)
         stride = step.at.strides[vector]
@@ -153,9 +168,8 @@ class Body:
             mask = Vector.of_scalar(self.builder, mask.any(), BOOL)
         return access.load(mask)
 
-    def store(self, number: int) -> None:
+    def store(self, number: int, access: Access) -> None:
         """Emit a store. Its operand must have been evaluated."""
-        access = self.access(number, self.counters)
         value = self.values[self.kernel.body[number].operands[0]]
         if number == self.schedule.bypassing and not self.mask:
             access.store_past_caches(value)

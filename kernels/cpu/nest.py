@@ -79,6 +79,10 @@ class _Nest:
         for current, members in enumerate(self.passes):
             self._pass(current, members)
         self._write(self.per_row)
+        if not self.passes:
+            self._prefetch_lines()
+
+    def _prefetch_lines(self) -> None:
         if self.schedule.ahead:
             (axis, distance), body = self.schedule.ahead, self.body
             counters = body.counters | {axis: self.builder.add(body.counters[axis], WORD(distance))}
@@ -153,6 +157,7 @@ class _Nest:
             for number, accumulator in sums.items():
                 accumulator.add(body.values[kernel.body[number].operands[0]], body.mask)
             self._write(effects)
+            self._prefetch_lines()
             for number in streams:
                 body.access(number, body.counters).prefetch(ahead, number in kernel.effects)
 
@@ -198,8 +203,9 @@ class _Nest:
         self.body.evaluate(self.kernel.body[number].operands[0] for number in effects)
         for number in effects:
             if self.kernel.body[number].operation == "store":
+                access = self.body.access(number, self.body.counters)  # Outside the branch, since others may reuse it.
                 with self._once(set(self.body.starts) - self.kernel.spans[number]):
-                    self.body.store(number)
+                    self.body.store(number, access)
             else:
                 self._accumulate(number)
 

@@ -15,6 +15,7 @@ from ..counters import counters
 from ..language import STOP, Kernel, Launch, Routine
 from ..rewrite import ExtraBuffers
 from . import FIRST_PROCESS, contraction, driver, memory, native, nest, routines, tiles
+from .boxes import Operand, Product
 from .schedule import Stage, stages_of
 from .template import Template, arguments_of, template_of
 
@@ -75,29 +76,36 @@ def _rows(kernel: Kernel | Routine, buffers: list[tuple[int, int]], spare: tuple
         (code,) = _code_for((routines.template_of(kernel),))
         return [_Row(code.address, *routines.tasks_and_arguments(kernel, buffers), code.scratch_bytes(kernel))], end
     extra = ExtraBuffers(len(buffers))
-    product, kernels = (contraction.plan(kernel, extra) if kernel.find("dot") else None) or (None, [kernel])
-    stages = [stage for each in kernels for stage in stages_of(each, extra)]
+    steps = contraction.plan(kernel, extra) if kernel.find("dot") else [kernel]
+    plans = [stages_of(step, extra) if isinstance(step, Kernel) else step for step in steps]
     for size in extra.sizes:
         buffers, end = [*buffers, (array, end)], end + memory.align(size)
-    codes = zip(stages, _code_for(tuple(map(template_of, stages))) if stages else (), strict=True)
-    rows = [_Row(code.address, x.tasks, arguments_of(x, buffers), code.scratch_bytes(x)) for x, code in codes]
-    return [_product_row(product, buffers), *rows] if product else rows, end
+    rows = []
+    for plan in plans:
+        if isinstance(plan, Product):
+            rows.append(_product_row(plan, buffers))
+        else:
+            codes = zip(plan, _code_for(tuple(map(template_of, plan))), strict=True)
+            rows += [_Row(code.address, x.tasks, arguments_of(x, buffers), code.scratch_bytes(x)) for x, code in codes]
+    return rows, end
 
 
-def _product_row(product: contraction.Product, buffers: list[tuple[int, int]]) -> _Row:
+def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
     """Lay out the arguments that `tiles` describes. Each stage is compiled apart, since many products share it."""
 
     def of_stage(stage: Stage | None) -> list[int]:
         return [_code_for((template_of(stage),))[0].address, *arguments_of(stage, buffers)] if stage else [0]
 
-    def of_operand(operand: contraction.Operand) -> list[int]:
+    def of_operand(operand: Operand) -> list[int]:
         access = operand.access
         array, start = (-1, 0) if operand.copy else buffers[access.buffer]
         return [array, start + access.at.offset * access.dtype.itemsize, len(operand.steps) // 2, *operand.steps]
 
     left, right = product.streamed, product.packed
-    stages, tables = map(of_stage, (left.copy, right.copy, product.finish)), (left.line_offsets, left.depth_offsets)
-    parts = tiles.Slots._make([*stages, of_operand(left), of_operand(right), *tables, right.depth_offsets])
+    condition = [*buffers[product.condition[0]], product.condition[1]] if product.condition else [-1, 0, 0]
+    stages = map(of_stage, (left.copy, right.copy, product.combine, product.finish))
+    tables = left.line_offsets, left.depth_offsets, right.depth_offsets
+    parts = tiles.Slots._make([condition, *stages, of_operand(left), of_operand(right), *tables])
     slots = itertools.accumulate(map(len, parts[:-1]), initial=len(product.layout) + len(parts))
     (code,) = _code_for((tiles.Template(product.dtype),))
     return _Row(

@@ -16,6 +16,7 @@ from .native import host
 
 LOCAL = 1 << 30  # As a buffer: the worker's scratch memory, indexed from the first point of the task's tile.
 SHUFFLED_STRIDES = (-1, 2, 3, 4)  # Cheaper to load whole and shuffle than to gather.
+AHEAD = 4  # Lines of a tile that are prefetched, where the hardware cannot follow its short runs.
 _TASK_COST = 1 << 17  # Points times cost: a few microseconds, about what it takes to wake a thread.
 _MOST_TASKS = 128
 _FEWEST_TASKS = 8
@@ -25,7 +26,7 @@ _TINY_BODY = 1024
 _SHORT_COLUMN = 64
 _NARROW_ROW = 128
 _TRANSPOSE_TILE = 64
-_TURNED_TILE = 256
+_TURNED_TILE = 512
 _LEAST_TURNED = 1 << 11
 _MOST_TURNED = 4
 _PARTIAL_COLUMNS = 2048
@@ -43,9 +44,7 @@ class Schedule(NamedTuple):
     lanes: int
     turned: tuple[int, ...] = ()  # The loads that are contiguous along the last outer axis, and are transposed.
     steps: int = 0  # If not 0, a row is this many vectors, the last maybe in part, and is written without a loop.
-    ahead: tuple[
-        int, ...
-    ] = ()  # Where runs are too short for the hardware to follow: an axis, and how far to prefetch.
+    ahead: tuple[int, ...] = ()  # If given, an axis and how far along it to prefetch.
     bypassing: int = -1  # The store, if any, that goes past the caches.
 
 
@@ -207,7 +206,9 @@ def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int], 
     elif is_large and is_long_chain(kernel) and kernel.extents[vector] >= 8 * lanes and _is_in_order(kernel, vector):
         lanes *= 2
     schedule = Schedule(tuple(a for a in order if a not in inner), tuple(a for a in order if a in inner), vector, lanes)
-    return schedule._replace(turned=_turned_loads(kernel, schedule))
+    turned = _turned_loads(kernel, schedule)
+    ahead = (schedule.outer[-1], AHEAD) if turned and kernel.extents[vector] > _TURNED_TILE else ()
+    return schedule._replace(turned=turned, ahead=ahead)
 
 
 def _turned_loads(kernel: Kernel, schedule: Schedule) -> tuple[int, ...]:

@@ -28,9 +28,17 @@ def template_of(stage: Stage) -> Template:
         is_special = axis == schedule.vector and schedule.lanes > 1 and stride in (1, *SHUFFLED_STRIDES)
         return stride if is_special or not stride else ANY_STRIDE
 
+    # Accesses that differ only in their offsets share the work of an address. Each names the first of them.
+    firsts: dict[object, int] = {}
     body = tuple(
-        step._replace(at=Index(0, tuple(map(blank, range(len(step.at.strides)), step.at.strides))), bits=0)
-        for step in stage.kernel.body
+        step._replace(
+            at=Index(
+                firsts.setdefault((step.buffer, step.at.strides), number) if step.buffer >= 0 else number,
+                tuple(map(blank, range(len(step.at.strides)), step.at.strides)),
+            ),
+            bits=0,
+        )
+        for number, step in enumerate(stage.kernel.body)
     )
     return Template(Kernel((0,) * len(stage.tiles), body), schedule)
 

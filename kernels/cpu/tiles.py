@@ -52,13 +52,21 @@ class Layout(NamedTuple):
     sums_pitch: Any
     turned: Any  # If its pitch is not 0, the sums are finished from here as (columns, rows).
     turned_pitch: Any
+    results: Any  # Where they are turned from, with the pitch of the sums.
+    result_lines: Any = 0  # How many lines that has, if not one per row.
+    planes: Any = 1  # A box may be several products, whose operands and sums each lie a step apart.
+    streamed_step: Any = 0
+    packed_step: Any = 0
+    sums_step: Any = 0
 
 
 class Slots(NamedTuple):
     """The arguments after the `Layout`: where each further part starts."""
 
-    copy_rows: Any  # Each of three stages: its function's address or 0, and then its arguments.
+    condition: Any  # An array or -1, the offset of two bools in it, and whether the task runs if either is true.
+    copy_rows: Any  # Each of four stages: its function's address or 0, and then its arguments.
     copy_columns: Any
+    combine: Any
     finish: Any
     streamed: Any  # Each operand: its array or -1 for scratch memory, its offset in bytes, and the number of
     packed: Any  # its axes; then for each, innermost first, the number of boxes and the elements between them.
@@ -144,6 +152,12 @@ class _Task:
 
     def emit(self) -> None:
         builder, at = self.builder, self.layout
+        array, offset, wanted = (self._word(self.slots.condition, part) for part in range(3))
+        with builder.if_then(builder.icmp_signed(">=", array, WORD(0))):
+            base = builder.load(builder.gep(self.arrays, [array], source_etype=WORD), typ=POINTER)
+            flags = builder.load(builder.gep(base, [offset], source_etype=BYTE), typ=ir.IntType(16))
+            with builder.if_then(builder.xor(self._is_set(builder.zext(flags, WORD)), self._is_set(wanted))):
+                builder.ret_void()
         first = builder.mul(self.task, at.share)
         with loop(builder, first, least(builder, builder.add(first, at.share), at.boxes)) as box:
             row_box, rest = builder.urem(box, at.row_boxes), builder.udiv(box, at.row_boxes)
@@ -171,10 +185,15 @@ class _Task:
             self._run_stage(slots.copy_rows, left)
             self._run_stage(slots.copy_columns, right)
             self._transpose(raw, at.raw_pitch, panel, at.panel_pitch, columns, depth)
-            corners = self._corner(slots.streamed, left), self._corner(slots.packed, right)
-            self._multiply(_Block(*corners, sums, depth, self._is_set(depth_box)), rows, span)
-        self._transpose(sums, at.sums_pitch, by_column, at.turned_pitch, rows, span)
-        self._run_stage(slots.finish, nested(of_rows, at.column_boxes, column_box))
+            corners = self._corner(slots.streamed, left), self._corner(slots.packed, right), sums
+            with loop(builder, WORD(0), at.planes) as plane:
+                steps = zip(corners, (at.streamed_step, at.packed_step, at.sums_step), strict=True)
+                left, right, totals = (self._moved(corner, (plane, step)) for corner, step in steps)
+                self._multiply(_Block(left, right, totals, depth, self._is_set(depth_box)), rows, span)
+        self._run_stage(slots.combine, box := nested(of_rows, at.column_boxes, column_box))
+        lines = builder.select(self._is_set(at.result_lines), at.result_lines, rows)
+        self._transpose(self._moved(self.scratch, at.results), at.sums_pitch, by_column, at.turned_pitch, lines, span)
+        self._run_stage(slots.finish, box)
 
     def _corner(self, slot: ir.Value, box: ir.Value) -> ir.Value:
         """Return the address of the first element of an operand's box."""

@@ -189,7 +189,7 @@ def _with_calls(graph: Graph, backend: Backend, donors: Donors) -> Executable:
     last = last._replace(inputs=list(dict.fromkeys([*graph.inputs, *last.inputs]))) if is_numbered else last
     places = {node: number for number, node in enumerate(last.outputs)}
     own_donors = {places[graph.outputs[n]]: donors[n] for n in donors if is_numbered and graph.outputs[n] in places}
-    finish = _kernels_of(last, backend, own_donors) if last.outputs else lambda *_: []
+    finish: Any = _kernels_of(last, backend, own_donors) if last.outputs else lambda *_: []
     last_inputs, last_outputs, outputs = (list(map(slot, nodes)) for nodes in (*last[:2], graph.outputs))
     last_steps = {number: step for step in steps for number in (*step.reads, *step.writes)}
     for number in last_steps.keys() - {*outputs, *last_inputs}:

@@ -82,6 +82,8 @@ class PlanCache:
         with tracing_lock:
             plan = self._compile(function, key, take_apart(args, kwargs), observer, miss)
         result = plan.run_as_traced(tensors, floats, observer)
+        if is_plain and plan.guard:
+            plan.note_plain_call(args)
         if plan.pressure > _MISS_WEIGHT * _MOST_MISSES and key not in self._uncompiled:
             self._give_up(key, observer)
         return result

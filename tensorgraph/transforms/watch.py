@@ -135,15 +135,16 @@ class Guard:
         )
 
     def tests(self, name: Callable[[Any], str]) -> list[str]:
-        """Return Python expressions that hold while everything is the very object it is now. They may raise KeyError."""
-        values, views, _, _ = self._trusted
-        tests = [f"{name(self._are_contents_same)}()"] if self._with_buffers else []
-        for view in views:
-            if type(view) is list and len(view) <= _MOST_SPELLED_ITEMS:
-                items = [f"{name(view)}[{number}] is {name(item)}" for number, item in enumerate(view)]
+        """Return expressions that hold while everything is the very object that is trusted, or raise KeyError."""
+        values, views, lengths, all_items = self._trusted
+        tests, remaining = [f"{name(self._are_contents_same)}()"] if self._with_buffers else [], iter(all_items)
+        for view, length in zip(views, lengths, strict=True):
+            items = list(itertools.islice(remaining, length))
+            tests.append(f"len({name(view)}) == {length}")
+            if type(view) is list and length <= _MOST_SPELLED_ITEMS:
+                tests += [f"{name(view)}[{number}] is {name(item)}" for number, item in enumerate(items)]
             else:
-                items = [f"all(map({name(operator.is_)}, {name(view)}, {name(list(view))}))"]
-            tests += f"len({name(view)}) == {len(view)}", *items
+                tests.append(f"all(map({name(operator.is_)}, {name(view)}, {name(items)}))")
         for place, value in zip(self._places, values, strict=True):
             if place.namespace is None:
                 tests.append(f"{name(place.read)}() is {name(value)}")

@@ -1,0 +1,168 @@
+"""What the plans of a ``dot`` share: its groups of axes, their boxes, and a task's scratch memory."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..language import Index, Instruction, Kernel
+from ..rewrite import BodyBuilder, coalesce, with_axes
+from .conversions import register_dtype
+from .memory import align
+from .schedule import AHEAD, LOCAL, Schedule, Stage, native_lanes
+from .tiles import Layout, lanes_of
+
+TASK_STEPS = 1 << 15  # Vector multiply-adds: about ten microseconds.
+_SHORT_RUN = 64
+
+
+class Box(NamedTuple):
+    """A group's tile: whole inner axes, part of one axis, and one point of the axes outside it."""
+
+    tiles: dict[int, int]
+    boxes: int  # In the group.
+    size: int
+    line: int  # The points of the parted axis and those inside it.
+    axis: int  # The parted one.
+    inner: int  # The points inside it.
+
+
+class Operand(NamedTuple):
+    """Where `tiles` reads an operand, and the stage that first copies it there, if one does."""
+
+    access: Instruction
+    steps: list[int]  # For each axis, innermost first: the number of boxes, and the elements from one to the next.
+    line_offsets: list[int]
+    depth_offsets: list[int]
+    copy: Stage | None
+
+
+class Product(NamedTuple):
+    """A contraction's plan."""
+
+    dtype: np.dtype
+    layout: Layout
+    streamed: Operand
+    packed: Operand
+    finish: Stage
+    tasks: int
+    scratch_bytes: int
+    combine: Stage | None = None  # What makes one plane of sums from several.
+    condition: tuple[int, bool] | None = None  # It runs only if this is whether either of a buffer's two bools is true.
+
+
+class Groups(NamedTuple):
+    """A product's operands, and its axes by their part."""
+
+    streamed: int  # The operand that has the rows. Its elements are read one by one.
+    packed: int
+    batch: list[int]
+    rows: list[int]
+    columns: list[int]
+    depth: list[int]
+
+
+def strides_of(kernel: Kernel, number: int) -> tuple[int, ...]:
+    """Return the strides of the load or store that matters most to an instruction."""
+    accesses = [kernel.body[each] for each in kernel.needed_by([number]) if kernel.body[each].buffer >= 0]
+    return tuple(map(abs, accesses[-1].at.strides)) if accesses else (0,) * len(kernel.extents)
+
+
+def groups_of(kernel: Kernel, streamed: int, packed: int) -> Groups:
+    """Sort a product's axes, each group outermost first."""
+    dot, ours, theirs = kernel.body[kernel.find("dot")[0]], kernel.spans[streamed], kernel.spans[packed]
+    rows, columns = dot.kept & ours - theirs, dot.kept & theirs - ours
+    result, summed = strides_of(kernel, kernel.effects[-1]), strides_of(kernel, max(streamed, packed))
+    kept = [sorted(axes, key=lambda axis: -result[axis]) for axes in (dot.kept - rows - columns, rows, columns)]
+    batch, row_axes, column_axes = kept
+    return Groups(streamed, packed, batch, row_axes, column_axes, sorted(dot.reduced, key=lambda axis: -summed[axis]))
+
+
+def box_of(kernel: Kernel, axes: Sequence[int], most: int, unit: int = 1) -> Box:
+    """Return a box of at most about `most` points, and if it can, of a multiple of `unit`."""
+    place = next(place for place in range(len(axes)) if kernel.size(axes[place + 1 :]) < max(most, 2))
+    extent, inner = kernel.extents[axes[place]], kernel.size(axes[place + 1 :])
+    tile, step = -(-extent // -(-extent // (most // inner))), unit // math.gcd(unit, inner)
+    tile = min(extent, -(-tile // step) * step) if step <= tile else tile
+    tiles = dict.fromkeys(axes[:place], 1) | {axes[place]: tile} | {a: kernel.extents[a] for a in axes[place + 1 :]}
+    return Box(tiles, kernel.size(axes[:place]) * -(-extent // tile), tile * inner, extent * inner, axes[place], inner)
+
+
+def is_plain(kernel: Kernel, number: int) -> bool:
+    """Tell whether an operand can be multiplied where it lies."""
+    step = kernel.body[number]
+    return step.operation == "load" and not step.operands and step.dtype == register_dtype(step.dtype)
+
+
+def _offsets(box: Box, strides: Sequence[int]) -> list[int]:
+    offsets = np.zeros(1, np.int64)
+    for axis, tile in box.tiles.items():
+        offsets = np.add.outer(offsets, strides[axis] * np.arange(tile)).ravel()
+    return list(offsets.tolist())
+
+
+def dense(box: Box, unit: int = 1) -> dict[int, int]:
+    """Return the strides of a box whose points lie `unit` apart."""
+    return {axis: unit * math.prod(list(box.tiles.values())[place + 1 :]) for place, axis in enumerate(box.tiles)}
+
+
+class Scratch:
+    """The scratch memory of one task, and the stages that fill and empty it."""
+
+    def __init__(self, kernel: Kernel, groups: Groups) -> None:
+        self.kernel, self.groups = kernel, groups
+        self.dtype = register_dtype(kernel.body[kernel.find("dot")[0]].dtype)
+        self.lanes = lanes_of(self.dtype)
+        self.end = 0
+
+    def region(self, lines: int, length: int) -> tuple[int, int]:
+        """Reserve memory, and return its place and pitch: an odd number of vectors, to use all cache sets."""
+        start, pitch = self.end, (-(-length // self.lanes) | 1) * self.lanes
+        self.end += align(pitch * -(-lines // self.lanes) * self.lanes * self.dtype.itemsize) // self.dtype.itemsize
+        return start, pitch
+
+    def cell(self, place: int, strides: dict[int, int]) -> Instruction:
+        """Return a load from scratch memory."""
+        # A task stands at one point of a batch axis. Without a stride there, only the first point would store.
+        known = dict.fromkeys(self.groups.batch, -1) | strides
+        at = Index(place, tuple(known.get(axis, 0) for axis in range(len(self.kernel.extents))))
+        return Instruction("load", self.dtype, (), LOCAL, at)
+
+    def operand(self, access: Instruction, box: Box, depth: Box, copy: Stage | None) -> Operand:
+        """Return how `tiles` reads an operand's boxes."""
+        tiles, strides = dict.fromkeys(self.groups.batch, 1) | box.tiles | depth.tiles, access.at.strides
+        steps = [
+            (-(-self.kernel.extents[axis] // tile), tile * strides[axis]) for axis, tile in reversed(tiles.items())
+        ]
+        words = [] if copy else [word for pair in steps if pair[0] > 1 for word in pair]
+        return Operand(access, words, _offsets(box, strides), _offsets(depth, strides), copy)
+
+    def copy(self, operand: int, cell: Instruction, tiles: dict[int, int]) -> Stage:
+        """Return the nest that copies a box of an operand to scratch memory."""
+        builder = BodyBuilder()
+        value = builder.copy(self.kernel, self.kernel.needed_by([operand]), {})[operand]
+        builder.add(
+            cell._replace(operation="store", operands=(builder.add(Instruction("cast", self.dtype, (value,))),))
+        )
+        return self.stage(builder.finish(self.kernel.extents), tiles)
+
+    def finish(self, kernel: Kernel, cell: Instruction, tiles: dict[int, int]) -> Stage:
+        """Return the nest that does a kernel's elementwise work on a box of sums in scratch memory."""
+        builder, (dot,) = BodyBuilder(), kernel.find("dot")
+        total = builder.add(Instruction("cast", kernel.body[dot].dtype, (builder.add(cell),)))
+        builder.copy(kernel, kernel.needed_by(kernel.effects, [dot]), {dot: total})
+        return self.stage(builder.finish(kernel.extents), tiles)
+
+    def stage(self, kernel: Kernel, box_tiles: dict[int, int]) -> Stage:
+        """Return loops over one box, in the order of the kernel's last access to scratch memory."""
+        by_axis = dict.fromkeys(self.groups.batch, 1) | box_tiles
+        tiles = list(by_axis.values())
+        nest = coalesce(with_axes(kernel, list(by_axis)), tiles)
+        *_, local = (step for step in nest.body if step.buffer == LOCAL)
+        vector = max(axis for axis, stride in enumerate(local.at.strides) if stride == 1)
+        order = sorted(range(len(tiles)), key=lambda axis: (tiles[axis] > 1, -local.at.strides[axis], axis == vector))
+        ahead = (order[-2], AHEAD) if len(order) > 1 and tiles[order[-2]] > AHEAD else ()
+        if tiles[vector] <= _SHORT_RUN and len(order) > 1 and tiles[order[-2]] > 4:
+            order[-2:] = order[-1], order[-2]  # Its mask is then worked out once for many runs.
+        return Stage(nest, Schedule(tuple(order), (), vector, native_lanes(nest), ahead=ahead), tuple(tiles))

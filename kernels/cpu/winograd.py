@@ -1,0 +1,249 @@
+"""Products over a 3 x 3 sliding window, with 16 multiplications for each 2 x 2 tile in place of 36.
+
+This is Winograd's F(2 x 2, 3 x 3). One operand, the *image*, steps alike along a *place* axis and a *tap* axis, and has
+two such pairs. The other operand has either the taps, as in a convolution, or the places, as in its filters' gradient;
+the result has the rest. A task turns each operand's box into 16 planes, multiplies them, and combines the sums.
+
+The planes subtract neighbours, which would turn an infinity into NaN. So both operands are searched first, and the
+direct product runs instead if either has an element that is NaN, infinite or large enough to overflow.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from ..language import Index, Instruction, Kernel, to_bits
+from ..rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, with_axes
+from .boxes import Box, Groups, Product, Scratch, box_of, dense, strides_of
+from .schedule import Stage
+from .tiles import HEIGHTS, Layout, most_vectors
+
+Matrix = Sequence[Sequence[int]]
+
+# Along one pair: the sum over i and r of place[i] * tap[r] * image[i + r] is the sum over the four rows of the
+# products of these three forms, each times its scale.
+_OF_IMAGE: Matrix = (1, 0, -1, 0), (0, 1, 1, 0), (0, -1, 1, 0), (0, -1, 0, 1)
+_OF_TAPS: Matrix = (1, 0, 0), (1, 1, 1), (1, -1, 1), (0, 0, 1)
+_OF_PLACES: Matrix = (1, 0), (1, 1), (1, -1), (0, 1)
+_SCALES = 1, 0.5, 0.5, 1
+_PLANES = 16
+
+_LARGEST = 2.0**48  # No sum of products of smaller elements overflows.
+_COLUMNS, _DEPTH, _SUMS = 256, 64, 12_288  # Of a box. Its planes then about fill the second-level cache.
+# In units of one vector multiply-add: making or combining a vector of each plane, and moving one vector.
+_IMAGE_PLANES, _OTHER_PLANES, _MOVE = 160, 50, 14
+_MARGIN = 0.85
+_BOOL = np.dtype(bool)
+
+
+class _Pairs(NamedTuple):
+    places: tuple[int, ...]
+    taps: tuple[int, ...]
+    sums_taps: bool  # Or else it sums the places.
+
+
+def if_quicker(
+    kernel: Kernel, options: list[Groups], direct: Product, direct_cost: Callable[[], float], buffers: ExtraBuffers
+) -> list[Product | Kernel]:
+    """Return the steps that run a product, given the direct way and its cost for each point of the batch.
+
+    The choice affects the bits, so both costs are those for one thread.
+    """
+    for groups in options:
+        if (pairs := _pairs_of(kernel, groups)) and _Plan(kernel, groups, pairs, 1).cost() < _MARGIN * direct_cost():
+            flags = buffers.add(2)
+            searches = [_search(kernel, number, flags, place) for place, number in enumerate(groups[:2])]
+            plan = _Plan(kernel, groups, pairs, numba.config.NUMBA_NUM_THREADS)
+            other, copies = plan.other_operand(buffers)
+            ways = plan.product(other)._replace(condition=(flags, False)), direct._replace(condition=(flags, True))
+            return [*searches, *copies, *ways]
+    return [direct]
+
+
+def _reach(kernel: Kernel, load: Instruction) -> range:
+    """Return the places from a load's lowest to its highest."""
+    moves = [stride * (extent - 1) for stride, extent in zip(load.at.strides, kernel.extents, strict=True)]
+    return range(load.at.offset + sum(min(m, 0) for m in moves), load.at.offset + sum(max(m, 0) for m in moves) + 1)
+
+
+def _pairs_of(kernel: Kernel, groups: Groups) -> _Pairs | None:
+    """Return the two pairs of axes along which the streamed operand is an image, if it is one."""
+    image, other = kernel.body[groups.streamed], kernel.body[groups.packed]
+    if any(step.operation != "load" or step.operands or step.dtype.kind != "f" for step in (image, other)):
+        return None
+    strides, extents = image.at.strides, kernel.extents
+    for sums_taps, places, taps in (True, groups.rows, groups.depth), (False, groups.depth, groups.rows):
+        found = {
+            strides[place]: (place, tap)
+            for place, tap in itertools.product(places, taps)
+            if strides[place] == strides[tap] != 0 and extents[tap] == 3 and extents[place] % 2 == 0
+        }
+        if len(found) >= 2:
+            *_, down, across = found.values()
+            pairs = _Pairs((down[0], across[0]), (down[1], across[1]), sums_taps)
+            rest = [set(axes) - set(pairs.taps) for axes in (groups.rows, groups.depth)]
+            return pairs if all(rest) else None
+    return None
+
+
+def _search(kernel: Kernel, operand: int, flags: int, place: int) -> Kernel:
+    """Return a kernel that sets a flag if the memory of an operand holds an element that is too large, or NaN."""
+    builder, load = BodyBuilder(), kernel.body[operand]
+    reach, wide = _reach(kernel, load), np.promote_types(load.dtype, np.float32)
+    value = builder.add(Instruction("cast", wide, (builder.add(load._replace(at=Index(reach.start, (1,)))),)))
+    largest = builder.add(
+        Instruction("max", wide, (builder.add(Instruction("abs", wide, (value,))),), reduced=frozenset([0]))
+    )
+    limit = builder.add(Instruction("constant", wide, bits=to_bits(wide.type(_LARGEST))))
+    is_wild = builder.add(Instruction("not", _BOOL, (builder.add(Instruction("less", _BOOL, (largest, limit))),)))
+    builder.add(Instruction("store", _BOOL, (is_wild,), flags, Index(place, (0,))))
+    return builder.finish([len(reach)])
+
+
+def _combined(builder: BodyBuilder, matrix: Matrix, grid: list[list[int]], dtype: np.dtype) -> list[int]:
+    """Apply a matrix of ones and minus ones along both axes of a grid of values, and return the results row by row."""
+
+    def form(signs: Sequence[int], values: Sequence[int]) -> int:
+        (_, total), *others = sorted(((-sign, value) for sign, value in zip(signs, values, strict=True) if sign))
+        for negated, value in others:
+            total = builder.add(Instruction("add" if negated < 0 else "sub", dtype, (total, value)))
+        return total
+
+    across = [[form(signs, line) for line in grid] for signs in matrix]
+    return [form(signs, line) for signs in matrix for line in across]
+
+
+def _shifted(access: Instruction, offset: int) -> Instruction:
+    return access._replace(at=Index(access.at.offset + offset, access.at.strides))
+
+
+class _Plan:
+    """The boxes and stages. `tiled` is the kernel with one point for each tile, and none for the taps."""
+
+    def __init__(self, kernel: Kernel, groups: Groups, pairs: _Pairs, threads: int) -> None:
+        self.kernel, self.pairs = kernel, pairs
+        extents = [
+            1 if axis in pairs.taps else n // (1 + (axis in pairs.places)) for axis, n in enumerate(kernel.extents)
+        ]
+        self.tiled = tiled = Kernel(tuple(extents), kernel.body)
+        rows, depth = ([axis for axis in axes if axis not in pairs.taps] for axes in (groups.rows, groups.depth))
+        self.groups = groups._replace(rows=rows, depth=depth)
+        self.scratch = Scratch(tiled, self.groups)
+        panel = self.scratch.lanes * most_vectors()
+        self.depth, self.columns = box_of(tiled, depth, _DEPTH), box_of(tiled, groups.columns, _COLUMNS, panel)
+        height = _SUMS // max(self.columns.size, _DEPTH)
+        while True:
+            self.rows = box_of(tiled, rows, height, HEIGHTS[0] if not pairs.sums_taps else 1)
+            self.boxes = tiled.size(groups.batch) * self.rows.boxes * self.columns.boxes
+            if self.boxes % threads == 0 or self.boxes >= 8 * threads or height <= 4 * HEIGHTS[0]:
+                return
+            height //= 2
+
+    def cost(self) -> float:
+        """Estimate the time for each point of the batch, in vector multiply-adds."""
+        lanes, (rows, _, depth) = self.scratch.lanes, map(self.tiled.size, self.groups[3:])
+        vectors = self.columns.boxes * -(-self.columns.size // lanes)
+        line = self.tiled.extents[self.pairs.places[-1]]
+        image = _IMAGE_PLANES * rows * depth / line * -(-line // lanes) * self.columns.boxes
+        other = (_OTHER_PLANES * self.rows.boxes + 2 * _MOVE * (9 if self.pairs.sums_taps else 4)) * vectors * depth
+        results = (_OTHER_PLANES + _MOVE * (4 if self.pairs.sums_taps else 9)) * vectors * rows
+        searched = sum(len(_reach(self.kernel, self.kernel.body[number])) for number in self.groups[:2])
+        searching = 4 * searched / lanes / self.tiled.size(self.groups.batch)
+        return _PLANES * rows * max(vectors, 1.3) * depth + image + other + results + searching
+
+    def other_operand(self, buffers: ExtraBuffers) -> tuple[Instruction, list[Kernel]]:
+        """Return a load of the other operand with contiguous columns, and any kernel that must copy it so."""
+        kernel, groups = self.kernel, self.groups
+        other = kernel.body[groups.packed]
+        if other.at.strides[groups.columns[-1]] == 1:
+            return other, []
+        # The copy walks every axis forwards, so that flipped taps still merge into one run.
+        own = other.at.strides
+        summed = sorted(
+            kernel.spans[groups.packed].difference(groups.batch, groups.columns), key=lambda x: -abs(own[x])
+        )
+        axes = [*groups.batch, *summed, *groups.columns]
+        at, builder = contiguous_index(kernel, axes), BodyBuilder()
+        source = builder.add(other._replace(at=Index(_reach(kernel, other).start, tuple(map(abs, own)))))
+        buffer = buffers.add(kernel.size(axes) * other.dtype.itemsize)
+        builder.add(Instruction("store", other.dtype, (source,), buffer, at))
+        flipped = [axis for axis in axes if own[axis] < 0]
+        offset = sum(at.strides[axis] * (kernel.extents[axis] - 1) for axis in flipped)
+        at = Index(offset, tuple(-stride if axis in flipped else stride for axis, stride in enumerate(at.strides)))
+        copy = coalesce(with_axes(builder.finish(kernel.extents), axes))
+        return other._replace(buffer=buffer, at=at), [copy]
+
+    def _window(self, access: Instruction, axes: Sequence[int], size: int) -> list[list[Instruction]]:
+        """Return the accesses to a tile's window along two axes."""
+        (down, across), (places, taps, _) = (access.at.strides[axis] for axis in axes), self.pairs
+        strides = tuple(
+            (axis not in taps) * (1 + (axis in places)) * step for axis, step in enumerate(access.at.strides)
+        )
+        corner = access._replace(at=Index(access.at.offset, strides))
+        return [[_shifted(corner, row * down + column * across) for column in range(size)] for row in range(size)]
+
+    def _stage(
+        self,
+        sources: list[list[Instruction]],
+        matrix: Matrix,
+        targets: list[Instruction],
+        boxes: tuple[Box, Box],
+        is_scaled: bool = False,
+    ) -> Stage:
+        builder, dtype = BodyBuilder(), self.scratch.dtype
+        grid = [[builder.add(Instruction("cast", dtype, (builder.add(load),))) for load in line] for line in sources]
+        for number, (target, value) in enumerate(zip(targets, _combined(builder, matrix, grid, dtype), strict=True)):
+            if is_scaled and (scale := _SCALES[number // 4] * _SCALES[number % 4]) != 1:
+                factor = builder.add(Instruction("constant", dtype, bits=to_bits(dtype.type(scale))))
+                value = builder.add(Instruction("mul", dtype, (value, factor)))
+            builder.add(target._replace(operation="store", operands=(value,)))
+        return self.scratch.stage(builder.finish(self.tiled.extents), boxes[0].tiles | boxes[1].tiles)
+
+    def _planes(self, lines: Box, line: Box) -> tuple[list[Instruction], int, int]:
+        """Reserve the planes of a box, and return their cells, their pitch and the step from one to the next."""
+        place, pitch = self.scratch.region(_PLANES * (lines.size | 1), line.size)
+        first, step = self.scratch.cell(place, dense(lines, pitch) | dense(line)), (lines.size | 1) * pitch
+        return [_shifted(first, plane * step) for plane in range(_PLANES)], pitch, step
+
+    def product(self, other: Instruction) -> Product:
+        """Lay out the scratch memory, and build the stages."""
+        kernel, scratch, rows, columns, depth = self.kernel, self.scratch, self.rows, self.columns, self.depth
+        places, taps, sums_taps = self.pairs
+        sides = [(taps, _OF_TAPS), (places, _OF_PLACES)]
+        (other_axes, of_other), (result_axes, of_result) = sides if sums_taps else sides[::-1]
+        lefts, _, left_step = self._planes(*((depth, rows) if sums_taps else (rows, depth)))
+        rights, _, right_step = self._planes(depth, columns)
+        sums, pitch, sums_step = self._planes(rows, columns)
+        image = self._window(kernel.body[self.groups.streamed], places, 4)
+        copy_rows = self._stage(image, _OF_IMAGE, lefts, (rows, depth))
+        window = self._window(other, other_axes, len(of_other[0]))
+        copy_columns = self._stage(window, of_other, rights, (columns, depth), is_scaled=True)
+
+        # The results' box has the kernel's own axes.
+        doubled = {axis: tile * (1 + (axis in places)) for axis, tile in rows.tiles.items()}
+        size = rows.size * len(of_result[0]) ** 2
+        lines = rows._replace(tiles=doubled if sums_taps else doubled | dict.fromkeys(taps, 3))
+        results, _ = scratch.region(size, columns.size)
+        cell = scratch.cell(results, dense(lines, pitch) | dense(columns))
+        targets = list(itertools.chain(*self._window(cell, result_axes, len(of_result[0]))))
+        grid = [sums[first : first + 4] for first in range(0, _PLANES, 4)]
+        combine = self._stage(grid, list(zip(*of_result, strict=True)), targets, (rows, columns))
+        turned = 0, 0
+        if strides_of(kernel, kernel.effects[-1])[self.groups.columns[-1]] != 1:
+            turned = scratch.region(columns.size, size)
+            cell = scratch.cell(turned[0], dense(columns, turned[1]) | dense(lines))
+        finish = scratch.finish(kernel, cell, lines.tiles | columns.tiles)
+
+        boxes, spacing = (*rows[1:4], *columns[1:4], *depth[1:4]), [columns.inner] * 3
+        regions = 0, 0, 0, 0, sums[0].at.offset, pitch, *turned, results, size
+        layout = Layout._make([1, self.boxes, *boxes, *spacing, *regions, _PLANES, left_step, right_step, sums_step])
+        left, right = (
+            scratch.operand(lefts[0], rows, depth, copy_rows),
+            scratch.operand(rights[0], columns, depth, copy_columns),
+        )
+        return Product(
+            scratch.dtype, layout, left, right, finish, self.boxes, scratch.end * scratch.dtype.itemsize, combine
+        )
