@@ -9,7 +9,7 @@ from helpers import Net, check, finite_differences, samples, uniform
 import tensorgraph as tg
 from tensorgraph import Tensor, ops
 from tensorgraph.functions import sliding
-from tensorgraph.kernels.cpu import winograd
+from tensorgraph.kernels.cpu import contraction, winograd
 
 
 def whole(shape, dtype, seed=0):
@@ -90,7 +90,7 @@ def test_convolution_and_its_gradients(case, mode, device):
 def winograd_plans(monkeypatch, graph_mode):
     """Takes Winograd's way wherever it applies, and lists those products."""
     plans, product = [], winograd._Plan.product
-    monkeypatch.setattr(winograd, "_MARGIN", np.inf)
+    monkeypatch.setattr(contraction, "_WINOGRAD_MARGIN", np.inf)
     monkeypatch.setattr(winograd._Plan, "product", lambda plan, other: plans.append(plan) or product(plan, other))
     return plans
 

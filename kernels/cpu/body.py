@@ -13,7 +13,7 @@ from .access import Access
 from .conversions import cast, from_memory, memory_dtype, rounded
 from .operations import OPERATIONS
 from .schedule import LOCAL
-from .template import ANY_STRIDE, Template, argument_count
+from .template import ANY_STRIDE, WORDS_PER_AXIS, Template, argument_count
 from .vector import BOOL, BYTE, INT32, INT64, POINTER, WORD, Vector, element_type, least
 
 
@@ -46,16 +46,15 @@ class Body:
         return self.builder.load(self.builder.gep(self._arguments, [WORD(slot)], source_etype=WORD), typ=WORD)
 
     def _read_tile(self, task: ir.Value) -> None:
-        builder, rank = self.builder, len(self.kernel.extents)
-        for axis in reversed(range(rank)):
-            extent, tile = self._argument(axis), self._argument(rank + axis)
-            count = builder.udiv(builder.add(extent, builder.sub(tile, WORD(1))), tile)
-            self.tile_numbers[axis], task = builder.urem(task, count), builder.udiv(task, count)
+        builder = self.builder
+        for axis in range(len(self.kernel.extents)):
+            extent, tile, count, spacing = (self._argument(WORDS_PER_AXIS * axis + n) for n in range(WORDS_PER_AXIS))
+            self.tile_numbers[axis] = builder.urem(builder.udiv(task, spacing), count)
             self.starts[axis] = builder.mul(self.tile_numbers[axis], tile)
             self.stops[axis] = least(builder, builder.add(self.starts[axis], tile), extent)
 
     def _read_operands(self, arrays: ir.Value) -> None:
-        builder, slot, offsets = self.builder, 2 * len(self.kernel.extents), dict[int, ir.Value]()
+        builder, slot, offsets = self.builder, WORDS_PER_AXIS * len(self.kernel.extents), dict[int, ir.Value]()
         for number, step in enumerate(self.kernel.body):
             if step.operation == "constant":
                 bits = cast(Vector.of_scalar(builder, self._argument(slot), INT64), np.dtype(f"i{step.dtype.itemsize}"))

@@ -21,6 +21,7 @@ _PANEL_BYTES = 1 << 18  # Of the columns' box, and of the sums: both stay in the
 _LEAST_PRODUCT = 512  # Multiply-adds per matrix, below which copying costs more than it saves.
 _MOST_TASKS = 256
 _MOST_PARTS = 16
+_WINOGRAD_MARGIN = 0.85
 # In units of one vector multiply-add: copying a vector, starting a run of them, transposing one, and what a
 # multiply-add loses to a vector that comes from far away.
 _COPY, _RUN, _TRANSPOSE, _SCATTERED = 4, 6, 6, 0.15
@@ -39,10 +40,14 @@ def plan(kernel: Kernel, buffers: ExtraBuffers) -> list[Product | Kernel]:
     def best(threads: int) -> _Plan:
         return min((_Plan(kernel, *way, threads) for way in ways), key=_Plan.cost)
 
-    direct = best(
-        numba.config.NUMBA_NUM_THREADS
-    ).product()  # Only the depth's boxes affect the bits, and those ignore it.
-    return [*winograd.if_quicker(kernel, options, direct, lambda: best(1).cost(), buffers), *after]
+    # Of a direct product only the depth's boxes affect the bits, and those ignore the threads. So must this choice.
+    threads = numba.config.NUMBA_NUM_THREADS
+    for groups in options:
+        if (cost := winograd.cost_of(kernel, groups)) and cost < _WINOGRAD_MARGIN * best(1).cost():
+            # The direct way seldom runs. With these groups it shares most of its code with the other.
+            direct = _Plan(kernel, groups, False, threads).product()
+            return [*winograd.steps(kernel, groups, direct, threads, buffers), *after]
+    return [best(threads).product(), *after]
 
 
 def _both_ways(kernel: Kernel) -> list[Groups]:

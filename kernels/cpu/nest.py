@@ -32,10 +32,10 @@ def _plan_passes(template: Template) -> tuple[list[list[int]], list[int], Stash]
 
 def scratch_bytes(template: Template) -> Callable[[Stage], int]:
     """Return a function that gives the scratch memory that one task of a stage needs."""
-    record_bytes, schedule = _plan_passes(template)[2].record_bytes, template.schedule
+    record_bytes = _plan_passes(template)[2].record_bytes
 
     def measure(stage: Stage) -> int:
-        size = record_bytes
+        size, schedule = record_bytes, stage.schedule
         for axis in schedule.inner:
             size *= -(-stage.tiles[axis] // (schedule.lanes if axis == schedule.vector else 1))
         return size

@@ -58,7 +58,12 @@ class Stage(NamedTuple):
     @property
     def tasks(self) -> int:
         """The number of tasks."""
-        return math.prod(_tile_counts(self.kernel, self.tiles))
+        return math.prod(self.tile_counts)
+
+    @property
+    def tile_counts(self) -> list[int]:
+        """The number of tiles along each axis. Tasks count them in C order."""
+        return _tile_counts(self.kernel, self.tiles)
 
 
 def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:

@@ -1,16 +1,19 @@
 """A stage, parted into the template that determines its machine code and the arguments that do not.
 
 Extents, tiles, addresses, constants and most strides are arguments, so a new batch size or a new
-learning rate reuses the code. The code generator sees the template alone.
+learning rate reuses the code. The code generator sees the template alone, whose axes are in loop order.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..language import Index, Instruction, Kernel
+from ..rewrite import with_axes
 from .schedule import LOCAL, SHUFFLED_STRIDES, Schedule, Stage
 
 ANY_STRIDE = 1 << 62
+WORDS_PER_AXIS = 4
 
 
 class Template(NamedTuple):
@@ -22,7 +25,13 @@ class Template(NamedTuple):
 
 def template_of(stage: Stage) -> Template:
     """Blank what `arguments_of` passes at run time."""
-    schedule = stage.schedule
+    old, order = stage.schedule, stage.schedule.outer + stage.schedule.inner
+    schedule = old._replace(
+        outer=tuple(range(len(old.outer))),
+        inner=tuple(range(len(old.outer), len(order))),
+        vector=order.index(old.vector),
+        ahead=old.ahead and (order.index(old.ahead[0]), old.ahead[1]),
+    )
 
     def blank(axis: int, stride: int) -> int:
         is_special = axis == schedule.vector and schedule.lanes > 1 and stride in (1, *SHUFFLED_STRIDES)
@@ -37,10 +46,11 @@ def template_of(stage: Stage) -> Template:
                 tuple(map(blank, range(len(step.at.strides)), step.at.strides)),
             ),
             bits=0,
+            buffer=step.buffer if step.buffer == LOCAL else min(step.buffer, 0),
         )
-        for number, step in enumerate(stage.kernel.body)
+        for number, step in enumerate(with_axes(stage.kernel, order).body)
     )
-    return Template(Kernel((0,) * len(stage.tiles), body), schedule)
+    return Template(Kernel((0,) * len(order), body), schedule)
 
 
 def argument_count(step: Instruction) -> int:
@@ -49,14 +59,19 @@ def argument_count(step: Instruction) -> int:
 
 
 def arguments_of(stage: Stage, buffers: Sequence[tuple[int, int]]) -> list[int]:
-    """Return the extents, the tiles, and per instruction a constant's bits or an array, an offset and strides."""
-    words = [*stage.kernel.extents, *stage.tiles]
+    """Return a stage's run-time arguments.
+
+    An axis has its extent, its tile, the number of tiles, and the tasks from one tile to the next. An instruction
+    has a constant's bits, or else an array, an offset and strides.
+    """
+    words, order, counts = list[int](), stage.schedule.outer + stage.schedule.inner, stage.tile_counts
+    for axis in order:
+        words += stage.kernel.extents[axis], stage.tiles[axis], counts[axis], math.prod(counts[axis + 1 :])
     for step in stage.kernel.body:
-        if step.buffer >= 0:
-            array, start = (0, 0) if step.buffer == LOCAL else buffers[step.buffer]
-            words += array, start + step.at.offset * step.dtype.itemsize, *step.at.strides
-        elif step.operation == "index":
-            words += 0, step.at.offset, *step.at.strides
+        if step.at.strides:
+            array, start = buffers[step.buffer] if 0 <= step.buffer != LOCAL else (0, 0)
+            unit = 1 if step.operation == "index" else step.dtype.itemsize
+            words += array, start + step.at.offset * unit, *(step.at.strides[axis] for axis in order)
         elif step.operation == "constant":
             words.append(step.bits)
     return words

@@ -9,10 +9,9 @@ direct product runs instead if either has an element that is NaN, infinite or la
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from ..language import Index, Instruction, Kernel, to_bits
@@ -35,7 +34,6 @@ _LARGEST = 2.0**48  # No sum of products of smaller elements overflows.
 _COLUMNS, _DEPTH, _SUMS = 256, 64, 12_288  # Of a box. Its planes then about fill the second-level cache.
 # In units of one vector multiply-add: making or combining a vector of each plane, and moving one vector.
 _IMAGE_PLANES, _OTHER_PLANES, _MOVE = 160, 50, 14
-_MARGIN = 0.85
 _BOOL = np.dtype(bool)
 
 
@@ -45,22 +43,22 @@ class _Pairs(NamedTuple):
     sums_taps: bool  # Or else it sums the places.
 
 
-def if_quicker(
-    kernel: Kernel, options: list[Groups], direct: Product, direct_cost: Callable[[], float], buffers: ExtraBuffers
-) -> list[Product | Kernel]:
-    """Return the steps that run a product, given the direct way and its cost for each point of the batch.
+def cost_of(kernel: Kernel, groups: Groups) -> float | None:
+    """Estimate the time on one thread for each point of the batch, if the streamed operand is an image."""
+    pairs = _pairs_of(kernel, groups)
+    return _Plan(kernel, groups, pairs, 1).cost() if pairs else None
 
-    The choice affects the bits, so both costs are those for one thread.
-    """
-    for groups in options:
-        if (pairs := _pairs_of(kernel, groups)) and _Plan(kernel, groups, pairs, 1).cost() < _MARGIN * direct_cost():
-            flags = buffers.add(2)
-            searches = [_search(kernel, number, flags, place) for place, number in enumerate(groups[:2])]
-            plan = _Plan(kernel, groups, pairs, numba.config.NUMBA_NUM_THREADS)
-            other, copies = plan.other_operand(buffers)
-            ways = plan.product(other)._replace(condition=(flags, False)), direct._replace(condition=(flags, True))
-            return [*searches, *copies, *ways]
-    return [direct]
+
+def steps(
+    kernel: Kernel, groups: Groups, direct: Product, threads: int, buffers: ExtraBuffers
+) -> list[Product | Kernel]:
+    """Return the steps that run a product, given the direct way."""
+    pairs, flags = _pairs_of(kernel, groups), buffers.add(2)
+    assert pairs
+    searches = [_search(kernel, number, flags, place) for place, number in enumerate(groups[:2])]
+    other, copies = (plan := _Plan(kernel, groups, pairs, threads)).other_operand(buffers)
+    ways = plan.product(other)._replace(condition=(flags, False)), direct._replace(condition=(flags, True))
+    return [*searches, *copies, *ways]
 
 
 def _reach(kernel: Kernel, load: Instruction) -> range:
