@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..language import Index, Instruction, Kernel, to_bits
+from ..language import Index, Instruction, Kernel, to_bits, type_of_index
 from ..rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, with_axes
 from .boxes import Box, Groups, Product, Scratch, box_of, dense, strides_of
-from .schedule import Stage
+from .native import host
+from .schedule import LOCAL, Stage
 from .tiles import HEIGHTS, Layout, most_vectors
 
 Matrix = Sequence[Sequence[int]]
@@ -77,7 +78,7 @@ def _pairs_of(kernel: Kernel, groups: Groups) -> _Pairs | None:
         found = {
             strides[place]: (place, tap)
             for place, tap in itertools.product(places, taps)
-            if strides[place] == strides[tap] != 0 and extents[tap] == 3 and extents[place] % 2 == 0
+            if strides[place] == strides[tap] != 0 and extents[tap] == 3
         }
         if len(found) >= 2:
             *_, down, across = found.values()
@@ -123,9 +124,9 @@ class _Plan:
 
     def __init__(self, kernel: Kernel, groups: Groups, pairs: _Pairs, threads: int) -> None:
         self.kernel, self.pairs = kernel, pairs
-        extents = [
-            1 if axis in pairs.taps else n // (1 + (axis in pairs.places)) for axis, n in enumerate(kernel.extents)
-        ]
+        extents = list(kernel.extents)
+        for place, tap in zip(pairs.places, pairs.taps, strict=True):
+            extents[place], extents[tap] = -(-extents[place] // 2), 1
         self.tiled = tiled = Kernel(tuple(extents), kernel.body)
         rows, depth = ([axis for axis in axes if axis not in pairs.taps] for axes in (groups.rows, groups.depth))
         self.groups = groups._replace(rows=rows, depth=depth)
@@ -146,6 +147,7 @@ class _Plan:
         vectors = self.columns.boxes * -(-self.columns.size // lanes)
         line = self.tiled.extents[self.pairs.places[-1]]
         image = _IMAGE_PLANES * rows * depth / line * -(-line // lanes) * self.columns.boxes
+        image *= 1 if host().has_avx512 else 3  # Its loads are then gathers.
         other = (_OTHER_PLANES * self.rows.boxes + 2 * _MOVE * (9 if self.pairs.sums_taps else 4)) * vectors * depth
         results = (_OTHER_PLANES + _MOVE * (4 if self.pairs.sums_taps else 9)) * vectors * rows
         searched = sum(len(_reach(self.kernel, self.kernel.body[number])) for number in self.groups[:2])
@@ -183,6 +185,12 @@ class _Plan:
         corner = access._replace(at=Index(access.at.offset, strides))
         return [[_shifted(corner, row * down + column * across) for column in range(size)] for row in range(size)]
 
+    def _is_whole(self, builder: BodyBuilder, axis: int) -> int:
+        """Return whether a tile has both of its places along an axis."""
+        at = Index(0, tuple(int(other == axis) for other in range(len(self.kernel.extents))))
+        limit = builder.add(Instruction("constant", type_of_index, bits=self.kernel.extents[axis] // 2))
+        return builder.add(Instruction("less", _BOOL, (builder.add(Instruction("index", type_of_index, at=at)), limit)))
+
     def _stage(
         self,
         sources: list[list[Instruction]],
@@ -192,7 +200,18 @@ class _Plan:
         is_scaled: bool = False,
     ) -> Stage:
         builder, dtype = BodyBuilder(), self.scratch.dtype
-        grid = [[builder.add(Instruction("cast", dtype, (builder.add(load),))) for load in line] for line in sources]
+
+        def loaded(*corner: int) -> int:
+            load, last = sources[corner[0]][corner[1]], len(sources) - 1
+            # An odd extent ends with half a tile, whose window's last line lies outside the operand.
+            axes = [axis for axis, at in zip(self.pairs.places, corner, strict=True) if at == last and last % 2]
+            guards = [self._is_whole(builder, axis) for axis in axes if self.kernel.extents[axis] % 2]
+            if guards and load.buffer != LOCAL:
+                both = builder.add(Instruction("and", _BOOL, tuple(guards))) if guards[1:] else guards[0]
+                load = load._replace(operands=(both,))
+            return builder.add(Instruction("cast", dtype, (builder.add(load),)))
+
+        grid = [[loaded(row, column) for column in range(len(sources))] for row in range(len(sources))]
         for number, (target, value) in enumerate(zip(targets, _combined(builder, matrix, grid, dtype), strict=True)):
             if is_scaled and (scale := _SCALES[number // 4] * _SCALES[number % 4]) != 1:
                 factor = builder.add(Instruction("constant", dtype, bits=to_bits(dtype.type(scale))))
