@@ -1,5 +1,6 @@
 """A list of launches, compiled or fetched from the cache, and run by one native call."""
 
+import contextlib
 import itertools
 import os
 import threading
@@ -114,7 +115,8 @@ def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
 
 
 # The `workqueue` layer aborts the process if two threads enter it at once.
-_team_lock = threading.Lock() if numba.threading_layer() == "workqueue" else None
+_team_lock = threading.Lock() if numba.threading_layer() == "workqueue" else contextlib.nullcontext()
+_workspaces, _drive = memory.workspaces, driver.run
 
 
 class Program:
@@ -145,13 +147,11 @@ class Program:
 
     def run(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> bool:
         """Run the launches. Each array must be in C order, with the size and dtype that they were planned for."""
-        workspace = memory.workspaces.array
+        workspace = _workspaces.array
         arrays = [*inputs, *outputs, workspace if len(workspace) >= self._bytes else memory.workspace(self._bytes)]
         counters.launches += self._launch_count
         # GNU OpenMP dies in a forked child, so there one thread does all the tasks.
         if self._workers == 1 or os.getpid() != FIRST_PROCESS:
-            return driver.run(self._start, id(arrays), 1)
-        if _team_lock is None:
-            return driver.run(self._start, id(arrays), self._workers)
+            return _drive(self._start, id(arrays), 1)
         with _team_lock:
-            return driver.run(self._start, id(arrays), self._workers)
+            return _drive(self._start, id(arrays), self._workers)

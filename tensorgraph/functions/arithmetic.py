@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import tree
-from ..dispatch import apply, dtype_of
+from ..dispatch import Holder, apply, dtype_of
 from ..errors import operator_error
 from ..ir import primitives as p
 from ..ir.node import Primitive
@@ -32,8 +32,9 @@ FLOAT64 = np.dtype("float64")
 _SIMPLE_EXPONENTS = (0.5, -0.5, -1, -2, 2, 3, 4)  # With more factors, multiplying is less accurate than pow.
 
 
-def _numeric_or_logical(numeric: Primitive, logical: Primitive, first: Operand, second: Operand) -> Tensor:
-    x, y = promote(first, second)
+def _numeric_or_logical(numeric: Primitive, logical: Primitive, x: Any, y: Any) -> Tensor:
+    if not (isinstance(x, Holder) and isinstance(y, Holder) and x._value.dtype is y._value.dtype):
+        x, y = promote(x, y)
     return apply(logical if x._value.dtype.kind == "b" else numeric, x, y)
 
 

@@ -151,6 +151,8 @@ def cache_of(owner: object) -> PlanCache:
 class CompiledByMode:
     """An object that graph mode calls through its plans."""
 
+    _tensorgraph_plans = PlanCache()  # Nobody's, until `cache_of` sets the attribute. Reading it saves that call.
+
     def _run_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
 
@@ -158,8 +160,8 @@ class CompiledByMode:
         """Run `construct` in the current mode."""
         if not settings.is_graph_mode or state.recording is not None:
             return self._run_in_python(args, kwargs)
-        cache = self.__dict__.get(CACHE_ATTRIBUTE)  # Looked up here, since `cache_of` would cost a call.
-        if cache and cache.owner is self and not kwargs and (result := cache.shortcut(args)) is not STALE:
+        cache = self._tensorgraph_plans
+        if cache.owner is self and not kwargs and (result := cache.shortcut(args)) is not STALE:
             return result
         return cache_of(self).call(self, None, args, kwargs)
 

@@ -70,7 +70,8 @@ class Path:
         self.pressure: int = miss.root.pressure if miss else 0  # Rises with each miss, and falls with each hit.
         tensors = [*[None] * traced.argument_count, *traced.captured]
         self._written_tensors = [n for n, _ in traced.writes if not isinstance(tensors[n], Parameter)]
-        donors = {output: target for target, output in traced.writes}
+        least = 1 if backend.is_host else 2  # On another device, a single element may be on the host.
+        donors = {output: target for target, output in traced.writes if traced.graph.inputs[target].size >= least}
         self._donors = list(donors.values())
         self.shortcut: Shortcut = decline
         self._plain_calls = 0

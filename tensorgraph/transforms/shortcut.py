@@ -56,11 +56,16 @@ def write_shortcut(
     passed = [f"argument_{number}" for number in range(len(arguments))]
     holders, is_host = [*passed, *map(name, traced.captured)], settings.backend.is_host
     tests = [
-        f"type({x}) is Tensor and {x}._value.shape == {like.shape} and {x}._value.dtype is {name(like._value.dtype)}"
+        f"type({x}) is Tensor and ({x}_value := {x}._value).shape == {like.shape}"
+        f" and {x}_value.dtype is {name(like._value.dtype)}"
         for x, like in zip(passed, arguments, strict=True)
     ]
-    tests += [f"type({x}._value) is ndarray" for x in holders if is_host]
-    inputs = [f"{x}._value" if is_host else f"{name(settle)}({x})" for x in holders]
+    # A variable for a captured tensor's array would be one more reference to it.
+    inputs = [f"{x}_value" if x in passed else f"{x}._value" for x in holders]
+    if is_host:
+        tests += [f"type({x}) is ndarray" for x in inputs]
+    else:
+        inputs = [f"{name(settle)}({x})" for x in holders]
     if isinstance(execute, Kernels):
         outputs = [f"{name(allocate)}()" for allocate in execute.allocators]
         for output, donor in execute.reusable.items():

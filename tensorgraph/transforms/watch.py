@@ -31,18 +31,20 @@ _MOST_SPELLED_ITEMS = 8
 _PLAIN = (bool, int, str, bytes, type(None), range, frozenset, np.dtype, type(Ellipsis))
 _BUFFERS = (set, bytearray, np.ndarray)  # They are compared by content.
 _MUTABLE = (list, dict, deque, *_BUFFERS)
-# What the standard library's wrappers hand their work to.
-_DELEGATES = {
+# What the standard library's wrappers hand their work to: for good, or until it is replaced.
+_FIXED_DELEGATES = {
     types.MethodType: ("__self__", "__func__"),
     types.BuiltinMethodType: ("__self__",),
+    property: ("fget",),
+    classmethod: ("__func__",),
+    staticmethod: ("__func__",),
+}
+_DELEGATES = {
     UserDict: ("data",),
     UserList: ("data",),
     ChainMap: ("maps",),
     functools.partial: ("func", "args", "keywords"),
     functools.cached_property: ("func",),
-    property: ("fget",),
-    classmethod: ("__func__",),
-    staticmethod: ("__func__",),
 }
 
 
@@ -274,8 +276,13 @@ class Watcher:
                 self._visit_function(value)
             if id(value) not in self._objects and not _is_opaque(value):
                 self._objects[id(value)] = value
-                for name in (name for kind in type(value).__mro__ for name in _DELEGATES.get(kind, ())):
-                    self._watch(value, name, functools.partial(getattr, value, name))
+                for kind in type(value).__mro__:
+                    for name in _DELEGATES.get(kind, ()):
+                        self._watch(value, name, functools.partial(getattr, value, name))
+                    for name in _FIXED_DELEGATES.get(kind, ()):
+                        self._pending.append(delegate := getattr(value, name))
+                        if isinstance(delegate, (tuple, *_MUTABLE)):
+                            self._watch(value, name, functools.partial(getattr, value, name))
                 self._scan(value, self._names)
 
     def _visit_function(self, function: types.FunctionType) -> None:
@@ -304,6 +311,8 @@ class Watcher:
             if _is_value(vars(kind)[name])
         )
         wanted = present & names | self._probed & names
+        if "bprop" in wanted and "bprop" not in present and not hasattr(type(value), "construct"):
+            wanted.remove("bprop")  # Every Cell's call asks for it, but only of the Cell.
         if self._watches_all:
             wanted |= {name for name in present if not name.startswith("__") and name != CACHE_ATTRIBUTE}
             if own is not None:  # Each attribute is watched, so a new one shows in the count.
