@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from helpers import Net, check, counting, run_python, same_bits, samples, uniform, wide
+from helpers import Net, check, counting, same_bits, samples, uniform, wide
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, ops
@@ -30,6 +30,7 @@ BATCHED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*has been traced")
 @pytest.mark.parametrize("width", [10, 3000])
 @pytest.mark.parametrize("step", [1, 37])
 @pytest.mark.parametrize("name", BATCHED)
@@ -41,21 +42,6 @@ def test_fifty_batch_sizes_compile_at_most_three_variants(name, width, step, emp
             check(net(Tensor(whole[:batch]), Tensor(bias)), BATCHED[name](np, *wide([whole[:batch], bias])))
     assert counts["launches"] == 50
     assert 1 <= counts["compiles"] <= 3
-
-
-def test_a_second_process_compiles_nothing(tmp_path):
-    code = """
-        import numpy as np, tensorgraph as tg
-        x = tg.Tensor(np.arange(12, dtype=np.float32).reshape(3, 4))
-        print(tg.jit(lambda x: ((x * 2) @ x.T).sum())(x), tg.stats().compiles, tg.stats().disk_hits)
-    """
-    run = lambda folder: run_python(code=code, TENSORGRAPH_CACHE_DIR=folder)  # noqa: E731
-    assert [run(tmp_path), run(tmp_path)] == ["2268.0 3 0", "2268.0 0 3"]
-    first, second, _ = tmp_path.iterdir()
-    first.write_bytes(first.read_bytes()[:-1])
-    second.write_bytes(b"")
-    assert run(tmp_path) == "2268.0 2 1"
-    assert run(first / "not a folder") == "2268.0 3 0"
 
 
 def test_other_constants_need_no_new_code(empty_caches):

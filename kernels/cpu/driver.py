@@ -10,7 +10,6 @@ The threads meet once, for the whole table. A row starts when the tasks before i
 so a thread that the system has put aside holds up nobody.
 """
 
-import contextlib
 import ctypes
 import os
 import platform
@@ -174,9 +173,6 @@ def _run(table: int, array_list: int, workers: int) -> bool:
         _work(table, first, end, workspace, numba.int64(worker), workers)
     return _read(done + 8) != 0
 
-
-with contextlib.suppress(RuntimeError):  # Numba found no folder that it can write.
-    _run.enable_caching()
 
 native.start_threads()
 run = native.entry_point(_run, (numba.int64,) * 3)

@@ -2,6 +2,8 @@
 
 import functools
 import os
+import pickle
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,10 +11,19 @@ from typing import Any, NamedTuple
 import llvmlite
 import numba
 from llvmlite import binding, ir
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
+
+from .. import cache
 
 compiler_lock: Any = global_compiler_lock
+if hasattr(os, "register_at_fork"):  # A child must not inherit LLVM in the middle of another thread's work.
+    _release = compiler_lock.release
+    os.register_at_fork(before=compiler_lock.acquire, after_in_parent=_release, after_in_child=_release)
 _USUAL_CACHE_BYTES = 32 << 20
 
 
@@ -47,7 +58,7 @@ def host() -> Host:
     is_arm = triple.startswith(("aarch64", "arm64"))
     has_avx512 = {"avx512f", "avx512bw", "avx512vl", "avx512dq"} <= features
     return Host(
-        identity=f"{triple} {name} {listed} numba {numba.__version__} llvmlite {llvmlite.__version__}",
+        identity=repr((triple, name, listed, numba.__version__, llvmlite.__version__, binding.llvm_version_info)),
         vector_bytes=64 if has_avx512 else 32 if "avx" in features else 16,
         vector_registers=32 if has_avx512 or is_arm else 16,
         has_avx512=has_avx512,
@@ -102,6 +113,25 @@ def start_threads() -> None:
             del os.environ["GOMP_SPINCOUNT"]
 
 
+class _SealedCache(NullCache):
+    """Keeps a Numba function in our cache. Numba's own would run an entry that has been damaged."""
+
+    def __init__(self, function_name: str) -> None:
+        self._name = cache.name_for(f"{function_name} {host().identity} {sys.version}")
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        if not (stored := cache.read(self._name)):
+            return None
+        rtsys.initialize(context)  # Numba's cache would load its whole library too, which takes a quarter of a second.
+        return CompileResult._rebuild(context, *pickle.loads(stored))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        cache.write(self._name, serialize.dumps(result._reduce()))
+
+
 def entry_point(dispatcher: Any, signature: Any) -> Callable[..., bool]:
-    """Compile a Numba function, or load it from Numba's cache, and return it without its type dispatch."""
+    """Compile a Numba function, or load it from the cache, and return it without its type dispatch."""
+    if numba.config.DISABLE_JIT:
+        raise RuntimeError("kernels cannot run while NUMBA_DISABLE_JIT is set")
+    dispatcher._cache = _SealedCache(dispatcher.__name__)
     return dispatcher.compile(signature)
