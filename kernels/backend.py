@@ -1,6 +1,7 @@
 """What the compiler asks of a back end."""
 
 import abc
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias
 
@@ -57,6 +58,11 @@ class Backend(abc.ABC):
     is_host: bool
     fuses_after_matmul: bool
     can_stop = False  # Whether a program may launch STOP. Its `run` then tells whether it has stopped.
+
+    @property
+    def capacity(self) -> int:
+        """A size in bytes beyond which no allocation can succeed."""
+        return sys.maxsize // 2
 
     @abc.abstractmethod
     def place(self, array: Array) -> Array:

@@ -17,11 +17,14 @@ from .ir import primitives as p
 from .ir.interpreter import evaluate
 from .ir.node import Node, Primitive
 from .kernels.backend import Array
+from .kernels.interrupts import Hold
 from .kernels.language import to_bits
 from .scalars import ScalarTape, TracedFloat
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
+
+MOST_OPERATIONS = 1_000_000  # In one trace. It stops an endless loop before the memory does.
 
 
 def known(array: Array) -> Node:
@@ -154,12 +157,13 @@ class Tape(Recording):
     @contextmanager
     def active(self) -> Iterator[None]:
         """Record what this thread does in the block; after it, tensors hold plain arrays and the graph is freed."""
-        try:
-            with super().active():
-                yield
-        finally:
-            for tensor in list(self._followed.values()):
-                tensor._value = array_of(tensor)
+        with Hold(is_on=False):
+            try:
+                with super().active():
+                    yield
+            finally:
+                for tensor in list(self._followed.values()):
+                    tensor._value = array_of(tensor)
 
     def read(self, tensor: Holder) -> Value:
         """Return a tensor's node, or its array on the current device."""
@@ -220,6 +224,7 @@ class Trace(Recording):
     def __init__(self, scalars: ScalarTape, observe: Callable[[Node], Array] | None = None) -> None:
         super().__init__()
         self.scalars = scalars
+        self._operations = 0
         self._observe = observe or super().value_of
         self.origins: dict[Node, Holder | TracedFloat] = {}  # Where each input's value is.
         self.shown: list[tuple[Node, str]] = []  # What each stand-in text is of, and in which format.
@@ -252,6 +257,12 @@ class Trace(Recording):
 
     def apply(self, primitive: Primitive, operands: Sequence[Holder], params: dict[str, Any]) -> Tensor:
         """Check the operands and add a node."""
+        self._operations += 1
+        if self._operations > MOST_OPERATIONS:
+            raise RuntimeError(
+                f"the trace has reached the limit of {MOST_OPERATIONS:,} operations at {user_location()}. "
+                "Tracing unrolls Python's loops; use ops.ForiLoop, ops.WhileLoop or ops.Scan."
+            )
         node = primitive(*map(self.read, operands), **params)
         node.location = user_location()
         return wrap(node)

@@ -124,6 +124,7 @@ def test_matmul_goes_to_cublas_with_few_copies(name, dtype, gpu, graph_mode, cal
     assert (calls["cublasGemmStridedBatchedEx"], calls["cuLaunchKernel"]) == (1, copies)
 
 
+@pytest.mark.filterwarnings("ignore:.*has been traced")
 def test_fifty_batch_sizes_share_their_source(gpu, graph_mode):
     net = Net(lambda x: ops.softmax(x) * 3)
     with counting() as counts:

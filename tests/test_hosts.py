@@ -1,14 +1,21 @@
 """Other processors, threads and processes."""
 
+import copy
+import importlib
+import multiprocessing
 import os
+import pickle
 import platform
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import Net, check, run_python, samples
+from helpers import Net, check, counting, run_python, uniform
 
-from tensorgraph import Tensor, ops
+import tensorgraph as tg
+from tensorgraph import Parameter, Tensor, nn, ops
 from tensorgraph.kernels.cpu.native import host
 
 
@@ -21,34 +28,135 @@ def test_narrower_vectors(name, features):
     assert " passed" in output
 
 
-def test_threads_share_a_cell(graph_mode, device):
-    net, inputs = Net(lambda x: ops.tanh(x) @ x.T), samples(*[(200, 300)] * 4, dtype="float64")
-    results = [None] * len(inputs)
+def test_kernels_compile_for_aarch64():
+    code = """
+        import contextlib, numpy as np, tensorgraph as tg
+        from llvmlite import binding
+        from tensorgraph.kernels.cpu import native
+        arm = native.Host("arm", 16, 32, has_avx512=False, converts_float16=True, cache_bytes=1 << 20)
+        native.host = lambda: arm
+        from tensorgraph.kernels.cpu import program
+        binding.initialize_all_targets(), binding.initialize_all_asmprinters()
+        machine = binding.Target.from_triple("aarch64-unknown-linux-gnu").create_target_machine(cpu="neoverse-n1")
+        machines = set()
+
+        def for_arm(module):
+            module.triple, module.data_layout = machine.triple, str(machine.target_data)
+            code = machine.emit_object(native._optimized(module))
+            assert b"llvm." not in code  # An intrinsic of another processor would be left as a call.
+            machines.add(int.from_bytes(code[18:20], "little"))
+            return code
+
+        native.object_code, native.load, program.Program.run = for_arm, lambda code: len, lambda *_: False
+        program.cache.write = lambda *_: None
+
+        def everything(x, images, filters):
+            y = tg.ops.gelu(x.T @ x).softmax(0) + (x.sin().log() ** x).cumsum(0).sort(1)[0].amax()
+            total = y[x[0].int().clip(0, 9)].sum() + tg.ops.conv2d(images, filters, pad_mode="same").square().sum()
+            return total, x.long() // x.int()
+
+        for dtype in "float16", "float32", "float64":
+            inputs = [tg.Tensor(np.ones(shape, dtype)) for shape in [(300, 200), (2, 64, 14, 14), (64, 64, 3, 3)]]
+            tg.jit(tg.value_and_grad(everything, (0, 1, 2), has_aux=True))(*inputs)
+        print(machines, tg.stats().compiles > 20)
+    """
+    assert run_python(code=code) == "{183} True"  # ELF's number for aarch64.
+
+
+def in_threads(work, count=8):
+    barrier = threading.Barrier(count)
+    with ThreadPoolExecutor(count) as pool:
+        list(pool.map(lambda number: (barrier.wait(), work(number)), range(count)))
+
+
+@pytest.fixture
+def quick_switches():
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(usual)
+
+
+@pytest.mark.usefixtures("graph_mode", "quick_switches")
+def test_threads_share_a_cell(device):
+    class Shared(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.weight, self.last = Parameter(uniform((300, 40), dtype="float64")), ops.ones(1, tg.float64)
+
+        def construct(self, x):
+            self.last = x.sum().reshape(1) + self.last * 0
+            return ops.tanh(x) @ self.weight if x[0, 0] > 0 else x @ self.weight
+
+    net = Shared()
 
     def work(number):
-        results[number] = [net(Tensor(inputs[number])) for _ in range(10)]
+        for turn in range(6 if device == "CPU" else 1):
+            x, weight = uniform((200 + (number + turn) % 3, 300), dtype="float64", seed=number), net.weight.asnumpy()
+            check(net(Tensor(x)), (np.tanh(x) if x[0, 0] > 0 else x) @ weight, "float64", scale=30)
+            slope = 1 - np.tanh(x) ** 2 if x[0, 0] > 0 else np.ones_like(x)
+            check(tg.grad(net)(Tensor(x)), slope * weight.sum(1), "float64", scale=30)
 
-    threads = [threading.Thread(target=work, args=(number,)) for number in range(len(inputs))]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    for x, outputs in zip(inputs, results, strict=True):
-        for output in outputs:
-            check(output, np.tanh(x) @ x.T, "float64", scale=10)
+    in_threads(work)
 
 
-def test_threads_on_the_workqueue_layer():
-    output = run_python("-m", "pytest", "-q", __file__, "-k", "share_a_cell and CPU", NUMBA_THREADING_LAYER="workqueue")
-    assert "1 passed" in output
+@pytest.mark.usefixtures("graph_mode", "quick_switches")
+def test_threads_that_miss_together_trace_once():
+    net = Net(lambda x: x * 3)
+    with counting() as counts:
+        in_threads(lambda number: check(net(Tensor([float(number)])), [3 * number]))
+    assert counts["traces"] == 1
+
+
+@pytest.mark.parametrize(("layer", "module"), [("workqueue", "workqueue"), ("omp", "omppool"), ("tbb", "tbbpool")])
+def test_threads_on_each_layer(layer, module):
+    try:
+        importlib.import_module(f"numba.np.ufunc.{module}")
+    except ImportError:
+        pytest.skip(f"Numba has no {layer} here")
+    tests = "(share_a_cell and CPU) or (another_process and fork)"
+    assert "2 passed" in run_python("-m", "pytest", "-q", __file__, "-k", tests, NUMBA_THREADING_LAYER=layer)
+
+
+def dense_results(net, x):
+    tg.set_context(mode=tg.GRAPH_MODE)
+    return net(x), tg.grad(net)(x)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods()[:2])
+def test_a_cell_that_has_run_goes_to_another_process(method, graph_mode):
+    net, x = nn.Dense(500, 400, has_bias=False), uniform((600, 500))
+    net(Tensor(x))
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        y, slope = pool.apply_async(dense_results, (net, Tensor(x))).get(120)
+    weight = net.weight.asnumpy().astype(np.float64)
+    check(y, x @ weight.T)
+    check(slope, np.broadcast_to(weight.sum(0), x.shape))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net))])
+def test_a_copy_of_a_training_step_goes_on_alone(duplicate, mode, device):
+    net = nn.SequentialCell(nn.Dense(3, 4), nn.BatchNorm1d(4), nn.Dropout(p=0.0), nn.ReLU(), nn.Dense(4, 3))
+    step = nn.TrainOneStepCell(nn.WithLossCell(net, nn.MSELoss()), nn.Adam(net.trainable_params(), 0.1)).set_train()
+    x = Tensor(uniform((5, 3)))
+    for _ in range(6):
+        step(x, x)
+    twin = duplicate(step)
+    losses = [[each(x, x).item() for _ in range(6)] for each in (twin, step)]
+    assert losses[0] == losses[1]
+    assert len(set(losses[0])) == 6
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_forked_child_runs_and_compiles():
+def test_a_child_forked_while_a_thread_compiles_runs_and_compiles():
     code = """
-        import os, numpy as np, tensorgraph as tg
+        import os, threading, time, numpy as np, tensorgraph as tg
         x, total = tg.Tensor(np.ones(1_000_000, np.float32)), tg.jit(lambda x: x.sum())
         total(x)
+        compiling = lambda: [tg.jit(lambda x: x.sin() ** power)(x[:9]) for power in (2, 3, 4, -1, -2, 0.5, 7)]
+        threading.Thread(target=compiling).start()
+        time.sleep(0.03)
         if os.fork() == 0:
             print(int(total(x)), int(tg.jit(lambda x: (x + x).sum())(x)), flush=True)
             os._exit(0)
@@ -70,9 +178,10 @@ def test_same_bits_at_any_thread_count():
         import hashlib, tensorgraph as tg
         from helpers import uniform
         x = tg.Tensor(uniform((1501, 703)))
-        results = tg.jit(lambda x: (x.sum(), x.sum(0), x.softmax(1), x.T @ x))(x)
+        results = tg.jit(lambda x: (x.sum(), x.sum(0), x.softmax(1), x.T @ x, x.cumsum(0), x.sort(1)[0]))(x)
+        results += (tg.jit(tg.grad(lambda x: (x[(x[:, 0] * 9).int()] * x).sum()))(x),)
         images, filters = tg.Tensor(uniform((3, 40, 12, 20))), tg.Tensor(uniform((48, 40, 3, 3)))
         results += tg.jit(tg.grad(lambda x, w: tg.ops.conv2d(x, w).square(), (0, 1)))(images, filters)
         print(hashlib.sha256(b"".join(result.asnumpy().tobytes() for result in results)).hexdigest())
     """
-    assert len({run_python(code=code, NUMBA_NUM_THREADS=threads) for threads in (1, 2, 5)}) == 1
+    assert len({run_python(code=code, NUMBA_NUM_THREADS=threads) for threads in (1, 2, 3, 8)}) == 1

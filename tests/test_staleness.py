@@ -265,3 +265,31 @@ def test_other_arguments_after_many_equal_calls():
         assert [net(ONE).item() for _ in range(5)] == [1] * 5
         assert net(*arguments).tolist() == want
         assert net(ONE, scale=7).item() == 7
+
+
+LAYER_CHANGES = {
+    "append": lambda layers: layers.append(Net(lambda x: x * 1.5)),
+    "replace": lambda layers: layers.__setitem__(1, Net(lambda x: x * 0.75)),
+    "delete": lambda layers: (layers.__delitem__(0), setattr(layers[0], "function", lambda x: x * 3)),
+}
+
+
+@pytest.mark.parametrize("change", LAYER_CHANGES)
+@pytest.mark.parametrize("kind", [list, nn.CellList, nn.SequentialCell])
+def test_list_of_layers(kind, change):
+    layers = kind([Net(lambda x: x * 4), Net(lambda x: x / 2)])
+    net = layers if kind is nn.SequentialCell else Net(lambda x: functools.reduce(lambda x, f: f(x), layers, x))
+    check_change(net, lambda: LAYER_CHANGES[change](layers))
+
+
+def test_training_flag_of_one_layer():
+    net = nn.SequentialCell(Net(lambda x: x * 2), flagged := Net(lambda x: x + flagged.training))
+    check_change(net, flagged.set_train)
+
+
+def test_seed_of_a_layer_that_has_been_compiled():
+    net, x, masks = nn.Dropout(p=0.5).set_train(), ops.ones(64), []
+    for seed in (1, 2, 1, 1, 1, 1, 2):
+        tg.set_seed(seed)
+        masks.append(net(x).asnumpy().tobytes())
+    assert [masks.index(mask) for mask in masks] == [0, 1, 0, 0, 0, 0, 1]

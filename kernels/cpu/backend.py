@@ -1,14 +1,23 @@
 """The CPU back end, as the compiler sees it."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..backend import Array, Backend
+from ..interrupts import Hold
 from ..language import Kernel, Launch, Routine
 from ..printing import format_kernel
 from . import memory
+
+
+@functools.cache
+def _program_class() -> Any:
+    with Hold():  # Numba cannot be imported again after an import that stopped halfway.
+        from .program import Program  # Work on small eager tensors never needs it.
+    return Program
 
 
 class CpuBackend(Backend):
@@ -17,6 +26,11 @@ class CpuBackend(Backend):
     is_host = True
     fuses_after_matmul = True
     can_stop = True
+
+    @property
+    def capacity(self) -> int:
+        """The bytes of memory and swap."""
+        return memory.capacity()
 
     def place(self, array: Array) -> np.ndarray:
         """Return the array in the host's memory."""
@@ -28,9 +42,7 @@ class CpuBackend(Backend):
 
     def program(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Any:
         """Compile launches."""
-        from .program import Program  # Loads Numba, which work on small eager tensors never needs.
-
-        return Program(launches, array_count, arena_bytes)
+        return _program_class()(launches, array_count, arena_bytes)
 
     def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
         """Return a kernel's loops."""

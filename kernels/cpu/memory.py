@@ -1,11 +1,14 @@
 """Host memory: a pool for large results, and each thread's workspace."""
 
 import atexit
+import contextlib
 import functools
 import math
+import sys
 import threading
 import weakref
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -26,7 +29,25 @@ def align(size: int) -> int:
     return -(-size // ALIGNMENT) * ALIGNMENT
 
 
+@functools.cache
+def capacity() -> int:
+    """Return the bytes of memory and swap that the system, or the container, has."""
+    totals, limit = {}, sys.maxsize // 2
+    with contextlib.suppress(OSError, ValueError):
+        totals = {name: 1024 * int(size) for name, size, *_ in map(str.split, _lines_of("/proc/meminfo"))}
+    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError, IndexError):
+            limit = min(limit, int(_lines_of(path)[0]))
+    return min(limit, totals.get("MemTotal:", limit)) + totals.get("SwapTotal:", 0)
+
+
+def _lines_of(path: str) -> list[str]:
+    return Path(path).read_text().splitlines()
+
+
 def _aligned_bytes(size: int) -> np.ndarray:
+    if size > capacity():  # The system might promise it, and kill the process when it is used.
+        raise MemoryError(f"{size:,} bytes are needed, and there are {capacity():,}")
     raw = np.empty(size + ALIGNMENT, np.uint8)
     start = -raw.ctypes.data % ALIGNMENT
     return raw[start : start + size]
@@ -53,7 +74,10 @@ def _take(size: int) -> memoryview:
 
 
 def _lease(shape: tuple[int, ...], dtype: np.dtype, count: int) -> np.ndarray:
-    block = _take(count * dtype.itemsize)
+    try:
+        block = _take(count * dtype.itemsize)
+    except MemoryError as error:
+        raise MemoryError(f"no room for a {dtype} tensor of shape {shape}: {error}") from None
     # NumPy makes `lease` the base of every view, so it dies only when nobody can reach the memory.
     lease = np.frombuffer(block, dtype, count)
     reference = weakref.ref(lease, _release)
@@ -88,15 +112,18 @@ def copy_of(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 class _Workspace(threading.local):
-    array = np.empty(0, np.uint8)
+    """Each thread's memory for intermediates. All programs share it, and it dies with the one that needed most."""
+
+    def __init__(self) -> None:
+        self.find: Callable[[], np.ndarray | None] = lambda: None
+        self._kept: weakref.WeakKeyDictionary[object, np.ndarray] = weakref.WeakKeyDictionary()
+
+    def replace(self, size: int, program: object) -> np.ndarray:
+        """Return a new workspace of `size` bytes."""
+        self._kept.clear()
+        array = self._kept[program] = _aligned_bytes(size)
+        self.find = weakref.ref(array)
+        return array
 
 
 workspaces = _Workspace()
-
-
-def workspace(size: int) -> np.ndarray:
-    """Return the calling thread's memory for intermediates, grown to at least `size` bytes."""
-    array = workspaces.array
-    if len(array) < size:
-        array = workspaces.array = _aligned_bytes(size)
-    return array

@@ -13,6 +13,7 @@ from llvmlite import ir
 
 from .. import cache
 from ..counters import counters
+from ..interrupts import Hold
 from ..language import STOP, Kernel, Launch, Routine
 from ..rewrite import ExtraBuffers
 from . import FIRST_PROCESS, contraction, driver, memory, native, nest, routines, tiles
@@ -43,7 +44,9 @@ _EMITTERS: dict[type, Any] = {Template: nest, routines.Template: routines, tiles
 
 def _code_for(templates: tuple[Any, ...]) -> list[_Code]:
     """Return the machine code of one kernel's stages, from this process, from disk or from the compiler."""
-    with native.compiler_lock:
+    if loaded := _loaded.get(templates):
+        return loaded
+    with Hold(), native.compiler_lock:  # llvmlite does not survive an interrupt between its calls.
         if templates in _loaded:
             return _loaded[templates]
         name = cache.name_for(native.host().identity + repr(templates))
@@ -147,8 +150,10 @@ class Program:
 
     def run(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> bool:
         """Run the launches. Each array must be in C order, with the size and dtype that they were planned for."""
-        workspace = _workspaces.array
-        arrays = [*inputs, *outputs, workspace if len(workspace) >= self._bytes else memory.workspace(self._bytes)]
+        if (workspace := _workspaces.find()) is None or len(workspace) < self._bytes:
+            del workspace  # The old one goes before the new one comes.
+            workspace = _workspaces.replace(self._bytes, self)
+        arrays = [*inputs, *outputs, workspace]
         counters.launches += self._launch_count
         # GNU OpenMP dies in a forked child, so there one thread does all the tasks.
         if self._workers == 1 or os.getpid() != FIRST_PROCESS:

@@ -130,8 +130,13 @@ def _point_cost(kernel: Kernel) -> int:
 
 
 def is_long_chain(kernel: Kernel) -> bool:
-    """Tell whether a short body has an elementary function, each of whose many steps waits for the one before."""
-    return len(kernel.body) <= _SHORT_BODY and any(cost_of(step.operation) >= cost_of("exp") for step in kernel.body)
+    """Tell whether a short body has many steps that each wait for the one before.
+
+    Those of an elementary function do, and so do the roundings of float16.
+    """
+    roundings = sum(step.dtype == "float16" and step.operation not in ("load", "store") for step in kernel.body)
+    is_long = roundings > 1 or any(cost_of(step.operation) >= cost_of("exp") for step in kernel.body)
+    return len(kernel.body) <= _SHORT_BODY and is_long
 
 
 def _is_in_order(kernel: Kernel, axis: int) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .. import cache
 from ..counters import counters
+from ..interrupts import Hold
 
 Capability = tuple[int, int]
 
@@ -63,7 +64,8 @@ def cubin_for(source: str, capability: Capability) -> Cubin:
         counters.disk_hits += 1
         entry, _, code = stored.partition(b"\0")
         return Cubin(code, entry.decode())
-    cubin, _ = assemble(to_ptx(source, capability), capability)
+    with Hold():  # Neither Numba's import nor llvmlite survives an interrupt.
+        cubin, _ = assemble(to_ptx(source, capability), capability)
     counters.compiles += 1
     cache.write(name, cubin.entry.encode() + b"\0" + cubin.code)
     return cubin

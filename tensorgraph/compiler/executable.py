@@ -10,6 +10,7 @@ from ..ir import primitives as p
 from ..ir.calls import is_tape
 from ..ir.node import Graph, Kind, Node, as_written, in_order
 from ..kernels.backend import Backend
+from ..kernels.interrupts import Hold
 from .checks import is_check, with_failure, with_stop
 from .plan import Plan, make_plan, overwritable
 from .simplify import simplify
@@ -19,13 +20,20 @@ _WORTH_WAITING = 1 << 17  # Bytes.
 Donors = Mapping[int, int]  # By an output's number, that of an input whose successor it is.
 
 
+class Spare(NamedTuple):
+    """The numbers of the donors that may be overwritten, and the hold to start before that."""
+
+    numbers: Container[int]
+    hold: Hold
+
+
 class Executable(Protocol):
     """A graph as a function."""
 
-    def __call__(self, inputs: Sequence[Any], spare: Container[int] = ()) -> list[Any]:
+    def __call__(self, inputs: Sequence[Any], spare: Spare | None = None) -> list[Any]:
         """Return new arrays for the outputs, given inputs in the back end's `place`.
 
-        The donors whose numbers are `spare` may be overwritten instead, once nothing can fail.
+        The donors that are `spare` may be overwritten instead, once nothing can fail.
         """
 
 
@@ -116,26 +124,40 @@ def stages_of(graph: Graph) -> list[Stage]:
 class Kernels:
     """The executable of a graph without calls. `run` tells whether it has stopped at a failed check."""
 
-    __slots__ = ("__weakref__", "allocators", "reusable", "run")
+    __slots__ = ("__weakref__", "_largest", "allocators", "reusable", "run")
 
     def __init__(self, plan: Plan, backend: Backend, donors: Donors) -> None:
         graph, launches = plan.graph, [step.launch for step in plan.steps]
+        stored = [node for step in plan.steps for node in step.nodes if node.primitive is not p.input_]
+        self._largest = "a plan"
+        if largest := max(stored, key=lambda node: node.nbytes, default=None):
+            self._largest = f"a {largest.dtype} tensor of shape {largest.shape}"
+            self._largest += f", made at {largest.location}" if largest.location else ""
+            if max(largest.nbytes, plan.arena_bytes) > backend.capacity:  # Before the work of compiling for it.
+                raise MemoryError(f"no room for {self._largest}: the memory has {backend.capacity:,} bytes")
         self.allocators = [backend.allocator(node.shape, node.dtype) for node in graph.outputs]
         self.reusable = overwritable(plan, donors)
         self.run = backend.program(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes).run
 
-    def _outputs(self, inputs: Sequence[Any], spare: Container[int]) -> list[Any]:
+    def _outputs(self, inputs: Sequence[Any], spare: Spare | None) -> list[Any]:
         if not spare:
             return list(map(operator.call, self.allocators))
+        spare.hold.start()
         return [
-            inputs[self.reusable[number]] if self.reusable.get(number) in spare else allocate()
+            inputs[self.reusable[number]] if self.reusable.get(number) in spare.numbers else allocate()
             for number, allocate in enumerate(self.allocators)
         ]
 
-    def __call__(self, inputs: Sequence[Any], spare: Container[int] = ()) -> list[Any]:
+    def __call__(self, inputs: Sequence[Any], spare: Spare | None = None) -> list[Any]:
         """Allocate the outputs, and run the kernels."""
-        self.run(inputs, outputs := self._outputs(inputs, spare))
+        self._run(inputs, outputs := self._outputs(inputs, spare))
         return outputs
+
+    def _run(self, inputs: Sequence[Any], outputs: list[Any]) -> bool | None:
+        try:
+            return self.run(inputs, outputs)
+        except MemoryError as error:
+            raise MemoryError(f"no room for intermediates as large as {self._largest}: {error}") from None
 
 
 class _CheckedKernels(Kernels):
@@ -147,8 +169,8 @@ class _CheckedKernels(Kernels):
         super().__init__(plan, backend, donors)
         self._graph, self._backend = graph, backend
 
-    def __call__(self, inputs: Sequence[Any], spare: Container[int] = ()) -> list[Any]:
-        if self.run(inputs, outputs := self._outputs(inputs, spare)):
+    def __call__(self, inputs: Sequence[Any], spare: Spare | None = None) -> list[Any]:
+        if self._run(inputs, outputs := self._outputs(inputs, spare)):
             return _with_calls(self._graph, self._backend, {})(inputs)
         return outputs[:-1]
 
@@ -196,7 +218,7 @@ def _with_calls(graph: Graph, backend: Backend, donors: Donors) -> Executable:
         last_steps[number].last_reads.append(number)
     blanks = [None] * (len(slots) - len(graph.inputs))
 
-    def run_steps(inputs: Sequence[Any], spare: Container[int] = ()) -> list[Any]:
+    def run_steps(inputs: Sequence[Any], spare: Spare | None = None) -> list[Any]:
         values = [*inputs, *blanks]
         for run, reads, writes, last_reads in steps:
             for number, value in zip(writes, run([values[number] for number in reads]), strict=True):

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..errors import Location
-from ..ir.node import Graph, Node
+from ..ir.node import Graph, Node, in_order
 from ..kernels.backend import Backend, aligned
 from ..kernels.language import STOP, Kernel, Launch
 from .fuse import Group, fuse
 from .lower import lower
 from .nests import cut
+
+_MOST_BYTES = 1 << 56  # Of a value, stored or not. Kernels compute addresses in 64 bits.
 
 
 class Step(NamedTuple):
@@ -33,6 +35,9 @@ class Plan(NamedTuple):
 
 def make_plan(graph: Graph, backend: Backend) -> Plan:
     """Fuse and lower a simplified graph that has no calls."""
+    for node in in_order(graph.outputs):
+        if node.nbytes > _MOST_BYTES:
+            raise MemoryError(f"no room for a {node.dtype} tensor of shape {node.shape}, not even for its addresses")
     nests, reasons = cut(graph)
     groups = fuse(nests, reasons, backend.fuses_after_matmul)
     kept = {*graph.outputs, *(node for group in groups for node, _ in group.loads)}

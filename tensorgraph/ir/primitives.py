@@ -82,7 +82,7 @@ input_ = Primitive("input", Kind.LEAF, lambda shape, dtype: (shape, dtype), _ref
 constant = Primitive(
     "constant",
     Kind.LEAF,
-    lambda bits, dtype, shape: (shape, dtype),
+    lambda bits, dtype, shape: types.of_shape(shape, dtype),
     lambda bits, dtype, shape: np.full(shape, from_bits(bits, dtype)),
 )
 iota = Primitive(

@@ -10,6 +10,14 @@ from .node import Shape, Type, Typed
 
 BOOL, INDEX = np.dtype(bool), np.dtype(np.int64)
 _KIND_NAMES = {"f": "a floating", "fiu": "a numeric", "biu": "a bool or integer", "iu": "an integer"}
+MOST_AXES = 64  # NumPy's limit.
+
+
+def of_shape(shape: Shape, dtype: np.dtype) -> Type:
+    """Type a result whose shape is given."""
+    if len(shape) > MOST_AXES:
+        raise operator_error(ValueError, f"the result would have {len(shape)} axes, and the limit is {MOST_AXES}")
+    return shape, dtype
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
@@ -57,7 +65,7 @@ def reshape(x: Typed, shape: Shape) -> Type:
     """Type a new shape for the same elements."""
     if math.prod(shape) != math.prod(x.shape):
         raise operator_error(ValueError, f"cannot arrange the elements of shape {x.shape} in shape {shape}")
-    return shape, x.dtype
+    return of_shape(shape, x.dtype)
 
 
 def broadcast(x: Typed, shape: Shape) -> Type:
@@ -65,7 +73,7 @@ def broadcast(x: Typed, shape: Shape) -> Type:
     pairs = zip(reversed(x.shape), reversed(shape), strict=False)
     if len(x.shape) > len(shape) or any(extent not in (1, wanted) for extent, wanted in pairs):
         raise operator_error(ValueError, f"cannot broadcast shape {x.shape} to {shape}")
-    return shape, x.dtype
+    return of_shape(shape, x.dtype)
 
 
 def pad(x: Typed, fill: Typed, widths: tuple[tuple[int, int], ...]) -> Type:
@@ -129,7 +137,8 @@ def window_count(extent: int, size: int, stride: int, dilation: int) -> int:
 
 def window(x: Typed, axis: int, size: int, stride: int, dilation: int) -> Type:
     """Type sliding windows. In the axis's place come one that counts them, and one that runs along each."""
-    return (*x.shape[:axis], window_count(x.shape[axis], size, stride, dilation), size, *x.shape[axis + 1 :]), x.dtype
+    count = window_count(x.shape[axis], size, stride, dilation)
+    return of_shape((*x.shape[:axis], count, size, *x.shape[axis + 1 :]), x.dtype)
 
 
 def conv(x: Typed, w: Typed, strides: Shape, dilations: Shape, widths: tuple[tuple[int, int], ...]) -> Type:

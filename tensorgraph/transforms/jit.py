@@ -18,6 +18,7 @@ from ..recording import Tape
 from ..settings import settings
 from .observer import Observer
 from .paths import Miss, Path
+from .retraces import Retraces
 from .shortcut import STALE, Shortcut, decline
 from .tracing import Arguments, take_apart, trace, tracing_lock
 from .watch import CACHE_ATTRIBUTE
@@ -33,7 +34,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class PlanCache:
     """The plans of one Cell or function and of its transforms. It lives on that object, and dies with it."""
 
-    __slots__ = ("_plans", "_uncompiled", "owner", "shortcut", "shortcuts")
+    __slots__ = ("_plans", "_retraces", "_uncompiled", "owner", "shortcut", "shortcuts")
 
     def __init__(self, owner: object = None) -> None:
         self.owner = owner
@@ -42,6 +43,7 @@ class PlanCache:
         self.shortcut: Shortcut = decline
         self.shortcuts: dict[Hashable, Shortcut] = {}
         self._uncompiled: set[Hashable] = set()
+        self._retraces = Retraces()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PlanCache, ()  # A copy of the owner starts without plans.
@@ -62,7 +64,7 @@ class PlanCache:
             general, _, _, tensors, floats = take_apart(args, kwargs)
             key = backend, recipe, general
         miss = None
-        for plan in self._plans.get(key, ()):
+        for plan in (plans := self._plans.get(key, ())):
             if not is_plain or (result := plan.shortcut(args)) is STALE:
                 if (result := plan.run(tensors, floats)) is STALE:
                     continue
@@ -80,7 +82,10 @@ class PlanCache:
             return _run_uncompiled(function, take_apart(args, kwargs))
         observer = Observer(miss and miss.history)
         with tracing_lock:
-            plan = self._compile(function, key, take_apart(args, kwargs), observer, miss)
+            if not (is_overtaken := not miss and self._plans.get(key, ()) is not plans):
+                plan = self._compile(function, key, take_apart(args, kwargs), observer, miss)
+        if is_overtaken:  # Another thread has traced while this one waited.
+            return self.call(function, recipe, args, kwargs)
         result = plan.run_as_traced(tensors, floats, observer)
         if is_plain and plan.guard:
             plan.note_plain_call(args)
@@ -96,6 +101,7 @@ class PlanCache:
             varying: Container[int] = miss.root.varying_floats
             miss.root.pressure += _MISS_WEIGHT
         else:
+            self._retraces.note(function, arguments, plans[0].guard if plans else None)
             floats = list(enumerate(arguments.floats))
             varying = {n for plan in plans for n, value in floats if repr(plan.floats[n]) != repr(value)}
         try:

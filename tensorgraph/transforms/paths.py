@@ -17,16 +17,17 @@ import numpy as np
 
 from .. import tree
 from .._tensor import Tensor
-from ..compiler.executable import Form, detached, divide, executable
+from ..compiler.executable import Form, Spare, detached, divide, executable
 from ..dispatch import Holder, settle, wrap
 from ..ir.node import Graph, Node
 from ..kernels.backend import Array, Backend
+from ..kernels.interrupts import Hold
 from ..parameter import Parameter
 from ..scalars import TracedFloat
 from .observer import Decision, History, Observer, input_key, outcome_of
 from .shortcut import STALE, Shortcut, decline, write_shortcut
 from .spare import spare_among
-from .tracing import Output, Traced
+from .tracing import Output, Traced, tracing_lock
 
 _CALLS_BEFORE_SHORTCUT = 4
 _MAX_PATHS = 512
@@ -124,6 +125,9 @@ class Path:
         """Return the inputs for a call, or None if the trace does not hold for it."""
         traced = self._traced
         replacements = {} if is_fresh or not self.guard else self.guard.check()
+        if replacements and self.guard and any(type(tensor._value) is Node for tensor in replacements.values()):
+            with tracing_lock:  # Another thread's trace has put it there, and will take it away.
+                replacements = self.guard.check()
         numbers = traced.scalars.replay(floats) if floats else []
         if replacements is None or numbers is None:
             return None
@@ -147,7 +151,13 @@ class Path:
         if (bound := self._bind(tensors, floats)) is None:
             return STALE
         if self._execute:
-            return self._finish(bound, self._execute(bound[1], spare_among(self._donors, *bound[:2])))
+            if not self._donors:
+                return self._finish(bound, self._execute(bound[1]))
+            with Hold(is_on=False) as hold:
+                spare = Spare(spare_among(self._donors, *bound[:2]), hold)
+                outputs = self._execute(bound[1], spare)
+                hold.start()
+                return self._commit(bound, outputs)
         path, segment, values = self, self._first, dict(zip(self._inputs, bound[1], strict=True))
         passed: list[tuple[_Segment, Array]] = []
         while True:
@@ -209,6 +219,12 @@ class Path:
             segment = segment.following
 
     def _finish(self, bound: Bound, outputs: list[Array]) -> Any:
+        if not (self._traced.writes or self._traced.attributes):
+            return self._commit(bound, outputs)
+        with Hold():
+            return self._commit(bound, outputs)
+
+    def _commit(self, bound: Bound, outputs: list[Array]) -> Any:
         """Commit the writes, and return the function's result."""
         traced, (holders, _, numbers) = self._traced, bound
         for target, output in traced.writes:
@@ -226,7 +242,8 @@ def _result_of(traced: Traced, outputs: list[Array], numbers: list[Any]) -> Any:
     ]
     result, *values = tree.unflatten(traced.result_structure, leaves)
     for (owner, name), value in zip(traced.attributes, values, strict=True):
-        vars(owner)[name] = value
+        with tracing_lock:  # Or another thread's trace would take this value for the one that it has assigned.
+            vars(owner)[name] = value
     return result
 
 

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from .._tensor import Tensor
-from ..compiler.executable import Executable, Kernels
+from ..compiler.executable import Executable, Kernels, Spare
 from ..dispatch import settle
+from ..kernels.interrupts import Hold
 from ..settings import settings
 from .spare import UNSHARED, is_spare, spare_among
 from .tracing import Traced
@@ -30,9 +31,10 @@ def shortcut(arguments):
     except (KeyError, ValueError):  # A place is gone, or there are more or fewer arguments.
         return STALE
     inputs = [{inputs}]
-    {run}
-    {writes}
-    {result}
+    {block}:
+        {run}
+        {writes}
+        {result}
     return result
 """
 
@@ -66,6 +68,7 @@ def write_shortcut(
         tests += [f"type({x}) is ndarray" for x in inputs]
     else:
         inputs = [f"{name(settle)}({x})" for x in holders]
+    is_writing = traced.writes or traced.attributes
     if isinstance(execute, Kernels):
         outputs = [f"{name(allocate)}()" for allocate in execute.allocators]
         for output, donor in execute.reusable.items():
@@ -74,15 +77,19 @@ def write_shortcut(
             outputs[output] = f"inputs[{donor}] if {is_free} else {outputs[output]}"
         # If a check stops the kernels, they have changed nothing, and the long way raises its error.
         run = f"if {name(execute.run)}(inputs, outputs := [{', '.join(outputs)}]): return STALE"
+        block = f"with {name(Hold)}()" if is_writing else "if True"
     else:
         donors, tensors = [target for target, _ in traced.writes], [*[None] * len(passed), *traced.captured]
-        run = f"outputs = {name(execute)}(inputs, {name(spare_among)}({donors}, {name(tensors)}, inputs))"
+        spare = f"{name(Spare)}({name(spare_among)}({donors}, {name(tensors)}, inputs), hold)"
+        run = f"outputs = {name(execute)}(inputs" + (f", {spare}); hold.start()" if is_writing else ")")
+        block = f"with {name(Hold)}(False) as hold" if is_writing else "if True"
     first_output = f"result = {name(object.__new__)}(Tensor); result._value = outputs[0]"
     assert traced.guard
     source = _SOURCE.format(
         arguments=", ".join(passed),
         tests=" and ".join([*tests, *traced.guard.tests(name)]),
         inputs=", ".join([*inputs, *map(name, traced.literals)]),
+        block=block,
         run=run,
         writes="; ".join(f"{holders[target]}._value = outputs[{output}]" for target, output in traced.writes),
         result=f"result = {name(result_of)}(outputs)" if result_of else first_output,

@@ -16,6 +16,7 @@ from ..ir import primitives as p
 from ..ir.node import Graph, Node, in_order
 from ..kernels.backend import Array
 from ..kernels.counters import counters
+from ..kernels.interrupts import Hold
 from ..parameter import Parameter, is_plain_tensor
 from ..printing import printing_traced
 from ..recording import Trace
@@ -120,11 +121,13 @@ def trace(
     recording, watcher = Trace(scalars, observer.observe), Watcher(function, static)
     recording.origins.update(zip(inputs, arguments.tensors, strict=True))
     observer.follow(recording, inputs)
-    try:
-        with tracing_lock, _no_collection(), printing_traced(), recording.active(), watcher.active():
-            result = function(*args, **kwargs)
-    finally:
-        assigned = recording.undo_attributes()
+    with Hold(is_on=False) as hold, tracing_lock:
+        try:
+            with _no_collection(), printing_traced(), recording.active(), watcher.active():
+                result = function(*args, **kwargs)
+            hold.start()
+        finally:
+            assigned = recording.undo_attributes()
 
     outputs: list[Node] = []
 

@@ -21,12 +21,14 @@ import numpy as np
 from .. import tree
 from .._tensor import Tensor
 from ..dispatch import parameter_shapes
+from ..errors import Location
 from ..ir.node import Node
 from ..parameter import is_plain_tensor
 from .reads import is_library_file, line_of, reads_of
 
 CACHE_ATTRIBUTE = "_tensorgraph_plans"
 _MISSING = object()
+_warned: dict[Any, Any] = {}  # Lets Python show each warning once.
 _MOST_SPELLED_ITEMS = 8
 _PLAIN = (bool, int, str, bytes, type(None), range, frozenset, np.dtype, type(Ellipsis))
 _BUFFERS = (set, bytearray, np.ndarray)  # They are compared by content.
@@ -113,8 +115,8 @@ def _snapshot(value: Any, containers: list[Any]) -> tuple[list[Any], Hashable]:
 class Guard:
     """The check that each call makes. While every object is the very one it was, no Python code runs per place."""
 
-    def __init__(self, places: Iterable[Place]) -> None:
-        self._places = list(places)
+    def __init__(self, places: Iterable[Place], codes: list[types.CodeType]) -> None:
+        self._places, self._codes = list(places), codes
         self._reads = [place.read for place in self._places]
         # A tensor in two places must stay one tensor, so all of its places are checked together.
         self._with_tensors = [place for place in self._places if any(map(is_plain_tensor, place.leaves))]
@@ -156,6 +158,10 @@ class Guard:
                 tests.append(f"{name(place.namespace)}[{place.name!r}] is {name(value)}")
         return tests
 
+    def changes(self) -> list[tuple[str, Location | None]]:
+        """Return the name of each place that no longer matches, and a line that mentions it."""
+        return [(place.name, _mention_of(place, self._codes)) for place in self._places if not place.matches({})]
+
     def check(self) -> dict[int, Tensor] | None:
         """Return None if the plan is stale; else the tensors that have replaced others, by the others' ids."""
         values, views, _, _ = self._trusted
@@ -170,6 +176,13 @@ class Guard:
         if all(id(new) == old for old, new in replacements.items()):
             self._trust(found)
         return replacements
+
+
+def _mention_of(place: Place, codes: Iterable[types.CodeType]) -> Location | None:
+    """Return the line that assigns a place, or else one that reads it."""
+    mentions = [(*found, code.co_filename) for code in codes if (found := line_of(code, place.name))]
+    _, line, file = max(mentions, key=lambda mention: mention[0], default=(False, 0, ""))
+    return Location(file, line) if mentions else None
 
 
 def _views_of(container: Any) -> tuple[Any, ...]:
@@ -338,29 +351,29 @@ class Watcher:
             if place := self._places.get((id(vars(owner)), name)):
                 place.refresh()
         changed = [place for place in self._places.values() if place.has_changed()]
-        switches = [place for place in changed if self._report(place)]
-        return None if switches else Guard(place for place in self._places.values() if place not in changed)
+        codes = [code for code in self._codes.values() if not is_library_file(code.co_filename)]
+        switches = [place for place in changed if _report(place, codes)]
+        return None if switches else Guard((place for place in self._places.values() if place not in changed), codes)
 
     def watch_attribute(self, owner: object, name: str) -> None:
         """Watch an attribute that this package read on the user's behalf."""
         self._watch_item(vars(owner), name)
 
-    def _report(self, place: Place) -> bool:
-        """Warn that the function changed a place, and tell whether the next call should be traced again.
 
-        It should after a flag was switched or a value filled in, which settles. A counter or a log
-        would never settle, so that is no longer watched.
-        """
-        was_unset = place.value is None or (place.value is _MISSING and not place.is_inherited)
-        is_flag = isinstance(place.read(), bool)
-        place.refresh()
-        codes = [code for code in self._codes.values() if not is_library_file(code.co_filename)]
-        mentions = [(*found, code.co_filename) for code in codes if (found := line_of(code, place.name))]
-        is_traced = any(isinstance(leaf, Tensor) and isinstance(leaf._value, Node) for leaf in place.leaves)
-        if not mentions or (was_unset and not is_traced):
-            return not is_traced
-        _, line, file = max(mentions, key=lambda mention: mention[0])
-        outcome = "the next call is traced again" if is_flag else "later calls neither repeat the change nor notice one"
-        message = f"{place.name!r} is changed here while tracing, so {outcome}. Keep state in a Parameter."
-        warnings.warn_explicit(message, UserWarning, file, line)
-        return is_flag
+def _report(place: Place, codes: list[types.CodeType]) -> bool:
+    """Warn that the function changed a place, and tell whether the next call should be traced again.
+
+    It should after a flag was switched or a value filled in, which settles. A counter or a log
+    would never settle, so that is no longer watched.
+    """
+    was_unset = place.value is None or (place.value is _MISSING and not place.is_inherited)
+    is_flag = isinstance(place.read(), bool)
+    place.refresh()
+    location = _mention_of(place, codes)
+    is_traced = any(isinstance(leaf, Tensor) and isinstance(leaf._value, Node) for leaf in place.leaves)
+    if not location or (was_unset and not is_traced):
+        return not is_traced
+    outcome = "the next call is traced again" if is_flag else "later calls neither repeat the change nor notice one"
+    message = f"{place.name!r} is changed here while tracing, so {outcome}. Keep state in a Parameter."
+    warnings.warn_explicit(message, UserWarning, *location, registry=_warned)
+    return is_flag

@@ -16,6 +16,7 @@ from ...functions.options import one_of
 from ...functions.promotion import as_tensor, convert
 from ...functions.ranges import above_zero
 from ...functions.state import assign
+from ...kernels.interrupts import Hold
 from ...parameter import Parameter, ParameterTuple
 from ...transforms.jit import cache_of
 from ..cell import Cell
@@ -88,6 +89,10 @@ class Optimizer(Cell):
         self.assignadd, self.global_step_increase_tensor = ops.AssignAdd(), Tensor([1], int32)
         self.map_, self.map_reverse = ops.Map(), ops.Map(None, True)
         self.hyper_map, self.hyper_map_reverse = ops.HyperMap(), ops.HyperMap(None, True)
+
+    def _run_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with Hold(is_on=not (state.recording and state.recording.is_trace)):  # No step is left half applied.
+            return super()._run_in_python(args, kwargs)
 
     @property
     def target(self) -> str:

@@ -1,0 +1,163 @@
+"""Ctrl-C at any moment leaves the process usable, and no optimizer step half applied."""
+
+import builtins
+import contextlib
+import gc
+import inspect
+import itertools
+import signal
+import sys
+import threading
+
+import numpy as np
+import pytest
+from helpers import Net, check, run_python, samples, uniform
+
+import tensorgraph as tg
+from tensorgraph import Parameter, Tensor, dispatch, nn, ops
+from tensorgraph.kernels import interrupts
+from tensorgraph.kernels.cpu import program
+from tensorgraph.transforms.tracing import tracing_lock
+
+pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+
+
+@pytest.fixture(autouse=True)
+def usual_handler():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without one.
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def interrupted(function, moment=None):
+    """Press Ctrl-C as a function starts or returns, for the `moment`th time. Return the error, and the count."""
+    moments = itertools.count()
+
+    def on_event(frame, event, _):
+        frame.f_trace_lines = False
+        # Python does not look for signals as a generator yields.
+        is_moment = event == "call" or (event == "return" and not frame.f_code.co_flags & inspect.CO_GENERATOR)
+        if is_moment and next(moments) == moment:
+            signal.getsignal(signal.SIGINT)(signal.SIGINT, frame)
+        return on_event
+
+    sys.settrace(on_event)
+    try:
+        function()
+    except KeyboardInterrupt as error:
+        return error, next(moments)
+    finally:
+        sys.settrace(None)
+    return None, next(moments)
+
+
+def sweep(prepare, verify, count):
+    """Interrupt what `prepare` returns at moments all through it. As in a console, the error stays alive."""
+    total = interrupted(prepare())[1]
+    moments = {*range(0, total, total // count + 1), *range(min(total, 20)), *range(max(total - 20, 0), total)}
+    errors = []
+    for moment in sorted(moments):
+        errors.append(interrupted(prepare(), moment)[0])
+        assert dispatch.state.recording is None, moment
+        assert (sys.getprofile(), gc.isenabled(), builtins.print.__module__) == (None, True, "builtins"), moment
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        assert not tracing_lock._is_owned()
+        verify()
+    assert sum(map(bool, errors)) > 0.8 * len(errors)
+
+
+@pytest.mark.parametrize("compiles", [False, True])
+def test_during_a_trace_or_a_compile(compiles, graph_mode, monkeypatch, tmp_path):
+    class Remembering(nn.Cell):
+        def construct(self, x):
+            self.last = x * 2
+            return tg.vmap(ops.sin)(self.last) if x.sum() > 0 else x
+
+    x, nets = uniform(3, 1, 2), []
+
+    def prepare():
+        if compiles:
+            monkeypatch.setattr(program, "_loaded", {})
+            monkeypatch.setenv("TENSORGRAPH_CACHE_DIR", str(tmp_path / str(len(nets))))
+        nets.append(Remembering())
+        return lambda: nets[-1](Tensor(x))
+
+    def verify():
+        check(getattr(nets[-1], "last", Tensor(x * 2)), x * 2)
+        check(nets[-1](Tensor(x)), np.sin(x * 2))
+
+    prepare()()
+    sweep(prepare, verify, 15 if compiles else 300)
+
+
+class Descent(nn.Optimizer):
+    def construct(self, gradients):
+        for weight, gradient in zip(self.parameters, gradients, strict=True):
+            ops.assign_sub(weight, gradient * self.get_lr())
+
+
+@pytest.mark.usefixtures("with_and_without_shortcuts")
+@pytest.mark.parametrize("kind", [nn.SGD, Descent])
+@pytest.mark.parametrize("form", ["plain", "printing", "branching"])
+def test_during_a_training_step(form, kind, mode):
+    weights = [Parameter(np.zeros(5, np.float32), str(number)) for number in range(3)]
+
+    def loss(x):
+        if form == "printing":
+            print(x[0])
+        return -sum(weight * x for weight in weights).sum() if form != "branching" or x[0] > 0 else x.sum()
+
+    step, x, held = nn.TrainOneStepCell(Net(loss), kind(learning_rate=1.0, **_named(kind, weights))), ops.ones(5), []
+
+    def prepare():
+        held[:] = [weights[1].asnumpy()]  # So that this one gets new memory, while the others are overwritten.
+        return lambda: step(x)
+
+    def verify():
+        assert len({float(number) for weight in weights for number in weight.asnumpy()}) == 1
+
+    for _ in range(3):
+        step(x)
+    sweep(prepare, verify, 100)
+    assert weights[0].asnumpy()[0] > 4
+
+
+def _named(kind, weights):
+    return {"parameters" if kind is Descent else "params": weights}
+
+
+def test_a_real_signal_while_kernels_overwrite_weights(graph_mode):
+    weights = [Parameter(np.zeros(shape, np.float32), str(shape)) for shape in [(700, 700), (600, 600), 3]]
+    step = Net(lambda: [ops.assign(weight, weight.T + 1) for weight in weights][-1])
+    step()
+    for delay in samples(10, low=0.001, high=0.01)[0].tolist():
+        with contextlib.suppress(KeyboardInterrupt):
+            threading.Timer(delay, signal.raise_signal, [signal.SIGINT]).start()
+            for _ in range(10_000):
+                step()
+        assert len({float(weight.asnumpy().flat[-1]) for weight in weights}) == 1
+
+
+def test_while_numba_is_imported():
+    code = """
+        import signal, sys, tensorgraph as tg
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        press = lambda event, of: event == "import" and of[0] == "numba.core.typing" and signal.raise_signal(2)
+        sys.addaudithook(press)
+        for _ in range(2):
+            try:
+                print(tg.jit(lambda x: x + x)(tg.Tensor(2.0)))
+            except KeyboardInterrupt:
+                print("interrupted")
+    """
+    assert run_python(code=code).split() == ["interrupted", "4.0"]
+
+
+def test_pressing_again_ends_the_wait(monkeypatch):
+    monkeypatch.setattr(interrupts.time, "monotonic", iter([5.0, 5.0, 5.5, 7.0]).__next__)
+    presses = 0
+    with pytest.raises(KeyboardInterrupt), interrupts.Hold():
+        for presses in range(1, 9):  # noqa: B007
+            signal.raise_signal(signal.SIGINT)
+    monkeypatch.undo()
+    assert presses == 3
