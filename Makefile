@@ -18,7 +18,7 @@ needs = $(VENV)/.core $(addprefix $(VENV)/.extra-,$(1))
 WORKERS = -n auto --maxprocesses 8
 endif
 
-.PHONY: demo test test-gpu lint bench bench-gpu accuracy setup
+.PHONY: demo test test-gpu lint fuzz bench bench-gpu accuracy setup
 
 demo: $(call needs,)
 	$(RUN) examples/demo.py
@@ -33,6 +33,9 @@ lint: $(call needs,lint)
 	$(RUN) -m ruff check .
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
+
+fuzz: $(call needs,test)
+	PYTHONPATH="$(CURDIR):$(CURDIR)/tests" $(lastword $(RUN)) -m fuzzing $(ARGS)
 
 bench: $(call needs,bench)
 	$(RUN) examples/benchmarks/run.py $(ARGS)

@@ -1,0 +1,1 @@
+"""Differential testing of the compiler. `make fuzz` runs it long."""

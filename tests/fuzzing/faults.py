@@ -1,0 +1,48 @@
+"""Faults to plant in the compiler, each of which the random programs must find."""
+
+from llvmlite import ir
+
+from tensorgraph.compiler import simplify
+from tensorgraph.compiler.indexing import Affine
+from tensorgraph.ir import primitives
+from tensorgraph.kernels.cpu import body
+from tensorgraph.kernels.language import Kernel
+
+
+def fusing_shifted_reads():
+    normalized = Affine.normalized
+    Affine.normalized = lambda self: Affine(0, normalized(self).terms)
+
+
+def overwriting_what_is_still_read():
+    Kernel.may_share = lambda *_: True
+
+
+def dropping_an_added_zero():
+    simplify._RULES[primitives.add].append(simplify._neutral(0.0, (0, 1)))
+
+
+def keeping_float16_unrounded():
+    body.rounded = lambda value, dtype: value
+
+
+def one_lane_too_many():
+    lanes_before = body.Body.lanes_before
+    body.Body.lanes_before = lambda self, at, stop: lanes_before(self, at, self.builder.add(stop, ir.IntType(64)(1)))
+
+
+def a_wrong_derivative():
+    object.__setattr__(primitives.sub, "gradient", lambda g, out, x, y: [g, g])
+
+
+FAULTS = {
+    fault.__name__: fault
+    for fault in (
+        fusing_shifted_reads,
+        overwriting_what_is_still_read,
+        dropping_an_added_zero,
+        keeping_float16_unrounded,
+        one_lane_too_many,
+        a_wrong_derivative,
+    )
+}
