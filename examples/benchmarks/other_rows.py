@@ -1,5 +1,6 @@
 """Overheads, eager mode, start-up, threads and memory. Each row maps its two sides to their figures, ours first."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -28,8 +29,9 @@ print(np.asarray(jax.jit(lambda x: x * x + 1)(np.ones(3, np.float32))), flush=Tr
 
 
 def time_to_first_result(contender):
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-c", FIRST_RESULT[contender]], stdout=subprocess.PIPE) as process:
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # An installed package has its bytecode.
+    command, start = [sys.executable, "-c", FIRST_RESULT[contender]], time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
         line = process.stdout.readline()
         elapsed = time.perf_counter() - start  # The interpreter's exit does not count.
     if line.strip() != b"[2. 2. 2.]":
