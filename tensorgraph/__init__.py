@@ -27,11 +27,7 @@ from .common.seed import get_seed as get_seed
 from .common.seed import manual_seed as manual_seed
 from .common.seed import set_rng_state as set_rng_state
 from .common.seed import set_seed as set_seed
-from .context import GRAPH_MODE as GRAPH_MODE
-from .context import PYNATIVE_MODE as PYNATIVE_MODE
-from .context import get_context as get_context
-from .context import set_context as set_context
-from .context import set_device as set_device
+from .context import *  # noqa: F403
 from .debug import explain as explain
 from .debug import stats as stats
 from .dtype import *  # noqa: F403
@@ -61,6 +57,6 @@ __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> _ModuleType:
-    if name in ("dataset", "numpy"):  # Programs that do not use them do not pay for their import.
+    if name in ("communication", "dataset", "numpy"):  # Programs that do not use them do not pay for their import.
         return _importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

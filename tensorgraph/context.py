@@ -6,6 +6,8 @@ from .kernels.backend import Backend
 from .kernels.cpu.backend import CPU
 from .settings import settings
 
+__all__ = ["GRAPH_MODE", "PYNATIVE_MODE", "get_context", "set_context", "set_device"]
+
 GRAPH_MODE = 0
 PYNATIVE_MODE = 1
 

@@ -2,7 +2,9 @@
 
 from ..primitive import Primitive, PrimitiveWithCheck, PrimitiveWithInfer, prim_attr_register
 from .array_ops import *
+from .comm_ops import *
 from .conv_ops import *
+from .custom_ops import *
 from .detection_ops import *
 from .image_ops import *
 from .linalg_ops import *
