@@ -2,7 +2,7 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import Location
@@ -17,11 +17,12 @@ _MOST_BYTES = 1 << 56  # Of a value, stored or not. Kernels compute addresses in
 
 
 class Step(NamedTuple):
-    """A launch, the node in each of its buffers, and the user's lines that it computes."""
+    """A launch, the node in each of its buffers, and the user's lines and the nodes that it computes."""
 
     launch: Launch
     nodes: list[Node]
     locations: list[Location]
+    computed: Sequence[Node] = ()
 
 
 class Plan(NamedTuple):
@@ -46,8 +47,8 @@ def make_plan(graph: Graph, backend: Backend) -> Plan:
     offsets, arena_bytes = _place([[node for node in nodes if node not in places] for _, nodes in lowered])
     places |= {node: (len(graph.inputs) + len(graph.outputs), offset) for node, offset in offsets.items()}
     steps = [
-        Step(Launch(kernel, tuple(places[node] for node in nodes)), nodes, _locations(group))
-        for group, (kernel, nodes) in zip(groups, lowered, strict=True)
+        Step(Launch(kernel, tuple(places[node] for node in nodes)), nodes, _locations(computed), computed)
+        for computed, (kernel, nodes) in zip(map(_computed, groups), lowered, strict=True)
     ]
     return Plan(graph, steps, arena_bytes, reasons)
 
@@ -71,10 +72,12 @@ def overwritable(plan: Plan, donors: Mapping[int, int]) -> dict[int, int]:
     return {new: old for new, old in donors.items() if outputs[new].size and is_safe(outputs[new], inputs[old])}
 
 
-def _locations(group: Group) -> list[Location]:
-    nodes = [use.node for nest in group.nests for use in nest.uses if use.operands] + [
-        nest.node for nest in group.nests
-    ]
+def _computed(group: Group) -> list[Node]:
+    inlined = [use.node for nest in group.nests for use in nest.uses if use.operands]
+    return list(dict.fromkeys([*inlined, *(nest.node for nest in group.nests)]))
+
+
+def _locations(nodes: list[Node]) -> list[Location]:
     return sorted({node.location for node in nodes if node.location})
 
 
