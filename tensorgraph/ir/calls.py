@@ -10,6 +10,7 @@ A tape's is 0, which is the first axis of its elements.
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +30,32 @@ result = Primitive(
     lambda call, number: call.params["types"][number],
     lambda values, number: values[number],
 )
+
+
+class Journal:
+    """The results of the calls that must not run twice, by their place in the program.
+
+    One call of a function that branches on tensors may evaluate a node several times: in a known path, ahead
+    for Python while it is traced, and in the new path. All three happen inside `with` the same journal.
+    """
+
+    __slots__ = ("_outer", "entries")
+
+    def __init__(self) -> None:
+        self.entries: dict[int, Any] = {}
+
+    def __enter__(self) -> None:
+        self._outer, running.journal = running.journal, self
+
+    def __exit__(self, *error: object) -> None:
+        running.journal = self._outer
+
+
+class _Running(threading.local):
+    journal: Journal | None = None
+
+
+running = _Running()
 
 
 def call_primitive(name: str, evaluate: Callable[..., list[Any]], *rules: Callable[..., Any]) -> Primitive:

@@ -13,6 +13,7 @@ from .. import tree
 from .._tensor import Tensor
 from ..dispatch import state
 from ..errors import Location, user_location
+from ..ir.calls import Journal
 from ..parameter import values_of_parameters
 from ..recording import Tape
 from ..settings import settings
@@ -80,7 +81,7 @@ class PlanCache:
             return result
         if key in self._uncompiled:
             return _run_uncompiled(function, take_apart(args, kwargs))
-        observer = Observer(miss and miss.history)
+        observer = Observer(miss.history, miss.history.journal) if miss else Observer(None, Journal())
         with tracing_lock:
             if not (is_overtaken := not miss and self._plans.get(key, ()) is not plans):
                 plan = self._compile(function, key, take_apart(args, kwargs), observer, miss)

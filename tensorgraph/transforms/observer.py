@@ -19,7 +19,7 @@ import numpy as np
 from .. import eager
 from ..dispatch import Holder, settle, state
 from ..ir import primitives as p
-from ..ir.calls import passed_through
+from ..ir.calls import Journal, passed_through
 from ..ir.interpreter import NoValueError
 from ..ir.node import Kind, Node, as_written, now
 from ..kernels.backend import Array, copy_of, on_host
@@ -51,6 +51,7 @@ class History(NamedTuple):
     computed: list[Node]
     values: dict[Node, Any]
     decisions: list[Decision]
+    journal: Journal
 
 
 def input_key(origin: int | Holder | tuple[int, np.dtype] | None, array: Any) -> Hashable:
@@ -65,10 +66,11 @@ def _key(node: Node, operands: Iterable[Node]) -> Hashable:
 
 
 class Observer:
-    """Serves one trace."""
+    """Serves one trace. Without a journal it is part of no call, so nothing may run that cannot run again."""
 
-    def __init__(self, history: History | None = None) -> None:
+    def __init__(self, history: History | None = None, journal: Journal | None = None) -> None:
         self.history = history
+        self.journal = journal or contextlib.nullcontext()
         self.observed: list[Node] = []  # The trace's own nodes.
         self.decisions: list[Decision] = []
         self.part_of: dict[Node, int] = {}  # For a canonical node, the number of decisions that came before it.
@@ -155,7 +157,7 @@ class Observer:
 
     def observe(self, node: Node) -> Array:
         """Return the value of one of the trace's nodes, and note the decision if another call could differ."""
-        with _outside_the_trace(is_rehearsing=True):
+        with _outside_the_trace(is_rehearsing=True), self.journal:
             (found,) = self.canonical([node])
             if found not in self._decided:
                 if node not in self._varying:
@@ -173,7 +175,7 @@ class Observer:
 
     def conclude(self, error: Exception) -> None:
         """After an error in the trace, run the effects that came before it, and put values into its message."""
-        with _outside_the_trace(is_rehearsing=False), contextlib.suppress(NoValueError):
+        with _outside_the_trace(is_rehearsing=False), self.journal, contextlib.suppress(NoValueError):
             for effect in self.canonical(self._recording.effects):
                 if self.part_of[effect] >= self.shared:
                     self._kept.pop(effect, None)

@@ -19,6 +19,7 @@ from .. import tree
 from .._tensor import Tensor
 from ..compiler.executable import Form, Spare, detached, divide, executable
 from ..dispatch import Holder, settle, wrap
+from ..ir.calls import Journal
 from ..ir.node import Graph, Node
 from ..kernels.backend import Array, Backend
 from ..kernels.interrupts import Hold
@@ -158,6 +159,11 @@ class Path:
                 outputs = self._execute(bound[1], spare)
                 hold.start()
                 return self._commit(bound, outputs)
+        with (journal := Journal()):
+            return self._follow(bound, tensors, floats, journal)
+
+    def _follow(self, bound: Bound, tensors: Sequence[Tensor], floats: Sequence[float], journal: Journal) -> Any:
+        """Run segment after segment, as far as the outcomes are known."""
         path, segment, values = self, self._first, dict(zip(self._inputs, bound[1], strict=True))
         passed: list[tuple[_Segment, Array]] = []
         while True:
@@ -185,7 +191,7 @@ class Path:
         inputs = dict(zip(path._input_keys(bound, len(tensors)), path._inputs, strict=True))
         computed = [node for segment in segments for node in segment.writes]
         decisions = [Decision(segment.writes[0], value) for segment, value in passed]
-        return Miss(self, segments, History(inputs, computed, values, decisions))
+        return Miss(self, segments, History(inputs, computed, values, decisions, journal))
 
     def note_plain_call(self, arguments: Sequence[Tensor]) -> None:
         """Count a call with only tensors that took the long way. Now and then, write the shortcut for its like."""
@@ -209,14 +215,15 @@ class Path:
         if self._execute:
             return self._finish(bound, self._execute(bound[1]))
         values = dict(zip(self._inputs, bound[1], strict=True))
-        values |= {node: observer.value(node) for node in self._carried_over if node not in values}
-        segment = self._first
-        while True:
-            outputs = segment.execute([values[node] for node in segment.reads])
-            if segment.following is None:
-                return self._finish(bound, outputs)
-            _advance(values, segment, outputs)
-            segment = segment.following
+        with observer.journal:
+            values |= {node: observer.value(node) for node in self._carried_over if node not in values}
+            segment = self._first
+            while True:
+                outputs = segment.execute([values[node] for node in segment.reads])
+                if segment.following is None:
+                    return self._finish(bound, outputs)
+                _advance(values, segment, outputs)
+                segment = segment.following
 
     def _finish(self, bound: Bound, outputs: list[Array]) -> Any:
         if not (self._traced.writes or self._traced.attributes):
