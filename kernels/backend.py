@@ -1,6 +1,7 @@
 """What the compiler asks of a back end."""
 
 import abc
+import copy
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias
@@ -58,6 +59,22 @@ class Backend(abc.ABC):
     is_host: bool
     fuses_after_matmul: bool
     can_stop = False  # Whether a program may launch STOP. Its `run` then tells whether it has stopped.
+
+    probe: Any = None  # A debugging tool.
+
+    @property
+    def plain(self) -> "Backend":
+        """The same device without a probe."""
+        return vars(self).get("_plain", self)
+
+    def probed(self, probe: Any) -> "Backend":
+        """Return the same device with this probe, or with none. It is the same object while the probe lives."""
+        if probe is None:
+            return self.plain
+        if self.plain not in probe.backends:
+            backend = probe.backends[self.plain] = copy.copy(self.plain)
+            vars(backend).update(probe=probe, _plain=self.plain)
+        return probe.backends[self.plain]
 
     @property
     def capacity(self) -> int:

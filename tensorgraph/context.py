@@ -101,7 +101,7 @@ def set_context(**options: Any) -> None:
             raise ValueError(f"context option {name}={value!r} is not supported")
     chosen = _options | options
     if not options.keys().isdisjoint(("device_target", "device_id")):
-        settings.backend = _backend_for(chosen["device_target"], chosen["device_id"])
+        settings.backend = _backend_for(chosen["device_target"], chosen["device_id"]).probed(settings.backend.probe)
     settings.is_graph_mode = chosen["mode"] == GRAPH_MODE
     _options.update(options)
 

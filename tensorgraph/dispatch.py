@@ -11,7 +11,7 @@ import numpy as np
 from . import eager
 from .errors import user_location
 from .ir.calls import results_of
-from .ir.interpreter import QUIET, NoValueError, evaluate
+from .ir.interpreter import QUIET, NoValueError
 from .ir.node import Node, Primitive
 from .kernels.backend import Array
 from .settings import settings
@@ -68,7 +68,7 @@ def array_of(tensor: Holder) -> Array:
     if not isinstance(value, Node):
         return value
     try:
-        return recording.value_of(value) if recording else evaluate([value], eager.run)[0]
+        return recording.value_of(value) if recording else eager.evaluate([value])[0]
     except NoValueError as error:
         raise unknown_value_error(value, error.node) from None
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from .compiler.executable import Executable, Form, executable
+from .ir import interpreter
 from .ir import primitives as p
 from .ir.calls import first_operands, passed_through
-from .ir.interpreter import QUIET, evaluate
+from .ir.interpreter import QUIET
 from .ir.node import Graph, Kind, Node, Primitive, as_written
 from .kernels.backend import Array, Backend
 from .settings import settings
@@ -32,12 +33,22 @@ def executable_of(form: Form, backend: Backend) -> Executable:
     return executable(form.graph, backend)
 
 
+def evaluate(roots: Sequence[Node], keeps: bool = False) -> list[Any]:
+    """Compute nodes one at a time, from those whose value is known. If it `keeps` them, all on the way get theirs."""
+    backend = settings.backend
+    if backend.probe and (results := backend.probe.evaluate(roots, backend, keeps)):
+        return results
+    return interpreter.evaluate(
+        roots, lambda node, operands: run_on(backend, node.primitive, operands, node.params), keeps
+    )
+
+
 def evaluate_together(roots: Sequence[Node]) -> list[Any]:
     """Compute nodes as `evaluate` does, but in fused kernels if some are large and none is a call."""
     order = as_written(roots, lambda node: node.value is not None)
     is_large = any(node.size >= KERNEL_ELEMENTS for node in (*order, *(x for node in order for x in node.operands)))
-    if not (is_large and 1 < len(order) <= _MOST_FUSED_NODES):
-        return evaluate(roots, run)
+    if settings.backend.probe or not (is_large and 1 < len(order) <= _MOST_FUSED_NODES):
+        return evaluate(roots)
     # A copy on inputs, without the calls that only gradients see.
     inputs: dict[Node, Node] = {}
     copies: dict[Node, Node] = {}
@@ -52,7 +63,7 @@ def evaluate_together(roots: Sequence[Node]) -> list[Any]:
             copies[node] = copy_of(passed)
         elif node.primitive.evaluate is not first_operands:
             if node.primitive is p.input_ or node.primitive.kind in (_CALL, _RESULT):
-                return evaluate(roots, run)
+                return evaluate(roots)
             copies[node] = Node(node.primitive, tuple(map(copy_of, node.operands)), node.params, node.shape, node.dtype)
     backend, wanted = settings.backend, [root for root in dict.fromkeys(roots) if root.value is None]
     execute = executable_of(Form(Graph(list(inputs.values()), list(map(copy_of, wanted)))), backend)
@@ -73,6 +84,14 @@ def _is_small(primitive: Primitive, operands: Sequence[Array], elements: int) ->
 
 def _choose(backend: Backend, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Runner:
     """Check the operands, and return the function that runs a primitive on any of their types."""
+    if probe := backend.probe:
+        plain = _choose(backend.plain, primitive, operands, params)
+
+        def watched(*operands: Any) -> Any:
+            probe.saw(primitive, operands, result := plain(*operands))
+            return result
+
+        return watched
     shape, _ = primitive.infer(*operands, **params)
     if primitive in _FREE:
         return operator.methodcaller("reshape", shape)
@@ -90,17 +109,25 @@ runners: dict[tuple[Any, ...], Runner] = {}  # By back end, primitive, parameter
 
 
 def run(primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
+    """Check the operands, and return the primitive's result on the current device."""
+    result = run_on(backend := settings.backend, primitive, operands, params)
+    if backend.probe and primitive.kind is _CALL:
+        backend.probe.saw(primitive, operands, result)
+    return result
+
+
+def run_on(backend: Backend, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
     """Check the operands, and return the primitive's result."""
     if primitive.kind is _CALL:
-        return primitive.evaluate(*operands, **params, backend=settings.backend)
+        return primitive.evaluate(*operands, **params, backend=backend)
     if primitive.kind is _RESULT:
         return primitive.evaluate(*operands, **params)
-    key: tuple[Any, ...] = settings.backend, primitive, *params.items()
-    operands = list(map(settings.backend.place, operands))
+    key: tuple[Any, ...] = backend, primitive, *params.items()
+    operands = list(map(backend.place, operands))
     for operand in operands:
         key += operand.shape, operand.dtype
     if (runner := runners.get(key)) is None:
         if len(runners) >= _MOST_RUNNERS:
             runners.clear()
-        runner = runners[key] = _choose(settings.backend, primitive, operands, params)
+        runner = runners[key] = _choose(backend, primitive, operands, params)
     return QUIET.copy().run(runner, *operands)

@@ -14,7 +14,6 @@ from . import eager
 from .dispatch import Holder, Value, array_of, settle, state, wrap
 from .errors import user_location
 from .ir import primitives as p
-from .ir.interpreter import evaluate
 from .ir.node import Node, Primitive
 from .kernels.backend import Array
 from .kernels.interrupts import Hold
@@ -75,7 +74,7 @@ class Recording(abc.ABC):
 
     def value_of(self, node: Node) -> Array:
         """Return a node's elements, for Python to use."""
-        return evaluate([node], eager.run, keeps=True)[0]
+        return eager.evaluate([node], keeps=True)[0]
 
     def alias(self, node: Node) -> Node:
         """Return a new node with the same value, whose gradient counts only the uses from here on."""
@@ -191,7 +190,7 @@ class Tape(Recording):
         owners: set[int] = set()
         tensors = []
         # A gradient that is still to come needs the values on the way.
-        arrays = evaluate(nodes, eager.run, keeps=True) if self.is_differentiating else eager.evaluate_together(nodes)
+        arrays = eager.evaluate(nodes, keeps=True) if self.is_differentiating else eager.evaluate_together(nodes)
         for node, array in zip(nodes, arrays, strict=True):
             node.value = array
             owner = id(array if array.base is None else array.base)
@@ -204,11 +203,11 @@ class Tape(Recording):
 
     def effect(self, call: Node) -> None:
         """Run the call now."""
-        evaluate([call], eager.run, keeps=True)
+        eager.evaluate([call], keeps=True)
 
     def _write_outside(self, target: Holder, node: Node) -> None:
         self._overwritten.setdefault(id(target), (target, target._value))
-        target._value = evaluate([node], eager.run)[0]
+        target._value = eager.evaluate([node])[0]
 
     def undo_writes(self) -> None:
         """Give the tensors from outside their old values back."""

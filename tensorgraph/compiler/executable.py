@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from ..errors import Site
 from ..ir import primitives as p
 from ..ir.calls import is_tape
 from ..ir.node import Graph, Kind, Node, as_written, in_order
@@ -137,7 +138,9 @@ class Kernels:
                 raise MemoryError(f"no room for {self._largest}: the memory has {backend.capacity:,} bytes")
         self.allocators = [backend.allocator(node.shape, node.dtype) for node in graph.outputs]
         self.reusable = overwritable(plan, donors)
-        self.run = backend.program(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes).run
+        self.run = (backend.probe and backend.probe.program(plan, backend)) or (
+            backend.program(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes).run
+        )
 
     def _outputs(self, inputs: Sequence[Any], spare: Spare | None) -> list[Any]:
         if not spare:
@@ -238,6 +241,8 @@ def _spread(function: Callable[..., list[Any]], arguments: list[Any]) -> list[An
 
 def executable(graph: Graph, backend: Backend, donors: Donors | None = None) -> Executable:
     """Compile a graph."""
+    if backend.probe and (stand_in := backend.probe.executable(graph, backend)):
+        return stand_in
     graph = simplify(graph)
     nodes, donors = as_written([*graph.effects, *graph.outputs]), donors or {}
     calls = [node for node in nodes if node.primitive.kind is Kind.CALL]
@@ -266,6 +271,7 @@ class Form:
         key: list[Hashable] = [(node.shape, node.dtype) for node in graph.inputs]
         for node in as_written([*graph.effects, *graph.outputs], numbers.__contains__):
             numbers[node] = len(numbers)
+            key += [node.location] * isinstance(node.location, Site)  # An error must name the right line.
             key.append((node.primitive, *(numbers[operand] for operand in node.operands), *node.params.items()))
         self._key = (*key, *(tuple(numbers[node] for node in nodes) for nodes in graph[1:]))
         self._hash = hash(self._key)

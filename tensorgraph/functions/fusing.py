@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 from .. import eager, tree
 from ..dispatch import Holder, settle, state, wrap
 from ..recording import recorded
+from ..settings import settings
 from ..transforms.batching import Batcher, hand_on
 from ..transforms.subtrace import Subtrace
 
@@ -33,7 +34,7 @@ def fused(function: Function, has_state: bool = False) -> Function:
 
     def operator(*args: Any, **kwargs: Any) -> Any:
         is_large = args and isinstance(args[0], Holder) and args[0]._value.size >= eager.KERNEL_ELEMENTS
-        if not is_large or (state.recording and state.recording.is_trace):
+        if not is_large or settings.backend.probe or (state.recording and state.recording.is_trace):
             return function(*args, **kwargs)
         if not (state.recording or has_state):
             return _jitted(function)(*map(_value_of, args), **{name: _value_of(x) for name, x in kwargs.items()})

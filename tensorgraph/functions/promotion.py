@@ -36,6 +36,8 @@ def constant(number: Any, dtype: np.dtype) -> Tensor:
     else:
         with np.errstate(all="ignore"):
             array = np.asarray(p.cast.evaluate(np.array(number, np.float64), dtype))
+        if number != number:  # As a primitive, so that detect_nan sees it.
+            return apply(p.constant, bits=to_bits(array[()]), dtype=dtype, shape=())
     return (
         apply(p.constant, bits=to_bits(array[()]), dtype=dtype, shape=())
         if recording and recording.is_trace

@@ -11,8 +11,6 @@ from ..kernels.backend import Array
 from .node import Node, Primitive, as_written
 from .primitives import input_
 
-Runner = Callable[[Primitive, Sequence[Any], dict[str, Any]], Array]
-
 
 class NoValueError(RuntimeError):
     """An evaluation has met an input whose value is not known."""
@@ -32,7 +30,7 @@ def run_in_numpy(primitive: Primitive, operands: Sequence[np.ndarray], params: d
     return np.asarray(QUIET.copy().run(primitive.evaluate, *operands, **params), order="C")
 
 
-def evaluate(roots: Sequence[Node], run: Runner = run_in_numpy, keeps: bool = False) -> list[Any]:
+def evaluate(roots: Sequence[Node], run: Callable[[Node, list[Any]], Any], keeps: bool = False) -> list[Any]:
     """Compute nodes from those whose `value` is known. If it `keeps` them, all nodes on the way get theirs."""
     order = as_written(roots, lambda node: node.value is not None)
     for node in order:
@@ -48,7 +46,7 @@ def evaluate(roots: Sequence[Node], run: Runner = run_in_numpy, keeps: bool = Fa
         return computed[node] if uses_left[node] else computed.pop(node)
 
     for node in order:
-        computed[node] = run(node.primitive, [take(operand) for operand in node.operands], node.params)
+        computed[node] = run(node, [take(operand) for operand in node.operands])
         if keeps:
             node.value = computed.pop(node)
     return [take(root) for root in roots]

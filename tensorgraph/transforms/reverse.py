@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import eager
-from ..errors import Location
+from ..errors import Location, Site, site, user_location
 from ..ir import primitives as p
 from ..ir.calls import call_primitive, is_tape, results_of, types_of
 from ..ir.node import Kind, Node, as_written, in_order, now
@@ -37,10 +37,13 @@ def gradients(
 
     def contribute(node: Node, gradient: Node, location: Location | None) -> None:
         totals[node] = _sum(totals.get(node), _fitted(gradient, node))
-        for made in in_order([totals[node]], lambda other: other.location is not None or other.serial < first_new):
-            made.location = location
+        location = site(location, location.operator, is_backward=True) if isinstance(location, Site) else location
+        for made in in_order([totals[node]], lambda other: other in located or other.serial < first_new):
+            located.add(made)
+            if made.location in (None, caller):  # Any other line is that of the user's own rule.
+                made.location = location
 
-    first_new = now()
+    first_new, caller, located = now(), user_location(), set[Node]()
     for output, seed in seeds:
         contribute(output, seed, output.location)
     for node in reversed(order):

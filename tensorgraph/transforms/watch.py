@@ -206,6 +206,14 @@ def _is_value(attribute: Any) -> bool:
     return not hasattr(type(attribute), "__get__")
 
 
+def restore_profile(hook: Any) -> None:
+    """Put back what `sys.getprofile` returned."""
+    if hook is None or callable(hook):
+        sys.setprofile(hook)
+    else:  # cProfile's hook is in C.
+        hook.enable()
+
+
 class Watcher:
     """Collects the places that one trace may have read."""
 
@@ -234,10 +242,7 @@ class Watcher:
         try:
             yield
         finally:
-            if previous is None or callable(previous):
-                sys.setprofile(previous)
-            else:  # cProfile's hook is in C.
-                previous.enable()
+            restore_profile(previous)
 
     def _on_event(self, frame: types.FrameType, event: str, _: Any) -> None:
         if self._importing:

@@ -218,15 +218,15 @@ def _checked(optimizer: Optimizer, gradients: Any) -> tuple[Tensor, ...]:
     return tuple(map(as_tensor, gradients))
 
 
-def one_step(construct: Callable[[Any, Gradients], None]) -> Callable[..., Any]:
+def one_step(update: Callable[[Any, Gradients], None]) -> Callable[..., Any]:
     """Decorate a built-in optimizer's `construct`: check the gradients first, and compile a large step in any mode."""
 
     def run(optimizer: Optimizer, *gradients: Tensor) -> None:
         pairs = zip(gradients, optimizer.parameters, strict=True)
-        construct(optimizer, [convert(gradient, _working_dtype(weight)) for gradient, weight in pairs])
+        update(optimizer, [convert(gradient, _working_dtype(weight)) for gradient, weight in pairs])
 
-    @functools.wraps(construct)
-    def step(self: Optimizer, gradients: Gradients) -> tuple[bool, ...]:
+    @functools.wraps(update)
+    def construct(self: Optimizer, gradients: Gradients) -> tuple[bool, ...]:
         gradients = _checked(self, gradients)
         if state.recording is None and self._is_large:
             cache_of(self).call(types.MethodType(run, self), run, gradients, {})
@@ -234,7 +234,7 @@ def one_step(construct: Callable[[Any, Gradients], None]) -> Callable[..., Any]:
             run(self, *gradients)
         return (True,) * len(gradients)
 
-    return step
+    return construct
 
 
 def _working_dtype(weight: Tensor) -> np.dtype:

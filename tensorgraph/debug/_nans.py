@@ -1,0 +1,147 @@
+"""Finding the operator that first makes a NaN.
+
+An operator may make NaN on its way and discard it, as one that selects between two formulas does. So a NaN counts
+only once it leaves the operator that made it.
+"""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Iterator, Sequence
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from .. import dispatch, eager, errors, tree
+from ..compiler.executable import Executable
+from ..compiler.probe import Probe
+from ..dispatch import Holder, state
+from ..errors import Location, Site
+from ..ir import interpreter
+from ..ir import primitives as p
+from ..ir.node import Graph, Kind, Node, Primitive, as_written
+from ..kernels.backend import Backend, copy_of, on_host
+from ..settings import settings
+from ..transforms.watch import restore_profile
+
+
+def _nans_of(value: Any) -> Any:
+    """Return where an array holds NaN; for a call's results or a tape, whether any does."""
+    if isinstance(value, list):
+        return np.bool_(any(_nans_of(item).any() for item in value))
+    return np.isnan(on_host(value)) if value is not None and value.dtype.kind == "f" else np.False_
+
+
+def _is_new(nans: Any, primitive: Primitive, operands: Sequence[Any]) -> bool:
+    """Tell whether a result holds a NaN that it has not merely got from an operand."""
+    inherited = list(map(_nans_of, operands))
+    if primitive.kind is Kind.ELEMENTWISE:
+        return bool((nans & ~functools.reduce(np.logical_or, inherited)).any())
+    return not any(each.any() for each in inherited)
+
+
+def _error(location: Location | None, primitive: Primitive) -> FloatingPointError:
+    name = location.operator if isinstance(location, Site) else primitive.name
+    maker = f"the gradient of {name}" if isinstance(location, Site) and location.is_backward else name
+    return FloatingPointError(f"{maker} made a NaN" + (f" at {location.file}:{location.line}" if location else ""))
+
+
+def _is_same_operator(one: Location | None, other: Location | None) -> bool:
+    return other is None or (one == other and getattr(one, "operator", None) == getattr(other, "operator", None))
+
+
+class _Evaluation:
+    """Runs a graph's nodes for the interpreter, and follows each NaN from the node that made it."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self.makers: dict[Node, Node] = {}
+
+    def run(self, node: Node, operands: Sequence[Any]) -> Any:
+        makers = [self.makers[operand] for operand in node.operands if operand in self.makers]
+        for maker in makers:
+            if not _is_same_operator(maker.location, node.location):
+                raise _error(maker.location, maker.primitive)
+        # A call gets the watched back end, so that a loop's body is watched too.
+        backend = self._backend if node.primitive.kind is Kind.CALL else self._backend.plain
+        result = eager.run_on(backend, node.primitive, operands, node.params)
+        if (nans := _nans_of(result)).any() and (makers or _is_new(nans, node.primitive, operands)):
+            self.makers[node] = makers[0] if makers else node
+        return result
+
+
+class _Leaving:
+    """A profile hook that waits for the end of an eager operator in which a NaN has been made."""
+
+    def __init__(self, primitive: Primitive) -> None:
+        self._frame, self._error = errors.operator_frame(), _error(errors.user_location(), primitive)
+        self._previous = sys.getprofile()
+
+    def __call__(self, frame: FrameType, event: str, returned: Any) -> None:
+        if event == "call" and frame.f_code is dispatch.write.__code__:
+            returned = frame.f_locals["source"]
+        elif event == "return" and frame is self._frame:
+            restore_profile(self._previous)
+        else:
+            return
+        values = [leaf._value for leaf in tree.flatten(returned)[0] if isinstance(leaf, Holder)]
+        if any(_nans_of(value.value if isinstance(value, Node) else value).any() for value in values):
+            raise self._error
+
+
+class _Detector(Probe):
+    """Runs everything one primitive at a time, and looks at each result."""
+
+    def evaluate(self, roots: Sequence[Node], backend: Backend, keeps: bool = False) -> list[Any]:
+        evaluation = _Evaluation(backend)
+        results = interpreter.evaluate(roots, evaluation.run, keeps)
+        if makers := [evaluation.makers[root] for root in roots if root in evaluation.makers]:
+            first = min(makers, key=lambda node: node.serial)
+            raise _error(first.location, first.primitive)
+        return results
+
+    def executable(self, graph: Graph, backend: Backend) -> Executable:
+        def execute(inputs: Sequence[Any], spare: Any = None) -> list[Any]:
+            roots = [*graph.effects, *graph.outputs]
+            copies = {node: p.input_(shape=node.shape, dtype=node.dtype) for node in graph.inputs}
+            for node, array in zip(graph.inputs, inputs, strict=True):
+                copies[node].value = array
+            results = self.evaluate(_copied(roots, copies), backend)[len(graph.effects) :]
+            return [x if isinstance(x, list) else copy_of(x) for x in results]  # Outputs share no memory.
+
+        return execute
+
+    def saw(self, primitive: Primitive, operands: Sequence[Any], result: Any) -> None:
+        is_due = not (state.is_rehearsing or isinstance(sys.getprofile(), _Leaving))
+        if is_due and (nans := _nans_of(result)).any() and _is_new(nans, primitive, operands):
+            sys.setprofile(_Leaving(primitive))
+
+
+def _copied(roots: Sequence[Node], copies: dict[Node, Node]) -> list[Node]:
+    """Return the roots as computed from the copies of the inputs. All nodes are new, so they keep their order."""
+    for node in as_written(roots, copies.__contains__):
+        copies[node] = Node(
+            node.primitive, tuple(copies[x] for x in node.operands), node.params, node.shape, node.dtype
+        )
+        copies[node].location = node.location
+    return [copies[root] for root in roots]
+
+
+_DETECTOR = _Detector()
+
+
+@contextlib.contextmanager
+def detect_nan() -> Iterator[None]:
+    """In the block, raise FloatingPointError with the operator and the line that first make a NaN.
+
+    It works in both modes and in gradients, for the whole process. Nothing is fused meanwhile, so it is slow.
+    """
+    before = settings.backend.probe
+    try:
+        settings.backend = settings.backend.probed(_DETECTOR)
+        Site.is_wanted = True
+        yield
+    finally:
+        settings.backend = settings.backend.probed(before)
+        Site.is_wanted = before is not None
