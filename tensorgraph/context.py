@@ -1,12 +1,23 @@
-"""Process-wide settings: the mode and the device."""
+"""Process-wide settings: the mode, the device, and how ranks share the training."""
 
 from typing import Any
 
+from .functions import ranks
 from .kernels.backend import Backend
 from .kernels.cpu.backend import CPU
 from .settings import settings
 
-__all__ = ["GRAPH_MODE", "PYNATIVE_MODE", "get_context", "set_context", "set_device"]
+__all__ = [
+    "GRAPH_MODE",
+    "PYNATIVE_MODE",
+    "ParallelMode",
+    "get_auto_parallel_context",
+    "get_context",
+    "reset_auto_parallel_context",
+    "set_auto_parallel_context",
+    "set_context",
+    "set_device",
+]
 
 GRAPH_MODE = 0
 PYNATIVE_MODE = 1
@@ -115,3 +126,96 @@ def get_context(attr_key: str) -> Any:
 def set_device(device_target: str, device_id: int | None = None) -> None:
     """Choose "CPU" or "GPU", and which card."""
     set_context(device_target=device_target, device_id=0 if device_id is None else device_id)
+
+
+class ParallelMode:
+    """The values of `parallel_mode`. Only the first two are supported."""
+
+    STAND_ALONE = "stand_alone"
+    DATA_PARALLEL = "data_parallel"
+    HYBRID_PARALLEL = "hybrid_parallel"
+    SEMI_AUTO_PARALLEL = "semi_auto_parallel"
+    AUTO_PARALLEL = "auto_parallel"
+
+
+_PARALLEL_FLAGS = {"gradients_mean": False, "parameter_broadcast": False}
+
+# These steer only the size of messages, or the search for strategies that data parallelism does not need.
+_INERT_PARALLEL_OPTIONS: dict[str, Any] = {
+    "all_reduce_fusion_config": (),
+    "auto_parallel_search_mode": "recursive_programming",
+    "comm_fusion": None,
+    "enable_alltoall": False,
+    "search_mode": "recursive_programming",
+}
+
+_FIXED_PARALLEL_OPTIONS: dict[str, Any] = {
+    "dataset_strategy": "data_parallel",
+    "enable_parallel_optimizer": False,
+    "full_batch": False,
+    "grad_accumulation_step": 1,
+    "gradient_fp32_sync": True,
+    "loss_repeated_mean": True,
+    "pipeline_stages": 1,
+    "strategy_ckpt_load_file": "",
+    "strategy_ckpt_save_file": "",
+}
+
+_PARALLEL_DEFAULTS: dict[str, Any] = {
+    "parallel_mode": ParallelMode.STAND_ALONE,
+    **_PARALLEL_FLAGS,
+    **_INERT_PARALLEL_OPTIONS,
+    **_FIXED_PARALLEL_OPTIONS,
+}
+
+_parallel_options = dict(_PARALLEL_DEFAULTS)
+
+
+def _facts_of_job() -> dict[str, int]:
+    """Return the options that the launcher decides."""
+    job = ranks.joined
+    return {"device_num": job.size if job else 1, "global_rank": job.rank if job else 0}
+
+
+def _check_known_parallel(name: str) -> None:
+    if name not in _PARALLEL_DEFAULTS and name not in _facts_of_job():
+        raise ValueError(f"unknown or unsupported parallel option {name!r}")
+
+
+def set_auto_parallel_context(**options: Any) -> None:
+    """Set `parallel_mode`, `gradients_mean` and `parameter_broadcast` for the training steps that are made later.
+
+    If any option is refused, none is set.
+    """
+    for name, value in options.items():
+        _check_known_parallel(name)
+        if name == "parallel_mode" and value not in (ParallelMode.STAND_ALONE, ParallelMode.DATA_PARALLEL):
+            raise ValueError(f"parallel_mode {value!r} is not supported; use 'data_parallel' or 'stand_alone'")
+        if name in _PARALLEL_FLAGS and not isinstance(value, bool):
+            raise TypeError(f"{name} must be a bool, not {value!r}")
+        if name in _FIXED_PARALLEL_OPTIONS and value != _FIXED_PARALLEL_OPTIONS[name]:
+            raise ValueError(f"parallel option {name}={value!r} is not supported")
+        if name in _facts_of_job() and (type(value) is not int or value < (name == "device_num")):
+            raise ValueError(f"{name} must be an int from {int(name == 'device_num')} up, not {value!r}")
+    if ranks.joined:
+        _check_claims(_parallel_options | options)
+    _parallel_options.update(options)
+
+
+def _check_claims(options: dict[str, Any] = _parallel_options) -> None:
+    """Refuse options that contradict the job. MindSpore's programs may set them before `init`, which asks again."""
+    for name, fact in _facts_of_job().items():
+        if options.get(name, fact) != fact:
+            raise ValueError(f"parallel option {name} is {options[name]}, but the launcher has made it {fact}")
+
+
+def get_auto_parallel_context(attr_key: str) -> Any:
+    """Return the value of a parallel option."""
+    _check_known_parallel(attr_key)
+    return (_facts_of_job() | _parallel_options)[attr_key]
+
+
+def reset_auto_parallel_context() -> None:
+    """Give every parallel option its default."""
+    _parallel_options.clear()
+    _parallel_options.update(_PARALLEL_DEFAULTS)

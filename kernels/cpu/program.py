@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -120,6 +121,17 @@ def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
 # The `workqueue` layer aborts the process if two threads enter it at once.
 _team_lock = threading.Lock() if numba.threading_layer() == "workqueue" else contextlib.nullcontext()
 _workspaces, _drive = memory.workspaces, driver.run
+_most_workers: int = numba.config.NUMBA_NUM_THREADS
+_parallel_programs: "weakref.WeakSet[Program]" = weakref.WeakSet()
+
+
+def limit_threads(count: int) -> None:
+    """Use at most so many threads from now on, also in the programs that exist."""
+    global _most_workers
+    _most_workers = min(_most_workers, count)
+    numba.set_num_threads(_most_workers)  # Or the idle threads would still wake.
+    for program in list(_parallel_programs):
+        program._workers = min(program._workers, count)
 
 
 class Program:
@@ -140,7 +152,9 @@ class Program:
             for row in own_rows:
                 rows += driver.ROW_WORDS + len(row.arguments), row.address, row.tasks, *row.arguments
                 scratch_bytes = max(scratch_bytes, row.scratch_bytes)
-                self._workers = max(self._workers, min(row.tasks, numba.config.NUMBA_NUM_THREADS))
+                self._workers = max(self._workers, min(row.tasks, _most_workers))
+        if self._workers > 1:
+            _parallel_programs.add(self)
         scratch = end + memory.ALIGNMENT * (self._workers + 1)
         scratch_bytes = memory.align(scratch_bytes) + _PAGE  # Or one worker's prefetcher takes the next one's lines.
         self._bytes = scratch + scratch_bytes * self._workers

@@ -70,6 +70,9 @@ class Sampler:
     def _is_sharded(self) -> bool:
         return self.child_sampler is not None and self.child_sampler._is_sharded()
 
+    def _is_shuffled_shard(self) -> bool:
+        return self.child_sampler is not None and self.child_sampler._is_shuffled_shard()
+
 
 class _IterableSampler(Sampler):
     def __init__(self, indices: Iterable[int], num_samples: int | None) -> None:
@@ -123,6 +126,9 @@ class DistributedSampler(Sampler):
 
     def _is_sharded(self) -> bool:
         return True
+
+    def _is_shuffled_shard(self) -> bool:
+        return self.shuffle
 
 
 class SubsetSampler(Sampler):

@@ -1,10 +1,11 @@
-"""The progress bar, which only a terminal gets."""
+"""The progress bar, which only a terminal gets, and only from the first rank."""
 
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..functions import ranks
 from .callback._callback import mean_loss
 
 
@@ -28,7 +29,7 @@ class _BesideBar:
 @contextlib.contextmanager
 def progress(title: str, steps: int, shows_loss: bool) -> Iterator[Callable[[Any], None]]:
     """Give a function to call with each step's outputs."""
-    if not (hasattr(sys.stderr, "isatty") and sys.stderr.isatty()):
+    if (ranks.joined and ranks.joined.rank) or not (hasattr(sys.stderr, "isatty") and sys.stderr.isatty()):
         yield lambda outputs: None
         return
     from tqdm import tqdm

@@ -7,11 +7,13 @@ from typing import Any
 
 from .._checkparam import Validator
 from ..amp import FixedLossScaleManager, build_train_network
+from ..context import get_auto_parallel_context
 from ..nn.cell import Cell
 from ..nn.metrics import Loss, Metric, get_metric_fn
 from ..nn.wrap.cell_wrapper import WithEvalCell, WithLossCell
 from ..nn.wrap.loss_scale import TrainOneStepWithLossScaleCell
 from ..settings import settings
+from ._agreement import agree_to_start, agree_to_stop
 from ._feeding import passes, size_of, stretches
 from ._progress import progress
 from .callback._callback import InternalCallbackParam, RunContext, mean_loss
@@ -155,14 +157,15 @@ class Model:
             latest_ckpt_file=None,
             dataset_sink_mode=dataset_sink_mode and settings.is_graph_mode and not settings.backend.is_host,
             sink_size=sink_size,
-            parallel_mode="stand_alone",
-            device_number=1,
+            parallel_mode=get_auto_parallel_context("parallel_mode"),
+            device_number=get_auto_parallel_context("device_num"),
         )
         context, self._is_training = RunContext(run), False
         with entered(callbacks) as run.list_callback:
             notify = notifier(run.list_callback, context)
             self._enter_training()
             notify("begin")
+            agree_to_start(self._train_network, train_dataset, steps, epoch - initial_epoch)
             for number, rows in zip(range(initial_epoch + 1, epoch + 1), epochs, strict=False):
                 run.cur_epoch_num = number
                 notify("epoch_begin")
@@ -173,7 +176,7 @@ class Model:
                 notify("epoch_end")
                 run.pop("metrics", None)
                 run.pop("eval_results", None)
-                if context.get_stop_requested():
+                if agree_to_stop(context):
                     break
             notify("end")
 
@@ -205,7 +208,7 @@ class Model:
                 if manager is not None and isinstance(self._train_network, TrainOneStepWithLossScaleCell):
                     manager.update_loss_scale(bool(outputs[1]))  # The user may ask it for the scale.
                 notify("step_end")
-                if context.get_stop_requested():
+                if agree_to_stop(context):
                     return
         if is_sunk:
             notify("step_end")

@@ -5,6 +5,7 @@ from typing import Any
 
 from ... import tree
 from ..._tensor import Tensor
+from ...context import ParallelMode, get_auto_parallel_context
 from ...dispatch import dtype_of
 from ...dtype import float32
 from ...functions.arguments import flag
@@ -15,6 +16,7 @@ from ...transforms.grad import GradOperation, value_and_grad
 from ..cell import Cell
 from ..grad import ForwardValueAndGrad as ForwardValueAndGrad
 from ..layer.basic import Identity
+from .grad_reducer import DistributedGradReducer, broadcast_parameters
 
 __all__ = ["ParameterUpdate", "TrainOneStepCell", "WithEvalCell", "WithGradCell", "WithLossCell"]
 
@@ -94,7 +96,10 @@ def loss_and_gradients(network: Network, weights: Sequence[Parameter], inputs: S
 
 
 class TrainOneStepCell(Cell):
-    """Runs a network that returns a loss, and lets an optimizer apply the gradients, which `sens` multiplies."""
+    """Runs a network that returns a loss, and lets an optimizer apply the gradients, which `sens` multiplies.
+
+    If it is made in the parallel mode DATA_PARALLEL, it reduces the gradients over the ranks first.
+    """
 
     def __init__(self, network: Network, optimizer: Any, sens: Any = None, return_grad: bool = False) -> None:
         super().__init__(auto_prefix=False)
@@ -107,11 +112,16 @@ class TrainOneStepCell(Cell):
         self.weights = optimizer.parameters
         self.sens = 1.0 if sens is None else sens
         self.return_grad = flag(return_grad, "return_grad")
-        self.grad_reducer: Network = Identity()
+        self.parallel_mode = get_auto_parallel_context("parallel_mode")
+        self.reducer_flag = self.parallel_mode == ParallelMode.DATA_PARALLEL
+        self.grad_reducer: Network = DistributedGradReducer(self.weights) if self.reducer_flag else Identity()
+        if self.reducer_flag and get_auto_parallel_context("parameter_broadcast"):
+            broadcast_parameters([*self.get_parameters(), *self.weights])
         # Subclasses that were written for MindSpore use these.
         self.grad = GradOperation(get_by_list=True, sens_param=True)
         self.grad_no_sens = GradOperation(get_by_list=True)
-        self.sense_flag, self.reducer_flag, self.parallel_mode = sens is not None, False, "stand_alone"
+        self.sense_flag = sens is not None
+        self.mean, self.degree = map(get_auto_parallel_context, ("gradients_mean", "device_num"))
 
     def construct(self, *inputs: Any) -> Any:
         """Take a step. Return the loss from before it, and with `return_grad` also the gradients by name."""

@@ -8,6 +8,7 @@ from ... import ops, tree
 from ..._tensor import Tensor
 from ...dispatch import dtype_of, state
 from ...dtype import float32, int32
+from ...functions.collectives import all_reduce
 from ...functions.options import positive
 from ...functions.promotion import as_tensor, convert, widened
 from ...functions.ranges import above_zero
@@ -103,7 +104,7 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
             raise ValueError(f"{self.cls_name}: scale_sense must have shape () or (1,), not {scale_sense.shape}")
         self.scale_sense = Parameter(scale_sense, "scale_sense")
         # Subclasses that were written for MindSpore use these.
-        self.hyper_map, self.is_distributed = ops.HyperMap(), False
+        self.hyper_map, self.is_distributed = ops.HyperMap(), self.reducer_flag
 
     def construct(self, *inputs: Any) -> tuple[Any, Tensor, Tensor]:
         """Take a step. Return the loss, whether the gradients overflowed, and the scale that was used."""
@@ -127,8 +128,9 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         return ops.zeros(8, int32), compute_input
 
     def get_overflow_status(self, status: Any, compute_output: Any) -> Tensor:
-        """Tell whether some tensors hold an infinity or a NaN."""
-        return ops.logical_not(all_finite(compute_output))
+        """Tell whether some tensors hold an infinity or a NaN, on any rank."""
+        overflow = ops.logical_not(all_finite(compute_output))
+        return all_reduce(overflow, "max") if self.is_distributed else overflow
 
     def process_loss_scale(self, overflow: Any) -> Any:
         """Update the scale, and return whether to skip the step."""
