@@ -1,4 +1,4 @@
-"""MindSpore's private argument checks, which programs borrow for their own layers and optimizers."""
+"""Argument checks under MindSpore's private names, since programs borrow them. `train` and `nn` use them too."""
 
 import enum
 import math

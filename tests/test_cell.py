@@ -259,3 +259,10 @@ def test_a_list_of_another_network_s_weights_does_not_rename_them():
     holder.weights = tg.ParameterTuple(net.trainable_params())
     nn.Cell().inner = holder
     assert [weight.name for weight in holder.weights] == ["0.weight", "0.bias", "1.weight", "1.bias"]
+
+
+def test_cells_and_names_skips_the_given_cells():
+    net = nn.SequentialCell(nn.SequentialCell(nn.ReLU()), nn.Tanh())
+    assert [path for path, _ in net.cells_and_names({net[0]}, "net")] == ["net", "net.1"]
+    with pytest.raises(TypeError, match="name_prefix="):
+        next(net.cells_and_names("net"))

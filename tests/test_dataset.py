@@ -311,3 +311,11 @@ def test_another_dataset_over_the_same_source_does_not_move_the_epochs_on():
         training, validation = source.take(50).shuffle(50), source.skip(50)
         runs.append([(values(training), validates and values(validation))[0] for _ in range(3)])
     assert runs[0] == runs[1]
+
+
+def test_a_stream_says_that_it_cannot_be_shuffled(caplog):
+    ds.GeneratorDataset(range(5), "n", shuffle=True)
+    ds.GeneratorDataset(lambda: iter(range(5)), "n")
+    assert not caplog.text
+    assert values(ds.GeneratorDataset(lambda: iter(range(5)), "n", shuffle=True)) == [0, 1, 2, 3, 4]
+    assert "keeps its order" in caplog.text

@@ -149,3 +149,10 @@ def test_the_gradient_reaches_layers_in_containers(mode):
     net = nn.SequentialCell(scale(2), nn.PReLU())
     for got, want in zip(tg.grad(net, None, net.trainable_params())(Tensor([-3.0])), ([[-0.75]], [-6]), strict=True):
         check(got, want)
+
+
+def test_deleting_a_container_s_cell_by_its_name(mode):
+    chain, x = nn.SequentialCell(OrderedDict(first=scale(2), second=scale(3))), Tensor([1.0])
+    assert chain(x).item() == 6
+    del chain.first
+    assert (len(chain), chain(x).item()) == (1, 3)

@@ -95,6 +95,8 @@ def test_a_copy_of_an_operator_without_a_seed_draws_other_numbers():
 
 def test_set_seed_seeds_numpy():
     assert tg.get_seed() == 1
+    tg.manual_seed(2)
+    assert tg.get_seed() == 1
     assert np.random.rand() == np.random.RandomState(1).rand()
 
 

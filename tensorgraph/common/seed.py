@@ -4,9 +4,11 @@ import numpy as np
 
 from .._tensor import Tensor
 from ..dtype import uint8
-from ..functions.generator import global_seed, reseed, shared_stream
+from ..functions.generator import reseed, shared_stream
 
 __all__ = ["get_rng_state", "get_seed", "manual_seed", "set_rng_state", "set_seed"]
+
+_last_set: int | None = None
 
 
 def _checked(seed: int, caller: str) -> int:
@@ -18,19 +20,21 @@ def _checked(seed: int, caller: str) -> int:
 
 
 def set_seed(seed: int) -> None:
-    """Seed the random operators, also in plans that are compiled already, the initializers and `np.random`."""
-    np.random.seed(_checked(seed, "set_seed") % 2**32)
-    reseed(int(seed))
+    """Seed the random operators (in compiled plans too), the datasets, the initializers and `np.random`."""
+    global _last_set
+    _last_set = _checked(seed, "set_seed")
+    np.random.seed(_last_set % 2**32)
+    reseed(_last_set)
 
 
 def manual_seed(seed: int) -> None:
-    """Seed the random operators, and leave `np.random` alone."""
+    """Seed the random operators and the datasets, but neither the initializers nor `np.random`."""
     reseed(_checked(seed, "manual_seed"))
 
 
 def get_seed() -> int | None:
     """Return the last seed that `set_seed` was given, or None."""
-    return global_seed()
+    return _last_set
 
 
 def get_rng_state() -> Tensor:

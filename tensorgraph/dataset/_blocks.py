@@ -2,7 +2,7 @@
 
 A block is a run of rows, held as one array per column with the rows along the first axis. Sources in memory make long
 blocks, so that a transform is one NumPy call for many rows. Whatever comes from a user's code is a block of one row.
-Every block is a copy, so a function that writes into its argument cannot change the source.
+A source yields copies, so a function that writes into its argument cannot change the source.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -134,6 +135,11 @@ class GeneratorDataset(_Sampled):
             raise TypeError(f"GeneratorDataset: the source must be callable, iterable or indexable, not {source!r}")
         if self._is_stream and (sampler is not None or num_shards is not None):
             raise ValueError("GeneratorDataset: a sampler or num_shards needs a source with __getitem__ and __len__")
+        if self._is_stream and shuffle:  # MindSpore accepts this too, so programs have it.
+            logging.getLogger("tensorgraph").warning(
+                "GeneratorDataset: a source without __getitem__ and __len__ keeps its order, despite shuffle=True. "
+                "To shuffle its rows, call shuffle(buffer_size)."
+            )
         self._types = None if column_types is None else list(map(_to_numpy, column_types))
         if self._types is not None and len(self._types) != len(names):
             raise ValueError(f"GeneratorDataset: got {len(self._types)} types for {len(names)} columns")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 from .. import tree
@@ -124,9 +124,11 @@ class Cell(WithBuffers, CompiledByMode):
         """Return the children, each once."""
         return list({id(cell): cell for cell in self.name_cells().values()}.values())
 
-    def cells_and_names(self, name_prefix: str = "") -> Iterator[tuple[str, Cell]]:
-        """Yield this Cell and all below it, each once, with its dotted path."""
-        seen, pending = set(), [(name_prefix, self)]
+    def cells_and_names(self, cells: Iterable[Cell] | None = None, name_prefix: str = "") -> Iterator[tuple[str, Cell]]:
+        """Yield this Cell and all below it, each once, with its dotted path. It does not enter those in `cells`."""
+        if isinstance(cells, str):
+            raise TypeError(f"cells_and_names: cells must hold Cells, not {cells!r}; for a prefix, write name_prefix=")
+        seen, pending = set(map(id, cells or ())), [(name_prefix, self)]
         while pending:
             path, cell = pending.pop()
             if id(cell) not in seen:
@@ -136,7 +138,7 @@ class Cell(WithBuffers, CompiledByMode):
 
     def parameters_and_names(self, name_prefix: str = "", expand: bool = True) -> Iterator[tuple[str, Parameter]]:
         """Yield each Parameter once, with its dotted path; a Cell's own come before its children's."""
-        cells = self.cells_and_names(name_prefix) if expand else [(name_prefix, self)]
+        cells = self.cells_and_names(None, name_prefix) if expand else [(name_prefix, self)]
         members = [(path, name, member) for path, cell in cells for name, member in cell._members()]
         # A tuple often lists Parameters that are attributes elsewhere, and those keep their place and path.
         attributes = {id(member) for _, _, member in members}

@@ -28,7 +28,7 @@ class Hook:
     def __init__(self, cell: Cell, kind: str, function: Callable[..., Any], with_kwargs: bool = False) -> None:
         if not callable(function):
             raise TypeError(f"a {kind} hook must be a function, not {type(function).__name__}")
-        self._cell, self.kind, self.function, self.with_kwargs = cell, kind, function, with_kwargs
+        self._cell, self._kind, self._function, self._with_kwargs = cell, kind, function, with_kwargs
 
     def remove(self) -> None:
         """Stop calling the function."""
@@ -37,7 +37,7 @@ class Hook:
 
 
 class Extras(NamedTuple):
-    """It is replaced rather than changed, so that a plan need only check that it is the same."""
+    """A Cell's hooks and settings. They are replaced as a whole, so a plan need only check that they are the same."""
 
     hooks: tuple[Hook, ...] = ()
     recomputes: bool = False
@@ -56,22 +56,22 @@ class Extras(NamedTuple):
             args, kwargs = cast_floats((args, kwargs), self.precision)
             construct = functools.partial(construct_in, self.precision, cell)
         for hook in self._of("forward pre"):
-            returned = hook.function(cell, args, kwargs) if hook.with_kwargs else hook.function(cell, args)
+            returned = hook._function(cell, args, kwargs) if hook._with_kwargs else hook._function(cell, args)
             if returned is not None:
-                args, kwargs = returned if hook.with_kwargs else (_as_tuple(returned), kwargs)
+                args, kwargs = returned if hook._with_kwargs else (_as_tuple(returned), kwargs)
         if state.recording and state.recording.is_differentiating:
             result = self._differentiated(cell, construct, args, kwargs)
         else:
             result = construct(*args, **kwargs)
         for hook in self._of("forward"):
             returned = (
-                hook.function(cell, args, kwargs, result) if hook.with_kwargs else hook.function(cell, args, result)
+                hook._function(cell, args, kwargs, result) if hook._with_kwargs else hook._function(cell, args, result)
             )
             result = result if returned is None else returned
         return values_of_parameters(result)
 
     def _of(self, kind: str) -> list[Hook]:
-        return [hook for hook in self.hooks if hook.kind == kind]
+        return [hook for hook in self.hooks if hook._kind == kind]
 
     def _differentiated(
         self, cell: Cell, construct: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -103,7 +103,7 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
 def _chained(cell: Cell, hooks: list[Hook]) -> Callable[..., Any]:
     def call_each(gradients: tuple[Tensor, ...], *others: Any) -> Any:
         for hook in hooks:
-            returned = hook.function(cell, gradients, *others)
+            returned = hook._function(cell, gradients, *others)
             gradients = gradients if returned is None else _as_tuple(returned)
         return gradients
 

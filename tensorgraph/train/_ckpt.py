@@ -31,7 +31,7 @@ def bytes_of(array: np.ndarray) -> memoryview:
     return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
 
 
-def widened(bits: np.ndarray) -> np.ndarray:
+def from_bfloat16(bits: np.ndarray) -> np.ndarray:
     """Return the float32 numbers that bfloat16 bits stand for."""
     return np.asarray(bits.astype(np.uint32) << np.uint32(16)).view(np.float32)
 
@@ -136,7 +136,7 @@ def _value(record: _Record) -> np.ndarray | str:
     if (needed := math.prod(shape) * _STORED[kind].itemsize) != len(data):
         raise ValueError(f"{name!r} has {len(data)} bytes, but {kind} of shape {shape} takes {needed}")
     array = np.frombuffer(data, _STORED[kind]).reshape(shape)
-    return widened(array) if kind == _BFLOAT16 else array
+    return from_bfloat16(array) if kind == _BFLOAT16 else array
 
 
 def read(path: str) -> tuple[Entries, bool]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ._ckpt import Entries, bytes_of, widened
+from ._ckpt import Entries, bytes_of, from_bfloat16
 
 _TEXT_PREFIX = "str:"
 _SUPPORTED = frozenset("BOOL I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64 BF16".split())
@@ -58,6 +58,6 @@ def read(path: str) -> tuple[Entries, bool]:
     checksum = metadata.get(_checksum_key(arrays))
     if checksum is not None and checksum != _checksum(arrays):
         raise ValueError("its checksum is wrong, so it is damaged")
-    entries: Entries = {name: widened(arrays[name]) if kinds[name] == "BF16" else arrays[name] for name in names}
+    entries: Entries = {name: from_bfloat16(arrays[name]) if kinds[name] == "BF16" else arrays[name] for name in names}
     texts = {key.removeprefix(_TEXT_PREFIX): text for key, text in metadata.items() if key.startswith(_TEXT_PREFIX)}
     return texts | entries, checksum is not None

@@ -310,11 +310,11 @@ class LRN(Cell):
         norm_region: str = "ACROSS_CHANNELS",
     ) -> None:
         super().__init__()
-        self.lrn = ops.LRN(depth_radius, bias, alpha, beta, norm_region)
+        self._lrn = ops.LRN(depth_radius, bias, alpha, beta, norm_region)
 
     def construct(self, input_x: Tensor) -> Tensor:
         """Return the activation."""
-        return self.lrn(input_x)
+        return self._lrn(input_x)
 
 
 class PReLU(Cell):

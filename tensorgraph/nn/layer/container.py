@@ -55,6 +55,12 @@ class _Container(Cell):
         else:
             super().__setattr__(name, value)
 
+    def __delattr__(self, name: str) -> None:
+        if name in self._cells:
+            del self._cells[name]
+        else:
+            super().__delattr__(name)
+
 
 class _Sequence(_Container):
     def _arrange(self, cells: Iterable[tuple[str, Cell]]) -> None:
@@ -92,21 +98,10 @@ class _Sequence(_Container):
 
     def append(self, cell: Cell) -> None:
         """Add a Cell at the end."""
-        self.extend([cell])
+        self._extend([cell])
 
-    def extend(self, cells: Iterable[Cell]) -> Self:
-        """Add several Cells at the end."""
+    def _extend(self, cells: Iterable[Cell]) -> None:
         self._arrange([*self._cells.items(), *(("", cell) for cell in cells)])
-        return self
-
-    def __iadd__(self, cells: Iterable[Cell]) -> Self:
-        return self.extend(cells)
-
-    def insert(self, index: int, cell: Cell) -> None:
-        """Add a Cell before a position."""
-        cells = list(self._cells.items())
-        cells.insert(self._position(index, extra=1), ("", cell))
-        self._arrange(cells)
 
 
 class SequentialCell(_Sequence):
@@ -119,7 +114,7 @@ class SequentialCell(_Sequence):
             for name, cell in cells.items():
                 self.insert_child_to_cell(name, cell)
         else:
-            self.extend(cells)
+            self._extend(cells)
 
     @property
     def cell_list(self) -> list[Cell]:
@@ -138,7 +133,21 @@ class CellList(_Sequence):
 
     def __init__(self, cells: Iterable[Cell] = (), /, *, auto_prefix: bool = True) -> None:
         super().__init__(auto_prefix)
-        self.extend(cells)
+        self._extend(cells)
+
+    def extend(self, cells: Iterable[Cell]) -> Self:
+        """Add several Cells at the end."""
+        self._extend(cells)
+        return self
+
+    def __iadd__(self, cells: Iterable[Cell]) -> Self:
+        return self.extend(cells)
+
+    def insert(self, index: int, cell: Cell) -> None:
+        """Add a Cell before a position."""
+        cells = list(self._cells.items())
+        cells.insert(self._position(index, extra=1), ("", cell))
+        self._arrange(cells)
 
 
 class CellDict(_Container):

@@ -80,12 +80,12 @@ class EmbeddingLookup(Cell):
             raise ValueError(f"EmbeddingLookup: max_norm must be positive, not {max_norm}")
         self.max_norm = max_norm
         self.embedding_table = Parameter(initializer(param_init, (vocab_size, embedding_size), dtype))
-        self.lookup = ops.EmbeddingLookup()
+        self._lookup = ops.EmbeddingLookup()
 
     def construct(self, indices: Tensor) -> Tensor:
         """Return the vectors, along a new last axis. With the target "CPU", an index outside the table gives zeros."""
         table = self.embedding_table
-        rows = self.lookup(table, indices, 0) if self.target == "CPU" else ops.embedding(indices, table)
+        rows = self._lookup(table, indices, 0) if self.target == "CPU" else ops.embedding(indices, table)
         if self.max_norm is None:
             return rows
         wide = widened(rows)

@@ -40,7 +40,6 @@ class _Padding(Cell):
 
     _axes: int
     _mode = "constant"
-    value: float | None = None
 
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
@@ -50,7 +49,7 @@ class _Padding(Cell):
 
     def construct(self, x: Tensor) -> Tensor:
         """Return the padded tensor."""
-        return ops.pad(x, self.padding, self._mode, self.value)
+        return ops.pad(x, self.padding, self._mode)
 
 
 class _ConstantPad(_Padding):
@@ -59,6 +58,10 @@ class _ConstantPad(_Padding):
         if not isinstance(value, int | float):
             raise TypeError(f"{self.cls_name}: value must be a number, not {value!r}")
         self.value = value
+
+    def construct(self, x: Tensor) -> Tensor:
+        """Return the padded tensor."""
+        return ops.pad(x, self.padding, "constant", self.value)
 
 
 class ConstantPad1d(_ConstantPad):

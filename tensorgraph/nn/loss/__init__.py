@@ -1,7 +1,3 @@
 """Losses."""
 
-# ruff: noqa: F403
-from .base import *
-from .classification import *
-from .margin import *
-from .regression import *
+from .loss import *  # noqa: F403
