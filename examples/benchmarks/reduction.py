@@ -16,7 +16,7 @@ from tensorgraph import Parameter, Tensor, communication, nn
 
 TENSORS = 32
 NETWORKS = {"10 Gbit/s, 25 µs": (10e9 / 8, 25e-6), "100 Gbit/s, 2 µs": (100e9 / 8, 2e-6)}  # Bytes a second; latency.
-BUCKET_BYTES = 32 << 20
+BUCKET_BYTES = 16 << 20
 
 
 def seconds_of(function, budget):
@@ -44,8 +44,8 @@ def measure(size, budget):
     elements, x = max(size // 4, TENSORS), Tensor(1.0)
     alone, together = (step_for(elements, mode) for mode in ("stand_alone", "data_parallel"))
     added = seconds_of(lambda: together(x)[0], budget) - seconds_of(lambda: alone(x)[0], budget)
-    buffer = np.zeros(elements, np.float32)
-    return added, seconds_of(lambda: MPI.COMM_WORLD.Allreduce(MPI.IN_PLACE, buffer), budget)
+    buckets = np.split(np.zeros(elements, np.float32), range(BUCKET_BYTES // 4, elements, BUCKET_BYTES // 4))
+    return added, seconds_of(lambda: [MPI.COMM_WORLD.Allreduce(MPI.IN_PLACE, x) for x in buckets], budget)
 
 
 def predict(size, local_seconds, hosts, bandwidth, latency):
@@ -75,7 +75,7 @@ def main():
         return
     print(f"Measured with {communication.get_group_size()} ranks:\n")
     rows = [[f"{size:g} MB", *map(milliseconds, times)] for size, times in results.items()]
-    print(table(["Gradients", "Added to a step", "Of that, `MPI_Allreduce`"], rows))
+    print(table(["Gradients", "Added to a step", "`MPI_Allreduce` alone"], rows))
     for name, network in NETWORKS.items():
         rows = [
             [f"{size:g} MB", *(milliseconds(predict(size * 1e6, added, hosts, *network)) for hosts in (8, 64))]

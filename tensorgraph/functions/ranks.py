@@ -19,7 +19,7 @@ from ..kernels.cpu.memory import ALIGNMENT, allocator
 
 WORLD = "mccl_world_group"
 _NAMES_OF_WORLD = (WORLD, "hccl_world_group", "nccl_world_group")  # MindSpore has one for each of its libraries.
-_BUCKET_BYTES = 32 << 20  # It bounds MPI's own buffers, and keeps counts within a C int.
+_BUCKET_BYTES = 16 << 20  # From 32 MiB on, malloc maps MPI's scratch memory anew each time, which doubles the cost.
 _BUSY_SECONDS, _NAP_SECONDS = 0.02, 0.0002
 _offer_core: Callable[[], None] = getattr(os, "sched_yield", lambda: None)
 
