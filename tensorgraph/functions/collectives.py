@@ -51,8 +51,8 @@ def _run(*operands: Array, function: _Exchange, backend: Backend, **_: Any) -> l
     if journal is None:
         if state.is_rehearsing and ranks.size > 1:
             raise RuntimeError(
-                f"Python needs a tensor's value after {function.name}, but explain and Cell.compile "
-                "do not communicate; call the function on all ranks instead"
+                f"{function.name} would have to run, but explain, profile and Cell.compile do not communicate; "
+                "use them in a run without mpiexec"
             )
     elif function.place is None:
         raise RuntimeError(f"{function.name} cannot run inside a NumPy function that compiled code calls")
