@@ -18,7 +18,7 @@ needs = $(VENV)/.core $(addprefix $(VENV)/.extra-,$(1))
 WORKERS = -n auto --maxprocesses 8
 endif
 
-.PHONY: demo test test-gpu lint fuzz bench bench-gpu accuracy setup
+.PHONY: demo test test-gpu lint api fuzz bench bench-gpu accuracy setup
 
 demo: $(call needs,)
 	$(RUN) examples/demo.py
@@ -33,6 +33,10 @@ lint: $(call needs,lint)
 	$(RUN) -m ruff check .
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
+	$(RUN) -c "from importlinter.cli import lint_imports_command as main; main()" --no-cache
+
+api: $(call needs,)
+	$(RUN) tests/write_api.py > docs/api.md
 
 fuzz: $(call needs,test)
 	PYTHONPATH="$(CURDIR):$(CURDIR)/tests" $(lastword $(RUN)) -m fuzzing $(ARGS)

@@ -60,7 +60,7 @@ class Backend(abc.ABC):
     fuses_after_matmul: bool
     can_stop = False  # Whether a program may launch STOP. Its `run` then tells whether it has stopped.
 
-    probe: Any = None  # A debugging tool.
+    probe: Any = None  # The debugging tool that takes part in what runs here; see `probed`.
 
     @property
     def plain(self) -> "Backend":

@@ -54,12 +54,14 @@ def prune(kernel: Kernel) -> Kernel:
         step = kernel.body[number]
         if step.operation == "constant":
             continue
+        operands = []
         for operand in step.operands:
             if kernel.body[operand].operation == "constant":
                 moved[operand] = len(body)
                 body.append(kernel.body[operand])
+            operands.append(moved[operand])
         moved[number] = len(body)
-        body.append(step._replace(operands=tuple(moved[operand] for operand in step.operands)))
+        body.append(step._replace(operands=tuple(operands)))
     return Kernel(kernel.extents, tuple(body), kernel.row_axes)
 
 

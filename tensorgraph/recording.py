@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import abc
+import operator
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -150,7 +151,7 @@ class Tape(Recording):
 
     def __init__(self) -> None:
         super().__init__()
-        self._followed: WeakValueDictionary[int, Holder] = WeakValueDictionary()
+        self._followed: list[weakref.ref[Holder]] = []  # Without callbacks, in which a Ctrl-C would be lost.
         self._overwritten: dict[int, tuple[Holder, Value]] = {}
 
     @contextmanager
@@ -161,8 +162,9 @@ class Tape(Recording):
                 with super().active():
                     yield
             finally:
-                for tensor in list(self._followed.values()):
-                    tensor._value = array_of(tensor)
+                for tensor in map(operator.call, self._followed):
+                    if tensor is not None:
+                        tensor._value = array_of(tensor)
 
     def read(self, tensor: Holder) -> Value:
         """Return a tensor's node, or its array on the current device."""
@@ -171,7 +173,7 @@ class Tape(Recording):
 
     def adopt(self, tensor: Holder) -> None:
         """Remember to take the tensor's node away."""
-        self._followed[id(tensor)] = tensor
+        self._followed.append(weakref.ref(tensor))
 
     def apply(self, primitive: Primitive, operands: Sequence[Holder], params: dict[str, Any]) -> Tensor:
         """Apply a primitive; keep a node only if some gradient can pass through it."""
@@ -198,7 +200,7 @@ class Tape(Recording):
             result.value = array.copy() if owner in owners else array
             owners.add(owner)
             tensors.append(wrap(result))
-        self._followed.update((id(tensor), tensor) for tensor in tensors)
+        self._followed += map(weakref.ref, tensors)
         return tensors
 
     def effect(self, call: Node) -> None:

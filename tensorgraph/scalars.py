@@ -24,7 +24,13 @@ class ScalarTape:
 
     def step(self, function: Callable[..., Any], *operands: Any) -> Any:
         """Note a step, and return its result: a traced float, or anything else as a condition."""
-        result = function(*(operand.value if type(operand) is TracedFloat else operand for operand in operands))
+        try:
+            result = function(*(operand.value if type(operand) is TracedFloat else operand for operand in operands))
+        except Exception:  # The function may catch it, and what it does then holds only for these numbers.
+            for operand in operands:
+                if type(operand) is TracedFloat:
+                    operand.pinned()
+            raise
         number = len(self.arguments) + len(self._steps)
         self._steps.append((function, operands))
         if isinstance(result, float | np.floating):

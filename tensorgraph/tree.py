@@ -4,7 +4,8 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
-# None for a leaf; for a container, its type, a dict's factory and keys, and its children's structures.
+# None for a leaf; for a container, its type, a dict's keys, and its children's structures. Before the keys
+# come the dict's factory and their types, since 1 equals 1.0.
 Structure: TypeAlias = "tuple[type[Any], tuple[Any, ...] | None, tuple[Structure, ...]] | None"
 
 
@@ -23,7 +24,7 @@ def flatten(value: Any, opens: Callable[[Any], bool] = is_container) -> tuple[li
             return None
         if isinstance(item, dict):
             factory = item.default_factory if isinstance(item, defaultdict) else None
-            return type(item), (factory, *item), tuple(map(visit, item.values()))
+            return type(item), ((factory, *map(type, item)), *item), tuple(map(visit, item.values()))
         return type(item), None, tuple(map(visit, item))
 
     return leaves, visit(value)
@@ -48,7 +49,7 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
         return listed
     built: Any = dict.__new__(kind)
     if isinstance(built, defaultdict):
-        built.default_factory = keys[0]
+        built.default_factory = keys[0][0]
     for key, item in zip(keys[1:], items, strict=True):
         (OrderedDict if isinstance(built, OrderedDict) else dict).__setitem__(built, key, item)
     return built

@@ -185,3 +185,19 @@ def test_same_bits_at_any_thread_count():
         print(hashlib.sha256(b"".join(result.asnumpy().tobytes() for result in results)).hexdigest())
     """
     assert len({run_python(code=code, NUMBA_NUM_THREADS=threads) for threads in (1, 2, 3, 8)}) == 1
+
+
+@tg.jit
+def doubled(x):
+    return x * 2
+
+
+def tripled(x):
+    return x * 3
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net))])
+def test_copies_of_jitted_functions(duplicate):
+    net = nn.SequentialCell(Net(doubled), Net(tg.jit(tripled)), Net(tg.jit(nn.ReLU())))
+    check(net(ops.ones(1)), [6])
+    check(duplicate(net)(ops.ones(1)), [6])

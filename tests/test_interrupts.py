@@ -1,7 +1,6 @@
 """Ctrl-C at any moment leaves the process usable, and no optimizer step half applied."""
 
 import builtins
-import contextlib
 import gc
 import inspect
 import itertools
@@ -19,8 +18,6 @@ from tensorgraph.kernels import interrupts
 from tensorgraph.kernels.cpu import program
 from tensorgraph.transforms.tracing import tracing_lock
 
-pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-
 
 @pytest.fixture(autouse=True)
 def usual_handler():
@@ -35,12 +32,13 @@ def interrupted(function, moment=None):
 
     def on_event(frame, event, _):
         frame.f_trace_lines = False
-        # Python does not look for signals as a generator yields.
-        is_moment = event == "call" or (event == "return" and not frame.f_code.co_flags & inspect.CO_GENERATOR)
+        # Python does not look for signals as a generator yields or is closed, but it does in what that calls.
+        is_moment = event in ("call", "return") and not frame.f_code.co_flags & inspect.CO_GENERATOR
         if is_moment and next(moments) == moment:
             signal.getsignal(signal.SIGINT)(signal.SIGINT, frame)
         return on_event
 
+    gc.collect(1)  # Other tests' finalizers would swallow the interrupt.
     sys.settrace(on_event)
     try:
         function()
@@ -57,13 +55,14 @@ def sweep(prepare, verify, count):
     moments = {*range(0, total, total // count + 1), *range(min(total, 20)), *range(max(total - 20, 0), total)}
     errors = []
     for moment in sorted(moments):
-        errors.append(interrupted(prepare(), moment)[0])
+        error, count = interrupted(prepare(), moment)
+        errors.append(error)
+        assert error or count <= moment, moment
         assert dispatch.state.recording is None, moment
         assert (sys.getprofile(), gc.isenabled(), builtins.print.__module__) == (None, True, "builtins"), moment
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
         assert not tracing_lock._is_owned()
         verify()
-    assert sum(map(bool, errors)) > 0.8 * len(errors)
 
 
 @pytest.mark.parametrize("compiles", [False, True])
@@ -131,7 +130,7 @@ def test_a_real_signal_while_kernels_overwrite_weights(graph_mode):
     step = Net(lambda: [ops.assign(weight, weight.T + 1) for weight in weights][-1])
     step()
     for delay in samples(10, low=0.001, high=0.01)[0].tolist():
-        with contextlib.suppress(KeyboardInterrupt):
+        with pytest.raises(KeyboardInterrupt):
             threading.Timer(delay, signal.raise_signal, [signal.SIGINT]).start()
             for _ in range(10_000):
                 step()

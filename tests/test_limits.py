@@ -84,6 +84,14 @@ def test_retracing_warns_once_with_its_cause(call, cause, transform):
     assert warning.filename == __file__
 
 
+def test_a_function_that_is_defined_for_each_call_warns_once(graph_mode):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for _ in range(70):
+            check(tg.grad(lambda x: x * 5)(ops.ones(1)), [5])
+    assert ["defined anew" in str(warning.message) for warning in caught] == [True]
+
+
 def test_eager_operators_on_many_large_shapes_do_not_warn():
     for rows in range(2000, 2040):
         assert ops.softmax(ops.ones((rows, 128))).asnumpy()[-1, -1] == 1 / 128
@@ -135,6 +143,8 @@ def test_an_impossible_allocation_names_its_shape(name, mode):
 def test_the_largest_rank(mode):
     x = uniform((2, 1, 1, 1, 1, 1, 1, 2) * 8)
     check(Net(lambda x: x.T * 2 + x.sum(7, keepdims=True))(Tensor(x)), x.T * 2 + x.sum(7, keepdims=True))
+    few = x[(0,) * 8]
+    check(tg.grad(lambda x: x.sort()[0][..., 1])(Tensor(few)), few == few.max(-1, keepdims=True))
     for function in (lambda x: x[None], lambda x: x.reshape(*x.shape, 1), lambda x: ops.ones((1,) * 65)):
         with pytest.raises(ValueError, match=r"65 axes.*64"):
             Net(function)(Tensor(x))
@@ -156,8 +166,8 @@ def test_the_work_of_compiling_is_linear():
             sys.settrace(None)
         return next(calls) / turns
 
-    work(70)
-    assert 0.5 < work(700) / work(70) < 1.3
+    work(50)
+    assert 0.5 < work(400) / work(50) < 1.2
 
 
 def test_an_endless_trace_is_refused(graph_mode, monkeypatch):

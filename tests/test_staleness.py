@@ -1,11 +1,14 @@
 """Whatever `construct` reads may change between calls."""
 
+import array
 import collections
 import cProfile
 import dataclasses
 import functools
 import sys
+import threading
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -18,6 +21,7 @@ pytestmark = pytest.mark.usefixtures("graph_mode", "with_and_without_shortcuts")
 
 ONE = Tensor([1.0])
 SCALE = 2.0
+SHARED = {}
 settings = types.ModuleType("settings")
 
 
@@ -44,6 +48,13 @@ class AttributeDict(dict):
 
 def global_helper(x):
     return x * SCALE
+
+
+def extra_or_two(net):
+    try:
+        return net.extra
+    except AttributeError:
+        return 2
 
 
 def check_change(net, change, traces=2):
@@ -103,6 +114,32 @@ ATTRIBUTES = {
     "child": (lambda: Net(lambda: 2), lambda net: net.item(), lambda net: setattr(net.item, "function", lambda: 3)),
     "absent": (lambda: None, lambda net: getattr(net, "extra", 2), lambda net: setattr(net, "extra", 3)),
     "computed_name": (lambda: 2, lambda net: getattr(net, "meti"[::-1]), lambda net: setattr(net, "item", 3)),
+    "memoized": (
+        lambda: functools.cache(lambda: Slotted(2)),
+        lambda net: net.item().scale,
+        lambda net: setattr(net.item(), "scale", 3),
+    ),
+    "memoized_before": (
+        lambda: [getter := functools.lru_cache(lambda: Slotted(2)), getter()][0],
+        lambda net: net.item().scale,
+        lambda net: setattr(net.item(), "scale", 3),
+    ),
+    "caught": (lambda: None, lambda net: extra_or_two(net), lambda net: setattr(net, "extra", 3)),
+    "proxy": (lambda: types.MappingProxyType(SHARED), lambda net: net.item[0], lambda net: SHARED.update({0: 3})),
+    "values": (lambda: SHARED.values(), lambda net: sum(net.item), lambda net: SHARED.update({0: 3})),
+    "typed_array": (lambda: array.array("f", [2]), lambda net: sum(net.item), lambda net: net.item.append(1)),
+    "key_type": (
+        lambda: {1: 0},
+        lambda net: 2 + isinstance(min(net.item), float),
+        lambda net: setattr(net, "item", {1.0: 0}),
+    ),
+    "range": (lambda: range(0, 2, 5), lambda net: net.item.stop, lambda net: setattr(net, "item", range(0, 3, 5))),
+    "code": (
+        lambda: lambda: 2,
+        lambda net: net.item(),
+        lambda net: setattr(net.item, "__code__", (lambda: 3).__code__),
+    ),
+    "seed": (lambda: tg.set_seed(2), lambda net: tg.get_seed(), lambda net: tg.set_seed(3)),
     "children": (lambda: nn.Cell(), lambda net: 1 + len(net.cells()), lambda net: setattr(net, "more", nn.Cell())),
     "operator": (
         lambda: ops.Concat(0),
@@ -120,7 +157,7 @@ def test_attribute(name):
         def construct(self, x):
             return x * read(self)
 
-    net = Reader()
+    net, SHARED[0] = Reader(), 2
     net.item = make()
     check_change(net, lambda: change(net))
 
@@ -293,3 +330,42 @@ def test_seed_of_a_layer_that_has_been_compiled():
         tg.set_seed(seed)
         masks.append(net(x).asnumpy().tobytes())
     assert [masks.index(mask) for mask in masks] == [0, 1, 0, 0, 0, 0, 1]
+
+
+def test_global_that_is_read_by_its_name(monkeypatch):
+    check_change(Net(lambda x: x * globals()["SCALE"]), lambda: monkeypatch.setitem(globals(), "SCALE", 3.0))
+
+
+def test_an_exception_that_was_caught_for_one_float():
+    def inverse(x, number):
+        try:
+            return x * (1 / number)
+        except ZeroDivisionError:
+            return x * 0
+
+    net = Net(inverse)
+    assert [net(ONE, number).item() for number in (1.0, 0.0, 4.0, 2.0, 0.0)] == [1, 0, 0.25, 0.5, 0]
+
+
+def test_each_thread_reads_its_own_local():
+    local = threading.local()
+    net = Net(lambda x: x * local.scale)
+    local.scale = 2
+    check(net(ONE), [2])
+    with ThreadPoolExecutor(1, initializer=setattr, initargs=(local, "scale", 5)) as pool:
+        check(pool.submit(net, ONE).result(), [5])
+
+
+def test_an_attribute_that_another_thread_changes_during_the_trace():
+    class Slow(nn.Cell):
+        def construct(self, x):
+            result = x * self.scale
+            pool.submit(setattr, self, "scale", max(self.scale, 3)).result()
+            return result
+
+    net = Slow()
+    net.scale = 2
+    with ThreadPoolExecutor(1) as pool:
+        assert [net(ONE).item(), net(ONE).item()] == [2, 3]
+        net.scale = 10
+        check(net(ONE), [10])

@@ -7,6 +7,7 @@ import math
 import sys
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,6 +22,8 @@ _POOL_LIMIT_BLOCKS = 256
 # lock: a block belongs to whoever pops it.
 _free_blocks: dict[int, memoryview] = {}
 _leases: dict[int, tuple[weakref.ref[np.ndarray], memoryview]] = {}
+_returned: deque[weakref.ref[np.ndarray]] = deque()
+_leased_bytes = 0
 atexit.register(_leases.clear)  # Or arrays that die with the interpreter would call into a dismantled module.
 
 
@@ -54,7 +57,9 @@ def _aligned_bytes(size: int) -> np.ndarray:
 
 
 def _release(lease: weakref.ref[np.ndarray]) -> None:
+    global _leased_bytes
     block = _leases.pop(id(lease))[1]
+    _leased_bytes -= len(block)
     _free_blocks[id(block)] = block
     blocks = _free_blocks.copy()
     excess = sum(map(len, blocks.values())) - _POOL_LIMIT_BYTES
@@ -66,6 +71,11 @@ def _release(lease: weakref.ref[np.ndarray]) -> None:
 
 
 def _take(size: int) -> memoryview:
+    try:
+        while _returned:
+            _release(_returned.popleft())
+    except IndexError:  # Another thread has taken the last.
+        pass
     # The block freed last is the likeliest to be in cache.
     for key, block in reversed(_free_blocks.copy().items()):
         if size <= len(block) <= size + size // 8 and _free_blocks.pop(key, None) is not None:
@@ -74,13 +84,16 @@ def _take(size: int) -> memoryview:
 
 
 def _lease(shape: tuple[int, ...], dtype: np.dtype, count: int) -> np.ndarray:
+    global _leased_bytes
     try:
         block = _take(count * dtype.itemsize)
     except MemoryError as error:
         raise MemoryError(f"no room for a {dtype} tensor of shape {shape}: {error}") from None
     # NumPy makes `lease` the base of every view, so it dies only when nobody can reach the memory.
     lease = np.frombuffer(block, dtype, count)
-    reference = weakref.ref(lease, _release)
+    # A Ctrl-C is lost in a callback that is written in Python. So blocks wait for the next allocation, up to a bound.
+    _leased_bytes += len(block)
+    reference = weakref.ref(lease, _returned.append if _leased_bytes <= _POOL_LIMIT_BYTES else _release)
     _leases[id(reference)] = reference, block
     return lease.reshape(shape)
 

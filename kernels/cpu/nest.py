@@ -14,7 +14,7 @@ from .body import Body
 from .conversions import cast, register_dtype
 from .operations import COMBINERS
 from .schedule import LOCAL, Stage, is_long_chain
-from .stash import PROLOGUE, Stash, lanes_of, plan_stash
+from .stash import PROLOGUE, Stash, kept_lanes, plan_stash
 from .template import Template
 from .vector import BIT, WORD, least, loop, variable
 
@@ -196,7 +196,7 @@ class _Nest:
     def _in_stash(self, number: int, record: ir.Value) -> Access:
         offset = self.builder.add(record, WORD(self.stash.offsets[number]))
         return self.body.in_scratch(
-            offset, register_dtype(self.kernel.body[number].dtype), lanes_of(self.template, number)
+            offset, register_dtype(self.kernel.body[number].dtype), kept_lanes(self.template, number)
         )
 
     def _write(self, effects: list[int]) -> None:

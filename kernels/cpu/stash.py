@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ..language import cost_of
 from .conversions import register_dtype
+from .memory import ALIGNMENT
 from .template import Template
 
 _WORTH_KEEPING = 6  # Below this cost, computing a value again is as quick as a store and a load.
@@ -18,7 +19,7 @@ class Stash(NamedTuple):
     record_bytes: int
 
 
-def lanes_of(template: Template, number: int) -> int:
+def kept_lanes(template: Template, number: int) -> int:
     """Return the number of lanes with which a value is kept."""
     return template.schedule.lanes if template.schedule.vector in template.kernel.spans[number] else 1
 
@@ -53,9 +54,9 @@ def plan_stash(template: Template, operands_by_pass: list[list[int]]) -> Stash:
         computed = set(kernel.needed_by(roots, per_row.union(written_in)))
         keep(current, computed, [root for later in operands_by_pass[current + 1 :] for root in later])
 
-    sizes = {n: lanes_of(template, n) * register_dtype(kernel.body[n].dtype).itemsize for n in written_in}
+    sizes = {n: kept_lanes(template, n) * register_dtype(kernel.body[n].dtype).itemsize for n in written_in}
     offsets, end = {}, 0
     for number in sorted(sizes, key=sizes.__getitem__, reverse=True):  # Largest first keeps each aligned.
         offsets[number], end = end, end + sizes[number]
-    unit = min(64, max(sizes.values(), default=1))
+    unit = min(ALIGNMENT, max(sizes.values(), default=1))
     return Stash(written_in, offsets, -(-end // unit) * unit)

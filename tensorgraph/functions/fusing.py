@@ -16,8 +16,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @functools.cache
 def _jitted(function: Callable[..., Any]) -> Callable[..., Any]:
-    from ..transforms.jit import jit  # It needs Tensor, which needs the operators.
+    from ..transforms.jit import cache_of, jit  # It needs Tensor, which needs the operators.
 
+    cache_of(function).retraces.mute()  # Each shape costs a trace, which the user cannot help.
     return jit(function)
 
 

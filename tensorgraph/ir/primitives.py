@@ -477,7 +477,7 @@ argsort = Primitive(
     "argsort",
     Kind.ROUTINE,
     lambda x, axis: (x.shape, types.INDEX),
-    lambda x, axis: np.argsort(x, axis, kind="stable").astype(types.INDEX, copy=False),
+    reference.argsort,
     None,
     batch_along_axis,
 )

@@ -124,3 +124,11 @@ def conv(x: Array, w: Array, strides: tuple[int, ...], dilations: tuple[int, ...
     depth, counts = math.prod(w.shape[2:]), patches.shape[-rank:]
     sums = w.reshape(*w.shape[:2], depth) @ patches.reshape(*x.shape[:2], depth, math.prod(counts))
     return sums.reshape(*sums.shape[:3], *counts)
+
+
+def argsort(x: Array, axis: int) -> Array:
+    """Return the positions that sort an axis, stably and with NaN last."""
+    lines = x.reshape(
+        math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    )  # NumPy sorts up to 32 axes.
+    return np.argsort(lines, 1, kind="stable").astype(np.int64, copy=False).reshape(x.shape)

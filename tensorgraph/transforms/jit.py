@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
+import pkgutil
 import types
 import warnings
 from collections.abc import Callable, Container, Hashable, Sequence
@@ -35,7 +37,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class PlanCache:
     """The plans of one Cell or function and of its transforms. It lives on that object, and dies with it."""
 
-    __slots__ = ("_plans", "_retraces", "_uncompiled", "owner", "shortcut", "shortcuts")
+    __slots__ = ("_plans", "_uncompiled", "owner", "retraces", "shortcut", "shortcuts")
 
     def __init__(self, owner: object = None) -> None:
         self.owner = owner
@@ -44,7 +46,7 @@ class PlanCache:
         self.shortcut: Shortcut = decline
         self.shortcuts: dict[Hashable, Shortcut] = {}
         self._uncompiled: set[Hashable] = set()
-        self._retraces = Retraces()
+        self.retraces = Retraces()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PlanCache, ()  # A copy of the owner starts without plans.
@@ -102,7 +104,7 @@ class PlanCache:
             varying: Container[int] = miss.root.varying_floats
             miss.root.pressure += _MISS_WEIGHT
         else:
-            self._retraces.note(function, arguments, plans[0].guard if plans else None)
+            self.retraces.note(function, arguments, plans[0].guard if plans else None)
             floats = list(enumerate(arguments.floats))
             varying = {n for plan in plans for n, value in floats if repr(plan.floats[n]) != repr(value)}
         try:
@@ -211,6 +213,12 @@ class _Jitted(Transformed):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function, "jit")
         functools.update_wrapper(self, function, updated=())
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        with contextlib.suppress(AttributeError, ImportError, ValueError):
+            if pkgutil.resolve_name(f"{self.__module__}:{(name := vars(self).get('__qualname__', ''))}") is self:
+                return name  # The decorator has taken the function's name, so pickle would not find the function.
+        return _Jitted, (self.__wrapped__,)
 
     def __get__(self, instance: object, kind: type | None = None) -> _Jitted:
         if instance is None or not inspect.isfunction(self.__wrapped__):

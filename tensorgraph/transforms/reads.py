@@ -23,7 +23,7 @@ class Reads(NamedTuple):
 
     globals: frozenset[str]
     attributes: frozenset[str]
-    probed: frozenset[str]  # Attributes that may be absent: the constant names given to getattr and hasattr.
+    probed: frozenset[str]  # Attributes that may be absent: those given to getattr or hasattr, or read under `try`.
     imports: frozenset[str]
     reads_any_attribute: bool
 
@@ -52,6 +52,10 @@ def reads_of(code: CodeType, path: str) -> Reads | None:
         for number, step in enumerate(steps)
         if step.opname == "LOAD_GLOBAL" and step.argval in ("getattr", "hasattr")
     ]
+    texts = [constant for constant in code.co_consts if isinstance(constant, str)]
+    variables = variables.union(texts) if "globals" in variables else variables
+    if not (is_library or variables.isdisjoint(("AttributeError", "Exception"))):
+        probed += attributes  # The code may go on where one is absent.
     reflects = not {"vars", "__dict__", "attrgetter", "asdict", "astuple", "_asdict"}.isdisjoint(variables | attributes)
     return Reads(
         frozenset() if is_library else variables,

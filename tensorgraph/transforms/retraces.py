@@ -3,7 +3,9 @@
 import inspect
 import warnings
 from collections.abc import Callable, Hashable
+from types import CodeType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from .. import tree
 from ..errors import Location, user_location
@@ -13,6 +15,7 @@ from .tracing import Arguments
 from .watch import Guard, key_of
 
 _MOST_TRACES = 32
+_namesakes: WeakKeyDictionary[CodeType, int] = WeakKeyDictionary()  # How many functions with each code were traced.
 
 
 class Retraces:
@@ -22,31 +25,40 @@ class Retraces:
         self._count = 0
         self._last: dict[str, Hashable] = {}
 
+    def mute(self) -> None:
+        """Warn no more."""
+        self._count = -1
+
     def note(self, function: Callable[..., Any], arguments: Arguments, failed: Guard | None) -> None:
         """Count a trace. `failed` is the guard of the latest plan for arguments of these types, if there is one."""
-        if self._count >= _MOST_TRACES:
+        if self._count < 0:
             return
         self._count += 1
+        inner = inspect.unwrap(getattr(function, "__self__", function) if _is_run(function) else function)
+        if self._count == 1 and inspect.isfunction(inner) and not is_library_file(inner.__code__.co_filename):
+            count = _namesakes[inner.__code__] = _namesakes.get(inner.__code__, 0) + 1
+            if count == _MOST_TRACES:
+                _warn(inner, count, "it is defined anew each time, and plans are kept on the function. Define it once")
         if self._count < _MOST_TRACES - 1:
             return
-        inner = inspect.unwrap(getattr(function, "__self__", function) if _is_run(function) else function)
         named = _by_name(getattr(inner, "construct", inner), *tree.unflatten(arguments.structure, arguments.leaves))
         before, self._last = self._last, {name: _key(value, bool(failed)) for name, value in named.items()}
-        # An eager operator on large tensors is traced for each shape, which the user cannot help.
-        if self._count < _MOST_TRACES or (inspect.isfunction(inner) and is_library_file(inner.__code__.co_filename)):
-            return
         places = failed.changes() if failed else []
         causes = [f"{name!r}, read at {line}," if line else repr(name) for name, line in places]
         causes = causes or [_cause(name, named[name]) for name, key in self._last.items() if before.get(name) != key]
-        if not causes:  # The next trace may tell.
-            self._count -= 1
-            return
-        location = next((line for _, line in places if line), None) or user_location() or Location("", 0)
-        message = (
-            f"{getattr(inner, '__name__', type(inner).__name__)} has been traced {_MOST_TRACES} times, because "
-            f"{' and '.join(causes[:3])} keeps changing. Keep changing values in tensors, and pad to a few shapes."
-        )
-        warnings.warn_explicit(message, UserWarning, *location)
+        # Without a cause, a later trace may tell.
+        if self._count >= (_MOST_TRACES if causes else 2 * _MOST_TRACES):
+            cause = " and ".join(causes[:3]) or "Python state that it sets"
+            advice = "Keep changing values in tensors, and pad to a few shapes"
+            _warn(inner, self._count, f"{cause} keeps changing. {advice}", next((at for _, at in places if at), None))
+            self.mute()
+
+
+def _warn(function: Callable[..., Any], count: int, reason: str, location: Location | None = None) -> None:
+    message = (
+        f"{getattr(function, '__name__', type(function).__name__)} has been traced {count} times, because {reason}."
+    )
+    warnings.warn_explicit(message, UserWarning, *(location or user_location() or Location("", 0)))
 
 
 def _is_run(function: Callable[..., Any]) -> bool:

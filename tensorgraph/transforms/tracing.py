@@ -26,8 +26,19 @@ from .watch import Guard, Watcher, key_of
 
 # While a Cell is traced its attributes hold tensors without values, which no other trace may meet.
 tracing_lock = threading.RLock()
+_paused_collection: list[bool] = []  # For each running trace, whether it has switched the garbage collector off.
+
+
+def _forget_traces() -> None:
+    """In a forked child, undo what another thread's trace would have."""
+    tracing_lock._at_fork_reinit()  # type: ignore[attr-defined]
+    while _paused_collection:
+        if _paused_collection.pop():
+            gc.enable()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=tracing_lock._at_fork_reinit)  # type: ignore[attr-defined]
+    os.register_at_fork(after_in_child=_forget_traces)
 
 
 class Arguments(NamedTuple):
@@ -92,12 +103,12 @@ class Traced(NamedTuple):
 @contextlib.contextmanager
 def _no_collection() -> Iterator[None]:
     """Put off garbage collection, whose finalizers and callbacks would be taken for the traced function's code."""
-    was_enabled = gc.isenabled()
+    _paused_collection.append(gc.isenabled())
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
+        if _paused_collection and _paused_collection.pop():
             gc.enable()
 
 

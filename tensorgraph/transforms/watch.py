@@ -5,11 +5,14 @@ code can reach by the names in its bytecode becomes a *place*: a global, a closu
 A plan is used only while every place holds what it held.
 """
 
+import array
 import contextlib
 import functools
+import gc
 import itertools
 import operator
 import sys
+import threading
 import types
 import warnings
 from collections import ChainMap, UserDict, UserList, deque
@@ -30,8 +33,8 @@ CACHE_ATTRIBUTE = "_tensorgraph_plans"
 _MISSING = object()
 _warned: dict[Any, Any] = {}  # Lets Python show each warning once.
 _MOST_SPELLED_ITEMS = 8
-_PLAIN = (bool, int, str, bytes, type(None), range, frozenset, np.dtype, type(Ellipsis))
-_BUFFERS = (set, bytearray, np.ndarray)  # They are compared by content.
+_PLAIN = (bool, int, str, bytes, type(None), np.dtype, type(Ellipsis))
+_BUFFERS = (set, bytearray, array.array, np.ndarray)  # They are compared by content.
 _MUTABLE = (list, dict, deque, *_BUFFERS)
 # What the standard library's wrappers hand their work to: for good, or until it is replaced.
 _FIXED_DELEGATES = {
@@ -48,6 +51,9 @@ _DELEGATES = {
     functools.partial: ("func", "args", "keywords"),
     functools.cached_property: ("func",),
 }
+# These are written in C, and show what they hold only to the garbage collector.
+_DICT_VIEWS: Any = types.MappingProxyType, type({}.keys()), type({}.values()), type({}.items())
+_MEMOIZED = type(functools.cache(len))
 
 
 def key_of(value: Any) -> Hashable:
@@ -57,12 +63,14 @@ def key_of(value: Any) -> Hashable:
         return kind, value
     if is_plain_tensor(value):
         return value._value.shape, value._value.dtype
-    if kind in (float, complex, slice):
+    if kind in (float, complex, slice, range):
         return kind, repr(value)
     if issubclass(kind, np.ndarray | np.generic):
         return kind, value.shape, value.dtype, value.tobytes()
-    if kind in (set, bytearray):
-        return kind, tuple(value)
+    if kind in (bytearray, array.array):
+        return kind, bytes(value)
+    if kind in (set, frozenset):
+        return kind, tuple(value), tuple(map(type, value))
     return (id(value.__self__), id(value.__func__)) if kind is types.MethodType else id(value)
 
 
@@ -150,7 +158,9 @@ class Guard:
             else:
                 tests.append(f"all(map({name(operator.is_)}, {name(view)}, {name(items)}))")
         for place, value in zip(self._places, values, strict=True):
-            if place.namespace is None:
+            if isinstance(read := place.read, functools.partial) and read.func is getattr and len(read.args) == 2:
+                tests.append(f"{name(read.args[0])}.{read.args[1]} is {name(value)}")
+            elif place.namespace is None:
                 tests.append(f"{name(place.read)}() is {name(value)}")
             elif value is _MISSING:
                 tests.append(f"{place.name!r} not in {name(place.namespace)}")
@@ -195,7 +205,11 @@ def _is_opaque(value: Any) -> bool:
         return value.__name__ in sys.builtin_module_names or is_library_file(vars(value).get("__file__") or "")
     if isinstance(value, type):
         return _is_opaque(sys.modules.get(value.__module__, _MISSING))
-    return type(value) in (*_PLAIN, float, tuple, list, dict) or is_plain_tensor(value) or isinstance(value, np.ndarray)
+    return (
+        type(value) in (*_PLAIN, types.CodeType, float, range, tuple, list, dict)
+        or is_plain_tensor(value)
+        or isinstance(value, np.ndarray)
+    )
 
 
 def _count_of(attributes: dict[str, Any]) -> int:
@@ -301,7 +315,15 @@ class Watcher:
                         self._pending.append(delegate := getattr(value, name))
                         if isinstance(delegate, (tuple, *_MUTABLE)):
                             self._watch(value, name, functools.partial(getattr, value, name))
+                if isinstance(value, _DICT_VIEWS):
+                    self._watch(value, "a dict", functools.partial(operator.getitem, gc.get_referents(value), 0))
+                self._follow_results(value)
                 self._scan(value, self._names)
+
+    def _follow_results(self, value: Any) -> None:
+        """Visit what a memoized function has returned, which it returns again without running."""
+        for held in gc.get_referents(value) if isinstance(value, _MEMOIZED) else ():
+            self._pending += tree.flatten(held)[0]
 
     def _visit_function(self, function: types.FunctionType) -> None:
         code = function.__code__
@@ -311,7 +333,7 @@ class Watcher:
             for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
                 with contextlib.suppress(ValueError):  # The variable is not bound yet.
                     self._watch(cell, name, functools.partial(getattr, cell, "cell_contents"))
-            for name in ("__defaults__", "__kwdefaults__"):
+            for name in ("__code__", "__defaults__", "__kwdefaults__"):  # A notebook's autoreload replaces code.
                 if getattr(function, name):
                     self._watch(function, name, functools.partial(getattr, function, name))
 
@@ -336,7 +358,9 @@ class Watcher:
             if own is not None:  # Each attribute is watched, so a new one shows in the count.
                 self._watch(own, "__dict__", functools.partial(_count_of, own))
         for name in wanted:
-            if own is not None:
+            if isinstance(value, threading.local) and own and name in own:  # Each thread has its own `__dict__`.
+                self._watch(value, name, functools.partial(getattr, value, name, _MISSING))
+            elif own is not None:
                 self._watch_item(own, name)
                 self._places[id(own), name].is_inherited = any(vars(kind).get(name) is not None for kind in classes)
             for kind in classes if not own or name not in own else ():
@@ -350,6 +374,8 @@ class Watcher:
 
         The `restored` attributes are watched as they stand now, whatever the trace saw.
         """
+        for value in self._objects.values():
+            self._follow_results(value)
         self._pending += filter(None, map(sys.modules.get, self._imports))
         self._drain()
         for owner, name in restored:
@@ -372,11 +398,13 @@ def _report(place: Place, codes: list[types.CodeType]) -> bool:
     would never settle, so that is no longer watched.
     """
     was_unset = place.value is None or (place.value is _MISSING and not place.is_inherited)
-    is_flag = isinstance(place.read(), bool)
+    is_flag, is_rebound = isinstance(place.read(), bool), place.read() is not place.value
     place.refresh()
     location = _mention_of(place, codes)
     is_traced = any(isinstance(leaf, Tensor) and isinstance(leaf._value, Node) for leaf in place.leaves)
-    if not location or (was_unset and not is_traced):
+    # What the traced code has not assigned, another thread has, and the next trace will see that.
+    is_foreign = is_rebound and not any((line_of(code, place.name) or [False])[0] for code in codes)
+    if not location or ((was_unset or is_foreign) and not is_traced):
         return not is_traced
     outcome = "the next call is traced again" if is_flag else "later calls neither repeat the change nor notice one"
     message = f"{place.name!r} is changed here while tracing, so {outcome}. Keep state in a Parameter."
