@@ -128,7 +128,6 @@ def conv(x: Array, w: Array, strides: tuple[int, ...], dilations: tuple[int, ...
 
 def argsort(x: Array, axis: int) -> Array:
     """Return the positions that sort an axis, stably and with NaN last."""
-    lines = x.reshape(
-        math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
-    )  # NumPy sorts up to 32 axes.
+    # NumPy sorts arrays of no more than 32 axes.
+    lines = x.reshape(math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
     return np.argsort(lines, 1, kind="stable").astype(np.int64, copy=False).reshape(x.shape)

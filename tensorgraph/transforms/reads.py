@@ -14,7 +14,7 @@ from ..errors import PACKAGE
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _NUMPY = os.path.dirname(np.__file__) + os.sep
 _LAYERS = (PACKAGE + "nn", PACKAGE + "ops", PACKAGE + "transforms" + os.sep + "grad")
-_READS_SETTINGS = ("construct", "__call__", "_run_in_python", "_function", "_members")
+_READS_SETTINGS = ("construct", "__call__", "_run_in_python", "_function", "_members", "process_loss_scale")
 _ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
 
 

@@ -15,7 +15,8 @@ from .tracing import Arguments
 from .watch import Guard, key_of
 
 _MOST_TRACES = 32
-_namesakes: WeakKeyDictionary[CodeType, int] = WeakKeyDictionary()  # How many functions with each code were traced.
+# For each code, the arguments of the last function that had it, and how many in a row were traced for the same.
+_namesakes: WeakKeyDictionary[CodeType, tuple[int, int]] = WeakKeyDictionary()
 
 
 class Retraces:
@@ -36,7 +37,9 @@ class Retraces:
         self._count += 1
         inner = inspect.unwrap(getattr(function, "__self__", function) if _is_run(function) else function)
         if self._count == 1 and inspect.isfunction(inner) and not is_library_file(inner.__code__.co_filename):
-            count = _namesakes[inner.__code__] = _namesakes.get(inner.__code__, 0) + 1
+            last, count = _namesakes.get(inner.__code__, (0, 0))
+            count = count + 1 if last == hash(arguments.key) or count >= _MOST_TRACES else 1
+            _namesakes[inner.__code__] = hash(arguments.key), count
             if count == _MOST_TRACES:
                 _warn(inner, count, "it is defined anew each time, and plans are kept on the function. Define it once")
         if self._count < _MOST_TRACES - 1:

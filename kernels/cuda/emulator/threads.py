@@ -23,7 +23,7 @@ _MOST_TURNS = 1 << 22  # A loop that goes on longer is taken to be endless.
 _OPERATORS: dict[type, np.ufunc] = {
     **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.true_divide},
     **{ast.BitAnd: np.bitwise_and, ast.BitOr: np.bitwise_or, ast.BitXor: np.bitwise_xor},
-    **{ast.LShift: np.left_shift, ast.RShift: np.right_shift, ast.And: np.logical_and},
+    **{ast.LShift: np.left_shift, ast.RShift: np.right_shift},
     **{ast.USub: np.negative, ast.Invert: np.invert, ast.Not: np.logical_not},
     **{ast.Eq: np.equal, ast.NotEq: np.not_equal, ast.Lt: np.less, ast.LtE: np.less_equal},
     **{ast.Gt: np.greater, ast.GtE: np.greater_equal},

@@ -112,9 +112,7 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         loss, gradients = loss_and_gradients(self.network, self.weights, inputs, scale)
         gradients = self.grad_reducer(times(gradients, 1 / scale.astype(float32)))
         overflow = self.get_overflow_status(None, gradients)
-        manager = self.loss_scaling_manager
-        skips = overflow if manager is None else manager(self.scale_sense, overflow)
-        _step_unless(as_tensor(skips), self.optimizer, gradients)
+        _step_unless(as_tensor(self.process_loss_scale(overflow)), self.optimizer, gradients)
         return loss, overflow, scale
 
     def set_sense_scale(self, sens: Tensor) -> None:
