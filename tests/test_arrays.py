@@ -225,3 +225,25 @@ def test_roi_align_samples_each_pixel_by_default():
     x, rois = Tensor(uniform((1, 2, 6, 6))), Tensor([[0.0, 0, 0, 3, 3], [0, 1, 1, 2, 2]])
     want = [P.ROIAlign(2, 2, 1.0, count)(x, roi[None]) for count, roi in zip((2, 1), rois, strict=True)]
     check(P.ROIAlign(2, 2, 1.0, 0)(x, rois), ops.concat(want).asnumpy())
+
+
+@pytest.mark.parametrize("lengths", [np.array([1, 3]), Tensor([1, 3]), range(1, 4, 2)])
+def test_split_takes_its_sizes_in_any_sequence(lengths):
+    assert [piece.tolist() for piece in ops.split(counted(4), lengths)] == [[0], [1, 2, 3]]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.squeeze(axis=0, dim=1),
+        lambda x: x.squeeze(0, dim=1),
+        lambda x: x.tile(2, reps=(3,)),
+        lambda x: x.repeat(1, 2, repeats=(1, 3)),
+        lambda x: x.take(Tensor([0]), index=Tensor([1])),
+        lambda x: x.scatter_(0, Tensor([[0]]), x, value=1.0),
+        lambda x: P.Roll(1, 0, axis=1),
+    ],
+)
+def test_an_argument_under_two_of_its_names_is_refused(function):
+    with pytest.raises(TypeError, match="not both"):
+        function(counted(1, 2))

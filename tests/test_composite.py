@@ -121,3 +121,11 @@ def test_cell_methods():
         net.insert_child_to_cell("a.b", nn.ReLU())
     with pytest.raises(ValueError, match="fp16"):
         net.add_flags(fp16=True)
+
+
+def test_a_changed_setting_outlasts_other_changes_until_it_is_deleted():
+    x, weight = ops.ones((1, 2, 2, 2)), ops.ones((2, 1, 1, 1))
+    convolution = ops.Conv2D(2, 1).add_prim_attr("group", 2).add_prim_attr("stride", 2)
+    check(convolution(x, weight), [[[[1]], [[1]]]])
+    assert convolution.del_prim_attr("group").group == 1
+    assert ops.MaxPoolWithArgmaxV2(2, pads=1).del_prim_attr("pads")(x)[0].shape == (1, 2, 1, 1)

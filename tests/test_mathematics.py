@@ -269,3 +269,17 @@ def test_values_are_checked_when_they_are_known(function, kind, message, mode):
 def test_arguments_are_checked(function, kind, message):
     with pytest.raises(kind, match=message):
         function(ops.ones((2, 3)))
+
+
+def test_the_keywords_decide_whether_a_variance_is_biased():
+    x = uniform((3, 4))
+    check(Tensor(x).var(0), x.var(0))
+    check(Tensor(x).var(dim=0), x.var(0, ddof=1))
+    check(Tensor(x).var(dim=0, correction=0), x.var(0))
+    check(Tensor(x).std(dim=0), x.std(0))
+
+
+@pytest.mark.parametrize("settings", [{"axis": 1}, {"keep_dims": True}])
+def test_a_global_median_refuses_the_settings_of_an_axis(settings):
+    with pytest.raises(ValueError, match="global_median"):
+        P.Median(True, **settings)

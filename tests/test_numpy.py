@@ -195,3 +195,10 @@ def test_drawing_and_shrinking_methods():
     assert certain.multinomial(2).tolist() == [[1, 1], [0, 0]]
     assert (certain * 200).random_categorical(2).tolist() == [[1, 1], [0, 0]]
     assert tg.Tensor([-1.0, 0.25]).hardshrink().tolist() == [-1, 0]
+
+
+@pytest.mark.parametrize("name", ["nanmean", "nanvar", "nanstd", "cov", "corrcoef"])
+def test_statistics_work_in_the_float64_that_is_asked_for(name):
+    x = np.array([[1, 3, 7], [5, 1, 3]], np.int32) + 2**24  # float32 would round each element.
+    got = getattr(tnp, name)(tg.Tensor(x), dtype=tg.float64)
+    np.testing.assert_allclose(got.asnumpy(), getattr(np, name)(x), rtol=1e-12)

@@ -282,3 +282,11 @@ def test_structured_initializers():
     assert (init.initializer(init.Sparse(0.25), [8, 3]).asnumpy() == 0).sum(0).tolist() == [2] * 3
     rows = init.initializer(init.Orthogonal(2), [3, 2, 4]).asnumpy().reshape(3, 8)
     np.testing.assert_allclose(rows @ rows.T, 4 * np.eye(3), atol=1e-5)
+
+
+def test_a_permutation_must_fit_its_dtype():
+    assert sorted(ops.randperm(128, dtype=tg.int8).tolist()) == list(range(128))
+    with pytest.raises(ValueError, match="int8 cannot hold"):
+        ops.randperm(129, dtype=tg.int8)
+    with pytest.raises(ValueError, match="float16 cannot hold"):
+        ops.Randperm(2050, dtype=tg.float16)(Tensor([2050]))

@@ -10,11 +10,12 @@ from ..errors import operator_error
 from ..ir.node import Shape
 from . import sliding
 from .arguments import flag
+from .creation import counting
 from .framing import Frame, frame_of
 from .gathering import gather
 from .logic import select
 from .options import check_rank, positive
-from .pooling import maxima, places, places_of_maxima
+from .pooling import maxima, places_of_maxima
 from .promotion import INT32, INT64, Operand, as_tensor, convert, widened
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def _counts(x: Tensor, output_size: Any, rank: int) -> Shape:
 
 def _bounds(extent: int, count: int) -> tuple[Tensor, Tensor, int]:
     """Return the starts and the ends of the windows as columns, and the greatest length."""
-    numbers, common = convert(places(count, 1), INT64), math.gcd(extent, count)
+    numbers, common = counting(count, 1), math.gcd(extent, count)
     longest = -(-(extent + count - common) // count)
     return numbers * extent // count, ((numbers + 1) * extent + count - 1) // count, longest
 
@@ -49,7 +50,7 @@ def _bounds(extent: int, count: int) -> tuple[Tensor, Tensor, int]:
 def _sources(extent: int, count: int) -> Tensor:
     """Return the places of each window in turn. A short window repeats its last."""
     starts, ends, longest = _bounds(extent, count)
-    return (starts + places(longest)).minimum(ends - 1).reshape(-1)
+    return (starts + counting(longest)).minimum(ends - 1).reshape(-1)
 
 
 def _side_by_side(x: Tensor, counts: Shape) -> tuple[Tensor, Frame]:
@@ -71,7 +72,7 @@ def adaptive_averages(input: Operand, output_size: Any, rank: int) -> Tensor:
         if extent % count:
             starts, ends, longest = _bounds(extent, count)
             column = (-1,) + (1,) * (rank - 1 - axis)
-            spread = select((starts + places(longest) < ends).reshape(column), spread, 0)
+            spread = select((starts + counting(longest) < ends).reshape(column), spread, 0)
             population = population * (ends - starts).reshape(column)
         else:
             population = population * (extent // count)
@@ -87,7 +88,7 @@ def adaptive_maxima(input: Operand, output_size: Any, rank: int, return_indices:
     if not flag(return_indices, "return_indices"):
         return values
     dtype = INT32 if rank == 3 else INT64  # As in MindSpore.
-    origins = _side_by_side(convert(places(math.prod(space)), dtype).reshape(space), counts)[0]
+    origins = _side_by_side(counting(math.prod(space), dtype=dtype).reshape(space), counts)[0]
     return values, gather(origins.reshape(-1), places_of_maxima(spread, frame), 0)
 
 

@@ -69,6 +69,14 @@ def flag(value: Any, name: str) -> bool:
     return value
 
 
+def either(default: Any = None, **spellings: Any) -> Any:
+    """Return the argument that was given under one of its names, and refuse two. None stands for not given."""
+    given = [name for name, value in spellings.items() if value is not None]
+    if len(given) > 1:
+        raise operator_error(TypeError, f"takes {given[0]} or {given[1]}, not both")
+    return spellings[given[0]] if given else default
+
+
 def axis_options(axis: Axes, keepdims: Any, aliases: dict[str, Any]) -> tuple[Axes, bool]:
     """Return a reduction's axis and keepdims, under whichever of MindSpore's spellings they came."""
     if not aliases and type(keepdims) is bool:

@@ -18,8 +18,9 @@ from .creation import arange
 from .elementary import exp, log
 from .host import call_host
 from .indexing import take
-from .losses import check_same_shape, working_together
+from .losses import check_same_shape
 from .movement import concat
+from .pointwise import working_together
 from .promotion import BOOL, INT32, Operand, as_tensor, convert, in_dtype, working
 from .state import stop_gradient
 

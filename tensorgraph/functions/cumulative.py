@@ -11,11 +11,12 @@ from ..errors import operator_error
 from ..ir import primitives as p
 from . import reductions
 from .arguments import integer, one_axis
+from .creation import counting
 from .indexing import take_along
 from .logic import isnan, select
-from .movement import broadcast_to, concat, flip, reshape
+from .movement import broadcast_to, concat, flip, reshape, slice_along
 from .pointwise import logaddexp, positive
-from .promotion import INT32, INT64, Operand, as_float, as_tensor, constant, convert, promote, widened, working
+from .promotion import INT32, Operand, as_float, as_tensor, constant, convert, promote, widened, working
 from .state import stop_gradient
 
 if TYPE_CHECKING:
@@ -29,21 +30,10 @@ def with_axis(value: Operand, axis: Any) -> tuple[Tensor, int]:
     return x, one_axis(axis, x.shape)
 
 
-def part(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
-    """Slice along one axis, which is counted from the front."""
-    return x[(*[slice(None)] * axis, slice(start, stop))]
-
-
-def positions_along(x: Tensor, axis: int) -> Tensor:
-    """Return each element's int64 position along an axis, in a shape that broadcasts to that of x."""
-    counting = apply(p.iota, size=x.shape[axis], dtype=INT64)
-    return reshape(counting, [extent if number == axis else 1 for number, extent in enumerate(x.shape)])
-
-
 def _delayed(x: Tensor, axis: int, distance: int, fill: float) -> Tensor:
     """Move the elements toward the end of an axis."""
     widths = tuple((distance if number == axis else 0, 0) for number in range(x.ndim))
-    return part(apply(p.pad, x, constant(fill, dtype_of(x)), widths=widths), axis, 0, x.shape[axis])
+    return slice_along(apply(p.pad, x, constant(fill, dtype_of(x)), widths=widths), axis, 0, x.shape[axis])
 
 
 def _log_sums(x: Tensor, axis: int) -> Tensor:
@@ -88,7 +78,8 @@ def _running_extreme(value: Operand, axis: int, combine: str) -> tuple[Tensor, T
     x, axis = with_axis(original, axis)
     keys = stop_gradient(convert(x, INT32) if dtype_of(x).kind == "b" else x)
     is_record = (keys == apply(p.scan, keys, axis=axis, combine=combine)) | isnan(keys)
-    positions = apply(p.scan, select(is_record, positions_along(x, axis), 0), axis=axis, combine="maximum")
+    steps = counting(x.shape[axis], x.ndim - 1 - axis)
+    positions = apply(p.scan, select(is_record, steps, 0), axis=axis, combine="maximum")
     return reshape(take_along(x, positions, axis), original.shape), reshape(positions, original.shape)
 
 
@@ -116,7 +107,7 @@ def diff(
         pieces = promote(*(piece for piece in (prepend, result, append) if piece is not None))
         result = concat([piece if piece.ndim else broadcast_to(piece, border) for piece in pieces], axis)
     for _ in range(n):
-        result = part(result, axis, 1, None) - part(result, axis, None, -1)
+        result = slice_along(result, axis, 1) - slice_along(result, axis, 0, -1)
     return result
 
 
@@ -132,5 +123,5 @@ def trapz(y: Operand, x: Operand | None = None, *, dx: float = 1.0, dim: int = -
             raise operator_error(ValueError, f"shapes {points.shape} and {heights.shape} differ along axis {dim}")
         widths = diff(points, axis=along)
         widths = reshape(widths, widths.shape + (1,) * (heights.ndim - 1 - axis)) if points.ndim == 1 else widths
-    areas = (part(heights, axis, 1, None) + part(heights, axis, None, -1)) * widths
+    areas = (slice_along(heights, axis, 1) + slice_along(heights, axis, 0, -1)) * widths
     return convert(reductions.sum(areas, axis - heights.ndim) / 2, dtype)

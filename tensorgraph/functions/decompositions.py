@@ -12,11 +12,12 @@ from ..errors import operator_error
 from . import reductions
 from .arguments import flag
 from .arithmetic import div_no_nan, maximum
+from .diagonals import diagonal_numbers
 from .host import with_gradient
 from .logic import select
 from .movement import concat, expand_dims
 from .promotion import Operand, in_dtype, promote
-from .solving import diagonal_number, lapack, matrices, matrix_solve, transposed
+from .solving import lapack, matrices, matrix_solve, transposed
 from .state import stop_gradient
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ _DIVERGED = "the decomposition does not converge; the matrix may hold NaN or inf
 
 def _mirrored(x: Tensor, lower: bool = True) -> Tensor:
     """Return the symmetric matrices that one triangle stands for."""
-    return select(diagonal_number(x) <= 0 if lower else diagonal_number(x) >= 0, x, transposed(x))
+    return select(diagonal_numbers(x) <= 0 if lower else diagonal_numbers(x) >= 0, x, transposed(x))
 
 
 def _completed(thin: Tensor, full: Tensor) -> Tensor:
@@ -74,7 +75,7 @@ def _svd_gradient(gradients: Tensors, outputs: Tensors, inputs: Tensors) -> Tens
     left, right = transposed(u) @ of_u, transposed(v) @ of_v
     # Where singular values coincide the vectors have no derivative, and that part is left out.
     turning = div_no_nan((left - transposed(left)) * row + column * (right - transposed(right)), _gaps(s * s))
-    total = u @ select(diagonal_number(turning) == 0, expand_dims(of_s, -2), turning) @ transposed(v)
+    total = u @ select(diagonal_numbers(turning) == 0, expand_dims(of_s, -2), turning) @ transposed(v)
     if u.shape[-2] > v.shape[-2]:
         return [total + div_no_nan(of_u - u @ left, row) @ transposed(v)]
     return [total + u @ transposed(div_no_nan(of_v - v @ right, row)) if u.shape[-2] < v.shape[-2] else total]
@@ -116,7 +117,7 @@ def eigh(input: Operand, lower: bool = True) -> tuple[Tensor, Tensor]:
     def rule(gradients: Tensors, outputs: Tensors, inputs: Tensors) -> Tensors:
         (of_values, of_vectors), (values, vectors) = gradients, outputs
         turning = div_no_nan(transposed(vectors) @ of_vectors, _gaps(values))
-        inner = select(diagonal_number(turning) == 0, expand_dims(of_values, -2), turning)
+        inner = select(diagonal_numbers(turning) == 0, expand_dims(of_values, -2), turning)
         return [vectors @ inner @ transposed(vectors)]
 
     x = _mirrored(matrices(input, square=True), lower)

@@ -13,9 +13,10 @@ from ..dispatch import dtype_of
 from ..errors import operator_error
 from .arguments import flag, integer
 from .arranging import atleast_2d, movedim, ravel
+from .borders import pad_axes
 from .creation import cast, counting
 from .logic import masked_fill, select
-from .movement import broadcast_to, concat, expand_dims, pad_axes, reshape, slice_along
+from .movement import broadcast_to, concat, expand_dims, reshape, slice_along
 from .options import at_least, check_rank
 from .promotion import INT64, Operand, as_tensor, in_dtype
 
@@ -23,24 +24,25 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 
-def _offsets(rows: int, columns: int) -> Tensor:
+def offsets(rows: int, columns: int) -> Tensor:
     """Return the number of the diagonal on which each place of a matrix lies; those above the main one are positive."""
     return counting(columns) - counting(rows, 1)
 
 
-def _offsets_in(x: Tensor) -> Tensor:
+def diagonal_numbers(x: Tensor) -> Tensor:
+    """Return `offsets` for the last two axes."""
     check_rank(x.shape, "the input", 2, math.inf)
-    return _offsets(*x.shape[-2:])
+    return offsets(*x.shape[-2:])
 
 
 def tril(input: Operand, diagonal: int = 0) -> Tensor:
     """Zero what lies above a diagonal of the last two axes."""
-    return masked_fill(input, _offsets_in(as_tensor(input)) > integer(diagonal, "diagonal"), 0)
+    return masked_fill(input, diagonal_numbers(as_tensor(input)) > integer(diagonal, "diagonal"), 0)
 
 
 def triu(input: Operand, diagonal: int = 0) -> Tensor:
     """Zero what lies below a diagonal of the last two axes."""
-    return masked_fill(input, _offsets_in(as_tensor(input)) < integer(diagonal, "diagonal"), 0)
+    return masked_fill(input, diagonal_numbers(as_tensor(input)) < integer(diagonal, "diagonal"), 0)
 
 
 def matrix_band_part(x: Operand, lower: int, upper: int) -> Tensor:
@@ -78,7 +80,7 @@ def _with_diagonal(base: Operand, values: Tensor, offset: int, rows: int, column
     """Return matrices that hold `values` on a diagonal, and `base` elsewhere."""
     first = min(max(offset, 0), columns)
     widths = [(0, 0)] * (values.ndim - 1) + [(first, columns - first - values.shape[-1])]
-    return select(_offsets(rows, columns) == offset, expand_dims(pad_axes(values, widths), -2), base)
+    return select(offsets(rows, columns) == offset, expand_dims(pad_axes(values, widths), -2), base)
 
 
 def diag_embed(input: Operand, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:

@@ -18,13 +18,14 @@ from ..ir import primitives as p
 from ..ir.node import Shape
 from .arguments import flag, sizes
 from .arithmetic import floor, maximum, minimum
-from .creation import arange, zeros
+from .borders import pad
+from .creation import arange, counting, zeros
 from .elementary import exp, log, rsqrt, sqrt
 from .generator import FLOAT64, UINT64, Stream
 from .host import require
 from .indexing import checked_index, scatter_along, take, take_along
 from .logic import isfinite, select
-from .movement import pad, reshape, stack
+from .movement import reshape, stack
 from .options import positive
 from .promotion import BOOL, FLOAT32, INT32, INT64, Operand, as_tensor, convert, in_dtype
 from .reductions import amax, argmax, sum
@@ -74,12 +75,8 @@ def laplace(stream: Stream, shape: Shape, dtype: np.dtype = FLOAT32) -> Tensor:
     return select(doubled < 1, size, -size)
 
 
-def _along_first(count: int, rank: int) -> Tensor:
-    return reshape(arange(count), (count, *(1,) * rank))
-
-
 def _first_accepted(attempts: Tensor, is_accepted: Tensor, fallback: Tensor) -> Tensor:
-    is_first = _along_first(len(attempts), attempts.ndim - 1) == argmax(convert(is_accepted, INT32), 0, True)
+    is_first = counting(len(attempts), attempts.ndim - 1) == argmax(convert(is_accepted, INT32), 0, True)
     return sum(select(is_first, select(is_accepted, attempts, fallback), 0), 0)
 
 
@@ -121,7 +118,7 @@ def poisson(stream: Stream, shape: Any, mean: Operand) -> Tensor:
     rate = stop_gradient(in_dtype(mean, FLOAT64))
     require((rate >= 0) & isfinite(rate), ValueError, "the rate must be finite and at least 0, not {}", rate)
     shape = shape_with(shape, rate)
-    counts = convert(_along_first(_SMALL_RATE_TERMS, len(shape)), FLOAT64)
+    counts = counting(_SMALL_RATE_TERMS, len(shape), FLOAT64)
     masses = apply(p.scan, select(counts == 0, exp(-rate), rate / counts), axis=0, combine="mul")
     is_passed = apply(p.scan, masses, axis=0, combine="add") <= stream.uniform(shape, FLOAT64)
     large = _poisson_by_rejection(stream, shape, maximum(rate, _SMALL_RATE))
@@ -132,6 +129,15 @@ def permutation(stream: Stream, count: int, is_last: Tensor | None = None) -> Te
     """Draw an order of range(count), in which the marked positions follow all others."""
     keys = stream.uniform((count,), FLOAT64)
     return apply(p.argsort, keys if is_last is None else select(is_last, 1, keys), axis=0)
+
+
+def exact_dtype(dtype: Any, count: int) -> np.dtype:
+    """Return a dtype that must tell apart all of range(count)."""
+    found = _to_numpy(dtype)
+    largest = 2 ** (np.finfo(found).nmant + 1) if found.kind == "f" else 1 if found == BOOL else np.iinfo(found).max
+    if count - 1 > largest:
+        raise operator_error(ValueError, f"{found} cannot hold every position up to {count - 1}")
+    return found
 
 
 def weighted(stream: Stream, probabilities: Operand, num_samples: Any, replacement: bool = True) -> Tensor:

@@ -15,11 +15,12 @@ from .fusing import fused
 from .host import require
 from .indexing import checked_index, take
 from .logic import isinf, select
-from .losses import check_same_shape, checked_reduction, reduced, working_together
+from .losses import check_same_shape, checked_reduction, reduced
 from .movement import expand_dims, reshape
 from .noise import probability
 from .normalization import log_softmax
 from .options import check_rank
+from .pointwise import working_together
 from .promotion import INT64, Operand, as_tensor, convert, in_dtype, widened
 from .reductions import mean, sum
 from .state import stop_gradient
@@ -63,6 +64,10 @@ def _marks(labels: Tensor, x: Tensor) -> Tensor:
 
 def _checked(labels: Tensor, x: Tensor) -> Tensor:
     return checked_index(labels, x.shape[_class_axis(x)], negative=False)
+
+
+def _target_marks(target: Operand, x: Tensor) -> Tensor:
+    return _marks(_checked(_labels(target, x), x), x)
 
 
 def weighted_nll(
@@ -146,7 +151,7 @@ def sparse_softmax_cross_entropy(logits: Operand, labels: Operand, is_grad: bool
     """Return the mean loss against integer labels, or its gradient."""
     x = as_tensor(logits)
     _check_matrix(x)
-    logarithms, marks = log_softmax(widened(x)), _marks(_checked(_labels(labels, x), x), x)
+    logarithms, marks = log_softmax(widened(x)), _target_marks(labels, x)
     result = (exp(logarithms) - marks) / len(x) if is_grad else -mean(sum(select(marks, logarithms, 0), 1))
     return convert(result, dtype_of(x))
 
@@ -157,7 +162,7 @@ def cross_entropy_of_rows(logits: Operand, labels: Operand, is_sparse: bool, red
     _check_matrix(x)
     logarithms = log_softmax(widened(x))
     if is_sparse:
-        losses = -sum(select(_marks(_checked(_labels(labels, x), x), x), logarithms, 0), 1)
+        losses = -sum(select(_target_marks(labels, x), logarithms, 0), 1)
     else:
         shares = in_dtype(labels, dtype_of(logarithms))
         check_same_shape(x, shares)
@@ -173,7 +178,7 @@ def focal_loss(logits: Operand, labels: Operand, weight: Operand | None, gamma: 
             ValueError, f"needs 2 classes or more on axis 1 and labels that fit, not shapes {x.shape} and {y.shape}"
         )
     logarithms, is_sparse = log_softmax(widened(x), 1), y.shape[1] == 1
-    shares = _marks(_checked(_labels(convert(y, INT64), x), x), x) if is_sparse else y
+    shares = _target_marks(convert(y, INT64), x) if is_sparse else y
     shares = convert(shares, dtype_of(logarithms))
     if weight is not None:
         shares = shares * _across_classes(in_dtype(weight, dtype_of(shares)), x)
@@ -250,7 +255,7 @@ def multi_margin_loss(
         raise operator_error(ValueError, f"p must be 1 or 2, not {p!r}")
     x = as_tensor(input)
     _check_matrix(x)
-    wide, marks = widened(x), _marks(_checked(_labels(target, x), x), x)
+    wide, marks = widened(x), _target_marks(target, x)
     losses = mean(select(marks, 0, relu(margin + wide - sum(select(marks, wide, 0), 1, True))) ** p, 1)
     if weight is not None:
         losses = losses * sum(select(marks, _across_classes(in_dtype(weight, dtype_of(wide)), x), 0), 1)

@@ -13,10 +13,11 @@ from ..ir.node import Shape
 from ..ir.types import broadcast_shapes
 from .arguments import flag, sizes
 from .arranging import movedim, ravel
+from .borders import pad_axes
 from .creation import cast, counting, full, zeros
 from .indexing import checked_index, scatter_along, take, true_positions
 from .logic import select
-from .movement import broadcast_to, pad_axes, reshape, stack
+from .movement import broadcast_to, reshape, stack
 from .promotion import BOOL, INT32, INT64, Operand, as_tensor, convert
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Products of matrices."""
+"""The matrix product, and the bias that follows it."""
 
 from __future__ import annotations
 
@@ -34,7 +34,12 @@ def matmul(input: Operand, other: Operand) -> Tensor:
     return squeeze(product, added) if added else product
 
 
-def bias_add(input_x: Operand, bias: Operand, channel_axis: int = 1) -> Tensor:
+def bias_add(input_x: Operand, bias: Operand) -> Tensor:
+    """Add a vector along axis 1."""
+    return add_to_channels(input_x, bias, 1)
+
+
+def add_to_channels(input_x: Operand, bias: Operand, channel_axis: int) -> Tensor:
     """Add a vector along the channel axis."""
     x, offsets = promote(input_x, bias)
     if x.ndim < 2 or offsets.shape != (x.shape[channel_axis],):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..dispatch import dtype_of
 from ..errors import operator_error
 from .activations import logsigmoid, relu
 from .arguments import flag
@@ -16,7 +15,8 @@ from .elementary import exp, log
 from .host import require
 from .logic import select
 from .normalization import cosine_similarity, length
-from .promotion import Operand, as_tensor, convert, promote, widened
+from .pointwise import working_together
+from .promotion import Operand, as_tensor, convert
 from .reductions import mean, sum
 from .state import stop_gradient
 
@@ -36,12 +36,6 @@ def reduced(losses: Tensor, reduction: str, dtype: np.dtype) -> Tensor:
     if checked_reduction(reduction) == "none":
         return convert(losses, dtype)
     return convert(mean(losses) if reduction == "mean" else sum(losses), dtype)
-
-
-def working_together(*operands: Operand) -> tuple[list[Tensor], np.dtype]:
-    """Return operands in one floating dtype to work in, and the dtype to round the result to."""
-    tensors = promote(*operands, floating=True)
-    return list(map(widened, tensors)), dtype_of(tensors[0])
 
 
 def check_same_shape(first: Tensor, *others: Tensor) -> None:

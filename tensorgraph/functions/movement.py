@@ -5,18 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ..dispatch import Holder, apply, dtype_of
+from ..dispatch import Holder, apply
 from ..errors import operator_error
 from ..ir import primitives as p
 from .arguments import Axes, integer, integers, one_axis, reduced_axes, sizes
-from .options import one_of, pairs, positive
-from .promotion import Operand, as_tensor, in_dtype, promote
+from .promotion import Operand, as_tensor, promote
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from ..dtype import Type
 
 
 def reshape(input: Operand, shape: int | Sequence[int]) -> Tensor:
@@ -123,7 +121,8 @@ def stack(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
     return concat([expand_dims(piece, axis) for piece in pieces], axis)
 
 
-def _along(x: Tensor, axis: int, positions: range) -> Tensor:
+def slice_at(x: Tensor, axis: int, positions: range) -> Tensor:
+    """Keep these positions along one axis."""
     if len(positions) < 2:  # Its step means nothing, and an empty range may start anywhere.
         positions = range(positions[0], positions[0] + 1) if positions else range(0)
     ranges = tuple(positions if other == axis else range(extent) for other, extent in enumerate(x.shape))
@@ -135,11 +134,14 @@ def split(tensor: Operand, split_size_or_sections: int | Sequence[int], axis: in
     x = as_tensor(tensor)
     axis = one_axis(axis, x.shape)
     extent, lengths = x.shape[axis], sizes(split_size_or_sections, "split size")
-    if not isinstance(split_size_or_sections, tuple | list) and lengths[0]:
+    is_listed = isinstance(split_size_or_sections, Sequence) or getattr(split_size_or_sections, "ndim", 0) > 0
+    if not is_listed and lengths[0]:
         lengths = tuple(min(lengths[0], extent - start) for start in range(0, max(extent, 1), lengths[0]))
     if sum(lengths) != extent:
         raise operator_error(ValueError, f"sizes {lengths} do not add up to axis {axis} of shape {x.shape}")
-    return tuple(_along(x, axis, range(*ends)) for ends in itertools.pairwise(itertools.accumulate(lengths, initial=0)))
+    return tuple(
+        slice_at(x, axis, range(*ends)) for ends in itertools.pairwise(itertools.accumulate(lengths, initial=0))
+    )
 
 
 def chunk(input: Operand, chunks: int, axis: int = 0) -> tuple[Tensor, ...]:
@@ -154,12 +156,12 @@ def unstack(input_x: Operand, axis: int = 0) -> tuple[Tensor, ...]:
     """Return the slices along an axis."""
     x = as_tensor(input_x)
     axis = one_axis(axis, x.shape)
-    return tuple(squeeze(_along(x, axis, range(number, number + 1)), axis) for number in range(x.shape[axis]))
+    return tuple(squeeze(slice_at(x, axis, range(number, number + 1)), axis) for number in range(x.shape[axis]))
 
 
 def slice_along(x: Tensor, axis: int, start: int | None, stop: int | None = None, step: int = 1) -> Tensor:
     """Return start:stop:step along one axis."""
-    return _along(x, axis, range(x.shape[axis])[start:stop:step])
+    return slice_at(x, axis, range(x.shape[axis])[start:stop:step])
 
 
 def flip(input: Operand, dims: Sequence[int]) -> Tensor:
@@ -168,105 +170,3 @@ def flip(input: Operand, dims: Sequence[int]) -> Tensor:
     axes = reduced_axes(dims, x.shape) if integers(dims, "dims") else ()
     ranges = tuple(range(extent)[:: -1 if axis in axes else 1] for axis, extent in enumerate(x.shape))
     return apply(p.slice_, x, ranges=ranges)
-
-
-def _border(x: Tensor, axis: int, before: int, after: int, mode: str) -> Tensor:
-    """Extend one axis with copies of its own elements."""
-    extent = x.shape[axis]
-    most = {"reflect": extent - 1, "replicate": math.inf if extent else 0}.get(mode, extent)
-    if max(before, after) > most:
-        raise operator_error(ValueError, f"axis {axis} of shape {x.shape} is too short for {before, after} of {mode}")
-    if mode == "replicate":
-        head, tail = (
-            broadcast_to(_along(x, axis, range(edge, edge + 1)), (*x.shape[:axis], width, *x.shape[axis + 1 :]))
-            for edge, width in ((0, before), (extent - 1, after))
-        )
-    elif mode == "circular":
-        head, tail = _along(x, axis, range(extent - before, extent)), _along(x, axis, range(after))
-    else:
-        inner = range(1, extent) if mode == "reflect" else range(extent)
-        head, tail = _along(x, axis, inner[:before][::-1]), _along(x, axis, range(len(inner))[::-1][:after])
-    return concat([head, x, tail], axis)
-
-
-def _cropped(x: Tensor, widths: Sequence[Sequence[int]]) -> Tensor:
-    for axis, (before, after) in enumerate(widths):
-        if min(before, after) < 0:
-            start, stop = max(-before, 0), x.shape[axis] - max(-after, 0)
-            if stop < start:
-                raise operator_error(ValueError, f"padding {before, after} removes more than shape {x.shape} holds")
-            x = _along(x, axis, range(start, stop))
-    return x
-
-
-def pad_axes(x: Tensor, widths: Sequence[Sequence[int]], mode: str = "constant", value: Operand = 0) -> Tensor:
-    """Add (before, after) to each axis, or crop by a negative width. The modes are `pad`'s, and "symmetric"."""
-    if len(widths) != x.ndim:
-        raise operator_error(ValueError, f"needs a pair of widths for each axis of shape {x.shape}, not {widths}")
-    added = tuple((max(before, 0), max(after, 0)) for before, after in widths)
-    if mode == "constant" or not any(map(any, added)):
-        return apply(p.pad, _cropped(x, widths), reshape(in_dtype(value, dtype_of(x)), ()), widths=added)
-    # A circle closes around what is kept, while a mirror also shows what is cropped.
-    x = _cropped(x, widths) if mode == "circular" else x
-    for axis, pair in enumerate(added):
-        x = _border(x, axis, *pair, mode) if any(pair) else x
-    return x if mode == "circular" else _cropped(x, widths)
-
-
-def pad(input_x: Operand, padding: Sequence[int], mode: str = "constant", value: Operand | None = None) -> Tensor:
-    """Add a border. `padding` is (before, after) for the last axis, then for the one before it, and so on."""
-    x, amounts = as_tensor(input_x), integers(padding, "padding")
-    if one_of(mode, "mode", "constant", "reflect", "replicate", "circular") != "constant" and value is not None:
-        raise operator_error(ValueError, f"mode {mode!r} takes no value")
-    if len(amounts) % 2 or len(amounts) > 2 * x.ndim:
-        raise operator_error(ValueError, f"padding {amounts} must hold a pair for some of the axes of shape {x.shape}")
-    widths = [(0, 0)] * (x.ndim - len(amounts) // 2) + list(zip(amounts[-2::-2], amounts[::-2], strict=True))
-    return pad_axes(x, widths, mode, 0 if value is None else value)
-
-
-def mirror_pad(input_x: Operand, paddings: Any, mode: str) -> Tensor:
-    """Mirror (before, after) elements at the ends of each axis. "SYMMETRIC" repeats the edge; "REFLECT" does not."""
-    mode = one_of(mode, "mode", "REFLECT", "SYMMETRIC")
-    return pad_axes(as_tensor(input_x), pairs(paddings, "paddings"), mode.lower())
-
-
-def padding(x: Operand, pad_dim_size: int = 8) -> Tensor:
-    """Extend a last axis of extent 1 with zeros."""
-    if shape(x)[-1:] != (1,):
-        raise operator_error(ValueError, f"the last axis of shape {shape(x)} must have extent 1")
-    return pad(x, (0, positive(pad_dim_size, "pad_dim_size") - 1))
-
-
-def shape(input_x: Operand) -> tuple[int, ...]:
-    """Return a tensor's shape."""
-    return as_tensor(input_x).shape
-
-
-def dtype(input_x: Operand) -> Type:
-    """Return a tensor's element type."""
-    return as_tensor(input_x).dtype
-
-
-def is_tensor(obj: Any) -> bool:
-    """Tell whether something is a Tensor."""
-    return isinstance(obj, Holder)
-
-
-def is_floating_point(input: Operand) -> bool:
-    """Tell whether a tensor holds floats."""
-    return dtype_of(as_tensor(input)).kind == "f"
-
-
-def rank(input_x: Operand) -> int:
-    """Return the number of a tensor's axes."""
-    return as_tensor(input_x).ndim
-
-
-def size(input_x: Operand) -> int:
-    """Return the number of a tensor's elements."""
-    return as_tensor(input_x).size
-
-
-def numel(input: Operand) -> int:
-    """Return the number of a tensor's elements."""
-    return size(input)

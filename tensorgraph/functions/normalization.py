@@ -13,10 +13,11 @@ from ..ir import primitives as p
 from ..ir.node import Shape
 from .arguments import Axes, integer, sizes
 from .arithmetic import addn, maximum
+from .borders import pad
 from .elementary import exp, log, rsqrt, sqrt
 from .fusing import fused
 from .logic import select
-from .movement import pad, reshape
+from .movement import reshape
 from .promotion import (
     Operand,
     as_tensor,

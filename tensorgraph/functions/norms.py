@@ -19,7 +19,7 @@ from .host import require
 from .indexing import take
 from .logic import isfinite, select
 from .movement import expand_dims, reshape, stack, transpose
-from .pointwise import all_working, real
+from .pointwise import real, working_together
 from .promotion import Operand, as_tensor, convert, working
 from .solving import inverse, matrices
 from .state import stop_gradient
@@ -110,7 +110,7 @@ def cond(A: Operand, p: float | str | None = None) -> Tensor:  # noqa: N803
 
 def dist(input: Operand, other: Operand, p: float = 2) -> Tensor:
     """Return the p-norm of input - other."""
-    (x, y), dtype = all_working(input, other)
+    (x, y), dtype = working_together(input, other)
     return convert(_length(x - y, real(p, "p"), None), dtype)
 
 
@@ -122,7 +122,7 @@ def _distance_order(value: float) -> float:
 
 def cdist(x1: Operand, x2: Operand, p: float = 2.0) -> Tensor:
     """Return the distance from each row of x1 to each row of x2."""
-    (x, y), dtype = all_working(x1, x2)
+    (x, y), dtype = working_together(x1, x2)
     if min(x.ndim, y.ndim) < 2 or x.shape[-1] != y.shape[-1]:
         raise operator_error(ValueError, f"needs rows of one length, not shapes {x.shape} and {y.shape}")
     return convert(_length(expand_dims(x, -2) - expand_dims(y, -3), _distance_order(p), -1), dtype)

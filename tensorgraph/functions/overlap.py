@@ -9,8 +9,9 @@ from ..dispatch import dtype_of
 from ..errors import operator_error
 from .creation import arange
 from .logic import select
-from .losses import check_same_shape, working_together
+from .losses import check_same_shape
 from .options import check_rank
+from .pointwise import working_together
 from .promotion import Operand, convert, in_dtype
 from .reductions import mean, sum
 

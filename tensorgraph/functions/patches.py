@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 from ..errors import operator_error
 from ..ir.node import Shape
 from .arranging import movedim
+from .borders import pad_axes
 from .creation import counting, zeros
 from .indexing import scatter_along, take
-from .movement import pad_axes, reshape, swapaxes, transpose
+from .movement import reshape, swapaxes, transpose
 from .options import check_rank, pairs, per_axis, positive
 from .promotion import Operand, as_tensor
 

@@ -33,7 +33,7 @@ def real(value: Any, name: str) -> float:
     return float(value)
 
 
-def all_working(*operands: Operand) -> tuple[list[Tensor], np.dtype]:
+def working_together(*operands: Operand) -> tuple[list[Tensor], np.dtype]:
     """Return the operands in the one floating dtype to work in, and the dtype to round the result to."""
     tensors = promote(*operands, floating=True)
     return list(map(widened, tensors)), dtype_of(tensors[0])
@@ -57,13 +57,13 @@ def addcmul(input: Operand, tensor1: Operand, tensor2: Operand, value: Operand =
 
 def addcdiv(input: Operand, tensor1: Operand, tensor2: Operand, value: Operand = 1) -> Tensor:
     """Return input + value * tensor1 / tensor2."""
-    (x, dividend, divisor), dtype = all_working(input, tensor1, tensor2)
+    (x, dividend, divisor), dtype = working_together(input, tensor1, tensor2)
     return convert(x + scaled(dividend / divisor, value), dtype)
 
 
 def lerp(input: Operand, end: Operand, weight: Operand) -> Tensor:
     """Return input + weight * (end - input), which is exact at the weights 0 and 1."""
-    (start, stop), dtype = all_working(input, end)
+    (start, stop), dtype = working_together(input, end)
     share = in_dtype(weight, dtype_of(start))
     return convert(select(share < 0.5, start + share * (stop - start), stop - (1 - share) * (stop - start)), dtype)
 
@@ -125,7 +125,7 @@ def isclose(input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e
 
 def approximate_equal(x: Operand, y: Operand, tolerance: float = 1e-5) -> Tensor:
     """Return where |x - y| < tolerance."""
-    (first, second), _ = all_working(x, y)
+    (first, second), _ = working_together(x, y)
     return abs(first - second) < tolerance
 
 
@@ -148,7 +148,7 @@ def exp2(input: Operand) -> Tensor:
 
 def ldexp(x: Operand, other: Operand) -> Tensor:
     """Return x * 2 ** other."""
-    (mantissa, exponent), dtype = all_working(x, other)
+    (mantissa, exponent), dtype = working_together(x, other)
     half = arithmetic.floor(exponent * 0.5)  # In two steps, since the power alone may be out of range.
     return convert(mantissa * exp2(half) * exp2(exponent - half), dtype)
 
@@ -160,7 +160,7 @@ def float_power(input: Operand, exponent: Operand) -> Tensor:
 
 def hypot(input: Operand, other: Operand) -> Tensor:
     """Return sqrt(input ** 2 + other ** 2), without overflow. At the origin the gradient is 0."""
-    (x, y), dtype = all_working(input, other)
+    (x, y), dtype = working_together(input, other)
     size = stop_gradient(fmax(abs(x), abs(y)))
     is_regular = (size > 0) & isfinite(size)
     unit = select(is_regular, size, 1)
@@ -177,14 +177,14 @@ def _larger_and_gap(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
 
 def logaddexp(input: Operand, other: Operand) -> Tensor:
     """Return log(exp(input) + exp(other)), without overflow."""
-    (x, y), dtype = all_working(input, other)
+    (x, y), dtype = working_together(input, other)
     larger, gap = _larger_and_gap(x, y)
     return convert(larger + log1p(exp(gap)), dtype)
 
 
 def logaddexp2(input: Operand, other: Operand) -> Tensor:
     """Return log2(2 ** input + 2 ** other), without overflow."""
-    (x, y), dtype = all_working(input, other)
+    (x, y), dtype = working_together(input, other)
     larger, gap = _larger_and_gap(x, y)
     return convert(larger + log1p(exp(gap * math.log(2))) / math.log(2), dtype)
 
@@ -198,7 +198,7 @@ def logit(input: Operand, eps: float | None = None) -> Tensor:
 
 def xlogy(input: Operand, other: Operand) -> Tensor:
     """Return input * log(other), with 0 wherever the input is 0 and `other` is no NaN."""
-    (x, y), dtype = all_working(input, other)
+    (x, y), dtype = working_together(input, other)
     return convert(x * log(select((x == 0) & ((y <= 0) | isinf(y)), 1, y)), dtype)
 
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..dispatch import apply, dtype_of
+from ..dispatch import dtype_of
 from ..errors import operator_error
-from ..ir import primitives as p
 from ..ir.node import Shape
 from . import sliding
 from .arguments import flag
+from .creation import counting
 from .framing import Frame, channels_back, channels_forward, frame_of
 from .fusing import fused
 from .logic import select
@@ -22,11 +22,6 @@ from .promotion import INT32, INT64, Operand, as_tensor, convert, widened
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-
-
-def places(count: int, later_axes: int = 0) -> Tensor:
-    """Return 0 to count - 1, along an axis that some others follow."""
-    return apply(p.iota, size=count, dtype=INT32).reshape((count,) + (1,) * later_axes)
 
 
 def _prepared(input: Operand, frame: Frame) -> tuple[Tensor, Shape]:
@@ -61,7 +56,7 @@ def places_of_maxima(input: Operand, frame: Frame) -> Tensor:
     terms = []
     for axis, (count, (before, _)) in enumerate(zip(frame.counts(space), frame.widths(space), strict=True)):
         step, dilation = within // math.prod(frame.sizes[axis + 1 :]) % frame.sizes[axis], frame.dilations[axis]
-        place = places(count, frame.rank - 1 - axis) * frame.strides[axis] + step * dilation - before
+        place = counting(count, frame.rank - 1 - axis, INT32) * frame.strides[axis] + step * dilation - before
         if before:  # Padding wins only a tie of the whole window, which the first true element should have.
             place = select(place < 0, place % dilation, place)
         terms.append(convert(place, INT64) * math.prod(space[axis + 1 :]))
@@ -87,7 +82,7 @@ def _populations(frame: Frame, space: Shape, counts_padding: bool) -> Any:
         if low == 0 and (count - 1) * stride + size <= high:
             total = total * size
         else:
-            starts = places(count, frame.rank - 1 - axis) * stride
+            starts = counting(count, frame.rank - 1 - axis, INT32) * stride
             total = total * ((starts + size).minimum(high) - starts.maximum(low))
     return total
 

@@ -11,11 +11,10 @@ from ..ir.types import broadcast_shapes
 from . import reductions
 from .arguments import integer, integers, one_axis
 from .arithmetic import scaled
-from .cumulative import part
 from .diagonals import diagonal
 from .einsum import contract
 from .linear import matmul
-from .movement import broadcast_to, concat, expand_dims, reshape
+from .movement import broadcast_to, concat, expand_dims, reshape, slice_along
 from .promotion import Operand, as_tensor, promote
 
 if TYPE_CHECKING:
@@ -160,7 +159,7 @@ def cross(input: Operand, other: Operand, dim: int | None = None) -> Tensor:
     axis = one_axis((shape.index(3) if 3 in shape else 0) if dim is None else dim, shape)
     if any(each.ndim < len(shape) - axis or each.shape[axis - len(shape)] != 3 for each in (x, y)):
         raise operator_error(ValueError, f"needs an axis of extent 3 in both of shapes {x.shape} and {y.shape}")
-    a, b = ([part(broadcast_to(each, shape), axis, start, start + 1) for start in range(3)] for each in (x, y))
+    a, b = ([slice_along(broadcast_to(each, shape), axis, start, start + 1) for start in range(3)] for each in (x, y))
     return concat([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]], axis)
 
 

@@ -156,7 +156,7 @@ def randperm(n: int, seed: int = 0, offset: int = 0, dtype: Any = int64) -> Tens
     seeds = checked_seed(0 if seed == -1 else seed), checked_seed(offset, "offset")
     (count,) = sizes(integer(n, "n"), "n")
     order = distributions.permutation(private_stream(*seeds) if any(seeds) else shared_stream(), count)
-    return convert(order, _to_numpy(dtype))
+    return convert(order, distributions.exact_dtype(dtype, count))
 
 
 def shuffled(stream: Stream, input: Operand) -> Tensor:

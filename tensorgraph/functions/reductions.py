@@ -1,4 +1,4 @@
-"""Reductions. Each takes its axis as `axis` or `dim`, and `keepdims` also as `keepdim` or `keep_dims`."""
+"""Reductions. The public ones take their axis as `axis` or `dim`, and `keepdims` also as `keepdim` or `keep_dims`."""
 
 from __future__ import annotations
 

@@ -18,12 +18,13 @@ from ..ir.node import Shape
 from ..ir.types import broadcast_shapes
 from .arguments import integer, one_axis
 from .arranging import ravel
+from .borders import pad_axes
 from .creation import counting, full, integer_tensor, zeros
 from .gathering import corner, rows_at
 from .host import require
 from .indexing import checked_index, scatter_along, take
 from .logic import masked_fill, select
-from .movement import broadcast_to, concat, pad_axes, reshape, slice_along, stack
+from .movement import broadcast_to, concat, reshape, slice_along, stack
 from .options import at_least, one_of, positive
 from .promotion import BOOL, INT64, Operand, as_tensor, convert, in_dtype, widened
 

@@ -63,7 +63,7 @@ def convolve_transposed(
     return _ungrouped(result)
 
 
-def windows_of(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> Tensor:
+def _windows_of(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> Tensor:
     """Return windows over the last axes, as a view: first the axes that count them, and last those within one."""
     first = x.ndim - len(sizes)
     for axis, size, stride, dilation in reversed(
@@ -88,7 +88,7 @@ def _first_at(view: Tensor, largest: Tensor, rank: int) -> tuple[Tensor, Tensor]
 
 def window_maxima(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> Tensor:
     """Return each window's maximum. At a tie, the first gets all of the gradient."""
-    view, rank = windows_of(x, sizes, strides, dilations), len(sizes)
+    view, rank = _windows_of(x, sizes, strides, dilations), len(sizes)
 
     def rule(gradients: list[Tensor], outputs: list[Tensor], inputs: list[Tensor]) -> list[Tensor]:
         first, places = _first_at(inputs[0], outputs[0], rank)
@@ -99,11 +99,11 @@ def window_maxima(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> 
 
 def window_argmax(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> Tensor:
     """Return where each window has its first maximum, as an int32 place in C order within the window."""
-    view, rank = windows_of(x, sizes, strides, dilations), len(sizes)
+    view, rank = _windows_of(x, sizes, strides, dilations), len(sizes)
     return _first_at(view, _over_window(p.max_, view, rank), rank)[0].reshape(view.shape[: x.ndim])
 
 
 def window_sums(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> Tensor:
     """Return each window's sum."""
-    view = windows_of(x, sizes, strides, dilations)
+    view = _windows_of(x, sizes, strides, dilations)
     return _over_window(p.sum_, view, len(sizes)).reshape(view.shape[: x.ndim])

@@ -17,8 +17,7 @@ from . import reductions
 from .arguments import flag, integer
 from .arithmetic import FLOAT64
 from .creation import zeros_like
-from .cumulative import positions_along
-from .diagonals import diagonal
+from .diagonals import diagonal, diagonal_numbers
 from .host import call_host, require, with_gradient
 from .indexing import take_along
 from .linear import matmul
@@ -70,14 +69,9 @@ def transposed(x: Tensor) -> Tensor:
     return swapaxes(x, -1, -2)
 
 
-def diagonal_number(x: Tensor) -> Tensor:
-    """Return how far each element of the matrices lies above the main diagonal."""
-    return positions_along(x, x.ndim - 1) - positions_along(x, x.ndim - 2)
-
-
 def triangle(x: Tensor, lower: bool, unit: bool = False) -> Tensor:
     """Keep one triangle of the matrices. With `unit`, the diagonal becomes ones."""
-    above = diagonal_number(x)
+    above = diagonal_numbers(x)
     kept = select(above <= 0 if lower else above >= 0, x, 0)
     return select(above == 0, 1, kept) if unit else kept
 
@@ -159,7 +153,7 @@ def slogdet(input: Operand) -> tuple[Tensor, Tensor]:
     def rule(gradients: Tensors, outputs: Tensors, inputs: Tensors) -> Tensors:
         # A singular matrix has no derivative. It gets zeros, and leaves the rest of its batch alone.
         is_singular = _per_matrix(outputs[0] == -math.inf)
-        regular = select(is_singular, diagonal_number(inputs[0]) == 0, inputs[0])
+        regular = select(is_singular, diagonal_numbers(inputs[0]) == 0, inputs[0])
         return [select(is_singular, 0, _per_matrix(gradients[0])) * transposed(inverse(regular))]
 
     x = matrices(input, square=True)
@@ -176,7 +170,7 @@ def logdet(input: Operand) -> Tensor:
 def triangular_determinant(value: Operand, lower: bool) -> Tensor:
     """Return the determinants of matrices that must be triangular."""
     x = matrices(value, square=True, any_dtype=True)
-    is_inside = diagonal_number(x) <= 0 if lower else diagonal_number(x) >= 0
+    is_inside = diagonal_numbers(x) <= 0 if lower else diagonal_numbers(x) >= 0
     require(is_inside | (x == 0), ValueError, f"the matrix is not {'lower' if lower else 'upper'} triangular")
     return reductions.prod(diagonal(x, 0, -2, -1), -1, dtype=x.dtype)
 
@@ -187,7 +181,7 @@ def cholesky(input_x: Operand, upper: bool = False) -> Tensor:
     def rule(gradients: Tensors, outputs: Tensors, inputs: Tensors) -> Tensors:
         (factor,) = outputs
         inner = triangle(transposed(factor) @ gradients[0], lower=True)
-        inner = select(diagonal_number(inner) == 0, inner, inner + transposed(inner)) * 0.5
+        inner = select(diagonal_numbers(inner) == 0, inner, inner + transposed(inner)) * 0.5
         return [matrix_solve(factor, transposed(matrix_solve(factor, inner, adjoint=True)), adjoint=True)]
 
     x = matrices(input_x, square=True)
@@ -257,7 +251,7 @@ def matrix_power(input: Operand, n: int) -> Tensor:
     """Multiply n copies of each matrix, or for a negative n of its inverse."""
     x, count = matrices(input, square=True, any_dtype=True), integer(n, "n")
     if count == 0:
-        return broadcast_to(convert(diagonal_number(x) == 0, dtype_of(x)), x.shape)
+        return broadcast_to(convert(diagonal_numbers(x) == 0, dtype_of(x)), x.shape)
     power = base = inverse(x) if count < 0 else apply(p.identity, x)
     for bit in f"{abs(count):b}"[1:]:
         power = matmul(power, power) @ base if bit == "1" else matmul(power, power)

@@ -16,11 +16,11 @@ from . import arithmetic, reductions
 from .arguments import flag, integer
 from .arithmetic import FLOAT64, maximum
 from .creation import zeros
-from .cumulative import part, with_axis
+from .cumulative import with_axis
 from .host import require
 from .indexing import checked_index, take_along
 from .logic import isfinite, isnan, select
-from .movement import expand_dims, flip, reshape, swapaxes
+from .movement import expand_dims, flip, reshape, slice_along, swapaxes
 from .pointwise import lerp
 from .promotion import INT32, INT64, Operand, as_tensor, constant, convert, in_dtype, promote, working
 
@@ -40,7 +40,7 @@ def _first_in_order(x: Tensor, axis: int, count: int, descending: bool) -> Tenso
     """Return the start of `_order`. If that is short, only the blocks that hold the best elements are sorted."""
     extent, dtype = x.shape[axis], dtype_of(x)
     if not 0 < 64 * count <= extent or dtype.kind == "b":
-        return part(_order(x, axis, descending), axis, 0, count)
+        return slice_along(_order(x, axis, descending), axis, 0, count)
     size = 1 << math.isqrt(extent // count).bit_length() - 1
     worst = math.nan if dtype.kind == "f" and not descending else identity_of("max" if descending else "min", dtype)
     rows = swapaxes(x, axis, -1)
@@ -52,11 +52,13 @@ def _first_in_order(x: Tensor, axis: int, count: int, descending: bool) -> Tenso
         best = blocks.amax(-1) if descending else blocks.amin(-1)
     else:
         best = select(isnan(blocks).all(-1), math.nan, select(isnan(blocks), math.inf, blocks).amin(-1))
-    chosen = part(_order(best, last, descending), last, 0, count)
+    chosen = slice_along(_order(best, last, descending), last, 0, count)
     starts = expand_dims(take_along(chosen, _order(chosen, last), last), -1) * size
     places = reshape(starts + apply(p.iota, size=size, dtype=INT64), (*rows.shape[:-1], count * size))
     candidates = select(places < extent, take_along(rows, places, last), constant(worst, dtype))
-    return swapaxes(take_along(places, part(_order(candidates, last, descending), last, 0, count), last), axis, -1)
+    return swapaxes(
+        take_along(places, slice_along(_order(candidates, last, descending), last, 0, count), last), axis, -1
+    )
 
 
 def argsort(input: Operand, axis: int = -1, descending: bool = False) -> Tensor:
@@ -123,7 +125,8 @@ def kthvalue(input: Operand, k: int, dim: int = -1, keepdim: bool = False) -> tu
     x, axis = with_axis(original, dim)
     if not 1 <= rank <= x.shape[axis]:
         raise operator_error(ValueError, f"k must be from 1 to {x.shape[axis]} for shape {x.shape}, not {rank}")
-    return _picked(x, part(_order(x, axis), axis, rank - 1, rank), axis, flag(keepdim, "keepdim") and original.ndim > 0)
+    position = slice_along(_order(x, axis), axis, rank - 1, rank)
+    return _picked(x, position, axis, flag(keepdim, "keepdim") and original.ndim > 0)
 
 
 def _count_numbers(x: Tensor, axis: int) -> Tensor:

@@ -9,17 +9,19 @@ from ..dispatch import dtype_of
 from ..errors import operator_error
 from ..functions import (
     arranging,
+    borders,
     creation,
     diagonals,
     filtering,
     gathering,
     movement,
     patches,
+    queries,
     scattering,
 )
-from ..functions.arguments import one_axis, sizes, spread_out
+from ..functions.arguments import either, one_axis, sizes, spread_out
 from ..functions.promotion import Operand
-from .placing import PlacingMethods, axis_or_dim
+from .placing import PlacingMethods
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -79,9 +81,9 @@ class ArrayMethods(PlacingMethods):
     unique = filtering.sorted_unique
     fill = fills = creation.fills
     clone = arranging.deepcopy
-    is_floating_point = movement.is_floating_point
-    nelement = movement.size
-    ndimension = movement.rank
+    is_floating_point = queries.is_floating_point
+    nelement = queries.size
+    ndimension = queries.rank
     scatter_sub = scattering.tensor_scatter_sub
     scatter_mul = scattering.tensor_scatter_mul
     scatter_div = scattering.tensor_scatter_div
@@ -102,11 +104,11 @@ class ArrayMethods(PlacingMethods):
 
     def squeeze(self: Any, *axes: Any, axis: Any = None, dim: Any = None) -> Tensor:
         """Remove those of the axes, by default all, that have extent 1."""
-        return movement.squeeze(self, spread_out(axes) if axes else dim if axis is None else axis)
+        return movement.squeeze(self, either(axes=spread_out(axes or (None,)), axis=axis, dim=dim))
 
     def tile(self: Any, *counts: Any, dims: Any = None, reps: Any = None) -> Tensor:
         """Repeat the whole tensor, so many times along each of its last axes."""
-        return movement.tile(self, spread_out(counts) if counts else reps if dims is None else dims)
+        return movement.tile(self, either(counts=spread_out(counts or (None,)), dims=dims, reps=reps))
 
     def permute(self: Any, *axes: Any) -> Tensor:
         """Put the axes in this order."""
@@ -132,17 +134,17 @@ class ArrayMethods(PlacingMethods):
     mH = mT  # noqa: N815
     H = property(arranging.t)
 
-    def split(self: Any, split_size: Any, axis: Any = None, **aliases: Any) -> tuple[Tensor, ...]:
+    def split(self: Any, split_size: Any, axis: Any = None, *, dim: Any = None) -> tuple[Tensor, ...]:
         """Cut along `axis` or `dim`, by default the first, into pieces of one size or of the listed sizes."""
-        return movement.split(self, split_size, axis_or_dim(axis, **aliases))
+        return movement.split(self, split_size, either(0, axis=axis, dim=dim))
 
-    def chunk(self: Any, chunks: int, axis: Any = None, **aliases: Any) -> tuple[Tensor, ...]:
+    def chunk(self: Any, chunks: int, axis: Any = None, *, dim: Any = None) -> tuple[Tensor, ...]:
         """Cut along `axis` or `dim`, by default the first, into at most `chunks` pieces."""
-        return movement.chunk(self, chunks, axis_or_dim(axis, **aliases))
+        return movement.chunk(self, chunks, either(0, axis=axis, dim=dim))
 
     def narrow(self: Any, dim: Any = None, start: Any = None, length: Any = None, *, axis: Any = None) -> Tensor:
         """Return `length` positions along `dim` or `axis`, from `start`."""
-        return arranging.narrow(self, axis_or_dim(axis, dim), start, length)
+        return arranging.narrow(self, either(0, axis=axis, dim=dim), start, length)
 
     def diagonal(self: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, **aliases: int) -> Tensor:
         """Replace two axes, which may also be given as dim1 and dim2, by a last one along one of their diagonals."""
@@ -150,7 +152,7 @@ class ArrayMethods(PlacingMethods):
 
     def repeat(self: Any, *counts: Any, repeats: Any = None, axis: int | None = None) -> Tensor:
         """Repeat the whole tensor along each axis. Given `axis`, repeat each slice in its place, as in 1.7."""
-        wanted = sizes(spread_out(counts) if repeats is None else repeats, "repeats")
+        wanted = sizes(either((), counts=spread_out(counts or (None,)), repeats=repeats), "repeats")
         if axis is not None:
             return gathering.repeat_interleave(self, wanted, axis)
         if len(wanted) < self.ndim:
@@ -167,7 +169,7 @@ class ArrayMethods(PlacingMethods):
     def resize(self: Any, *new_shape: Any) -> Tensor:
         """Return the elements in another shape, cut short or extended with zeros."""
         shape = sizes(spread_out(new_shape))
-        return movement.reshape(movement.pad(self.ravel(), (0, math.prod(shape) - self.size)), shape)
+        return movement.reshape(borders.pad(self.ravel(), (0, math.prod(shape) - self.size)), shape)
 
     def reverse_sequence(self: Any, seq_lengths: Operand, seq_dim: int = 0, batch_dim: int = 0) -> Tensor:
         """Reverse the first seq_lengths[i] positions along `seq_dim`, for each i along `batch_dim`."""

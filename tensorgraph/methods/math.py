@@ -63,10 +63,8 @@ class MathMethods(ReductionMethods, LinearMethods, InPlaceMethods):
     erf = elementary.erf
     erfc = elementary.erfc
     sigmoid = activations.sigmoid
-    relu = activations.relu
     hardshrink = activations.hardshrink
     softmax = normalization.softmax
-    log_softmax = normalization.log_softmax
     bitwise_not = invert = logic.invert
     bitwise_left_shift = logic.bitwise_left_shift
     bitwise_right_shift = logic.bitwise_right_shift

@@ -19,7 +19,7 @@ from ..functions import (
     scattering,
     updating,
 )
-from ..functions.arguments import integer, one_axis
+from ..functions.arguments import either, integer, one_axis
 from ..functions.options import one_of
 from ..functions.promotion import Operand, as_tensor, in_dtype
 
@@ -36,7 +36,7 @@ class PlacingMethods:
         self: Any, indices: Any = None, axis: int | None = None, mode: str = "clip", *, index: Any = None
     ) -> Tensor:
         """Pick along an axis, by default of the flattened tensor. Indices out of range "clip", "wrap" or "raise"."""
-        return gathering.take_with_mode(self, indices if index is None else index, axis, mode)
+        return gathering.take_with_mode(self, either(indices=indices, index=index), axis, mode)
 
     def gather(self: Any, *args: Any, **kwargs: Any) -> Tensor:
         """Given (dim, index), pick elements; given (input_indices, axis, batch_dims=0), slices."""
@@ -45,7 +45,7 @@ class PlacingMethods:
 
     def index_select(self: Any, axis: Any = None, index: Any = None, *, dim: Any = None) -> Tensor:
         """Return the slices along `axis` or `dim` that a vector of indices names."""
-        return gathering.index_select(self, axis_or_dim(axis, dim), index)
+        return gathering.index_select(self, either(0, axis=axis, dim=dim), index)
 
     def select(self: Any, *args: Any, **kwargs: Any) -> Tensor:
         """Given (dim, index), return that slice; given (condition, y), do as `where`."""
@@ -53,7 +53,7 @@ class PlacingMethods:
 
     def scatter(self: Any, dim: Any = None, index: Any = None, src: Any = None, *, axis: Any = None) -> Tensor:
         """Return a copy with `src` in place of what `gather_elements` would pick."""
-        return scattering.scatter(self, axis_or_dim(axis, dim), index, src)
+        return scattering.scatter(self, either(0, axis=axis, dim=dim), index, src)
 
     def scatter_add(self: Any, *args: Any, **kwargs: Any) -> Tensor:
         """In a copy, given (dim, index, src), add to elements; given (indices, updates), do as `tensor_scatter_add`."""
@@ -111,7 +111,7 @@ class PlacingMethods:
         """Put `src` or `value` at what `gather_elements` would pick, or "add" it there, or "multiply" by it."""
         combines = {"none": "set", "add": "add", "multiply": "mul"}
         combine = combines[one_of(reduce or "none", "reduce", *combines)]
-        return _become(self, scattering.scatter_elements(self, dim, index, value if src is None else src, combine))
+        return _become(self, scattering.scatter_elements(self, dim, index, either(src=src, value=value), combine))
 
     def scatter_add_(self: Any, dim: int, index: Operand, src: Operand) -> Tensor:
         """Add `src` to what `gather_elements` would pick."""
@@ -158,10 +158,3 @@ def _elements_added(x: Tensor, dim: int, index: Operand, src: Operand) -> Tensor
 
 def _slices_added(x: Tensor, dim: int, index: Operand, source: Operand, *, alpha: float = 1) -> Tensor:
     return scattering.scatter_slices(x, index, source if alpha == 1 else as_tensor(source) * alpha, "add", dim)
-
-
-def axis_or_dim(axis: Any, dim: Any = None) -> Any:
-    """Return the axis that was given under either name, by default 0."""
-    if axis is not None and dim is not None:
-        raise operator_error(TypeError, "takes axis or dim, not both")
-    return next(given for given in (axis, dim, 0) if given is not None)

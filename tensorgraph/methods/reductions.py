@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..dispatch import dtype_of
 from ..errors import operator_error
 from ..functions import cumulative, movement, reductions, sorting, statistics
-from ..functions.arguments import Axes, axis_options, sizes, spread_out
+from ..functions.arguments import Axes, axis_options, either, sizes, spread_out
 from ..functions.promotion import INT32, Operand
 
 if TYPE_CHECKING:
@@ -76,10 +76,10 @@ class ReductionMethods:
 
     def var(self: Any, *args: Any, **options: Any) -> Tensor:
         """Return the variance, as `var(axis, ddof=0, keepdims)` or as `var(dim, *, correction=1, keepdim)`."""
-        return reductions.var(self, *args, **_with_ddof(args, options))
+        return reductions.var(self, *args, **_with_ddof(args, options, "dim"))
 
     def std(self: Any, *args: Any, **options: Any) -> Tensor:
-        """Return the square root of `var`."""
+        """Return the square root of `var`. As in MindSpore, `dim=` alone leaves it biased."""
         return reductions.std(self, *args, **_with_ddof(args, options))
 
     def count_nonzero(
@@ -99,7 +99,7 @@ class ReductionMethods:
 
     def cumsum(self: Any, axis: int | None = None, dtype: Any = None, *, dim: int | None = None) -> Tensor:
         """Return the running sums along an axis, by default of all elements. Narrow integers add up as int32."""
-        axis = _axis(axis, dim, None)
+        axis = either(axis=axis, dim=dim)
         if dtype is None and dtype_of(self).kind != "f" and self.itemsize < 4:
             dtype = INT32
         return cumulative.cumsum(self.ravel() if axis is None else self, 0 if axis is None else axis, dtype)
@@ -108,13 +108,13 @@ class ReductionMethods:
         self: Any, axis: int | None = None, descending: bool = False, stable: bool = False, *, dim: int | None = None
     ) -> tuple[Tensor, Tensor]:
         """Sort an axis, by default the last, always stably. Return the elements and their int32 positions."""
-        return sorting.sort(self, _axis(axis, dim, -1), descending)
+        return sorting.sort(self, either(-1, axis=axis, dim=dim), descending)
 
     def argsort(
         self: Any, axis: int | None = None, descending: bool = False, stable: bool = False, *, dim: int | None = None
     ) -> Tensor:
         """Return the int32 positions that sort an axis, by default the last, always stably."""
-        return sorting.argsort(self, _axis(axis, dim, -1), descending)
+        return sorting.argsort(self, either(-1, axis=axis, dim=dim), descending)
 
     def median(self: Any, axis: Any = None, keepdims: bool = False, **aliases: Any) -> tuple[Tensor, Tensor]:
         """Return the lower median along an axis, by default the last, and its position."""
@@ -126,15 +126,9 @@ class ReductionMethods:
         return sorting.searchsorted(self, v, side=side, sorter=sorter)
 
 
-def _axis(axis: int | None, dim: int | None, default: int | None) -> Any:
-    if axis is not None and dim is not None:
-        raise operator_error(TypeError, "takes axis or dim, not both")
-    return next((given for given in (axis, dim) if given is not None), default)
-
-
-def _with_ddof(args: Sequence[Any], options: dict[str, Any]) -> dict[str, Any]:
-    """Recognize the form with `correction` and `keepdim`, which is unbiased by default, by either keyword."""
-    if len(args) < 2 and "ddof" not in options and not options.keys().isdisjoint({"correction", "keepdim"}):
+def _with_ddof(args: Sequence[Any], options: dict[str, Any], *marks: str) -> dict[str, Any]:
+    """Recognize the form that is unbiased by default: by `correction`, `keepdim` or one of some more keywords."""
+    if len(args) < 2 and "ddof" not in options and not options.keys().isdisjoint({"correction", "keepdim", *marks}):
         options["ddof"] = options.pop("correction", 1)
     return options
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._tensor import Tensor
 from ..errors import operator_error
-from ..functions import diagonals, movement, products, solving
+from ..functions import borders, diagonals, movement, products, solving
 from ..functions.options import check_rank
 from .operands import ArrayLike, _common, asarray
 from .reducing import sum
@@ -49,7 +49,7 @@ def cross(
     x, y = (operand.moveaxis(number, -1) for operand, number in zip(_common(a, b), (axisa, axisb), strict=True))
     if not {x.shape[-1], y.shape[-1]} <= {2, 3}:
         raise operator_error(ValueError, f"needs vectors of 2 or 3 elements, not {x.shape[-1]} and {y.shape[-1]}")
-    u, v = (movement.unstack(movement.pad(operand, (0, 3 - operand.shape[-1])), -1) for operand in (x, y))
+    u, v = (movement.unstack(borders.pad(operand, (0, 3 - operand.shape[-1])), -1) for operand in (x, y))
     third = u[0] * v[1] - u[1] * v[0]
     if x.shape[-1] == y.shape[-1] == 2:
         return third

@@ -123,7 +123,7 @@ def geomspace(
 
 def _offsets(rows: int, columns: int | None) -> Tensor:
     """Return the number of the diagonal on which each place of a matrix lies."""
-    return counting(at_least(rows if columns is None else columns, "M", 0)) - counting(at_least(rows, "N", 0), 1)
+    return diagonals.offsets(at_least(rows, "N", 0), at_least(rows if columns is None else columns, "M", 0))
 
 
 def eye(N: int, M: int | None = None, k: int = 0, dtype: Any = FLOAT32) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 from .._tensor import Tensor
 from ..dispatch import dtype_of
 from ..errors import operator_error
-from ..functions import indexing, movement, reductions, sorting
+from ..functions import borders, indexing, movement, reductions, sorting
 from ..functions.creation import FLOAT64, counting
 from ..functions.logic import select
 from ..functions.movement import slice_along
@@ -80,7 +80,7 @@ def pad(
     is_odd = one_of(reflect_type, "reflect_type", "even", "odd") == "odd"
     widths = [[at_least(width, "pad_width", 0) for width in pair] for pair in _pairs(pad_width, "pad_width", x.ndim)]
     if mode == "constant" and not asarray(constant_values).ndim:
-        return movement.pad_axes(x, widths, value=constant_values)
+        return borders.pad_axes(x, widths, value=constant_values)
     given = {"constant": constant_values, "empty": 0, "linear_ramp": end_values}.get(mode, stat_length)
     for axis, (pair, settings) in enumerate(zip(widths, _pairs(given, "the mode's setting", x.ndim), strict=True)):
         if not any(pair):

@@ -10,6 +10,7 @@ from ..dispatch import dtype_of
 from ..errors import operator_error
 from ..functions import arranging, cumulative, movement, norms, reductions, statistics
 from ..functions.arguments import Axes
+from ..functions.creation import FLOAT64
 from ..functions.logic import isnan, select
 from ..functions.options import check_rank, distinct_axes
 from ..functions.promotion import INT32, working
@@ -163,14 +164,19 @@ def nanmin(a: ArrayLike, axis: Axes = None, dtype: Any = None, keepdims: bool = 
     return _finished(_nan_if_none(amin(_without_nan(a, math.inf), axis, keepdims), a, axis, keepdims), dtype)
 
 
+def _precise_enough(a: ArrayLike, dtype: Any) -> Tensor:
+    """Return an operand, in float64 if the result is to be. Anything narrower is worked on in float32 anyway."""
+    return asarray(a, FLOAT64 if dtype is not None and _resolved(dtype) == FLOAT64 else None)
+
+
 def nanmean(a: ArrayLike, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
     """Return the mean of the elements that are no NaN."""
-    return _finished(statistics.nanmean(asarray(a), axis, bool(keepdims)), dtype)
+    return _finished(statistics.nanmean(_precise_enough(a, dtype), axis, bool(keepdims)), dtype)
 
 
 def nanvar(a: ArrayLike, axis: Axes = None, dtype: Any = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """Return the variance of the elements that are no NaN."""
-    x, own = working(asarray(a))
+    x, own = working(_precise_enough(a, dtype))
     deviations = select(isnan(x), 0, x - nanmean(x, axis, keepdims=True))
     freedom = sum(~isnan(x), axis, keepdims=keepdims) - ddof
     spread = sum(deviations * deviations, axis, keepdims=keepdims) / select(freedom > 0, freedom, 1)
@@ -179,7 +185,7 @@ def nanvar(a: ArrayLike, axis: Axes = None, dtype: Any = None, ddof: int = 0, ke
 
 def nanstd(a: ArrayLike, axis: Axes = None, dtype: Any = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """Return the square root of `nanvar`."""
-    x, own = working(asarray(a))
+    x, own = working(_precise_enough(a, dtype))
     return _finished(nanvar(x, axis, None, ddof, keepdims).sqrt(), own if dtype is None else dtype)
 
 
@@ -194,7 +200,7 @@ def cov(
     dtype: Any = None,
 ) -> Tensor:
     """Return the covariances of the rows of m and y, or without `rowvar` of their columns."""
-    tables = [asarray(table) for table in (m, y) if table is not None]
+    tables = [_precise_enough(table, dtype) for table in (m, y) if table is not None]
     for table in tables:
         check_rank(table.shape, "the observations", 0, 2)
     rows = arranging.vstack([table if rowvar else movement.transpose(table) for table in tables])
@@ -204,7 +210,7 @@ def cov(
 
 def corrcoef(x: ArrayLike, y: ArrayLike = None, rowvar: bool = True, dtype: Any = None) -> Tensor:
     """Return Pearson's correlations of the rows of x and y, or without `rowvar` of their columns."""
-    covariances = cov(x, y, rowvar)
+    covariances = cov(_precise_enough(x, dtype), None if y is None else _precise_enough(y, dtype), rowvar)
     if not covariances.ndim:
         return _finished(covariances / covariances, dtype)
     deviations = covariances.diagonal().sqrt()

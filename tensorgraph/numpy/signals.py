@@ -8,7 +8,7 @@ from typing import Any
 from .._tensor import Tensor
 from ..dispatch import dtype_of
 from ..errors import operator_error
-from ..functions import cumulative, indexing, movement, products
+from ..functions import borders, cumulative, indexing, movement, products
 from ..functions.arguments import Axes, one_axis
 from ..functions.creation import counting
 from ..functions.logic import select
@@ -139,7 +139,7 @@ def polyval(p: ArrayLike, x: ArrayLike) -> Tensor:
 
 def _aligned(first: ArrayLike, second: ArrayLike) -> list[Tensor]:
     vectors = _vectors(first, second)
-    return [movement.pad(x, (max(vector.size for vector in vectors) - x.size, 0)) for x in vectors]
+    return [borders.pad(x, (max(vector.size for vector in vectors) - x.size, 0)) for x in vectors]
 
 
 def polyadd(a1: ArrayLike, a2: ArrayLike) -> Tensor:

@@ -63,20 +63,28 @@ class Primitive:
     def _home_of(self, name: str) -> dict[str, Any]:
         return self._notes if hasattr(Primitive, name) else vars(self)
 
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self.__init__)  # type: ignore[misc]
+
+    def _given_settings(self) -> dict[str, Any]:
+        return self._signature().bind(*self._arguments[0], **self._arguments[1]).arguments
+
+    def _needs_setting_up(self, name: str) -> bool:
+        """Tell whether an attribute steers a built-in operator. `group` does so where the constructor takes it."""
+        return self._is_built_in() and (name not in _INERT or name in self._signature().parameters)
+
     def _set_up_again(self, name: str, *value: Any) -> None:
         """Run the constructor with another value for one setting, or without any."""
-        signature = inspect.signature(self.__init__)  # type: ignore[misc]
-        if name == "name" or name not in signature.parameters:
+        if name == "name" or name not in self._signature().parameters:
             raise ValueError(f"{self.name} has no setting {name!r}")
-        bound = signature.bind(*self._arguments[0], **self._arguments[1])
-        settings = {key: old for key, old in bound.arguments.items() if key != name}
+        settings = {key: old for key, old in self._given_settings().items() if key != name}
         vars(self).update(
             vars(type(self)(**settings, **dict(zip([name], value, strict=False)))), _notes=self._notes, _name=self._name
         )
 
     def add_prim_attr(self, name: str, value: Any) -> Self:
         """Change a setting, or add an attribute. A built-in operator refuses one whose meaning it does not know."""
-        if self._is_built_in() and name not in _INERT:
+        if self._needs_setting_up(name):
             self._set_up_again(name, value)
         else:
             self._home_of(name)[name] = value
@@ -84,7 +92,7 @@ class Primitive:
 
     def del_prim_attr(self, name: str) -> Self:
         """Remove an attribute, if it is there. A built-in operator's setting returns to its default."""
-        if name in vars(self) and self._is_built_in() and name not in _INERT:
+        if self._needs_setting_up(name) and (name in vars(self) or name in self._given_settings()):
             self._set_up_again(name)
         else:
             self._home_of(name).pop(name, None)

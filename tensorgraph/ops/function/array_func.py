@@ -34,6 +34,7 @@ from ...functions.arranging import (
     vstack,
 )
 from ...functions.arranging import slice_ as slice
+from ...functions.borders import mirror_pad, pad, padding
 from ...functions.creation import (
     arange,
     cast,
@@ -89,20 +90,10 @@ from ...functions.movement import (
     broadcast_to,
     chunk,
     concat,
-    dtype,
     expand_dims,
     flatten,
     flip,
-    is_floating_point,
-    is_tensor,
-    mirror_pad,
-    numel,
-    pad,
-    padding,
-    rank,
     reshape,
-    shape,
-    size,
     split,
     squeeze,
     stack,
@@ -122,6 +113,7 @@ from ...functions.patches import (
     space_to_batch_nd,
     unfold,
 )
+from ...functions.queries import dtype, is_floating_point, is_tensor, numel, rank, shape, size
 from ...functions.resizing import interpolate
 from ...functions.scattering import (
     index_fill,

@@ -46,6 +46,7 @@ from ...functions.entropy import (
     cross_entropy,
     kl_div,
     multi_margin_loss,
+    multilabel_margin_loss,
     multilabel_soft_margin_loss,
     nll_loss,
 )

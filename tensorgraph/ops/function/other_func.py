@@ -1,6 +1,5 @@
 """State, effects and transforms."""
 
-from ...functions.entropy import multilabel_margin_loss
 from ...functions.state import assign, assign_add, assign_sub, depend, stop_gradient
 from ...transforms.grad import get_grad, grad, value_and_grad
 from ...transforms.jacobians import derivative, jacfwd, jacrev, jet, jvp, vjp

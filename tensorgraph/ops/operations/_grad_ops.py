@@ -25,7 +25,7 @@ from ...functions import (
 )
 from ...functions.adaptive import adaptive_averages
 from ...functions.arguments import flag, integer, one_axis, sizes
-from ...functions.arranging import slice_, strided_slice
+from ...functions.arranging import slice_
 from ...functions.batch_statistics import per_channel
 from ...functions.convolution import convolve
 from ...functions.creation import zeros
@@ -33,15 +33,16 @@ from ...functions.einsum import einsum
 from ...functions.framing import is_channels_last
 from ...functions.gathering import gather_d
 from ...functions.logic import select
-from ...functions.losses import working_together
+from ...functions.pointwise import working_together
 from ...functions.pooling import averages, maxima
 from ...functions.promotion import Operand, as_tensor, convert, promote
-from ...functions.resizing import mapping_for, resize
 from ...functions.unpooling import placed
 from ...functions.warping import roi_align
 from ...transforms.grad import Gradient, Request
 from ..primitive import Primitive, _Direct
 from .conv_ops import _Conv2DBackprop, _fitted
+from .image_ops import _Resize
+from .layout_ops import StridedSlice
 from .loss_ops import BinaryCrossEntropy, NLLLoss, SigmoidCrossEntropyWithLogits, SmoothL1Loss
 from .nn_ops import BiasAdd, L2Normalize
 from .pool_ops import _Pool
@@ -363,27 +364,16 @@ class SliceGrad(Primitive):
         return _transposed(lambda whole: slice_(whole, begin, size), as_tensor(x).shape, dy)
 
 
-class StridedSliceGrad(Primitive):
+class StridedSliceGrad(StridedSlice):
     """The gradient of StridedSlice."""
 
-    def __init__(
-        self,
-        begin_mask: int = 0,
-        end_mask: int = 0,
-        ellipsis_mask: int = 0,
-        new_axis_mask: int = 0,
-        shrink_axis_mask: int = 0,
-    ) -> None:
-        self.begin_mask, self.end_mask, self.ellipsis_mask = begin_mask, end_mask, ellipsis_mask
-        self.new_axis_mask, self.shrink_axis_mask = new_axis_mask, shrink_axis_mask
-
-    def __call__(
+    def __call__(  # type: ignore[override]
         self, dy: Operand, shapex: Sequence[int], begin: Sequence[int], end: Sequence[int], strides: Sequence[int]
     ) -> Tensor:
         """Return the gradient of an input of shape `shapex`."""
-        masks = self.begin_mask, self.end_mask, self.ellipsis_mask, self.new_axis_mask, self.shrink_axis_mask
+        forward = super().__call__
         shape = as_tensor(dy).shape  # Programs leave out axes of extent 1.
-        return _transposed(lambda x: strided_slice(x, begin, end, strides, *masks).reshape(shape), shapex, dy)
+        return _transposed(lambda x: forward(x, begin, end, strides).reshape(shape), shapex, dy)
 
 
 class GatherDGrad(Primitive):
@@ -409,30 +399,24 @@ class EinsumGrad(Primitive):
         return _pull_back(lambda *tensors: einsum(self.equation, *tensors), operands, gradient)
 
 
-class ResizeBilinearGrad(Primitive):
+class ResizeBilinearGrad(_Resize):
     """The gradient of ResizeBilinear."""
 
-    def __init__(self, align_corners: bool = False, half_pixel_centers: bool = False) -> None:
-        self.align_corners, self.half_pixel_centers = align_corners, half_pixel_centers
+    _method = "linear"
 
     def __call__(self, dy: Tensor, x: Tensor) -> Tensor:
         """Return the gradient of the images x."""
-        mapping = mapping_for(self.align_corners, self.half_pixel_centers)
-        return _pull_back(lambda images: resize(images, 4, dy.shape[2:], "linear", mapping), [x], dy)[0]
+        return _pull_back(lambda images: self._resize(images, dy.shape[2:]), [x], dy)[0]
 
 
-class ResizeNearestNeighborGrad(Primitive):
+class ResizeNearestNeighborGrad(_Resize):
     """The gradient of ResizeNearestNeighbor."""
 
-    def __init__(self, align_corners: bool = False, half_pixel_centers: bool = False) -> None:
-        self.align_corners, self.half_pixel_centers = align_corners, half_pixel_centers
+    _method = "nearest"
 
     def __call__(self, dy: Tensor, size: Sequence[int]) -> Tensor:
         """Return the gradient of images whose (height, width) is `size`."""
-        mapping = mapping_for(self.align_corners, self.half_pixel_centers)
-        return _transposed(
-            lambda x: resize(x, 4, dy.shape[2:], "nearest", mapping), dy.shape[:2] + sizes(size, "size"), dy
-        )
+        return _transposed(lambda x: self._resize(x, dy.shape[2:]), dy.shape[:2] + sizes(size, "size"), dy)
 
 
 class ROIAlignGrad(Primitive):

@@ -8,8 +8,8 @@ from typing import Any
 from ... import dtype as dtypes
 from ..._tensor import Tensor
 from ...errors import operator_error
-from ...functions import arranging, creation, diagonals, gathering, movement
-from ...functions.arguments import Axes, flag, integer, integers, one_axis
+from ...functions import arranging, borders, creation, diagonals, gathering, movement, queries
+from ...functions.arguments import Axes, either, flag, integer, integers, one_axis
 from ...functions.options import at_least, one_of, pairs, positive
 from ...functions.promotion import Operand, as_tensor
 from ..primitive import Primitive, _Direct
@@ -66,13 +66,13 @@ class TensorShape(_Direct):
 class Rank(_Direct):
     """Return the number of a tensor's axes."""
 
-    _function = staticmethod(movement.rank)
+    _function = staticmethod(queries.rank)
 
 
 class Size(_Direct):
     """Return the number of a tensor's elements."""
 
-    _function = staticmethod(movement.size)
+    _function = staticmethod(queries.size)
 
 
 class Diag(_Direct):
@@ -252,8 +252,8 @@ class Roll(Primitive):
 
     def __init__(self, shifts: Any = None, dims: Axes = None, *, shift: Any = None, axis: Axes = None) -> None:
         # MindSpore 1.7 calls them shift and axis.
-        self.shifts = integers(shift if shifts is None else shifts, "shifts")
-        self.dims = axis if dims is None else dims
+        self.shifts = integers(either(shifts=shifts, shift=shift), "shifts")
+        self.dims = either(dims=dims, axis=axis)
 
     def __call__(self, x: Operand) -> Tensor:
         """Return the shifted tensor."""
@@ -291,7 +291,7 @@ class Pad(Primitive):
 
     def __call__(self, x: Operand) -> Tensor:
         """Return the padded tensor."""
-        return movement.pad_axes(as_tensor(x), self.paddings)
+        return borders.pad_axes(as_tensor(x), self.paddings)
 
 
 class MirrorPad(Primitive):
@@ -302,7 +302,7 @@ class MirrorPad(Primitive):
 
     def __call__(self, x: Operand, paddings: Any) -> Tensor:
         """Return x with (before, after) more elements along each axis."""
-        return movement.mirror_pad(x, paddings, self.mode)
+        return borders.mirror_pad(x, paddings, self.mode)
 
 
 class PadV3(Primitive):
@@ -318,7 +318,7 @@ class PadV3(Primitive):
         if not self.paddings_contiguous and len(widths) % 2 == 0:
             half = len(widths) // 2
             widths = tuple(width for place in range(half) for width in widths[place::half])
-        return movement.pad(x, widths, "replicate" if self.mode == "edge" else self.mode, constant_value)
+        return borders.pad(x, widths, "replicate" if self.mode == "edge" else self.mode, constant_value)
 
 
 class Padding(Primitive):
@@ -329,7 +329,7 @@ class Padding(Primitive):
 
     def __call__(self, x: Operand) -> Tensor:
         """Return the padded tensor."""
-        return movement.padding(x, self.pad_dim_size)
+        return borders.padding(x, self.pad_dim_size)
 
 
 DynamicShape = TensorShape

@@ -46,12 +46,6 @@ class Sigmoid(_Direct):
     _function = staticmethod(activations.sigmoid)
 
 
-class SiLU(_Direct):
-    """Return input * sigmoid(input)."""
-
-    _function = staticmethod(activations.silu)
-
-
 class Softsign(_Direct):
     """Return x / (1 + |x|)."""
 
@@ -183,7 +177,7 @@ class BiasAdd(Primitive):
 
     def __call__(self, input_x: Operand, bias: Operand) -> Tensor:
         """Return the sum."""
-        return linear.bias_add(input_x, bias, -1 if self.data_format == "NHWC" else 1)
+        return linear.add_to_channels(input_x, bias, -1 if self.data_format == "NHWC" else 1)
 
 
 class Flatten(Primitive):
@@ -302,6 +296,6 @@ class LRN(Primitive):
 __all__ = [
     "BatchNorm", "BiasAdd", "CeLU", "Dense", "Elu", "FastGeLU", "Flatten", "GLU", "GeLU", "HShrink", "HSigmoid",
     "HSwish", "L2Loss", "L2Normalize", "LRN", "LayerNorm", "LogSoftmax", "Mish", "PReLU", "ReLU", "ReLU6", "RmsNorm",
-    "SeLU", "SiLU", "Sigmoid", "SoftShrink", "Softmax", "Softplus", "Softsign", "Tanh",
+    "SeLU", "Sigmoid", "SoftShrink", "Softmax", "Softplus", "Softsign", "Tanh",
 ]
 # fmt: on

@@ -7,10 +7,11 @@ from ...dtype import int32, int64
 from ...errors import operator_error
 from ...functions.adaptive import adaptive_averages, adaptive_maxima, wanted_extents
 from ...functions.arguments import flag
+from ...functions.creation import counting
 from ...functions.framing import frame_of
 from ...functions.options import at_least, check_rank
-from ...functions.pooling import averages, maxima, places, places_of_maxima
-from ...functions.promotion import Operand, as_tensor
+from ...functions.pooling import averages, maxima, places_of_maxima
+from ...functions.promotion import INT32, Operand, as_tensor
 from ...functions.unpooling import unpool, unpooling_frame
 from ..primitive import Primitive
 
@@ -69,8 +70,8 @@ class MaxPoolWithArgmax(_Pool):
         x, frame = _batched(x, 2), self._frame
         within = places_of_maxima(x, frame).to(int32)
         if frame.channels_last:
-            return maxima(x, frame), within * x.shape[3] + places(x.shape[3])
-        return maxima(x, frame), within + places(x.shape[1], 2) * (x.shape[2] * x.shape[3])
+            return maxima(x, frame), within * x.shape[3] + counting(x.shape[3], 0, INT32)
+        return maxima(x, frame), within + counting(x.shape[1], 2, INT32) * (x.shape[2] * x.shape[3])
 
 
 class MaxPoolWithArgmaxV2(Primitive):

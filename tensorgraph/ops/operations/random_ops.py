@@ -176,7 +176,7 @@ class Randperm(Primitive):
         require((count >= 0) & (count <= self.max_length), RuntimeError, message, count)
         is_padding = arange(self.max_length) >= count
         order = distributions.permutation(shared_stream(), self.max_length, is_padding)
-        return in_dtype(select(is_padding, self.pad, order), _to_numpy(self.dtype))
+        return in_dtype(select(is_padding, self.pad, order), distributions.exact_dtype(self.dtype, self.max_length))
 
 
 class UniformCandidateSampler(_Seeded):

@@ -225,6 +225,8 @@ class Median(Primitive):
         self.axis = integer(axis, "axis")
         self.keep_dims = flag(keep_dims, "keep_dims")
         self.ignore_nan = flag(ignore_nan, "ignore_nan")
+        if global_median and (axis or keep_dims):
+            raise operator_error(ValueError, "global_median takes neither an axis nor keep_dims")
 
     def __call__(self, x: Operand) -> tuple[Tensor, Tensor]:
         """Return the median and its position."""

@@ -1,0 +1,86 @@
+"""Padding: with a constant, or with copies of a tensor's own elements."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..dispatch import apply, dtype_of
+from ..errors import operator_error
+from ..ir import primitives as p
+from .arguments import integers
+from .movement import broadcast_to, concat, reshape, slice_at
+from .options import one_of, pairs, positive
+from .promotion import Operand, as_tensor, in_dtype
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def _border(x: Tensor, axis: int, before: int, after: int, mode: str) -> Tensor:
+    """Extend one axis with copies of its own elements."""
+    extent = x.shape[axis]
+    most = {"reflect": extent - 1, "replicate": math.inf if extent else 0}.get(mode, extent)
+    if max(before, after) > most:
+        raise operator_error(ValueError, f"axis {axis} of shape {x.shape} is too short for {before, after} of {mode}")
+    if mode == "replicate":
+        head, tail = (
+            broadcast_to(slice_at(x, axis, range(edge, edge + 1)), (*x.shape[:axis], width, *x.shape[axis + 1 :]))
+            for edge, width in ((0, before), (extent - 1, after))
+        )
+    elif mode == "circular":
+        head, tail = slice_at(x, axis, range(extent - before, extent)), slice_at(x, axis, range(after))
+    else:
+        inner = range(1, extent) if mode == "reflect" else range(extent)
+        head, tail = slice_at(x, axis, inner[:before][::-1]), slice_at(x, axis, range(len(inner))[::-1][:after])
+    return concat([head, x, tail], axis)
+
+
+def _cropped(x: Tensor, widths: Sequence[Sequence[int]]) -> Tensor:
+    for axis, (before, after) in enumerate(widths):
+        if min(before, after) < 0:
+            start, stop = max(-before, 0), x.shape[axis] - max(-after, 0)
+            if stop < start:
+                raise operator_error(ValueError, f"padding {before, after} removes more than shape {x.shape} holds")
+            x = slice_at(x, axis, range(start, stop))
+    return x
+
+
+def pad_axes(x: Tensor, widths: Sequence[Sequence[int]], mode: str = "constant", value: Operand = 0) -> Tensor:
+    """Add (before, after) to each axis, or crop by a negative width. The modes are `pad`'s, and "symmetric"."""
+    if len(widths) != x.ndim:
+        raise operator_error(ValueError, f"needs a pair of widths for each axis of shape {x.shape}, not {widths}")
+    added = tuple((max(before, 0), max(after, 0)) for before, after in widths)
+    if mode == "constant" or not any(map(any, added)):
+        return apply(p.pad, _cropped(x, widths), reshape(in_dtype(value, dtype_of(x)), ()), widths=added)
+    # A circle closes around what is kept, while a mirror also shows what is cropped.
+    x = _cropped(x, widths) if mode == "circular" else x
+    for axis, pair in enumerate(added):
+        x = _border(x, axis, *pair, mode) if any(pair) else x
+    return x if mode == "circular" else _cropped(x, widths)
+
+
+def pad(input_x: Operand, padding: Sequence[int], mode: str = "constant", value: Operand | None = None) -> Tensor:
+    """Add a border. `padding` is (before, after) for the last axis, then for the one before it, and so on."""
+    x, amounts = as_tensor(input_x), integers(padding, "padding")
+    if one_of(mode, "mode", "constant", "reflect", "replicate", "circular") != "constant" and value is not None:
+        raise operator_error(ValueError, f"mode {mode!r} takes no value")
+    if len(amounts) % 2 or len(amounts) > 2 * x.ndim:
+        raise operator_error(ValueError, f"padding {amounts} must hold a pair for some of the axes of shape {x.shape}")
+    widths = [(0, 0)] * (x.ndim - len(amounts) // 2) + list(zip(amounts[-2::-2], amounts[::-2], strict=True))
+    return pad_axes(x, widths, mode, 0 if value is None else value)
+
+
+def mirror_pad(input_x: Operand, paddings: Any, mode: str) -> Tensor:
+    """Mirror (before, after) elements at the ends of each axis. "SYMMETRIC" repeats the edge; "REFLECT" does not."""
+    mode = one_of(mode, "mode", "REFLECT", "SYMMETRIC")
+    return pad_axes(as_tensor(input_x), pairs(paddings, "paddings"), mode.lower())
+
+
+def padding(x: Operand, pad_dim_size: int = 8) -> Tensor:
+    """Extend a last axis of extent 1 with zeros."""
+    x = as_tensor(x)
+    if x.shape[-1:] != (1,):
+        raise operator_error(ValueError, f"the last axis of shape {x.shape} must have extent 1")
+    return pad(x, (0, positive(pad_dim_size, "pad_dim_size") - 1))
