@@ -1,9 +1,10 @@
 """What the compiler makes of a function."""
 
 import linecache
+import os
 import textwrap
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..compiler.executable import detached, stages_of
@@ -16,6 +17,8 @@ from ..kernels.printing import format_kernel
 from ..settings import settings
 from ..transforms.observer import Observer
 from ..transforms.tracing import take_apart, trace
+from ._page_names import input_labels, output_labels, title_of
+from ._page_outline import Label, Outline, Section, SectionBuilder
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,26 @@ class Report:
     graph: str
     kernels: list[KernelReport]
     intermediate_bytes: int
+    _outline: Outline = field(compare=False)
 
     def __repr__(self) -> str:
         summary = f"kernels: {len(self.kernels)}; bytes of intermediates: {self.intermediate_bytes:,}"
         return "\n\n".join(["graph\n" + textwrap.indent(self.graph, "    "), *map(str, self.kernels), summary])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the report as one HTML page, in UTF-8, which needs no other file and no network."""
+        from ._page import page
+
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f"save: expected a str or a Path, not {type(path).__name__}")
+        content = page(self._outline, self.graph).encode()  # First, so that a failure spares an earlier file.
+        with open(path, "wb") as file:
+            file.write(content)
+
+    def _repr_html_(self) -> str:
+        from ._page import framed, page
+
+        return framed(page(self._outline, self.graph))
 
 
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
@@ -53,26 +72,61 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
     if not callable(function):
         raise TypeError(f"explain: expected a Cell or a function, not {type(function).__name__}")
     observer = Observer()
-    graph = trace(function, take_apart(args, kwargs), observer).graph
-    graph = simplify(graph._replace(outputs=[*observer.observed, *graph.outputs]))
+    traced = trace(function, take_apart(args, kwargs), observer)
+    graph = simplify(traced.graph._replace(outputs=[*observer.observed, *traced.graph.outputs]))
+    inputs = input_labels(function, args, kwargs, traced)
+    outputs = [("decision", "read by Python")] * len(observer.observed) + output_labels(traced, inputs)
+    bodies: dict[Hashable, Section] = {}
+    kernels, section = _survey(graph, inputs, outputs, bodies)
+    for number, body in enumerate(bodies.values()):
+        body.title = f"loop body {number}"
+    outline = Outline(title_of(function), "CPU" if settings.backend.is_host else "GPU", [section, *bodies.values()])
+    return Report(format_graph(graph), kernels, section.arena_bytes, outline)
+
+
+def _survey(
+    graph: Graph, inputs: Sequence[Label], outputs: Sequence[Label], bodies: dict[Hashable, Section]
+) -> tuple[list[KernelReport], Section]:
+    """Plan a simplified graph, and describe it for the text and for the page. Its loops are added to `bodies`."""
     names = node_names(graph)
+    builder = SectionBuilder(graph, names, inputs, outputs)
     writers: dict[Node, str] = {}
     kernels: list[KernelReport] = []
-    intermediate_bytes = 0
     for part, calls in stages_of(graph):
         copy = simplify(detached(part)) if calls or writers else graph
-        own_names = node_names(copy) if copy is graph else _names_in_part(copy, part, names, len(kernels))
+        own_names = names if copy is graph else _names_in_part(copy, part, names, len(kernels))
         plan = make_plan(copy, settings.backend)
-        intermediate_bytes = max(intermediate_bytes, plan.arena_bytes)
+        builder.start_stage(graph if copy is graph else part, plan, own_names)
         for step in plan.steps:
             kernel, name = step.launch.kernel, f"kernel {len(kernels)}"
             lines = [f"{place}: {linecache.getline(*place).strip()}" for place in step.locations]
             buffers = [own_names[node] for node in step.nodes]
             texts = format_kernel(kernel, buffers), settings.backend.describe(kernel, buffers)
             kernels.append(KernelReport(name, *texts, lines, _boundaries(plan, step, own_names, writers)))
-            writers.update(dict.fromkeys(_read_and_written(step)[1], name))
+            read, written = _read_and_written(step)
+            builder.add_kernel(name, plan, step, read, written, *texts)
+            writers.update(dict.fromkeys(written, name))
+        for call in calls:
+            labels = [builder.value(operand).label for operand in call.operands]
+            builder.add_call(call, _body_of(call, labels, bodies) if "body" in call.params else None)
         writers.update(dict.fromkeys(calls, "Python"))
-    return Report(format_graph(graph), kernels, intermediate_bytes)
+    return kernels, builder.section
+
+
+def _body_of(loop: Node, labels: list[str], bodies: dict[Hashable, Section]) -> Section:
+    """Describe one turn of a loop, given the user's names for its operands."""
+    form, carries, sequences = (loop.params[key] for key in ("body", "carries", "sequences"))
+    inputs = [(f"carry[{number}]", "carried") for number in range(carries)]
+    inputs += [(f"{label or 'sequence'}[turn]", "element") for label in labels[carries : carries + sequences]]
+    inputs += [(label, "same each turn") for label in labels[carries + sequences :]]
+    if (key := (form, loop.location, *inputs)) not in bodies:
+        graph = detached(form.graph)
+        labelled = [*inputs[:carries], *((f"yield[{n}]", "collected") for n in range(len(graph.outputs) - carries))]
+        # As when the loop runs, a value that is handed on unchanged needs no kernel.
+        outputs = {x: label for x, label in zip(graph.outputs, labelled, strict=True) if x not in graph.inputs}
+        graph = simplify(graph._replace(outputs=list(outputs)))
+        bodies[key] = _survey(graph, inputs, list(outputs.values()), bodies)[1]
+    return bodies[key]
 
 
 def _names_in_part(copy: Graph, part: Graph, names: dict[Node, str], number: int) -> dict[Node, str]:
