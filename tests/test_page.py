@@ -1,5 +1,6 @@
 """The HTML form of a report."""
 
+import dataclasses
 import html
 import itertools
 import json
@@ -290,6 +291,13 @@ def test_save_refuses_what_is_no_path(tmp_path):
         report.save(1)
     with pytest.raises(FileNotFoundError, match="missing"):
         report.save(tmp_path / "missing" / "report.html")
+
+
+def test_the_page_is_no_field_of_a_report(tmp_path):
+    fields = dataclasses.asdict(tg.explain(ops.exp, Tensor(1.0)))
+    assert list(fields) == ["graph", "kernels", "intermediate_bytes"]
+    with pytest.raises(ValueError, match="only a report that `explain` has returned"):
+        tg.debug.Report(**fields).save(tmp_path / "report.html")
 
 
 def test_layout_is_loaded_late_and_the_locale_does_not_matter(tmp_path):

@@ -148,7 +148,10 @@ def _details(keys: Keys, sections: list[Keys]) -> list[Element]:
             for text, step, tip in (("←", -1, "Previous launch"), ("→", 1, "Next launch"))
         ]
         where = element("span.faint", f" in {keys.section.title}") if keys.section.title else None
-        parts: list[Child] = [element("div.top", element("h2", launch.title, where), element("div.buttons", *steps))]
+        widen = element("button.widen", "Wide", title="Make this panel wider or narrower")
+        parts: list[Child] = [
+            element("div.top", element("h2", launch.title, where), element("div.buttons", widen, *steps))
+        ]
         if launch.lines:
             lines = (element("li", element("span.faint", at), " ", element("code", text)) for at, text in launch.lines)
             parts += [element("h3", "Your lines"), element("ul.lines", *lines)]

@@ -37,9 +37,10 @@ class Layout(NamedTuple):
 
 
 def _source(figure: Figure) -> str:
-    # `nslimit` bounds the search for better coordinates, which has no bound otherwise.
     spacing = "nodesep=0.17, ranksep=0.25" if figure.groups else "nodesep=0.25, ranksep=0.35"
-    lines = [f"digraph {{ graph [{spacing}, nslimit=20]"]
+    packing = "pack=10, packmode=array_ti5"  # Unconnected parts go in rows of five.
+    # `nslimit` bounds the search for better coordinates, which has no bound otherwise.
+    lines = [f"digraph {{ graph [{spacing}, {packing}, nslimit=20]"]
     lines += ['node [shape=box, fixedsize=true, label=""] edge [arrowsize=0.55]']
     for box, (width, height) in enumerate(figure.sizes):
         lines.append(f"{box} [width={width / _POINTS_PER_INCH:.3f}, height={height / _POINTS_PER_INCH:.3f}]")

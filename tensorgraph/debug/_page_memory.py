@@ -8,8 +8,7 @@ from ._page_markup import Child, Keys, counted, element, size_text, table
 from ._page_outline import Value
 
 _COLORS = 6
-_MOST_TICKS = 24
-_NARROWEST_LAUNCH = 4  # Pixels. A longer chart scrolls.
+_TICK_DIGITS = 40  # That fit under the chart.
 
 
 def _lifetime(value: Value) -> range:
@@ -23,8 +22,7 @@ def _across(places: range, count: int) -> str:
 
 def _chart(keys: Keys, buffers: list[Value]) -> Element:
     launches, total = keys.section.launches, keys.section.arena_bytes
-    width = _NARROWEST_LAUNCH * len(launches)
-    every = math.ceil(len(launches) / max(_MOST_TICKS, width // 60))
+    every = math.ceil(len(launches) * len(str(len(launches))) / _TICK_DIGITS)
     columns = [
         element(
             "div.column" + ".python" * (not launch.is_kernel),
@@ -51,9 +49,9 @@ def _chart(keys: Keys, buffers: list[Value]) -> Element:
             )
         )
     ticks = [element("span", size_text(total * part / 4), style=f"bottom:{25 * part}%") for part in range(5)]
-    plot = element("div.plot", *columns, *blocks, style=f"min-width:{width}px")
+    plot = element("div.plot", *columns, *blocks)
     height = f"height:{min(440, 110 + 30 * len(buffers))}px"
-    return element("div.chart", element("div.ticks", *ticks), element("div.plots", plot), style=height)
+    return element("div.chart", element("div.ticks", *ticks), plot, style=height)
 
 
 def _row(keys: Keys, value: Value, name: Element, *cells: list[Child]) -> Element:

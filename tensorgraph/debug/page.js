@@ -2,7 +2,8 @@
 // Elements that show the same launch share a data-launch, and those that show the same array a data-value.
 // A click selects the launch in data-go, if there is one, and otherwise that in data-launch.
 
-const SMALLEST_LEGIBLE = 0.85;
+const SMALLEST_LEGIBLE = 0.7;
+const COMFORTABLE = 0.9;
 const AFAR = 0.42;
 const PADDING = 16;
 const TOOLS_HEIGHT = 44;
@@ -71,7 +72,7 @@ function showSheet(next) {
   sheet = next;
   sheet.hidden = false;
   byId("sheets").selectedIndex = all(`.sheet.${level}`).indexOf(sheet);
-  zoom(Math.max(fitting(), SMALLEST_LEGIBLE));
+  zoom(fitting() < SMALLEST_LEGIBLE ? COMFORTABLE : fitting());
 }
 
 // Scrolls to a frame, unless it is in view. Of one that is too tall, the top is shown.
@@ -155,6 +156,7 @@ document.addEventListener("click", ({ target }) => {
     step(Number(by));
     selected.querySelector(`[data-step="${by}"]`).focus();
   } else if (go || launch) select(go ?? launch, Boolean(go) || !canvas.contains(control));
+  else if (control.matches(".widen")) selected.parentNode.classList.toggle("wide");
   else switchTheme();
 });
 

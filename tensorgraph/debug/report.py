@@ -1,11 +1,13 @@
 """What the compiler makes of a function."""
 
+from __future__ import annotations
+
 import linecache
 import os
 import textwrap
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..compiler.executable import detached, stages_of
 from ..compiler.plan import Plan, Step, make_plan
@@ -17,8 +19,9 @@ from ..kernels.printing import format_kernel
 from ..settings import settings
 from ..transforms.observer import Observer
 from ..transforms.tracing import take_apart, trace
-from ._page_names import input_labels, output_labels, title_of
-from ._page_outline import Label, Outline, Section, SectionBuilder
+
+if TYPE_CHECKING:  # The page's modules load on first use, which keeps `import tensorgraph` quick.
+    from ._page_outline import Label, Outline, Section
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Report:
     graph: str
     kernels: list[KernelReport]
     intermediate_bytes: int
-    _outline: Outline = field(compare=False)
+    _outline: ClassVar[Outline | None] = None  # `explain` sets it on each report. It is no field, for `asdict`'s sake.
 
     def __repr__(self) -> str:
         summary = f"kernels: {len(self.kernels)}; bytes of intermediates: {self.intermediate_bytes:,}"
@@ -57,18 +60,23 @@ class Report:
 
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"save: expected a str or a Path, not {type(path).__name__}")
+        if self._outline is None:
+            raise ValueError("save: only a report that `explain` has returned has a page")
         content = page(self._outline, self.graph).encode()  # First, so that a failure spares an earlier file.
         with open(path, "wb") as file:
             file.write(content)
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from ._page import framed, page
 
-        return framed(page(self._outline, self.graph))
+        return framed(page(self._outline, self.graph)) if self._outline else None
 
 
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
     """Trace a call of a Cell or function, and report its graph and kernels. Only what Python branches on is run."""
+    from ._page_names import input_labels, output_labels, title_of
+    from ._page_outline import Outline
+
     if not callable(function):
         raise TypeError(f"explain: expected a Cell or a function, not {type(function).__name__}")
     observer = Observer()
@@ -81,13 +89,17 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
     for number, body in enumerate(bodies.values()):
         body.title = f"loop body {number}"
     outline = Outline(title_of(function), "CPU" if settings.backend.is_host else "GPU", [section, *bodies.values()])
-    return Report(format_graph(graph), kernels, section.arena_bytes, outline)
+    report = Report(format_graph(graph), kernels, section.arena_bytes)
+    object.__setattr__(report, "_outline", outline)
+    return report
 
 
 def _survey(
     graph: Graph, inputs: Sequence[Label], outputs: Sequence[Label], bodies: dict[Hashable, Section]
 ) -> tuple[list[KernelReport], Section]:
     """Plan a simplified graph, and describe it for the text and for the page. Its loops are added to `bodies`."""
+    from ._page_outline import SectionBuilder
+
     names = node_names(graph)
     builder = SectionBuilder(graph, names, inputs, outputs)
     writers: dict[Node, str] = {}
