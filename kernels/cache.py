@@ -103,3 +103,21 @@ def _evict(folder: Path) -> None:
         if (room := room - _room_for(size)) < 0:
             with contextlib.suppress(OSError):
                 (folder / name).unlink()
+
+
+def sizes() -> dict[Path, int]:
+    """Return the bytes in each of our files."""
+    folder, found = directory(), {}
+    for name in filter(_OUR_FILE.fullmatch, os.listdir(folder) if folder.is_dir() else ()):
+        with contextlib.suppress(FileNotFoundError):  # Another process has evicted it.
+            if not stat.S_ISDIR((status := (folder / name).lstat()).st_mode):
+                found[folder / name] = status.st_size
+    return found
+
+
+def clear() -> list[int]:
+    """Remove our files, and return the bytes in each. One that cannot be removed is an error."""
+    found = sizes()
+    for path in found:
+        path.unlink(missing_ok=True)
+    return list(found.values())

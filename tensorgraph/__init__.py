@@ -1,8 +1,8 @@
 """A deep-learning compiler with MindSpore's API: Cells and their gradients run as fused, parallel kernels."""
 
-import importlib as _importlib
-from types import ModuleType as _ModuleType
+import typing as _typing
 
+from . import _names, _override
 from . import amp as amp
 from . import common as common
 from . import context as context
@@ -12,6 +12,7 @@ from . import nn as nn
 from . import ops as ops
 from . import runtime as runtime
 from . import train as train
+from ._dlpack import from_dlpack as from_dlpack
 from ._tensor import Tensor as Tensor
 from ._tensor import tensor as tensor
 from .common.api import JitConfig as JitConfig
@@ -55,8 +56,11 @@ constexpr = ops.constexpr
 
 __version__ = "0.1.0"
 
+_override.apply_override()
+set_context = context.set_context
+_names.complete_modules()  # This also gives `communication`, `dataset` and `numpy`, which are imported on first use.
 
-def __getattr__(name: str) -> _ModuleType:
-    if name in ("communication", "dataset", "numpy"):  # Programs that do not use them do not pay for their import.
-        return _importlib.import_module(f".{name}", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if _typing.TYPE_CHECKING:
+    from . import communication as communication
+    from . import dataset as dataset
+    from . import numpy as numpy

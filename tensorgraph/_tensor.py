@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import dispatch, tree
+from . import _dlpack, _names, dispatch, tree
 from .dtype import Type, _to_numpy, pytype_to_dtype
 from .errors import operator_error
 from .functions import (
@@ -55,7 +55,7 @@ def _array_from(data: Any, dtype: np.dtype | None) -> np.ndarray:
         array = np.asarray(data)
     except ValueError:
         raise operator_error(ValueError, "the nested lists differ in length") from None
-    is_python = not isinstance(data, np.ndarray | np.generic)
+    is_python = not (isinstance(data, np.ndarray | np.generic) or hasattr(data, "__dlpack__"))
     if array.dtype.kind not in "biuf":
         found = type(data).__name__ if is_python and not array.ndim else f"elements of type {array.dtype}"
         raise operator_error(TypeError, f"cannot be made from {found}; it holds bools, 64-bit integers or floats")
@@ -209,7 +209,12 @@ class Tensor(dispatch.Holder, ArrayMethods, MathMethods):
         return builtins.int(self.item())
 
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> np.ndarray:
+        if copy is False and not isinstance(dispatch.array_of(self), np.ndarray):
+            raise ValueError("a tensor on a GPU cannot become a NumPy array without a copy")
         return np.array(self.asnumpy(), dtype, copy=copy)
+
+    __dlpack__ = _dlpack.export
+    __dlpack_device__ = _dlpack.device_of
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -371,3 +376,4 @@ def tensor(input_data: Any, dtype: Any = None) -> Tensor:
 
 
 dispatch.Holder._tensor_class = Tensor
+_names.complete_tensor(Tensor)

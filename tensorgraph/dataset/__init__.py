@@ -1,5 +1,6 @@
 """Input pipelines: sources of rows, and the stages that transform, shuffle and batch them."""
 
+from .._names import complete_modules as _complete_modules
 from . import config as config
 from . import datasets as datasets
 from . import transforms as transforms
@@ -12,3 +13,5 @@ from .mnist import MnistDataset as MnistDataset
 from .samplers import *  # noqa: F403
 from .sources import GeneratorDataset as GeneratorDataset
 from .sources import NumpySlicesDataset as NumpySlicesDataset
+
+_complete_modules()

@@ -1,0 +1,108 @@
+"""Exchanging arrays with other libraries by the DLPack protocol (internal). NumPy makes and reads the capsules."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import dispatch
+from .ir.node import Node
+from .kernels.backend import copy_of, on_host
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+_CPU, _CUDA, _PINNED = 1, 2, 3  # DLPack's numbers for the kinds of memory.
+_HOST = (_CPU, 0)
+
+
+def _array_for_export(tensor: Tensor) -> Any:
+    recording = dispatch.state.recording
+    if recording and (recording.is_trace or isinstance(recording.read(tensor), Node)):
+        raise BufferError(
+            "a tensor cannot be exported while it is traced or differentiated, since the other library's work would "
+            "be no part of the graph; put that work in ops.Custom"
+        )
+    return dispatch.array_of(tensor)
+
+
+def device_of(tensor: Tensor) -> tuple[int, int]:
+    """Return DLPack's kind and number of the device that has the elements now."""
+    array = _array_for_export(tensor)
+    return _HOST if isinstance(array, np.ndarray) else (_CUDA, array.device.number)
+
+
+def export(
+    tensor: Tensor,
+    *,
+    stream: Any = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    """Return a DLPack capsule of the elements in the host's memory. No later call or update changes them."""
+    array = _array_for_export(tensor)
+    if dl_device is not None and tuple(dl_device) != _HOST:
+        raise BufferError(f"DLPack export goes only to the host, {_HOST}, and not to the device {tuple(dl_device)}")
+    if not isinstance(array, np.ndarray):
+        if dl_device is None or copy is False:
+            raise BufferError(
+                "a tensor on a GPU is not shared through DLPack; use its __cuda_array_interface__, or ask for a copy "
+                "on the host, as np.from_dlpack(tensor, device='cpu') does"
+            )
+        array = on_host(array)
+    elif copy or (copy is None and not array.flags.writeable):  # PyTorch would write to read-only memory.
+        array = copy_of(array)
+    if stream is not None:
+        raise ValueError(f"the host's memory has no streams, so stream must be None, not {stream!r}")
+    # The capsule holds a reference to the array, which keeps plans from overwriting it.
+    return array.__dlpack__(**({"max_version": max_version} if max_version else {}))
+
+
+def from_dlpack(x: Any, /, *, copy: bool | None = None) -> Tensor:
+    """Return a tensor that shares the memory of an array with `__dlpack__`, such as NumPy's, PyTorch's or JAX's.
+
+    One that is not aligned and in C order is copied. `copy=True` always copies, and `copy=False` raises BufferError
+    rather than copy.
+    """
+    kind, recording = dispatch.Holder._tensor_class, dispatch.state.recording
+    if isinstance(x, kind):
+        tensor = kind(x)
+    elif not (hasattr(x, "__dlpack__") and hasattr(x, "__dlpack_device__")):
+        raise TypeError(f"from_dlpack: expected an array with __dlpack__ and __dlpack_device__, not {type(x).__name__}")
+    elif recording and recording.is_trace:
+        raise BufferError(
+            "from_dlpack: a compiled function would not notice changes to the array; convert it outside, and pass "
+            "the tensor"
+        )
+    elif (device := tuple(map(int, x.__dlpack_device__())))[0] in (_CPU, _PINNED):
+        array = _host_array(x)
+        is_shared = array.flags.c_contiguous and array.flags.aligned
+        _check_sharing(is_shared, copy)
+        return kind.from_numpy(array) if is_shared and not copy else kind(array)
+    elif device[0] == _CUDA and (interface := getattr(x, "__cuda_array_interface__", None)):
+        tensor = kind(x)
+        placed: Any = dispatch.array_of(tensor)
+        _check_sharing(not placed.size or placed.base.address == interface["data"][0], copy)
+    else:
+        raise BufferError(f"from_dlpack: an array on the DLPack device {device} is not supported; move it to the CPU")
+    return tensor.copy() if copy else tensor
+
+
+def _host_array(x: Any) -> Any:
+    try:
+        array = np.from_dlpack(x)
+    except (BufferError, RuntimeError) as error:
+        if "dtype" not in str(error):  # NumPy has no other sign for this, and names no type.
+            raise
+        array = None
+    if array is None or array.dtype.kind == "c":
+        found = getattr(x, "dtype", "of the array")
+        raise TypeError(f"from_dlpack: dtype {found} is not supported; use bool, an integer or float16, 32 or 64")
+    return array
+
+
+def _check_sharing(is_shared: bool, copy: bool | None) -> None:
+    if copy is False and not is_shared:
+        raise BufferError("from_dlpack: copy=False needs an array that is aligned and in C order")

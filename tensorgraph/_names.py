@@ -1,0 +1,171 @@
+"""MindSpore's paths to the names that we have, and errors for the names that we lack (internal)."""
+
+import functools
+import importlib
+import opcode
+import sys
+from collections.abc import Iterable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, NoReturn
+
+_ROOT = "tensorgraph"
+_PUBLIC = "_c_expression _checkparam amp common communication context dataset dtype nn numpy ops runtime train".split()
+_ON_REQUEST = ("communication", "dataset", "numpy")  # Programs that do not use them do not pay for their import.
+
+# MindSpore divides its names among files differently. Each row has a package, the module that has all the names which
+# MindSpore keeps there, and MindSpore's files in it. Those that we have gain the names; the rest are made on request.
+_PATHS = (
+    ("", "", "common"),
+    ("common", "", "api generator jit_config parameter tensor"),
+    ("dataset", "dataset", "core engine"),
+    ("dataset.core", "dataset.config", "config"),
+    ("dataset.engine", "dataset", "datasets datasets_user_defined datasets_vision samplers"),
+    ("nn.grad", "nn", "cell_grad"),
+    ("nn.layer", "nn", "activation basic channel_shuffle conv dense embedding image math normalization padding"),
+    ("nn.layer", "nn", "pooling timedistributed transformer"),
+    ("nn.metrics", "nn.metrics", "accuracy confusion_matrix error fbeta loss metric precision recall topk"),
+    ("nn.optim", "nn", "ada_grad adadelta adam adamax asgd ftrl lamb lars lazyadam proximal_ada_grad rmsprop rprop"),
+    ("numpy", "numpy", "array_creations array_ops dtypes logic_ops math_ops"),
+    ("ops", "ops", "auto_generate deprecated function"),
+    ("ops.composite", "ops", "clip_ops math_ops random_ops"),
+    ("ops.function", "ops", "array_func clip_func debug_func image_func linalg_func math_func nn_func other_func"),
+    ("ops.function", "ops", "parameter_func random_func spectral_func"),
+    ("ops.operations", "ops", "array_ops debug_ops image_ops inner_ops linalg_ops math_ops nn_ops other_ops"),
+    ("ops.operations", "ops", "random_ops sparse_ops"),
+    ("train.metrics", "nn.metrics", "accuracy confusion_matrix error fbeta loss metric precision recall topk"),
+)
+
+# What a program may ask of MindSpore's Tensor.
+_TENSOR_NAMES = """
+    angle bernoulli_ bfloat16 cauchy conj data data_ptr device eigvals exponential_ from_dlpack geqrf has_init igamma
+    igammac imag init_data is_complex is_pinned log_normal move_to nextafter normal_ orgqr ormqr pin_memory random_ real
+    register_hook requires_grad_ set_ set_const_arg set_dtype soft_shrink storage storage_offset to_ to_coo to_csr
+    to_dlpack uniform uniform_ untyped_storage
+"""
+
+
+def _full(*parts: str) -> str:
+    return ".".join(filter(None, (_ROOT, *parts)))
+
+
+_HOMES = {_full(package, file): _full(home) for package, home, files in _PATHS for file in files.split()}
+_PACKAGES = {_full(package) for package, _, _ in _PATHS}
+
+
+def _public(names: Iterable[str]) -> list[str]:
+    return [name for name in names if not name.startswith("_")]
+
+
+def _names_in(module: ModuleType) -> list[str]:
+    return [name for name in _public(vars(module)) if not isinstance(vars(module)[name], ModuleType)]
+
+
+def _lack(path: str, known: Iterable[str]) -> str:
+    """Return the message for a missing name, with the known ones that look most like it."""
+    import difflib
+
+    name, spellings = path.rpartition(".")[2], dict[str, list[str]]()
+    for each in sorted(set(_public(known)), reverse=name.islower()):  # A function before the class of the same name.
+        spellings.setdefault(each.lower(), []).append(each)
+    matches = difflib.get_close_matches(name.lower(), spellings, cutoff=0.7)
+    nearest = [each for match in matches for each in spellings[match]]
+    hint = f" Nearest: {', '.join(nearest[:3])}." if nearest else ""
+    return f"{path} does not exist. If MindSpore has it, tensorgraph does not implement it.{hint}"
+
+
+def _files_in(package: str) -> list[str]:
+    return [path.rpartition(".")[2] for path in _HOMES if path.rpartition(".")[0] == package]
+
+
+def _look_up(module: ModuleType, name: str) -> Any:
+    """Serve as a module's `__getattr__`."""
+    path, caller = f"{module.__name__}.{name}", sys._getframe(1)
+    home = sys.modules[_HOMES.get(module.__name__, module.__name__)]
+    if path in _HOMES or path in map(_full, _ON_REQUEST):
+        found = importlib.import_module(path)
+        complete_modules()
+        return found
+    # Python probes for special names and for submodules, and shows none of those errors.
+    if name.startswith("__") or path in sys.modules or caller.f_code.co_filename.startswith("<frozen importlib"):
+        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+    if name in vars(home) and not name.startswith("_"):
+        return vars(home)[name]
+    message = _lack(path, [*vars(module), *_names_in(home), *(_ON_REQUEST if module.__name__ == _ROOT else ())])
+    if caller.f_code.co_code[caller.f_lasti] == opcode.opmap["IMPORT_FROM"]:  # It would replace an AttributeError.
+        raise ImportError(message, name=module.__name__)
+    raise AttributeError(message, name=name)  # With a name but no object, Python adds no suggestion of its own.
+
+
+def complete_modules() -> None:
+    """Make the public modules that have been imported find MindSpore's names, or explain their absence."""
+    for path, module in sys.modules.copy().items():
+        root, _, rest = path.partition(".")
+        if root == _ROOT and module and (not rest or rest.partition(".")[0] in _PUBLIC):
+            vars(module).setdefault("__getattr__", functools.partial(_look_up, module))
+            if path in _PACKAGES:
+                vars(module).setdefault("__path__", [])  # One file of ours may stand for a package of MindSpore's.
+    if _Finder not in sys.meta_path:
+        sys.meta_path.append(_Finder)
+
+
+def refuse_module(path: str) -> None:
+    """Raise for a module that we lack, if the finder that calls this serves an import and not `find_spec`."""
+    if sys._getframe(3).f_code.co_name != "_find_and_load_unlocked":
+        return
+    importer = sys._getframe(4)
+    while importer.f_back and importer.f_code.co_name in ("_find_and_load", "_call_with_frames_removed"):
+        importer = importer.f_back
+    if importer.f_code.co_name == "_handle_fromlist":  # `from x import y` goes on to ask for an attribute.
+        return
+    package = path.partition(".")[2].rpartition(".")[0]
+    known = [name for name, value in vars(sys.modules[_full(package)]).items() if isinstance(value, ModuleType)]
+    raise ModuleNotFoundError(_lack(path, [*known, *(_files_in(_full(package)) if package else _PUBLIC)]), name=path)
+
+
+class _Finder:
+    """The last of Python's finders, which is asked for the modules that have no file."""
+
+    @classmethod
+    def find_spec(cls, path: str, *_: Any) -> ModuleSpec | None:
+        if path in _HOMES:
+            return ModuleSpec(path, cls, is_package=path in _PACKAGES)  # type: ignore[arg-type]
+        if path.startswith(_ROOT + "."):
+            refuse_module(path)
+        return None
+
+    @staticmethod
+    def create_module(spec: ModuleSpec) -> None:
+        return None
+
+    @staticmethod
+    def exec_module(module: ModuleType) -> None:
+        home = importlib.import_module(_HOMES[module.__name__])
+        vars(module)["__all__"] = getattr(home, "__all__", None) or _names_in(home)
+        complete_modules()
+
+
+class _Absent:
+    """MindSpore has this attribute, and tensorgraph does not implement it."""
+
+    def __init__(self, kind: type, name: str) -> None:
+        self._kind, self._name = kind, name
+
+    @functools.cached_property
+    def _message(self) -> str:
+        known = [name for name in dir(self._kind) if not isinstance(vars(self._kind).get(name), _Absent)]
+        return _lack(f"{self._kind.__name__}.{self._name}", known)
+
+    def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
+        raise AttributeError(self._message, name=self._name)
+
+
+def complete_tensor(kind: type) -> None:
+    """Make the Tensor class explain the absence of MindSpore's methods. A `__getattr__` would slow every attribute."""
+    absent = {name: _Absent(kind, name) for name in _TENSOR_NAMES.split() if not hasattr(kind, name)}
+
+    def present(self: object) -> list[str]:
+        return [name for name in object.__dir__(self) if name not in absent or hasattr(self, name)]
+
+    for name, value in {**absent, "__dir__": present}.items():
+        setattr(kind, name, value)
