@@ -7,13 +7,13 @@ from typing import Any
 
 from . import nn, ops
 from ._tensor import Tensor
-from .dtype import float16, float32, int32
+from .dtype import _to_numpy, float16, float32, int32
 from .functions.arguments import flag
 from .functions.options import one_of, positive
 from .functions.promotion import as_tensor
 from .functions.ranges import above_zero, within
 from .functions.state import assign
-from .nn.wrap.cell_wrapper import floats_as
+from .nn.precision import cast_floats
 from .nn.wrap.loss_scale import all_finite, times
 from .parameter import Parameter
 
@@ -166,7 +166,7 @@ def get_black_list() -> list[type]:
 
 
 def _cast_output(dtype: Any, cell: nn.Cell, inputs: Any, output: Any) -> Any:
-    return floats_as(dtype, output)
+    return cast_floats(output, _to_numpy(dtype))
 
 
 def _run_in(cell: nn.Cell, inside: Any, outside: Any) -> None:

@@ -17,6 +17,24 @@ def test_page_prints_what_its_comments_say(page):
     )
 
 
+def test_the_api_page_is_current():
+    assert run_python("tests/write_api.py") == (ROOT / "docs" / "api.md").read_text().strip(), "run `make api`"
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for file, anchor in re.findall(
+            r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", re.sub(r"(?s)```.*?```", "", page.read_text())
+        ):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings], (
+                page.name,
+                anchor,
+            )
+
+
 def test_demo():
     output = run_python("examples/demo.py", "--steps", "300")
     eager, graph = map(float, re.findall(r"loss ([\d.]+)", output))

@@ -13,7 +13,9 @@ from ...functions.promotion import in_dtype
 from ...functions.state import assign
 from ...parameter import Parameter, ParameterTuple
 from ...transforms.grad import GradOperation, value_and_grad
+from ...functions.promotion import FLOAT32
 from ..cell import Cell
+from ..precision import cast_floats
 from ..grad import ForwardValueAndGrad as ForwardValueAndGrad
 from ..layer.basic import Identity
 from .grad_reducer import DistributedGradReducer, broadcast_parameters
@@ -41,11 +43,6 @@ class WithLossCell(Cell):
         return self._backbone
 
 
-def floats_as(dtype: Any, value: Any) -> Any:
-    """Convert the floating tensors in nested tuples, lists and dicts."""
-    return tree.map_leaves(lambda x: x.astype(dtype) if isinstance(x, Tensor) and dtype_of(x).kind == "f" else x, value)
-
-
 class WithEvalCell(Cell):
     """Maps (data, label) to (loss, outputs, label), which the metrics take."""
 
@@ -59,7 +56,7 @@ class WithEvalCell(Cell):
         """Return the loss, the outputs and the label."""
         outputs = self._network(data)
         if self.add_cast_fp32:
-            outputs, label = floats_as(float32, (outputs, label))
+            outputs, label = cast_floats((outputs, label), FLOAT32)
         return self._loss_fn(outputs, label), outputs, label
 
 
