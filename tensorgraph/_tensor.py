@@ -235,6 +235,12 @@ class Tensor(dispatch.Holder, ArrayMethods, MathMethods):
         )
         return getattr(function, "_implementation", function)(*args, **kwargs)
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if min(self.shape, default=0) >= 0:
+            return super().__reduce_ex__(protocol)
+        shape = None if self.shape == (-2,) else [None if extent < 0 else extent for extent in self.shape]
+        return Tensor, (None, self._value.dtype, shape)  # It describes an input, and has no elements.
+
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
         return vars(self), {"_value": on_host(dispatch.array_of(self))}
 

@@ -197,7 +197,9 @@ def tripled(x):
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net))])
-def test_copies_of_jitted_functions(duplicate):
+def test_copies_of_jitted_functions_and_described_inputs(duplicate):
     net = nn.SequentialCell(Net(doubled), Net(tg.jit(tripled)), Net(tg.jit(nn.ReLU())))
+    net.set_inputs(Tensor(shape=[None], dtype=tg.float32))
     check(net(ops.ones(1)), [6])
+    assert duplicate(net).get_inputs()[0].shape == (-1,)
     check(duplicate(net)(ops.ones(1)), [6])

@@ -50,7 +50,9 @@ def sections():
         kind = pkgutil.resolve_name(f"tensorgraph:{path}")
         inherited = {name for other in CLASSES[: CLASSES.index(path)] for name in members_of(kind, other)}
         yield f"## Members of `{path}`"
-        yield paragraph("", [name for name in dir(kind) if not name.startswith("_") and name not in inherited])
+        yield paragraph(
+            "", [name for name in dir(kind) if name[0] != "_" and name not in inherited and hasattr(kind, name)]
+        )
 
 
 def members_of(kind, other):

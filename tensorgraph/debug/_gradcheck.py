@@ -12,8 +12,8 @@ from ..dispatch import Holder, array_of, dtype_of, wrap
 from ..kernels.backend import on_host
 from ..parameter import Parameter
 from ..recording import Tape
+from ..rewrites.reverse import gradients
 from ..transforms.grad import tensors_in
-from ..transforms.reverse import gradients
 from ._rehearsal import Rehearsal
 
 _STEPS = 1e-6, 1e-4, 1e-2, 1e-3  # The larger serve functions that round to float32 on their way.

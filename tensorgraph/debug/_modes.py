@@ -19,10 +19,10 @@ from ..errors import PACKAGE, Location, name_of_operator
 from ..kernels.backend import on_host
 from ..parameter import is_plain_tensor, values_of_parameters
 from ..recording import Tape
+from ..rewrites.subtrace import Subtrace
 from ..settings import settings
 from ..transforms.jit import CompiledByMode, Transformed, jit
 from ..transforms.reads import is_library_file
-from ..transforms.subtrace import Subtrace
 from ..transforms.tracing import Output
 from ._rehearsal import Rehearsal
 

@@ -8,8 +8,6 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .. import tree
 from ..dispatch import Holder, apply, dtype_of
 from ..errors import operator_error
@@ -18,6 +16,7 @@ from ..ir.node import Primitive
 from .arguments import integer
 from .logic import isfinite, isnan, select
 from .promotion import (
+    FLOAT64,
     Operand,
     as_tensor,
     convert,
@@ -28,7 +27,6 @@ from .promotion import (
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
-FLOAT64 = np.dtype("float64")
 _SIMPLE_EXPONENTS = (0.5, -0.5, -1, -2, 2, 3, 4)  # With more factors, multiplying is less accurate than pow.
 
 

@@ -19,8 +19,8 @@ from ..ir.calls import call_primitive, running, types_of
 from ..ir.node import Node, Type
 from ..kernels.backend import Array, Backend, on_host
 from ..recording import Trace
-from ..transforms.custom import with_gradient
-from ..transforms.subtrace import Subtrace
+from ..rewrites.custom import with_gradient
+from ..rewrites.subtrace import Subtrace
 from .creation import full
 from .promotion import convert, widened
 from .ranks import world

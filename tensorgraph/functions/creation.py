@@ -16,12 +16,10 @@ from .arguments import one_axis, sizes
 from .logic import select
 from .movement import broadcast_to, expand_dims, reshape
 from .options import at_least, check_rank, one_of, positive
-from .promotion import FLOAT32, INT32, INT64, Operand, as_tensor, convert, in_dtype, promote
+from .promotion import FLOAT32, FLOAT64, INT32, INT64, Operand, as_tensor, convert, in_dtype, promote
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-
-FLOAT64 = np.dtype(np.float64)
 
 
 def cast(input: Operand, dtype: Any) -> Tensor:

@@ -21,13 +21,13 @@ from .arithmetic import floor, maximum, minimum
 from .borders import pad
 from .creation import arange, counting, zeros
 from .elementary import exp, log, rsqrt, sqrt
-from .generator import FLOAT64, UINT64, Stream
+from .generator import UINT64, Stream
 from .host import require
 from .indexing import checked_index, scatter_along, take, take_along
 from .logic import isfinite, select
 from .movement import reshape, stack
 from .options import positive
-from .promotion import BOOL, FLOAT32, INT32, INT64, Operand, as_tensor, convert, in_dtype
+from .promotion import BOOL, FLOAT32, FLOAT64, INT32, INT64, Operand, as_tensor, convert, in_dtype
 from .reductions import amax, argmax, sum
 from .state import stop_gradient
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar, cast
 from .. import eager, tree
 from ..dispatch import Holder, settle, state, wrap
 from ..recording import recorded
+from ..rewrites.batching import Batcher, hand_on
+from ..rewrites.subtrace import Subtrace
 from ..settings import settings
-from ..transforms.batching import Batcher, hand_on
-from ..transforms.subtrace import Subtrace
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -26,13 +26,13 @@ from ..scalars import ScalarTape
 from ..settings import settings
 from .arguments import integer
 from .elementary import cos, log, sqrt
-from .promotion import FLOAT32, INT32, INT64, constant, convert
+from .promotion import FLOAT32, FLOAT64, INT32, INT64, constant, convert
 from .state import assign
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
-UINT32, UINT64, FLOAT64 = map(np.dtype, ("uint32", "uint64", "float64"))
+UINT32, UINT64 = map(np.dtype, ("uint32", "uint64"))
 _ROUNDS, _MULTIPLIER, _KEY_STEP = 10, 0xD256D193, 0x9E3779B9
 
 

@@ -16,7 +16,7 @@ from ..ir import primitives as p
 from ..ir.calls import host
 from ..ir.node import Node, Type
 from ..ir.types import INDEX
-from ..transforms.custom import with_gradient as with_gradient
+from ..rewrites.custom import with_gradient as with_gradient
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -27,7 +27,11 @@ _CHECKED_WHOLE = 1 << 12  # Above this many elements, a kernel finds the ones th
 def _identity(value: Any) -> Hashable:
     """Return what makes two values work alike. A function that each trace makes anew counts by its parts."""
     if isinstance(value, FunctionType):
-        parts = [*(cell.cell_contents for cell in value.__closure__ or ()), value.__defaults__]
+        parts = [
+            *(cell.cell_contents for cell in value.__closure__ or ()),
+            value.__defaults__,
+            list((value.__kwdefaults__ or {}).values()),
+        ]
         return value.__code__, id(value.__globals__), *(_identity(part) for part in parts if part is not value)
     if isinstance(value, functools.partial):
         return _identity((value.func, value.args, list(value.keywords.items())))

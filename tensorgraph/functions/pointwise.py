@@ -13,13 +13,13 @@ from ..ir import primitives as p
 from ..ir.types import broadcast_shapes
 from . import arithmetic
 from .arguments import flag
-from .arithmetic import FLOAT64, clamp, maximum, real_div, scaled
+from .arithmetic import clamp, maximum, real_div, scaled
 from .creation import full_like
 from .elementary import exp, log, log1p, sin, sqrt
 from .host import call_host
 from .logic import bitwise_right_shift, isfinite, isinf, isnan, isneginf, isposinf, select, signbit
 from .movement import broadcast_to
-from .promotion import Operand, as_float, as_tensor, convert, in_dtype, promote, widened, working
+from .promotion import FLOAT64, Operand, as_float, as_tensor, convert, in_dtype, promote, widened, working
 from .state import stop_gradient
 
 if TYPE_CHECKING:

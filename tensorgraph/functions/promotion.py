@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 Operand: TypeAlias = "Tensor | np.ndarray | np.generic | float"
 
-BOOL, INT32, INT64, FLOAT16, FLOAT32 = map(np.dtype, ("bool", "int32", "int64", "float16", "float32"))
+BOOL, INT32, INT64 = map(np.dtype, ("bool", "int32", "int64"))
+FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("float16", "float32", "float64"))
 _CATEGORIES = {"b": 0, "i": 1, "u": 1, "f": 2}
 _WEAK_DTYPES = {bool: BOOL, int: INT64, float: FLOAT32}
 

@@ -11,12 +11,12 @@ from ..errors import operator_error
 from . import distributions
 from .arguments import flag, integer, sizes, spread_out
 from .distributions import dtype_of_kind, shape_with
-from .generator import FLOAT64, Stream, checked_seed, private_stream, shared_stream
+from .generator import Stream, checked_seed, private_stream, shared_stream
 from .host import require
 from .indexing import take
 from .noise import probability
 from .options import positive
-from .promotion import FLOAT32, INT32, INT64, Operand, as_float, as_tensor, convert, in_dtype, promote, widened
+from .promotion import FLOAT32, FLOAT64, INT32, INT64, Operand, as_float, as_tensor, convert, in_dtype, promote, widened
 
 if TYPE_CHECKING:
     from .._tensor import Tensor

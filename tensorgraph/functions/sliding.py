@@ -12,7 +12,7 @@ from ..ir import primitives as p
 from ..ir import windows
 from ..ir.node import Shape
 from ..recording import recorded
-from ..transforms.custom import with_gradient
+from ..rewrites.custom import with_gradient
 from .promotion import INT32, constant
 
 if TYPE_CHECKING:

@@ -15,7 +15,6 @@ from ..ir.node import Shape
 from ..ir.types import broadcast_shapes
 from . import reductions
 from .arguments import flag, integer
-from .arithmetic import FLOAT64
 from .creation import zeros_like
 from .diagonals import diagonal, diagonal_numbers
 from .host import call_host, require, with_gradient
@@ -23,7 +22,7 @@ from .indexing import take_along
 from .linear import matmul
 from .logic import select
 from .movement import broadcast_to, concat, expand_dims, reshape, swapaxes
-from .promotion import FLOAT32, INT64, Operand, as_tensor, convert, promote
+from .promotion import FLOAT32, FLOAT64, INT64, Operand, as_tensor, convert, promote
 from .state import stop_gradient
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from ..ir import primitives as p
 from ..kernels.language import identity_of
 from . import arithmetic, reductions
 from .arguments import flag, integer
-from .arithmetic import FLOAT64, maximum
+from .arithmetic import maximum
 from .creation import zeros
 from .cumulative import with_axis
 from .host import require
@@ -22,7 +22,7 @@ from .indexing import checked_index, take_along
 from .logic import isfinite, isnan, select
 from .movement import expand_dims, flip, reshape, slice_along, swapaxes
 from .pointwise import lerp
-from .promotion import INT32, INT64, Operand, as_tensor, constant, convert, in_dtype, promote, working
+from .promotion import FLOAT64, INT32, INT64, Operand, as_tensor, constant, convert, in_dtype, promote, working
 
 if TYPE_CHECKING:
     from .._tensor import Tensor

@@ -12,10 +12,9 @@ from ..dispatch import dtype_of
 from ..errors import operator_error
 from . import arithmetic
 from .arguments import integer
-from .arithmetic import FLOAT64
 from .elementary import cos, erf, erfc, exp, log, log1p, sin, sqrt
 from .logic import isinf, select
-from .promotion import Operand, as_float, constant, convert, promote, working
+from .promotion import FLOAT64, Operand, as_float, constant, convert, promote, working
 from .state import stop_gradient
 
 if TYPE_CHECKING:

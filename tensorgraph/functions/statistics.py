@@ -9,14 +9,27 @@ from ..dtype import _to_numpy, int32
 from ..errors import operator_error
 from . import arithmetic, reductions
 from .arguments import Axes, axis_options, integer
-from .arithmetic import FLOAT64, clamp
+from .arithmetic import clamp
 from .creation import ones, zeros
 from .host import require
 from .indexing import scatter_along
 from .linear import matmul
 from .logic import isfinite, isnan, select
 from .movement import reshape
-from .promotion import BOOL, FLOAT32, INT32, INT64, Operand, as_float, as_tensor, constant, convert, promote, working
+from .promotion import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    Operand,
+    as_float,
+    as_tensor,
+    constant,
+    convert,
+    promote,
+    working,
+)
 from .state import stop_gradient
 
 if TYPE_CHECKING:

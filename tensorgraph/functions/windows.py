@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .arguments import flag
-from .creation import FLOAT64, cast, counting, ones
+from .creation import cast, counting, ones
 from .options import at_least
-from .promotion import FLOAT32, in_dtype
+from .promotion import FLOAT32, FLOAT64, in_dtype
 
 if TYPE_CHECKING:
     from .._tensor import Tensor

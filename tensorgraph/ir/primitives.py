@@ -2,7 +2,7 @@
 
 Gradient rules take `g`, the gradient of the result, then the result `out`, then the operands. They build
 ordinary nodes, so they can be differentiated again. They see floats only, selectors aside, and need not
-undo broadcasting: `transforms.reverse` takes care of both.
+undo broadcasting: `rewrites.reverse` takes care of both.
 """
 
 import itertools

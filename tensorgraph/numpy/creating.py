@@ -15,11 +15,11 @@ from ..dispatch import dtype_of
 from ..errors import operator_error
 from ..functions import arranging, creation, diagonals, movement, random, windows
 from ..functions.arguments import integer, one_axis, sizes, spread_out
-from ..functions.creation import FLOAT64, counting
+from ..functions.creation import counting
 from ..functions.host import require
 from ..functions.logic import select
 from ..functions.options import at_least, check_rank, one_of
-from ..functions.promotion import FLOAT32, INT32, INT64, convert
+from ..functions.promotion import FLOAT32, FLOAT64, INT32, INT64, convert
 from .operands import ArrayLike, _common, _finished, _resolved, asarray
 
 Sizes = int | Sequence[int]

@@ -9,11 +9,10 @@ from .._tensor import Tensor
 from ..dispatch import dtype_of
 from ..errors import operator_error
 from ..functions import indexing, movement
-from ..functions.creation import FLOAT64
 from ..functions.host import require
 from ..functions.logic import select
 from ..functions.options import check_rank, positive
-from ..functions.promotion import FLOAT32, INT64, as_float, convert, working
+from ..functions.promotion import FLOAT32, FLOAT64, INT64, as_float, convert, working
 from .creating import ix_, linspace, ones, zeros
 from .operands import ArrayLike, asarray
 from .selecting import searchsorted

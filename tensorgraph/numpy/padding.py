@@ -10,11 +10,11 @@ from .._tensor import Tensor
 from ..dispatch import dtype_of
 from ..errors import operator_error
 from ..functions import borders, indexing, movement, reductions, sorting
-from ..functions.creation import FLOAT64, counting
+from ..functions.creation import counting
 from ..functions.logic import select
 from ..functions.movement import slice_along
 from ..functions.options import at_least, one_of, positive
-from ..functions.promotion import convert
+from ..functions.promotion import FLOAT64, convert
 from .operands import ArrayLike, asarray
 
 _COPYING = ("edge", "wrap", "reflect", "symmetric")

@@ -10,10 +10,9 @@ from ..dispatch import dtype_of
 from ..errors import operator_error
 from ..functions import arranging, cumulative, movement, norms, reductions, statistics
 from ..functions.arguments import Axes
-from ..functions.creation import FLOAT64
 from ..functions.logic import isnan, select
 from ..functions.options import check_rank, distinct_axes
-from ..functions.promotion import INT32, working
+from ..functions.promotion import FLOAT64, INT32, working
 from .operands import ArrayLike, _common, _finished, _flat_or_along, _resolved, asarray
 
 

@@ -11,11 +11,11 @@ from ..ir import primitives as p
 from ..ir.calls import is_tape
 from ..ir.node import Kind, Node, as_written, now
 from ..recording import Recording
-from .custom import custom, on_nodes, or_zeros, with_gradient
-from .forward import is_linear
+from ..rewrites.custom import custom, on_nodes, or_zeros, with_gradient
+from ..rewrites.forward import is_linear
+from ..rewrites.loop import without_effects
+from ..rewrites.reverse import gradients, reached_by_gradient
 from .grad import tensors_in, with_tensors, write_back
-from .loop import without_effects
-from .reverse import gradients, reached_by_gradient
 
 Hook = Callable[[tuple[Tensor, ...], tuple[Tensor, ...]], Any]
 

@@ -12,8 +12,8 @@ from ..ir import primitives as p
 from ..ir.node import Node
 from ..parameter import Parameter, values_of_parameters
 from ..recording import Recording, Trace, recorded
+from ..rewrites.reverse import gradients
 from .jit import Transformed
-from .reverse import gradients
 from .tracing import check_visible
 
 Weights = Parameter | Sequence[Parameter] | None

@@ -13,8 +13,9 @@ from ..ir.node import Node
 from ..ir.types import INDEX
 from ..parameter import Parameter
 from ..recording import recorded
-from .batching import mapped, moved_axis
-from .forward import tangents
+from ..rewrites.batching import mapped, moved_axis
+from ..rewrites.forward import tangents
+from ..rewrites.reverse import gradients
 from .grad import (
     Followed,
     Gradient,
@@ -28,7 +29,6 @@ from .grad import (
     without_aux,
 )
 from .jit import Transformed
-from .reverse import gradients
 
 
 def _listed(value: Any, name: str) -> list[Any]:

@@ -13,8 +13,8 @@ from ..functions.promotion import INT64, as_tensor, in_dtype, promote
 from ..ir.calls import TAPE, results_of, types_of
 from ..parameter import values_of_parameters
 from ..recording import Recording, recorded
-from .loop import REFUSAL, WHILE, make_loop, masked
-from .subtrace import Subtrace
+from ..rewrites.loop import REFUSAL, WHILE, make_loop, masked
+from ..rewrites.subtrace import Subtrace
 from .tracing import check_visible
 
 # From (the carry, an element of the sequence or None) to (the next carry, what the turn yields).

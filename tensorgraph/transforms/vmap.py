@@ -10,9 +10,9 @@ from .._tensor import Tensor
 from ..ir.node import Node
 from ..parameter import values_of_parameters
 from ..recording import Recording, recorded
-from .batching import REFUSAL, Batcher, hand_on, moved_axis, repeated
+from ..rewrites.batching import REFUSAL, Batcher, hand_on, moved_axis, repeated
+from ..rewrites.subtrace import Subtrace
 from .jit import Transformed
-from .subtrace import Subtrace
 from .tracing import check_visible
 
 

@@ -39,7 +39,7 @@ def guarded_copy(array, side):
 def _guarded_run(plan, backend, side):
     """Return a `run` that works on guarded copies. Unless the arena is "planned", each intermediate is one too."""
     count, apart, launches = len(plan.graph.inputs) + len(plan.graph.outputs), {}, []
-    for (kernel, places), nodes, _ in plan.steps:
+    for (kernel, places), nodes, *_ in plan.steps:
         for node, (array, _) in zip(nodes, places, strict=True):
             if array == count and side != "planned":
                 apart.setdefault(node, (count + len(apart), 0))

@@ -7,7 +7,7 @@ from ...common.initializer import Uniform, initializer
 from ...dtype import float32
 from ...functions.arguments import flag
 from ...functions.options import one_of, positive
-from ...functions.recurrent import KINDS, Weights, one_step
+from ...ops._recurrent import KINDS, Weights, one_step
 from ...parameter import Parameter
 from ..cell import Cell
 

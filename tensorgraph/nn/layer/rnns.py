@@ -9,7 +9,7 @@ from ...dtype import float32
 from ...functions.arguments import flag
 from ...functions.noise import probability
 from ...functions.options import one_of, positive
-from ...functions.recurrent import KINDS, Weights, all_steps
+from ...ops._recurrent import KINDS, Weights, all_steps
 from ...parameter import Parameter, ParameterTuple
 from ..cell import Cell
 

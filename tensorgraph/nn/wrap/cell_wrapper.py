@@ -7,17 +7,15 @@ from ... import tree
 from ..._tensor import Tensor
 from ...context import ParallelMode, get_auto_parallel_context
 from ...dispatch import dtype_of
-from ...dtype import float32
 from ...functions.arguments import flag
-from ...functions.promotion import in_dtype
+from ...functions.promotion import FLOAT32, in_dtype
 from ...functions.state import assign
 from ...parameter import Parameter, ParameterTuple
 from ...transforms.grad import GradOperation, value_and_grad
-from ...functions.promotion import FLOAT32
 from ..cell import Cell
-from ..precision import cast_floats
 from ..grad import ForwardValueAndGrad as ForwardValueAndGrad
 from ..layer.basic import Identity
+from ..precision import cast_floats
 from .grad_reducer import DistributedGradReducer, broadcast_parameters
 
 __all__ = ["ParameterUpdate", "TrainOneStepCell", "WithEvalCell", "WithGradCell", "WithLossCell"]

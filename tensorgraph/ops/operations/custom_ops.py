@@ -17,8 +17,8 @@ from ...ir.calls import host, running
 from ...ir.node import Type
 from ...kernels.backend import copy_of
 from ...recording import Trace
+from ...rewrites.subtrace import Subtrace
 from ...transforms.backward import with_bprop
-from ...transforms.subtrace import Subtrace
 from ..primitive import PrimitiveWithInfer
 
 __all__ = ["Custom"]

@@ -2,12 +2,12 @@
 
 from ..._tensor import Tensor
 from ...errors import operator_error
-from ...functions import recurrent
 from ...functions.arguments import flag
 from ...functions.creation import zeros
 from ...functions.noise import probability
 from ...functions.options import positive
 from ...functions.promotion import Operand
+from .. import _recurrent as recurrent
 from ..primitive import Primitive
 
 __all__ = ["LSTM"]

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ..dispatch import dtype_of
 from ..errors import operator_error
+from ..functions.activations import relu, sigmoid
+from ..functions.creation import arange, zeros
+from ..functions.dense import dense
+from ..functions.elementary import tanh
+from ..functions.host import require
+from ..functions.logic import select
+from ..functions.movement import concat, stack
+from ..functions.noise import dropout
+from ..functions.promotion import INT64, Operand, as_tensor, convert, widened
 from ..transforms.loops import scan
-from .activations import relu, sigmoid
-from .creation import arange, zeros
-from .dense import dense
-from .elementary import tanh
-from .host import require
-from .logic import select
-from .movement import concat, stack
-from .noise import dropout
-from .promotion import INT64, Operand, as_tensor, convert, widened
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
