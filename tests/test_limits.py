@@ -158,15 +158,15 @@ def test_the_work_of_compiling_is_linear():
                 states.append(ops.tanh(states[-1] @ weight + x[turn]))
             return ops.stack(states).sum()
 
-        calls = itertools.count()
+        calls, inputs = itertools.count(), (ops.ones((turns, 2, 3)), ops.ones((3, 3)))
+        tg.jit(tg.grad(lambda *inputs: unrolled(*inputs), (0, 1)))(*inputs)  # Makes the machine code, which is shared.
         sys.settrace(lambda *_: [None, next(calls)][0])
         try:
-            tg.jit(tg.grad(unrolled, (0, 1)))(ops.ones((turns, 2, 3)), ops.ones((3, 3)))
+            tg.jit(tg.grad(unrolled, (0, 1)))(*inputs)
         finally:
             sys.settrace(None)
         return next(calls) / turns
 
-    work(50)
     assert 0.5 < work(400) / work(50) < 1.2
 
 

@@ -1,10 +1,14 @@
 """The global seed, and the position of the global random stream."""
 
+import sys
+
 import numpy as np
 
 from .._tensor import Tensor
+from ..dispatch import state
 from ..dtype import uint8
 from ..functions.generator import reseed, shared_stream
+from ..recording import Trace
 
 __all__ = ["get_rng_state", "get_seed", "manual_seed", "set_rng_state", "set_seed"]
 
@@ -34,6 +38,8 @@ def manual_seed(seed: int) -> None:
 
 def get_seed() -> int | None:
     """Return the last seed that `set_seed` was given, or None."""
+    if isinstance(state.recording, Trace):
+        state.recording.consulted.append((sys.modules[__name__], "_last_set"))
     return _last_set
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import math
-import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, SupportsInt
 
@@ -173,8 +172,6 @@ def reseed(seed: int) -> None:
 
 def global_seed() -> int | None:
     """Return the last seed that `reseed` was given."""
-    if isinstance(recording := dispatch.state.recording, Trace):
-        recording.consulted.append((sys.modules[__name__], "_global_seed"))
     return _global_seed
 
 
