@@ -88,7 +88,7 @@ def _choose(backend: Backend, primitive: Primitive, operands: Sequence[Any], par
         plain = _choose(backend.plain, primitive, operands, params)
 
         def watched(*operands: Any) -> Any:
-            probe.saw(primitive, operands, result := plain(*operands))
+            probe.saw(primitive, operands, params, result := plain(*operands))
             return result
 
         return watched
@@ -112,7 +112,7 @@ def run(primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -
     """Check the operands, and return the primitive's result on the current device."""
     result = run_on(backend := settings.backend, primitive, operands, params)
     if backend.probe and primitive.kind is _CALL:
-        backend.probe.saw(primitive, operands, result)
+        backend.probe.saw(primitive, operands, params, result)
     return result
 
 

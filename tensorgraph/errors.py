@@ -48,7 +48,10 @@ def user_location() -> Location | None:
     while frame and frame.f_code.co_filename.startswith(PACKAGE):
         frame = frame.f_back
     location = frame and Location(frame.f_code.co_filename, frame.f_lineno)
-    return site(location, operator_name()) if location and Site.is_wanted else location
+    if not (location and Site.is_wanted):
+        return location
+    path = getattr(operator_frame().f_locals.get("self"), "_prefix", "")  # One line may run many layers.
+    return site(location, operator_name() + f" {path.rstrip('.')!r}" * bool(path))
 
 
 def operator_frame() -> FrameType:

@@ -1,5 +1,6 @@
 """detect_nan, profile, compare_modes and gradcheck."""
 
+import functools
 import inspect
 import itertools
 import json
@@ -191,7 +192,7 @@ def with_python_state(x):
 def with_a_branch_on_the_mode(x):
     y = x + 1
     if tg.get_context("mode") == tg.GRAPH_MODE:
-        return y * 2
+        return y * 3
     return y + y  # Here.
 
 
@@ -275,3 +276,41 @@ def test_refusals():
     for tool in (debug.profile, debug.compare_modes, debug.gradcheck):
         with pytest.raises(TypeError, match=f"{tool.__name__}: expected a Cell"):
             tool(3)
+
+
+def test_gradcheck_finds_a_loss_rule_that_forgets_its_incoming_gradient():
+    loss = Net(lambda x: (x * x).sum())
+    loss.bprop = lambda x, out, dout: (2 * x,)
+    with pytest.raises(AssertionError):
+        debug.gradcheck(loss, uniform(3))
+
+
+def test_gradcheck_of_a_float32_loss_and_of_a_loop_with_a_float32_carry():
+    assert debug.gradcheck(lambda x: ops.cross_entropy(x.float(), ops.arange(8)), uniform((8, 10)))
+    assert debug.gradcheck(lambda x: ops.ForiLoop()(0, 3, lambda _, y: y.sin() + x, ops.zeros(3)), uniform(3))
+    with pytest.raises(NotImplementedError, match="float16"):
+        debug.gradcheck(lambda x: x.half(), uniform(3))
+
+
+def test_compare_modes_allows_for_cancellation_but_not_for_a_mask():
+    x, mask = uniform((500, 3)), Tensor([0, 0, -1e9])
+    assert debug.compare_modes(lambda x: (x - x.mean(0)).sum(0), x) is None
+    assert debug.compare_modes(lambda x: x + mask + next(COUNTER), x)
+
+
+def test_compare_modes_passes_over_a_cache_that_the_trace_has_filled():
+    table = functools.cache(lambda: ops.ones(2))
+    assert debug.compare_modes(lambda x: x + table(), uniform(2)) is None
+
+
+def test_detect_nan_finds_a_new_nan_beside_a_given_one(mode):
+    with debug.detect_nan():
+        check(Net(lambda x: x.sum(1))(Tensor([[np.nan, 1], [np.inf, 2]])), [np.nan, np.inf])
+        with pytest.raises(FloatingPointError, match=r"^sum made"):
+            Net(lambda x: x.sum(1))(Tensor([[np.nan, 1], [np.inf, -np.inf]]))
+
+
+def test_detect_nan_names_the_layer(mode):
+    net = nn.SequentialCell(nn.Dense(2, 2, "ones", "zeros"), nn.Dense(2, 2, "zeros"))
+    with debug.detect_nan(), pytest.raises(FloatingPointError, match=r"^Dense '1' made"):
+        net(ops.full((1, 2), 3e38))

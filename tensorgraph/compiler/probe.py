@@ -29,5 +29,5 @@ class Probe:
         """Compute nodes that eager mode has built."""
         return None
 
-    def saw(self, primitive: Primitive, operands: Sequence[Any], result: Any) -> None:
+    def saw(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any], result: Any) -> None:
         """Look at the result of an eager operator's primitive."""

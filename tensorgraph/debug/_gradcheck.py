@@ -16,7 +16,7 @@ from ..rewrites.reverse import gradients
 from ..transforms.grad import tensors_in
 from ._rehearsal import Rehearsal
 
-_STEPS = 1e-6, 1e-4, 1e-2, 1e-3  # The larger serve functions that round to float32 on their way.
+_STEPS = 1e-6, 1e-4, 1e-3, 1e-2  # The larger serve functions that round to float32 on their way.
 _MOST_ELEMENTS = 32  # Of one tensor, that are moved one by one.
 
 
@@ -41,7 +41,10 @@ class _Function:
 
     def _call(self) -> list[Tensor]:
         args, kwargs = tree.unflatten(self._rehearsal.arguments.structure, self._rehearsal.arguments.leaves)
-        return [output for output in tensors_in(self._function(*args, **kwargs)) if dtype_of(output).kind == "f"]
+        outputs = [output for output in tensors_in(self._function(*args, **kwargs)) if dtype_of(output).kind == "f"]
+        if any(dtype_of(output) == np.float16 for output in outputs):
+            raise NotImplementedError("gradcheck: float16 results are too coarse for finite differences")
+        return outputs
 
     def outputs(self, changes: dict[int, np.ndarray]) -> np.ndarray:
         with self._at(changes):
@@ -58,12 +61,13 @@ class _Function:
             found = tape.tensors_for(gradients(seeds, [nodes[:1] for nodes in versions]))
             return [gradient.asnumpy().astype(np.float64) for gradient in found]
 
-    def slope(self, variable: Holder, direction: np.ndarray, step: float, weights: np.ndarray) -> float:
+    def slope(self, variable: Holder, direction: np.ndarray, step: float, weights: np.ndarray) -> tuple[float, float]:
+        """Return a central difference, and how far the outputs' rounding to float32 could move it."""
         point = self.points[id(variable)]
-        ahead, behind = (np.asarray(point + sign * step * direction, point.dtype) for sign in (1, -1))
-        return float(
-            (self.outputs({id(variable): ahead}) - self.outputs({id(variable): behind})) @ weights / (2 * step)
-        )
+        moved = (np.asarray(point + sign * step * direction, point.dtype) for sign in (1, -1))
+        ahead, behind = (self.outputs({id(variable): each}) for each in moved)
+        noise = np.finfo(np.float32).eps * np.linalg.norm((ahead * weights)[ahead != behind]) / step
+        return float((ahead - behind) @ weights / (2 * step)), float(noise)
 
 
 def _directions(shape: tuple[int, ...], random: np.random.Generator) -> Iterator[tuple[str, np.ndarray]]:
@@ -101,15 +105,13 @@ def gradcheck(
         raise ValueError("gradcheck: the call has no float tensor among its arguments, and no trainable Parameter")
     try:
         outputs = (checked := _Function(function, rehearsal, is_widened=True)).outputs({})
-    except TypeError:  # The function insists on its dtypes.
+    except (TypeError, ValueError):  # The function insists on its dtypes.
         outputs = (checked := _Function(function, rehearsal, is_widened=False)).outputs({})
     if not outputs.size or not np.isfinite(outputs).all():
         raise ValueError("gradcheck: the function must return float tensors, and they must be finite")
-    weights = (
-        random.uniform(0.5, 1.5, outputs.size) * random.choice([-1, 1], outputs.size)
-        if outputs.size > 1
-        else np.ones(1)
-    )
+    # Even a single output's weight is not 1, or a rule that forgets its incoming gradient would pass.
+    weights = random.uniform(1.2, 2, outputs.size) * random.choice([-1, 1], outputs.size)
+    unit = weights[0] if outputs.size == 1 else 1
     found = checked.gradients([variable for _, variable in variables.values()], weights)
     for (name, variable), gradient in zip(variables.values(), found, strict=True):
         typical = np.sqrt(np.mean(gradient[np.isfinite(gradient)] ** 2)) if np.isfinite(gradient).any() else 0
@@ -117,11 +119,13 @@ def gradcheck(
             claimed = float((gradient * direction)[direction != 0].sum())
             slopes = []
             for step in _STEPS:
-                slopes.append(checked.slope(variable, direction, step, weights))
-                if abs(slopes[-1] - claimed) <= atol + rtol * (abs(slopes[-1]) + typical / 10) < np.inf:
+                slope, noise = checked.slope(variable, direction, step, weights)
+                slopes.append(slope)
+                allowed = atol + rtol * (abs(slope) + typical / 10) + noise * (step == _STEPS[-1])
+                if abs(slope - claimed) <= allowed < np.inf:
                     break
             else:
                 nearest = min(slopes, key=lambda slope: abs(slope - claimed))
-                found_instead = f"{claimed:.4g}, but finite differences give {nearest:.4g}"
+                found_instead = f"{claimed / unit:.4g}, but finite differences give {nearest / unit:.4g}"
                 raise AssertionError(f"gradcheck: the gradient of {name} {where} is {found_instead}")
     return True

@@ -1,6 +1,7 @@
 """Finding the line at which graph mode and eager mode part."""
 
 import contextlib
+import itertools
 import linecache
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +27,8 @@ from ..transforms.reads import is_library_file
 from ..transforms.tracing import Output
 from ._rehearsal import Rehearsal
 
-_TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}  # By a float's bytes, and relative to a tensor's largest finite element.
+_TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}  # By a float's bytes.
+_LEAST_MASK = 1e4  # Larger elements may only hide others, and so widen no tolerance but their own.
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,13 @@ class _Log:
         return self._on_event
 
 
-def _difference(eager: Any, graph: Any) -> str | None:
-    """Say how two leaves differ, if they do."""
+def _scale_of(leaf: Any) -> float:
+    is_float = isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f"
+    return float(abs(leaf[abs(leaf) < _LEAST_MASK]).max(initial=0)) if is_float else 0.0
+
+
+def _difference(eager: Any, graph: Any, floor: float) -> str | None:
+    """Say how two leaves differ, if they do. A result that cancels to 0 has the errors of one of size `floor`."""
     if not (isinstance(eager, np.ndarray) and isinstance(graph, np.ndarray)):
         is_data = isinstance(eager, int | float | str | np.ndarray | None)
         is_same = type(eager) is type(graph) and (not is_data or repr(eager) == repr(graph))
@@ -97,8 +104,8 @@ def _difference(eager: Any, graph: Any) -> str | None:
         return f"{eager.dtype} {eager.shape} in eager mode and {graph.dtype} {graph.shape} in graph mode"
     differs = eager != graph
     if eager.dtype.kind == "f":
-        allowed = _TOLERANCES[eager.itemsize] * float(abs(eager[np.isfinite(eager)]).max(initial=0))
-        differs = ~np.isclose(eager, graph, rtol=0, atol=allowed, equal_nan=True)
+        tolerance = _TOLERANCES[eager.itemsize]
+        differs = ~np.isclose(graph, eager, tolerance, tolerance * max(_scale_of(eager), floor), equal_nan=True)
     if not differs.any():
         return None
     first = tuple(np.argwhere(differs)[0].tolist())
@@ -106,10 +113,10 @@ def _difference(eager: Any, graph: Any) -> str | None:
     return f"{eager[first]!s} in eager mode and {graph[first]!s} in graph mode{where}"
 
 
-def _first_difference(eager: Sequence[Any], graph: Sequence[Any]) -> str | None:
+def _first_difference(eager: Sequence[Any], graph: Sequence[Any], floor: float) -> str | None:
     if len(eager) != len(graph):
         return f"{len(eager)} values in eager mode and {len(graph)} in graph mode"
-    return next(filter(None, map(_difference, eager, graph)), None)
+    return next(filter(None, (_difference(*pair, floor) for pair in zip(eager, graph, strict=True))), None)
 
 
 def _arrays_in(value: Any) -> list[Any]:
@@ -126,10 +133,23 @@ def _in_mode(is_graph_mode: bool) -> Iterator[None]:
         set_context(mode=before)
 
 
+def _first_other_step(eager: list[_Result], graph: list[_Result]) -> tuple[int, Divergence | None]:
+    """Return how many results the modes have in the same order, and what then happens."""
+    for count, (step, other) in enumerate(itertools.zip_longest(eager, graph)):
+        if not (step and other):
+            alone: _Result = step or other
+            return count, Divergence(*alone.location, f"only {'eager' if step else 'graph'} mode runs {alone.operator}")
+        if step != other:
+            location: Location = step.location
+            reason = f"eager mode goes on with {step.operator}, and graph mode with {other.operator}"
+            return count, Divergence(*location, f"{reason} at {other.location}")
+    return len(eager), None
+
+
 def compare_modes(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Divergence | None:
     """Run a call in both modes, and return the first line at which their results part, or None if they agree.
 
-    Parameters, attributes that hold tensors, and random streams are left as they were.
+    Parameters, the attributes that graph mode assigns, and random streams are left as they were.
     """
     if not callable(function):
         raise TypeError(f"compare_modes: expected a Cell or a function, not {type(function).__name__}")
@@ -145,28 +165,24 @@ def compare_modes(function: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
             returned = eager(*args, **kwargs)
         values, result, written = map(_arrays_in, (*returned, rehearsal.holders))
         tape.undo_writes()
-    for (step, value), (other, other_value) in zip(
-        zip(eager.results, values, strict=True), zip(traced.results, logged, strict=True), strict=False
-    ):
-        if step != other:
-            reason = (
-                f"eager mode goes on with {step.operator}, and graph mode with {other.operator} at {other.location}"
-            )
-            return Divergence(*step.location, reason)
-        if difference := _difference(value, other_value):
+    # Other steps count only if they lead to other results: the trace may have filled a cache that eager mode finds.
+    count, parting = _first_other_step(eager.results, traced.results)
+    floor = max(map(_scale_of, _arrays_in(rehearsal.holders)), default=0) / 10
+    for step, value, other in zip(eager.results[:count], values, logged, strict=False):
+        if difference := _difference(value, other, floor):
             return Divergence(*step.location, f"{step.operator} gives {difference}")
-    for name, ahead, behind in (("eager", eager, traced), ("graph", traced, eager)):
-        for step in ahead.results[len(behind.results) :]:
-            return Divergence(*step.location, f"only {name} mode runs {step.operator}")
-    if difference := _first_difference(result, _arrays_in(fresh)):
-        return Divergence(None, None, f"the result has {difference}")
+        floor = max(floor, _scale_of(value) / 10)
+    if difference := _first_difference(result, _arrays_in(fresh), floor):
+        return parting or Divergence(None, None, f"the result has {difference}")
     with rehearsal.undone(), _in_mode(is_graph_mode=True):
         usual = function if isinstance(function, CompiledByMode | Transformed) else jit(function)
         usual_result, usual_written = _arrays_in(usual(*args, **kwargs)), _arrays_in(rehearsal.holders)
-    if difference := _first_difference(result, usual_result):
+    if difference := _first_difference(result, usual_result, floor):
         cause = "a new trace agrees, so the plan in use depends on state whose change graph mode cannot notice"
         return Divergence(None, None, f"the result has {difference}; {cause}")
-    for holder, difference in zip(rehearsal.holders, map(_difference, written, usual_written), strict=True):
-        if difference:
-            return Divergence(None, None, f"afterwards, {getattr(holder, 'name', 'a tensor')} has {difference}")
+    for holder, value, other in zip(rehearsal.holders, written, usual_written, strict=True):
+        if difference := _difference(value, other, floor):
+            return parting or Divergence(
+                None, None, f"afterwards, {getattr(holder, 'name', 'a tensor')} has {difference}"
+            )
     return None

@@ -33,12 +33,21 @@ def _nans_of(value: Any) -> Any:
     return np.isnan(on_host(value)) if value is not None and value.dtype.kind == "f" else np.False_
 
 
-def _is_new(nans: Any, primitive: Primitive, operands: Sequence[Any]) -> bool:
+def _is_new(nans: Any, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> bool:
     """Tell whether a result holds a NaN that it has not merely got from an operand."""
     inherited = list(map(_nans_of, operands))
     if primitive.kind is Kind.ELEMENTWISE:
         return bool((nans & ~functools.reduce(np.logical_or, inherited)).any())
-    return not any(each.any() for each in inherited)
+    if not any(each.any() for each in inherited):
+        return True
+    if primitive.kind in (Kind.CALL, Kind.RESULT):
+        return False
+    # On zeros in the place of all other numbers, the primitive shows which results the given NaNs reach.
+    marks = [
+        np.where(each, x, np.zeros((), x.dtype)) if x.dtype.kind == "f" else x
+        for each, x in zip(inherited, map(on_host, operands), strict=True)
+    ]
+    return bool((nans & ~np.isnan(interpreter.run_in_numpy(primitive, marks, params))).any())
 
 
 def _error(location: Location | None, primitive: Primitive) -> FloatingPointError:
@@ -66,7 +75,7 @@ class _Evaluation:
         # A call gets the watched back end, so that a loop's body is watched too.
         backend = self._backend if node.primitive.kind is Kind.CALL else self._backend.plain
         result = eager.run_on(backend, node.primitive, operands, node.params)
-        if (nans := _nans_of(result)).any() and (makers or _is_new(nans, node.primitive, operands)):
+        if (nans := _nans_of(result)).any() and (makers or _is_new(nans, node.primitive, operands, node.params)):
             self.makers[node] = makers[0] if makers else node
         return result
 
@@ -112,9 +121,9 @@ class _Detector(Probe):
 
         return execute
 
-    def saw(self, primitive: Primitive, operands: Sequence[Any], result: Any) -> None:
+    def saw(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any], result: Any) -> None:
         is_due = not (state.is_rehearsing or isinstance(sys.getprofile(), _Leaving))
-        if is_due and (nans := _nans_of(result)).any() and _is_new(nans, primitive, operands):
+        if is_due and (nans := _nans_of(result)).any() and _is_new(nans, primitive, operands, params):
             sys.setprofile(_Leaving(primitive))
 
 
