@@ -1,9 +1,14 @@
 """A seeded slice of `make fuzz`, and the proof that it finds faults."""
 
+import numpy as np
 import pytest
 from fuzzing.batches import run_batch
 from fuzzing.faults import FAULTS
-from helpers import run_python
+from fuzzing.memory import guarding
+from helpers import run_python, same_bits, uniform
+
+import tensorgraph as tg
+from tensorgraph import Tensor, ops
 
 
 @pytest.mark.parametrize(("kind", "count"), [("values", 120), ("gradients", 50), ("gpu", 50)])
@@ -16,3 +21,12 @@ def test_a_planted_fault_is_found(fault):
     kind = "gradients" if "derivative" in fault else "values"
     with pytest.raises(AssertionError, match=r"Arrays are not equal|AssertionError: \(\d+, |Segmentation fault"):
         run_python("-m", "fuzzing", "--batch", kind, "--programs", "2000", "--quick", "--plant", fault)
+
+
+@pytest.mark.parametrize("side", ["guarded before", "guarded after"])
+@pytest.mark.parametrize("dtype", ["uint16", "uint8", "float32", "int64"])
+def test_a_reversed_read_of_the_piece_that_is_not_chosen_touches_no_memory(dtype, side):
+    x = uniform((16, 63), 0, 9, dtype)
+    with guarding(side):
+        got = tg.jit(lambda x: (both := ops.concat([x, x])) * both[:, ::-1])(Tensor(x))
+    same_bits(got, np.tile(x * x[:, ::-1], (2, 1)))

@@ -151,7 +151,10 @@ def check_gradients(program):
 
     with interpreting():
         middle, values = loss(*map(Tensor, arrays))
-        sizes = [abs(value.asnumpy().astype(float)).max(initial=0) for value in values if value.dtype == tg.float64]
+        summed = [
+            value for number, value in enumerate(values) if value.dtype == tg.float64 or number in program.results
+        ]
+        sizes = [abs(value.asnumpy().astype(float)).max(initial=0) for value in summed]
     assume(np.max(sizes) < 1e4)
     with compiling(program):
         gradients = tg.jit(tg.grad(lambda *xs: loss(*xs)[0], positions))(*map(Tensor, arrays))
