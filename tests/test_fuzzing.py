@@ -5,7 +5,7 @@ import pytest
 from fuzzing.batches import run_batch
 from fuzzing.faults import FAULTS
 from fuzzing.memory import guarding
-from helpers import run_python, same_bits, uniform
+from helpers import check, run_python, same_bits, uniform
 
 import tensorgraph as tg
 from tensorgraph import Tensor, ops
@@ -30,3 +30,14 @@ def test_a_reversed_read_of_the_piece_that_is_not_chosen_touches_no_memory(dtype
     with guarding(side):
         got = tg.jit(lambda x: (both := ops.concat([x, x])) * both[:, ::-1])(Tensor(x))
     same_bits(got, np.tile(x * x[:, ::-1], (2, 1)))
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (40,)])
+def test_two_roundings_in_a_row_stay_two(shape):
+    x = np.full(shape, 1 + 2.0**-11 + 2.0**-30)  # Rounding it to float32 makes a tie for float16.
+    same_bits(tg.jit(lambda x: x.float().half())(Tensor(x)), np.ones(shape, np.float16))
+
+
+def test_a_float16_product_that_feeds_work_on_each_row():
+    x = uniform((64, 63, 1), 0.9, 1.1, "float16")
+    check(tg.jit(lambda x: x.prod(1).tanh())(Tensor(x)), np.tanh(x.astype(float).prod(1)), "float16")

@@ -9,7 +9,7 @@ from .conversions import from_memory, memory_dtype, to_memory
 from .memory import ALIGNMENT
 from .native import host
 from .schedule import SHUFFLED_STRIDES
-from .vector import BOOL, BYTE, FLOAT32, INT64, LANE, POINTER, WORD, Vector, call, element_type, variable, vector_type
+from .vector import BOOL, BYTE, INT64, LANE, POINTER, WORD, Vector, call, element_type, variable, vector_type
 
 
 @dataclass
@@ -55,7 +55,8 @@ class Access:
         arguments = address, LANE(raw.itemsize), mask.value, zeros.value
         loaded = zeros.wrap(call(builder, f"llvm.masked.{name}", zeros.value.type, *arguments))
         if positions is not None and self.stride != 1:
-            loaded = _fenced(loaded).shuffle(positions)
+            # LLVM would fold the load into a masked shuffle of AVX-512, which reads every lane.
+            loaded = (loaded.fenced() if host().has_avx512 else loaded).shuffle(positions)
         return from_memory(loaded, self.dtype)
 
     def store(self, value: Vector, mask: Vector | None = None) -> None:
@@ -104,15 +105,6 @@ class Access:
         addresses = builder.gep(self.address, [offsets.value], source_etype=element)
         addresses.type = ir.VectorType(POINTER, self.lanes)
         return addresses, mask, None
-
-
-def _fenced(loaded: Vector) -> Vector:
-    """Keep LLVM from folding a masked load into a masked shuffle of AVX-512, which would read every lane."""
-    if not host().has_avx512:
-        return loaded
-    builder, floats = loaded.builder, vector_type(FLOAT32, lanes := loaded.lanes * loaded.dtype.itemsize // 4)
-    fenced = call(builder, f"llvm.arithmetic.fence.v{lanes}f32", floats, builder.bitcast(loaded.value, floats))
-    return loaded.wrap(builder.bitcast(fenced, loaded.value.type))
 
 
 def _lanes_at(positions: list[int], filler: int) -> list[int]:

@@ -190,7 +190,15 @@ class Vector:
 
     def converted(self, instruction: str, dtype: np.dtype) -> Vector:
         """Apply one of LLVM's conversion instructions."""
-        return self.wrap(getattr(self.builder, instruction)(self.value, vector_type(dtype, self.lanes)), dtype)
+        result = self.wrap(getattr(self.builder, instruction)(self.value, vector_type(dtype, self.lanes)), dtype)
+        # LLVM would merge this with a later rounding to float16, into a call of a library that is not there.
+        return result.fenced() if (instruction, dtype) == ("fptrunc", FLOAT32) else result
+
+    def fenced(self) -> Vector:
+        """Return the same value, of at least 4 bytes, which LLVM then combines with nothing that uses it."""
+        builder, floats = self.builder, vector_type(FLOAT32, lanes := self.lanes * self.dtype.itemsize // 4)
+        result = call(builder, f"llvm.arithmetic.fence.v{lanes}f32", floats, builder.bitcast(self.value, floats))
+        return self.wrap(builder.bitcast(result, self.value.type))
 
     def view(self, dtype: np.dtype) -> Vector:
         """Read the same bits as another dtype."""
