@@ -9,13 +9,13 @@ VENV ?= .venv
 
 # With an empty VENV nothing is installed: the targets use PYTHON's own packages.
 ifeq ($(VENV),)
-RUN := PYTHONPATH="$(CURDIR)" $(PYTHON)
+RUN := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON)
 needs =
-WORKERS = $(if $(call has,xdist),-n auto --maxprocesses 8)
+WORKERS = $(if $(call has,xdist),-n auto --maxprocesses 16)
 else
 RUN := $(VENV)/bin/python
 needs = $(VENV)/.core $(addprefix $(VENV)/.extra-,$(1))
-WORKERS = -n auto --maxprocesses 8
+WORKERS = -n auto --maxprocesses 16
 endif
 
 .PHONY: demo test test-gpu lint api fuzz bench bench-gpu accuracy setup
@@ -33,13 +33,15 @@ lint: $(call needs,lint)
 	$(RUN) -m ruff check .
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
+	$(RUN) -m mypy tests/ops/typed_calls.py
 	$(RUN) -c "from importlinter.cli import lint_imports_command as main; main()" --no-cache
 
 api: $(call needs,)
 	$(RUN) tests/write_api.py > docs/api.md
+	$(RUN) tests/write_stubs.py
 
 fuzz: $(call needs,test)
-	PYTHONPATH="$(CURDIR):$(CURDIR)/tests" $(lastword $(RUN)) -m fuzzing $(ARGS)
+	PYTHONPATH="$(CURDIR):$(CURDIR)/tests$${PYTHONPATH:+:$$PYTHONPATH}" $(lastword $(RUN)) -m fuzzing $(ARGS)
 
 bench: $(call needs,bench)
 	$(RUN) examples/benchmarks/run.py $(ARGS)

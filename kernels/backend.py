@@ -4,12 +4,12 @@ import abc
 import copy
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from .cpu import memory
-from .language import Kernel, Launch, Routine
+from .cpu.runtime import memory
+from .language.kernel import Kernel, Launch, Routine
 
 
 class DeviceMemory(Protocol):
@@ -33,6 +33,13 @@ class DeviceMemory(Protocol):
 Array: TypeAlias = np.ndarray | DeviceMemory
 
 
+class Tf32(NamedTuple):
+    """Which float32 products may round their operands to TF32's 11 bits, for a GPU's tensor cores."""
+
+    matmul: bool = False
+    convolution: bool = False
+
+
 def aligned(size: int) -> int:
     """Round up the bytes of an intermediate, so that the next starts where every back end's widest loads can."""
     return -(-size // 256) * 256
@@ -45,7 +52,9 @@ def on_host(array: Array) -> np.ndarray:
 
 def is_own_memory(base: Any) -> bool:
     """Tell whether an array's `base` is memory that no other library can reach but through that array."""
-    return memory.is_own(base) if isinstance(base, np.ndarray) else bool(base.size)  # A borrowed block has none.
+    if isinstance(base, np.ndarray):
+        return memory.is_own(base)
+    return bool(base.size) and not base.is_exported  # A borrowed block has no size.
 
 
 def copy_of(array: Array) -> Array:
@@ -58,7 +67,7 @@ class Backend(abc.ABC):
 
     is_host: bool
     fuses_after_matmul: bool
-    can_stop = False  # Whether a program may launch STOP. Its `run` then tells whether it has stopped.
+    can_stop = False  # Whether a launcher may launch STOP. Its `run` then tells whether it has stopped.
 
     probe: Any = None  # The debugging tool that takes part in what runs here; see `probed`.
 
@@ -90,7 +99,7 @@ class Backend(abc.ABC):
         """Return a function that makes an uninitialized array."""
 
     @abc.abstractmethod
-    def program(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Any:
+    def launcher(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Any:
         """Compile launches into an object whose `run(inputs, outputs)` runs them."""
 
     @abc.abstractmethod
@@ -104,6 +113,9 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def stack(self, slices: Sequence[Array], shape: tuple[int, ...], dtype: np.dtype) -> Array:
         """Return a new array of this type that has these slices along its first axis."""
+
+    def allow_tf32(self, allowed: Tf32) -> None:  # noqa: B027
+        """Let products use TF32 from now on, if the device has it."""
 
     def import_array(self, owner: object) -> Array:
         """Return an array that has `__cuda_array_interface__`."""

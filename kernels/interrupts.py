@@ -1,22 +1,34 @@
 """Putting off Ctrl-C while stopping would leave something half done."""
 
 import _signal  # type: ignore[import-not-found]  # `signal` wraps these in enum look-ups, which take microseconds.
-import contextlib
 import sys
 import time
-from types import FrameType
-from typing import Any, Self
+from collections.abc import Callable
+from types import CodeType, FrameType
+from typing import Any, Self, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PATIENCE_SECONDS = 1.0
-_PACKAGE = __name__.partition(".")[0] + "."
-_MANAGER = contextlib._GeneratorContextManager
-_MANAGER_CODE = _MANAGER.__enter__.__code__, _MANAGER.__exit__.__code__
+_uninterrupted: set[CodeType] = set()
+
+
+def uninterrupted(function: Function) -> Function:
+    """Mark a function that sets something up or cleans it up. Inside any `Hold`, Ctrl-C waits for it."""
+    _uninterrupted.add(function.__code__)
+    return function
+
+
+def _is_uninterrupted(frame: FrameType | None) -> bool:
+    while frame and frame.f_code not in _uninterrupted:
+        frame = frame.f_back
+    return frame is not None
 
 
 class Hold:
     """A block that Ctrl-C waits for, unless it is pressed again a second later.
 
-    One that is not `is_on` protects only the context managers inside it, until `start` is called.
+    One that is not `is_on` protects only the `uninterrupted` functions inside it, until `start` is called.
     """
 
     __slots__ = ("_is_on", "_pending_since", "_previous")
@@ -29,6 +41,7 @@ class Hold:
         """Protect the rest of the block."""
         self._is_on = True
 
+    @uninterrupted
     def __enter__(self) -> Self:
         self._previous = _signal.getsignal(_signal.SIGINT)
         try:
@@ -41,23 +54,13 @@ class Hold:
     def __call__(self, number: int, frame: FrameType | None) -> None:
         """Handle the signal."""
         since = self._pending_since = self._pending_since or time.monotonic()
-        if time.monotonic() - since > _PATIENCE_SECONDS or not (self._is_on or self._is_in_manager(frame)):
+        if time.monotonic() - since > _PATIENCE_SECONDS or not (self._is_on or _is_uninterrupted(frame)):
             self._pending_since = None
             self._previous(number, frame)
 
-    def _is_in_manager(self, frame: FrameType | None) -> bool:
-        """Tell whether this or another of the project's context managers is setting up or cleaning up."""
-        while frame:
-            if frame.f_code in (Hold.__enter__.__code__, Hold.__exit__.__code__) and frame.f_locals["self"] is self:
-                return True
-            generator = frame.f_code in _MANAGER_CODE and frame.f_locals["self"].gen.gi_frame
-            if generator and generator.f_globals["__name__"].startswith(_PACKAGE):
-                return True
-            frame = frame.f_back
-        return False
-
+    @uninterrupted
     def __exit__(self, *_: Any) -> None:
         if _signal.getsignal(_signal.SIGINT) is self:
             _signal.signal(_signal.SIGINT, self._previous)
         if self._pending_since:
-            self._previous(_signal.SIGINT, sys._getframe())
+            self._previous(_signal.SIGINT, sys._getframe(1))

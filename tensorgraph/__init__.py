@@ -2,7 +2,10 @@
 
 import typing as _typing
 
-from . import _names, _override
+from . import methods as _methods  # noqa: F401  # It comes first, since the others make Tensors.
+
+# isort: split
+from . import _override
 from . import amp as amp
 from . import common as common
 from . import context as context
@@ -12,9 +15,6 @@ from . import nn as nn
 from . import ops as ops
 from . import runtime as runtime
 from . import train as train
-from ._dlpack import from_dlpack as from_dlpack
-from ._tensor import Tensor as Tensor
-from ._tensor import tensor as tensor
 from .common.api import JitConfig as JitConfig
 from .common.api import jit as jit
 from .common.api import jit_class as jit_class
@@ -28,27 +28,31 @@ from .common.seed import get_seed as get_seed
 from .common.seed import manual_seed as manual_seed
 from .common.seed import set_rng_state as set_rng_state
 from .common.seed import set_seed as set_seed
+from .compat import names as _names
 from .context import *  # noqa: F403
 from .debug import explain as explain
 from .debug import stats as stats
 from .dtype import *  # noqa: F403
-from .parameter import Parameter as Parameter
-from .parameter import ParameterTuple as ParameterTuple
+from .frontend.functional.backward import recompute as recompute
+from .frontend.functional.grad import get_grad as get_grad
+from .frontend.functional.grad import grad as grad
+from .frontend.functional.grad import value_and_grad as value_and_grad
+from .frontend.functional.jacobians import jacfwd as jacfwd
+from .frontend.functional.jacobians import jacrev as jacrev
+from .frontend.functional.jacobians import jvp as jvp
+from .frontend.functional.jacobians import vjp as vjp
+from .frontend.functional.vmap import vmap as vmap
+from .frontend.tensor.parameter import Parameter as Parameter
+from .frontend.tensor.parameter import ParameterTuple as ParameterTuple
+from .frontend.tensor.tensor import Tensor as Tensor
+from .methods.construction import tensor as tensor
+from .methods.dlpack import from_dlpack as from_dlpack
 from .train.amp import build_train_network as build_train_network
 from .train.callback import *  # noqa: F403
 from .train.loss_scale_manager import *  # noqa: F403
 from .train.metrics import *  # noqa: F403
 from .train.model import Model as Model
 from .train.serialization import *  # noqa: F403
-from .transforms.backward import recompute as recompute
-from .transforms.grad import get_grad as get_grad
-from .transforms.grad import grad as grad
-from .transforms.grad import value_and_grad as value_and_grad
-from .transforms.jacobians import jacfwd as jacfwd
-from .transforms.jacobians import jacrev as jacrev
-from .transforms.jacobians import jvp as jvp
-from .transforms.jacobians import vjp as vjp
-from .transforms.vmap import vmap as vmap
 
 from_numpy = Tensor.from_numpy
 is_tensor = ops.is_tensor

@@ -47,7 +47,7 @@ def _run(program: list[str], is_module: bool, device: str | None) -> int:
     if device:
         set_context(device_target=device)  # A GPU that is missing is one error here, and not one in each test file.
         os.environ[_override.VARIABLE] = device
-    folders = str(Path(__file__).with_name("_alias")), os.environ.get("PYTHONPATH")
+    folders = str(Path(__file__).parent / "compat" / "alias"), os.environ.get("PYTHONPATH")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
     options = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     options += ["-u"] if getattr(sys.stdout, "write_through", False) else []
@@ -58,7 +58,7 @@ def _run(program: list[str], is_module: bool, device: str | None) -> int:
 
 
 def _gpu_status() -> str:
-    from .kernels.cuda.device import is_emulating, open_device
+    from .kernels.cuda.runtime.device import is_emulating, open_device
 
     try:
         card = open_device(0, is_emulating())
@@ -78,7 +78,7 @@ def _print_info() -> None:
     import llvmlite
     import numba
 
-    from .kernels.cpu import native
+    from .kernels.cpu.runtime import native
 
     native.start_threads()
     rows = {

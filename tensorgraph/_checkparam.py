@@ -1,9 +1,12 @@
-"""Argument checks under MindSpore's private names, since programs borrow them. `train` and `nn` use them too."""
+"""MindSpore's private names for argument checks, which programs borrow. `operators.arguments` does the checking."""
 
 import enum
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
+
+from .errors import operator_name
+from .operators import arguments
 
 
 class Rel(enum.Enum):
@@ -15,16 +18,19 @@ class Rel(enum.Enum):
     INC_BOTH = "[]"
 
 
-def _subject(arg_name: str | None, prim_name: str | None) -> str:
-    return f"{f'{prim_name}: ' if prim_name else ''}{arg_name or 'the argument'}"
+def _checked(check: Callable[..., Any], value: Any, name: str | None, owner: str | None, *details: Any) -> Any:
+    """Return the value as it came, if it passes. An error starts with `owner`, and not with the function called."""
+    try:
+        check(value, name or "the argument", *details)
+    except (TypeError, ValueError) as error:
+        reason = str(error).removeprefix(f"{operator_name()}: ")
+        raise type(error)(f"{owner}: {reason}" if owner else reason) from None
+    return value
 
 
 def _in_range(kind: type, value: Any, low: float, high: float, rel: Rel, name: str | None, owner: str | None) -> Any:
-    Validator.check_value_type(name, value, kind, owner)
-    opening, closing = rel.value[0], rel.value[1]
-    if not (low < value < high or (value == low and opening == "[") or (value == high and closing == "]")):
-        raise ValueError(f"{_subject(name, owner)} must lie in {opening}{low}, {high}{closing}, not at {value}")
-    return value
+    _checked(arguments.of_type, value, name, owner, kind)
+    return _checked(arguments.within, value, name, owner, low, high, rel.value)
 
 
 class Validator:
@@ -33,11 +39,8 @@ class Validator:
     @staticmethod
     def check_value_type(arg_name: str | None, arg_value: Any, valid_types: Any, prim_name: str | None = None) -> Any:
         """Require one of some types. A bool does not count as an int."""
-        kinds = tuple(valid_types) if isinstance(valid_types, list | tuple) else (valid_types,)
-        if not isinstance(arg_value, kinds) or (isinstance(arg_value, bool) and bool not in kinds):
-            wanted = " or ".join(kind.__name__ for kind in kinds)
-            raise TypeError(f"{_subject(arg_name, prim_name)} must be of type {wanted}, not {arg_value!r}")
-        return arg_value
+        kinds = valid_types if isinstance(valid_types, list | tuple) else [valid_types]
+        return _checked(arguments.of_type, arg_value, arg_name, prim_name, *kinds)
 
     @staticmethod
     def check_bool(arg_value: Any, arg_name: str | None = None, prim_name: str | None = None) -> bool:
@@ -49,9 +52,10 @@ class Validator:
         arg_value: Any, valid_values: Sequence[str], arg_name: str | None = None, prim_name: str | None = None
     ) -> str:
         """Require one of some strings."""
-        if not isinstance(arg_value, str) or arg_value not in valid_values:
-            raise ValueError(f"{_subject(arg_name, prim_name)} must be one of {valid_values}, not {arg_value!r}")
-        return arg_value
+        try:
+            return _checked(arguments.one_of, arg_value, arg_name, prim_name, *valid_values)
+        except TypeError as error:  # MindSpore raises ValueError also for what is no string.
+            raise ValueError(*error.args) from None
 
     @staticmethod
     def check_int_range(

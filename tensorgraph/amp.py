@@ -1,4 +1,4 @@
-"""Mixed precision: running layers in float16, and scaling the loss so that their gradients survive."""
+"""Mixed precision: running layers in float16 or bfloat16, and scaling the loss so that their gradients survive."""
 
 import abc
 import functools
@@ -6,16 +6,15 @@ import math
 from typing import Any
 
 from . import nn, ops
-from ._tensor import Tensor
-from .dtype import _to_numpy, float16, float32, int32
-from .functions.arguments import flag
-from .functions.options import one_of, positive
-from .functions.promotion import as_tensor
-from .functions.ranges import above_zero, within
-from .functions.state import assign
+from .dtype import _to_numpy, bfloat16, float16, float32, int32
+from .frontend.tensor.parameter import Parameter
+from .frontend.tensor.promotion import as_tensor
+from .frontend.tensor.tensor import Tensor
+from .frontend.tracked import Tracked
 from .nn.precision import cast_floats
 from .nn.wrap.loss_scale import all_finite, times
-from .parameter import Parameter
+from .operators.arguments import above_zero, flag, one_of, positive, within
+from .operators.assignment import assign
 
 # fmt: off
 __all__ = [
@@ -26,6 +25,7 @@ __all__ = [
 # fmt: on
 
 _LEVELS = ("O0", "O1", "O2", "O3", "auto")
+_NARROW_FLOATS = (float16, bfloat16)
 _MOST_OVERFLOWS = 1000
 
 
@@ -33,7 +33,7 @@ def _scale(value: float, name: str) -> float:
     return within(value, name, 1, math.inf, "[)")
 
 
-class LossScaler(abc.ABC):
+class LossScaler(Tracked, abc.ABC):
     """The base of the scalers for a training step that is written as a function."""
 
     @abc.abstractmethod
@@ -87,7 +87,7 @@ class DynamicLossScaler(_ParameterScaler):
         return True
 
 
-class LossScaleManager:
+class LossScaleManager(Tracked):
     """The base of the loss scales that `build_train_network` and `Model` take."""
 
     def get_loss_scale(self) -> float:
@@ -155,7 +155,7 @@ class DynamicLossScaleManager(LossScaleManager):
 
 
 def get_white_list() -> list[type]:
-    """Return the layers that level O1 runs in float16."""
+    """Return the layers that level O1 runs in the narrow dtype."""
     convolutions = [nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Conv1dTranspose, nn.Conv2dTranspose, nn.Conv3dTranspose]
     return [*convolutions, nn.Dense, nn.LSTMCell, nn.RNNCell, nn.GRUCell]
 
@@ -176,8 +176,8 @@ def _run_in(cell: nn.Cell, inside: Any, outside: Any) -> None:
 def _check_convertible(network: Any, dtype: Any) -> None:
     if not isinstance(network, nn.Cell):
         raise TypeError(f"mixed precision needs a Cell, not {type(network).__name__}")
-    if dtype != float16:
-        raise ValueError(f"mixed precision supports only the dtype float16, not {dtype}")
+    if dtype not in _NARROW_FLOATS:
+        raise ValueError(f"mixed precision supports only the dtypes float16 and bfloat16, not {dtype}")
 
 
 def custom_mixed_precision(
@@ -187,7 +187,7 @@ def custom_mixed_precision(
     black_list: list[type] | None = None,
     dtype: Any = float16,
 ) -> nn.Cell:
-    """Make a network run only the layers of `white_list` in float16, or all but those of `black_list`. Return it."""
+    """Make a network run only the layers of `white_list` in `dtype`, or all but those of `black_list`. Return it."""
     _check_convertible(network, dtype)
     if (white_list is None) == (black_list is None):
         raise ValueError("custom_mixed_precision: give either white_list or black_list")
@@ -205,7 +205,7 @@ def custom_mixed_precision(
 
 
 def auto_mixed_precision(network: nn.Cell, amp_level: str = "O0", dtype: Any = float16) -> nn.Cell:
-    """Make a network use float16 inside and return float32, and return it. Its Parameters stay as they are.
+    """Make a network use `dtype` inside and return float32, and return it. Its Parameters stay as they are.
 
     O0 changes nothing; O1 and "auto" convert the white list, O2 all but the black list, and O3 everything.
     """
@@ -213,8 +213,8 @@ def auto_mixed_precision(network: nn.Cell, amp_level: str = "O0", dtype: Any = f
     if one_of(amp_level, "amp_level", *_LEVELS) == "O0":
         return network
     if amp_level in ("O1", "auto"):
-        return custom_mixed_precision(network, white_list=get_white_list())
-    return custom_mixed_precision(network, black_list=get_black_list() if amp_level == "O2" else [])
+        return custom_mixed_precision(network, white_list=get_white_list(), dtype=dtype)
+    return custom_mixed_precision(network, black_list=get_black_list() if amp_level == "O2" else [], dtype=dtype)
 
 
 def build_train_network(
@@ -236,12 +236,12 @@ def build_train_network(
     dtype = kwargs.get("cast_model_type", float16 if level in ("O2", "O3") else float32)
     keeps_norms = flag(kwargs.get("keep_batchnorm_fp32", level == "O2"), "keep_batchnorm_fp32")
     manager = kwargs.get("loss_scale_manager", DynamicLossScaleManager() if level == "O2" else None)
-    if dtype not in (float16, float32):
-        raise TypeError(f"build_train_network: cast_model_type must be float16 or float32, not {dtype}")
+    if dtype not in (*_NARROW_FLOATS, float32):
+        raise TypeError(f"build_train_network: cast_model_type must be float16, bfloat16 or float32, not {dtype}")
     if not isinstance(manager, LossScaleManager | None):
         raise TypeError(f"build_train_network: loss_scale_manager must be a LossScaleManager, not {manager!r}")
-    if dtype == float16:
-        auto_mixed_precision(network, "O2" if keeps_norms else "O3")
+    if dtype in _NARROW_FLOATS:
+        auto_mixed_precision(network, "O2" if keeps_norms else "O3", dtype)
     elif level in ("O1", "auto"):
         auto_mixed_precision(network, level)
     if loss_fn is not None:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from .functions import ranks
-from .kernels.backend import Backend
+from .frontend.settings import settings
+from .kernels.backend import Backend, Tf32
 from .kernels.cpu.backend import CPU
-from .settings import settings
+from .operators.distributed import mpi
 
 __all__ = [
     "GRAPH_MODE",
@@ -40,7 +40,6 @@ _INERT_OPTIONS: dict[str, Any] = {
     "enable_sparse": False,
     "env_config_path": "",
     "exec_order": "bfs",
-    "gpu_config": None,
     "graph_kernel_flags": "",
     "inter_op_parallel_num": 0,
     "jit_config": None,
@@ -73,10 +72,14 @@ _FIXED_OPTIONS: dict[str, Any] = {
     "precompile_only": False,
 }
 
+_TF32_KEYS = ("matmul_allow_tf32", "conv_allow_tf32")
+_CUDNN_KEYS = ("conv_fprop_algo", "conv_dgrad_algo", "conv_wgrad_algo")  # They steer only speed, and have no effect.
+
 _options: dict[str, Any] = {
     "mode": PYNATIVE_MODE,
     "device_target": "CPU",
     "device_id": 0,
+    "gpu_config": None,
     **_INERT_OPTIONS,
     **_FIXED_OPTIONS,
 }
@@ -85,6 +88,20 @@ _options: dict[str, Any] = {
 def _check_known(name: str) -> None:
     if name not in _options:
         raise ValueError(f"unknown or unsupported context option {name!r}")
+
+
+def _gpu_config_with(changes: Any) -> dict[str, Any] | None:
+    """Return the GPU's settings after some changes. None restores the defaults."""
+    if changes is None:
+        return None
+    if not isinstance(changes, dict):
+        raise TypeError(f"gpu_config must be a dict, not {type(changes).__name__}")
+    for name, value in changes.items():
+        if name in _TF32_KEYS and value not in (True, False):
+            raise ValueError(f"gpu_config: {name} must be True or False, not {value!r}")
+        if name not in _TF32_KEYS + _CUDNN_KEYS:
+            raise ValueError(f"gpu_config has no key {name!r}; it has {', '.join(_TF32_KEYS + _CUDNN_KEYS)}")
+    return (_options["gpu_config"] or {}) | changes
 
 
 def _backend_for(target: str, number: int) -> Backend:
@@ -110,9 +127,12 @@ def set_context(**options: Any) -> None:
             raise ValueError(f"device_id must be an int from 0 up, not {value!r}")
         if name in _FIXED_OPTIONS and value != _FIXED_OPTIONS[name]:
             raise ValueError(f"context option {name}={value!r} is not supported")
+    if "gpu_config" in options:
+        options["gpu_config"] = _gpu_config_with(options["gpu_config"])
     chosen = _options | options
     if not options.keys().isdisjoint(("device_target", "device_id")):
         settings.backend = _backend_for(chosen["device_target"], chosen["device_id"]).probed(settings.backend.probe)
+    settings.backend.allow_tf32(Tf32(*(bool((chosen["gpu_config"] or {}).get(key)) for key in _TF32_KEYS)))
     settings.is_graph_mode = chosen["mode"] == GRAPH_MODE
     _options.update(options)
 
@@ -173,7 +193,7 @@ _parallel_options = dict(_PARALLEL_DEFAULTS)
 
 def _facts_of_job() -> dict[str, int]:
     """Return the options that the launcher decides."""
-    job = ranks.joined
+    job = mpi.joined
     return {"device_num": job.size if job else 1, "global_rank": job.rank if job else 0}
 
 
@@ -197,7 +217,7 @@ def set_auto_parallel_context(**options: Any) -> None:
             raise ValueError(f"parallel option {name}={value!r} is not supported")
         if name in _facts_of_job() and (type(value) is not int or value < (name == "device_num")):
             raise ValueError(f"{name} must be an int from {int(name == 'device_num')} up, not {value!r}")
-    if ranks.joined:
+    if mpi.joined:
         _check_claims(_parallel_options | options)
     _parallel_options.update(options)
 

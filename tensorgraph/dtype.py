@@ -1,40 +1,46 @@
 """The types of a tensor's elements."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from .errors import operator_error
+from .kernels.language import dtypes
 
 
 class Type:
     """An element type, such as `tensorgraph.float32`. There is one object for each."""
 
-    __slots__ = ("_numpy",)
-
     def __init__(self, name: str) -> None:
-        self._numpy = np.dtype(name)
-        _BY_NUMPY[self._numpy] = self
+        self._name = name
+        _BY_NAME[name] = self
+
+    @functools.cached_property
+    def _numpy(self) -> np.dtype:
+        return dtypes.named(self._name)
 
     def __str__(self) -> str:
-        return self._numpy.name.capitalize().replace("Uint", "UInt")
+        return self._name.capitalize().replace("Uint", "UInt").replace("Bfloat", "BFloat")
 
     def __repr__(self) -> str:
-        return f"tensorgraph.{self._numpy.name}"
+        return f"tensorgraph.{self._name}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return pytype_to_dtype, (self._numpy.name,)
+        return pytype_to_dtype, (self._name,)
 
 
 # fmt: off
 __all__ = [
-    "Type", "bool", "bool_", "byte", "double", "dtype_to_nptype", "float16", "float32", "float64", "float_", "half",
-    "int8", "int16", "int32", "int64", "int_", "intc", "intp", "pytype_to_dtype", "short", "single", "ubyte", "uint",
-    "uint8", "uint16", "uint32", "uint64", "uintc", "uintp", "ushort",
+    "Type", "bfloat16", "bool", "bool_", "byte", "double", "dtype_to_nptype", "float16", "float32", "float64", "float_",
+    "half", "int8", "int16", "int32", "int64", "int_", "intc", "intp", "pytype_to_dtype", "short", "single", "ubyte",
+    "uint", "uint8", "uint16", "uint32", "uint64", "uintc", "uintp", "ushort",
 ]
 # fmt: on
 
-_BY_NUMPY: dict[np.dtype, Type] = {}
+_SUPPORTED = "bool, an integer or one of " + ", ".join(row.name for row in dtypes.TABLE.values() if row.kind == "f")
+_BY_NAME: dict[str, Type] = {}
+_BY_NUMPY: dict[np.dtype, Type] = {}  # Those that have been met. Asking a dtype for its name takes a microsecond.
 
 bool_ = Type("bool")
 int8 = byte = Type("int8")
@@ -46,6 +52,7 @@ uint16 = ushort = Type("uint16")
 uint32 = uintc = Type("uint32")
 uint64 = uintp = uint = Type("uint64")
 float16 = half = Type("float16")
+bfloat16 = Type("bfloat16")
 float32 = single = Type("float32")
 float64 = double = float_ = Type("float64")
 bool = bool_
@@ -53,20 +60,24 @@ bool = bool_
 
 def _to_numpy(dtype: Any) -> np.dtype:
     """Return the native NumPy dtype for one of ours, one of NumPy's, a name or a Python type."""
-    if isinstance(dtype, Type):
-        return dtype._numpy
-    try:
-        found = np.dtype(dtype.lower() if isinstance(dtype, str) else dtype).newbyteorder("=")
-    except (TypeError, ValueError):
-        found = None
-    if dtype is None or found is None or found not in _BY_NUMPY:
-        raise operator_error(TypeError, f"dtype {dtype} is not supported; use bool, an integer or float16, 32 or 64")
-    return _BY_NUMPY[found]._numpy
+    return (dtype if isinstance(dtype, Type) else pytype_to_dtype(dtype))._numpy
 
 
 def pytype_to_dtype(obj: Any) -> Type:
     """Return the element type for a NumPy dtype or a Python type."""
-    return _BY_NUMPY[_to_numpy(obj)]
+    if isinstance(obj, Type):
+        return obj
+    if isinstance(obj, str) and obj.lower() in _BY_NAME:
+        return _BY_NAME[obj.lower()]
+    try:
+        found = None if obj is None else np.dtype(obj.lower() if isinstance(obj, str) else obj)
+    except (TypeError, ValueError):
+        found = None
+    if found is not None and found not in _BY_NUMPY and found.name in _BY_NAME:
+        _BY_NUMPY[found] = _BY_NAME[found.name]
+    if found is None or found not in _BY_NUMPY:
+        raise operator_error(TypeError, f"dtype {obj} is not supported; use {_SUPPORTED}")
+    return _BY_NUMPY[found]
 
 
 def dtype_to_nptype(type_: Type) -> type:

@@ -1,20 +1,33 @@
-"""Where in the user's program something happened, and errors that name the operator called there (internal)."""
+"""Where in the user's program something happened, and errors that name the operator called there (internal).
+
+Both are read off the stack when they are needed, so a call that succeeds pays nothing for them.
+"""
 
 import os
 import sys
-from types import FrameType
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable
+from types import CodeType, FrameType
+from typing import Any, NamedTuple, TypeVar
 
 PACKAGE = os.path.dirname(__file__) + os.sep
 
-# The code that runs between a user's call of an operator and a primitive.
-_OPERATOR_PARTS = """
-    functions methods numpy ops ir debug/_nans _tensor parameter dtype dispatch eager recording
-    nn/layer nn/loss nn/optim nn/learning_rate_schedule nn/dynamic_lr
-"""
-_OPERATOR_CODE = tuple(PACKAGE + os.path.normpath(part) for part in _OPERATOR_PARTS.split())
-
 Error = TypeVar("Error", bound=Exception)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_callers: set[CodeType] = set()
+_wrappers: set[CodeType] = set()
+
+
+def calls_for_user(function: Function) -> Function:
+    """Mark a function that calls what the user has handed over. An error then names that, and not this function."""
+    _callers.add(function.__code__)
+    return function
+
+
+def wrapper(function: Function) -> Function:
+    """Mark a closure around one function, whose `__name__` errors then give in place of the closure's."""
+    _wrappers.add(function.__code__)
+    return function
 
 
 class Location(NamedTuple):
@@ -42,6 +55,11 @@ def site(location: Location, operator: str, is_backward: bool = False) -> Site:
     return made
 
 
+def is_ours(code: CodeType) -> bool:
+    """Tell whether some code belongs to this package."""
+    return code.co_filename.startswith(PACKAGE)
+
+
 def user_location() -> Location | None:
     """Return the innermost line on the stack that lies outside this package."""
     frame: FrameType | None = sys._getframe(1)
@@ -50,26 +68,38 @@ def user_location() -> Location | None:
     location = frame and Location(frame.f_code.co_filename, frame.f_lineno)
     if not (location and Site.is_wanted):
         return location
-    path = getattr(operator_frame().f_locals.get("self"), "_prefix", "")  # One line may run many layers.
-    return site(location, operator_name() + f" {path.rstrip('.')!r}" * bool(path))
+    operator = operator_frame()
+    name = name_of_operator(operator)
+    # One line may run many layers, so a layer's path in its network is part of its name.
+    if path := getattr(_receiver(operator), "_prefix", ""):
+        name += f" {path.rstrip('.')!r}"
+    return site(location, name)
 
 
 def operator_frame() -> FrameType:
     """Return the frame of the operator that the user called, and not that of one of its parts."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename == __file__:
-        frame = frame.f_back
-    while frame.f_back and frame.f_back.f_code.co_filename.startswith(_OPERATOR_CODE):
+    while frame.f_back and is_ours(frame.f_back.f_code) and frame.f_back.f_code not in _callers:
         frame = frame.f_back
     return frame
 
 
+def _receiver(frame: FrameType) -> Any:
+    """Return a frame's first argument, which in a method is the object."""
+    code = frame.f_code
+    return frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+
+
 def name_of_operator(frame: FrameType) -> str:
     """Return the name by which the user knows the operator that runs in a frame."""
-    name = frame.f_code.co_name
-    if name in ("__call__", "__init__", "construct") and "self" in frame.f_locals:
-        name = type(frame.f_locals["self"]).__name__
-    return name.strip("_")
+    code = frame.f_code
+    if code in _wrappers:
+        (wrapped,) = filter(callable, map(frame.f_locals.get, code.co_freevars))
+        return wrapped.__name__.strip("_")
+    # The user writes an object's class, and not the method that Python or a Cell calls on it.
+    if code.co_name in ("__call__", "__init__", "construct") and (receiver := _receiver(frame)) is not None:
+        return type(receiver).__name__.strip("_")
+    return code.co_name.strip("_")
 
 
 def operator_name() -> str:

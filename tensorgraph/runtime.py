@@ -1,6 +1,6 @@
 """Control of the device."""
 
-from .settings import settings as _settings
+from .frontend.settings import settings as _settings
 
 
 def synchronize() -> None:

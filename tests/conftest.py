@@ -1,17 +1,30 @@
 import functools
 import hashlib
+import signal
+import threading
+from pathlib import Path
 
 import pytest
+from gpu_results import GpuResults
 from helpers import check_assembly
 
 import tensorgraph as tg
-from tensorgraph.functions import generator
-from tensorgraph.kernels.cuda import program
-from tensorgraph.kernels.cuda.device import is_emulating, open_device
+from tensorgraph.kernels.cuda.runtime import launcher
+from tensorgraph.kernels.cuda.runtime.device import is_emulating, open_device
+from tensorgraph.operators.random import generator
 
 
 def pytest_addoption(parser):
     parser.addoption("--assemble", action="store_true", help="also assemble every GPU kernel for sm_80 and sm_90")
+    parser.addoption("--gpu-results", type=Path, help="run the GPU's tests that have not passed in this file yet")
+    parser.addoption("--gpu-patience", type=float, default=150, help="the seconds after which such a test has hung")
+
+
+def pytest_configure(config):
+    if path := config.getoption("gpu_results"):
+        config.pluginmanager.register(
+            GpuResults(path, config.getoption("gpu_patience"), hasattr(config, "workerinput"))
+        )
 
 
 @functools.cache
@@ -27,9 +40,10 @@ def pytest_terminal_summary(terminalreporter):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def private_kernel_cache(tmp_path_factory):
+def private_kernel_cache(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TENSORGRAPH_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
+        if not request.config.getoption("gpu_results"):  # Time on a card is short, so there the workers share one.
+            patch.setenv("TENSORGRAPH_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
         yield
 
 
@@ -38,7 +52,7 @@ def default_context(monkeypatch):
     monkeypatch.setattr(generator, "_global_seed", None)  # No test sees another's seed.
     generator._seedings += 1
     yield
-    tg.set_context(mode=tg.PYNATIVE_MODE, device_target="CPU", device_id=0)
+    tg.set_context(mode=tg.PYNATIVE_MODE, device_target="CPU", device_id=0, gpu_config=None)
 
 
 @pytest.fixture(params=[tg.PYNATIVE_MODE, tg.GRAPH_MODE], ids=["eager", "graph"])
@@ -61,23 +75,24 @@ def emulator(monkeypatch):
 @pytest.fixture
 def stages(monkeypatch):
     """The list of the GPU stages that the test generates."""
-    generated, source_of = [], program.source_of
-    monkeypatch.setattr(program, "source_of", lambda stage: generated.append(stage) or source_of(stage))
+    generated, source_of = [], launcher.source_of
+    monkeypatch.setattr(launcher, "source_of", lambda stage: generated.append(stage) or source_of(stage))
     return generated
 
 
 @pytest.fixture
 def gpu(request, stages, tmp_path_factory):
     """A real card if there is one, and else the emulator."""
-    if has_card():
+    if has_card() or request.config.getoption("gpu_results"):  # There the emulator must not stand in unasked.
         tg.set_context(device_target="GPU")
     else:
         request.getfixturevalue("emulator")
     yield
     base = tmp_path_factory.getbasetemp()
     folder = base.parent if hasattr(request.config, "workerinput") else base  # The workers of one run share it.
-    for stage in list(stages) if request.config.getoption("assemble") else ():
-        mark = folder / hashlib.sha256(program.source_of(stage).text.encode()).hexdigest()
+    # A card has compiled and run them, which shows more.
+    for stage in list(stages) if request.config.getoption("assemble") and not has_card() else ():
+        mark = folder / hashlib.sha256(launcher.source_of(stage).text.encode()).hexdigest()
         if not mark.exists():
             check_assembly(stage)
             mark.touch()
@@ -90,8 +105,18 @@ def device(request):
     return request.param
 
 
-@pytest.fixture(params=["long way", "shortcut"])
-def with_and_without_shortcuts(request, monkeypatch):
+@pytest.fixture(params=["long way", "fast call"])
+def with_and_without_fast_calls(request, monkeypatch):
     monkeypatch.setattr(
-        "tensorgraph.transforms.paths._CALLS_BEFORE_SHORTCUT", 1 if request.param == "shortcut" else 999
+        "tensorgraph.frontend.jit.compiled._CALLS_BEFORE_FAST_CALL", 1 if request.param == "fast call" else 999
     )
+
+
+@pytest.fixture
+def usual_ctrl_c():
+    """A background job starts without Python's handler."""
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("only the main thread gets signals")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import re
+import struct
 import subprocess
 import sys
 import textwrap
@@ -10,11 +11,12 @@ import numpy as np
 
 import tensorgraph as tg
 from tensorgraph import Tensor, nn
-from tensorgraph.kernels.cuda import routines, toolchain
-from tensorgraph.kernels.cuda.program import source_of
+from tensorgraph.kernels.cuda.codegen import routines, toolchain
+from tensorgraph.kernels.cuda.runtime.launcher import source_of
+from tensorgraph.kernels.language.dtypes import is_floating, via_dtype
 
 ROOT = Path(__file__).parent.parent
-TOLERANCES = {"float16": 2e-3, "float32": 2e-6, "float64": 1e-13}
+TOLERANCES = {"bfloat16": 1.6e-2, "float16": 2e-3, "float32": 2e-6, "float64": 1e-13}
 
 
 class Net(nn.Cell):
@@ -37,7 +39,7 @@ def samples(*shapes, **options):
 
 
 def wide(arrays):
-    return [array.astype(np.float64) if array.dtype.kind == "f" else array for array in arrays]
+    return [array.astype(np.float64) if is_floating(array.dtype) else array for array in arrays]
 
 
 def as_tuple(value):
@@ -49,7 +51,7 @@ def check(got, want, dtype="float32", scale=1.0):
     assert isinstance(got, Tensor)
     array, want = got.asnumpy(), np.asarray(want)
     assert (array.shape, array.dtype) == (want.shape, np.dtype(dtype))
-    if array.dtype.kind == "f":
+    if is_floating(array.dtype):
         tolerance = TOLERANCES[array.dtype.name]
         np.testing.assert_allclose(array.astype(np.float64), want, rtol=tolerance, atol=tolerance * scale)
     else:
@@ -60,8 +62,10 @@ def same_bits(got, want):
     """Compare exactly, zeros' signs included. Any NaN equals any other."""
     got, want = np.asarray(got), np.asarray(want)
     assert (got.shape, got.dtype) == (want.shape, want.dtype)
+    with np.errstate(invalid="ignore"):  # NumPy's comparison knows no NaN of bfloat16.
+        got, want = (array.astype(via_dtype(array.dtype), copy=False) for array in (got, want))
     np.testing.assert_array_equal(got, want)
-    if got.dtype.kind == "f":
+    if is_floating(got.dtype):
         np.testing.assert_array_equal(np.signbit(got) & ~np.isnan(got), np.signbit(want) & ~np.isnan(want))
 
 
@@ -89,10 +93,15 @@ def counting():
     grown.update({name: count - before[name] for name, count in tg.stats().items()})
 
 
+def python_path(*folders):
+    """Put folders before PYTHONPATH, through which an offline machine may get its packages."""
+    return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get("PYTHONPATH")]))
+
+
 def run_python(*arguments, code=None, **environment):
     """Run a new interpreter on this checkout, and return what it prints."""
     command = [sys.executable, *arguments, *(["-c", textwrap.dedent(code)] if code else [])]
-    path = os.pathsep.join([str(ROOT), str(ROOT / "tests")])
+    path = python_path(ROOT, ROOT / "tests")
     environment = {**os.environ, "PYTHONPATH": path, **{name: str(value) for name, value in environment.items()}}
     done = subprocess.run(command, env=environment, input="", capture_output=True, text=True, timeout=600, cwd=ROOT)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -114,3 +123,7 @@ def check_assembly(stage, compiled_for=(8, 0)):
         assert cubin.entry.encode() in cubin.code
         reports.append(report)
     return ptx, reports
+
+
+def idx(array, shape=None):
+    return struct.pack(f">4B{array.ndim}I", 0, 0, 8, array.ndim, *shape or array.shape) + array.tobytes()

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT
+from helpers import ROOT, idx
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
-from test_dataset_images import idx
 
 import tensorgraph as tg
 from tensorgraph import dataset

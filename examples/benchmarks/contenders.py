@@ -20,46 +20,81 @@ END_OF_TURN = "end of turn"
 FOLDER = Path(__file__).resolve().parent
 
 
+class Worker:
+    """A process that measures one side. `result` is the last JSON that it has printed."""
+
+    def __init__(self, stack, contender, task, seconds, names, environment):
+        command = [sys.executable, FOLDER / "worker.py", contender, task, str(seconds), *names]
+        self.process = subprocess.Popen(command, env=os.environ | environment, stdin=PIPE, stdout=PIPE, text=True)
+        stack.enter_context(self.process)
+        stack.callback(self.process.kill)
+        self.names, self.result = names, None
+        self.has_started = self.until_end_of_turn()
+
+    def until_end_of_turn(self):
+        """Wait for the worker to pass its turn or to end, and tell whether it goes on."""
+        for line in self.process.stdout:
+            if line.strip() == END_OF_TURN:
+                return True
+            with contextlib.suppress(ValueError):  # A library may print too.
+                self.result = json.loads(line)
+        self.process.wait()
+        return False
+
+    def take_turn(self):
+        if self.process.poll() is not None:
+            return False
+        print(file=self.process.stdin, flush=True)
+        return self.until_end_of_turn()
+
+
 def in_turns(sides, task, seconds=0, names=(), environments=None):
     """Return what one of worker.py's tasks measures for each side. One process runs at a time.
 
     A side is a contender; or tensorgraph under the variables that `environments` has for it.
     """
     print(f"{task}: {', '.join(sides)}", file=sys.stderr)
-    results, running, environments = dict.fromkeys(sides), {}, environments or {}
+    environments = environments or {}
     with contextlib.ExitStack() as stack:
-        for side in sides:
-            command = [sys.executable, FOLDER / "worker.py", OURS if side in environments else side, task, str(seconds)]
-            running[side] = process = subprocess.Popen(
-                [*command, *names], env=os.environ | environments.get(side, {}), stdin=PIPE, stdout=PIPE, text=True
+        workers = {
+            side: Worker(
+                stack, OURS if side in environments else side, task, seconds, names, environments.get(side, {})
             )
-            stack.enter_context(process)
-            stack.callback(process.kill)
-            until_end_of_turn(process)
-        while running:
-            for side, process in list(running.items()):
-                print(file=process.stdin, flush=True)
-                if (result := until_end_of_turn(process)) is not None:
-                    results[side] = result
-                    del running[side]
-    return results
+            for side in sides
+        }
+        running = list(workers.values())
+        while running := [worker for worker in running if worker.take_turn()]:
+            pass
+        for worker in workers.values():
+            if worker.process.returncode:
+                raise subprocess.CalledProcessError(worker.process.returncode, worker.process.args)
+    return {side: worker.result for side, worker in workers.items()}
 
 
-def until_end_of_turn(process):
-    """Wait for a worker to pass its turn; or to end, and then return its result."""
-    line = ""
-    for line in process.stdout:
-        if line.strip() == END_OF_TURN:
-            return None
-    if process.wait():
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return json.loads(line)
+def workloads_in_turns(contenders, seconds, names):
+    """Yield (contender, name, its worker's result so far) as soon as a workload is done, with None if it has failed.
+
+    A failure can spoil a process, so a new one takes the contender's remaining workloads.
+    """
+    with contextlib.ExitStack() as stack:
+        workers = {side: Worker(stack, side, "workloads", seconds, list(names), {}) for side in contenders}
+        while workers:
+            for side, worker in list(workers.items()):
+                goes_on, left = worker.take_turn(), worker.names
+                while left and isinstance(worker.result, dict) and left[0] in worker.result["times"]:
+                    yield side, left.pop(0), worker.result
+                if not goes_on:
+                    del workers[side]
+                    for _ in range(min(1, len(left)) if worker.has_started else len(left)):
+                        yield side, left.pop(0), None
+                    if left:
+                        workers[side] = Worker(stack, side, "workloads", seconds, left, {})
 
 
 def check_gpu(parser):
     """Refuse to time anything but a real card."""
     import tensorgraph
-    from tensorgraph.kernels.cuda.device import is_emulating
+    from tensorgraph.kernels.cuda.runtime.device import is_emulating
 
     if is_emulating():
         parser.error("the emulator's times mean nothing; unset TENSORGRAPH_EMULATE_GPU and NUMBA_ENABLE_CUDASIM")
@@ -72,4 +107,7 @@ def check_gpu(parser):
 def reaches_gpu(contender):
     code = f"import numpy, {CONTENDERS[contender][0]} as module; module.from_numpy(numpy.ones(1))"
     environment = os.environ | {"BENCHMARK_DEVICE": "GPU"}
-    return not subprocess.run([sys.executable, "-c", code], env=environment, cwd=FOLDER, capture_output=True).returncode
+    with contextlib.suppress(subprocess.SubprocessError):
+        command = [sys.executable, "-c", code]
+        return bool(subprocess.run(command, env=environment, cwd=FOLDER, capture_output=True, timeout=90, check=True))
+    return False

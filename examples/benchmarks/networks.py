@@ -1,10 +1,16 @@
 """The weights and data of the workloads that are whole networks. Weights are named and laid out as in PyTorch."""
 
 import numpy as np
+from workloads import SIZES
+
+
+def sized(on_cpu, on_gpu, in_rehearsal):
+    return {"CPU": on_cpu, "GPU": on_gpu, "rehearsal": in_rehearsal}[SIZES]
+
 
 RATE, HEADS, CHECKED_CALLS = 1e-3, 4, 10
 ADAM_EPSILON = 1e-15  # MindSpore adds it before the bias correction and PyTorch after, so it must not matter.
-GPT2 = {"n_embd": 768, "n_head": 12, "n_layer": 6, "layer_norm_epsilon": 1e-5}
+GPT2 = {"n_embd": sized(768, 768, 24), "n_head": 12, "n_layer": sized(6, 12, 1), "layer_norm_epsilon": 1e-5}
 CACHE_LENGTH, POSITION = 256, 128
 TRAINED = ("step_tiny_mlp", "step_mlp", "step_lenet", "step_transformer")
 NETWORKS = (*TRAINED, "resnet18", "gpt2_token")
@@ -43,7 +49,7 @@ def resnet18():
 
 def gpt2():
     width = GPT2["n_embd"]
-    shapes = {"wte.weight": (50257, width), "wpe.weight": (1024, width)} | layer("ln_f", width)
+    shapes = {"wte.weight": (sized(50257, 50257, 500), width), "wpe.weight": (1024, width)} | layer("ln_f", width)
     for block in (f"h.{number}" for number in range(GPT2["n_layer"])):
         shapes |= layer(f"{block}.ln_1", width) | layer(f"{block}.ln_2", width)
         for name, inputs, outputs in [
@@ -62,14 +68,14 @@ def gpt2():
 # name: (the weights' shapes, the input's shape, the classes or None)
 DEFINITIONS = {
     "step_tiny_mlp": (dense_layers(16, 32, 32, 4), (32, 16), 4),
-    "step_mlp": (dense_layers(784, 512, 512, 10), (128, 784), 10),
+    "step_mlp": (dense_layers(784, *[sized(512, 4096, 8)] * 2, 10), (sized(128, 8192, 2), 784), 10),
     "step_lenet": (
         layer("conv1", 6, 1, 5, 5) | layer("conv2", 16, 6, 5, 5) | dense_layers(400, 120, 84, 10),
-        (64, 1, 32, 32),
+        (sized(64, 4096, 1), 1, 32, 32),
         10,
     ),
-    "step_transformer": (transformer(256), (8, 128, 256), None),
-    "resnet18": (resnet18(), (1, 3, 224, 224), None),
+    "step_transformer": (transformer(sized(256, 1024, 8)), sized((8, 128, 256), (32, 512, 1024), (2, 4, 8)), None),
+    "resnet18": (resnet18(), sized((1, 3, 224, 224), (64, 3, 224, 224), (1, 3, 32, 32)), None),
     "gpt2_token": (gpt2(), None, None),
 }
 

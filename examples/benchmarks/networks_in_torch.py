@@ -70,14 +70,23 @@ def gpt2(weights, cache, tokens, position):
     return functional.linear(norm(weights, "ln_f", x), weights["wte.weight"])[0]
 
 
+def keep_in_place(tensors):
+    """Promise that tensors stay where they are, or CUDA graphs would copy them on every call."""
+    for tensor in tensors:
+        if tensor.is_cuda:
+            torch._dynamo.mark_static_address(tensor)
+
+
 def build(name, weights, compiled, layout):
     """Return the function whose call is one step, one image or one token."""
     weights = {key: x.contiguous(memory_format=layout) if x.ndim == 4 else x for key, x in weights.items()}
+    keep_in_place(weights.values())
     if name == "resnet18":
         return compiled(lambda x: resnet18(weights, x.contiguous(memory_format=layout)))
     if name == "gpt2_token":
         shape = 1, GPT2["n_head"], CACHE_LENGTH, GPT2["n_embd"] // GPT2["n_head"]
         cache = [[weights["wte.weight"].new_zeros(shape) for _ in "kv"] for _ in range(GPT2["n_layer"])]
+        keep_in_place(x for pair in cache for x in pair)
         return compiled(lambda tokens, position: gpt2(weights, cache, tokens, position))
     loss_of = compiled(transformer_loss if "attend.bias" in weights else classifier_loss)
     optimizer = torch.optim.Adam([x.requires_grad_() for x in weights.values()], RATE, eps=ADAM_EPSILON, fused=True)

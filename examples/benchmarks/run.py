@@ -4,14 +4,16 @@ import argparse
 import importlib.util
 import json
 import os
+import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import floors
 import numpy as np
 import other_rows
 import tables
-from contenders import CONTENDERS, OURS, check_gpu, in_turns, reaches_gpu
+from contenders import CONTENDERS, OURS, check_gpu, in_turns, reaches_gpu, workloads_in_turns
 from networks import NETWORKS
 from sweep import CASES
 from workloads import WORKLOADS
@@ -21,47 +23,71 @@ PARTS = ["main", "floors", "rows", "sweep"]
 SWEEP_SHARE = 0.4  # Of --seconds, as the sweep has many cases and looks only for large gaps.
 
 
-def check_networks(results):
-    """Require all contenders to agree on each network's first ten losses, or its logits."""
-    for name, (ours,) in results[OURS]["answers"].items():
-        for contender, result in results.items():
-            for theirs in result["answers"][name]:
-                tolerance = 1e-3 * np.abs(theirs).max()
-                np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=f"{name}: {contender}")
+def disagreement(ours, theirs):
+    """Compare a network's first ten losses, or its logits, with those of each of a peer's forms."""
+    errors = [np.abs(np.subtract(ours, form)).max() / np.abs(form).max() for form in theirs]
+    return None if all(error <= 1e-3 for error in errors) else f"its results differ from ours by {np.max(errors):.2g}"
 
 
-def measure_main(contenders, names, options):
-    results = in_turns(contenders, "workloads", options.seconds, names)
-    check_networks(results)
-
-    def of_fastest_form(part, results):
-        return {side: {name: min(result["times"][name])[part] for name in names} for side, result in results.items()}
-
-    ours = results[OURS]
-    found = {"steady": of_fastest_form(0, results), "first": of_fastest_form(1, results), "bytes": ours["bytes"]}
-    found["versions"] = {contender: result["version"] for contender, result in results.items()}
-    if "rows" in options.parts:
-        found["warm"] = of_fastest_form(1, in_turns([OURS], "workloads", 0, names))[OURS]
-    if options.device == "GPU":
-        found["limits"] = {"bandwidth": ours["bandwidth"]}
-        found["floors"] = {name: size / found["limits"]["bandwidth"] for name, size in found["bytes"].items()}
-    return found
+def save(results, options):
+    if options.json:  # Through another file, so that a run which is killed leaves a whole one.
+        (unfinished := options.json.with_suffix(".new")).write_text(json.dumps(results, indent=1) + "\n")
+        unfinished.replace(options.json)
 
 
-def measure(contenders, options):
-    results = {"device": options.device, "cores": floors.CORES}
+def measure_main(results, contenders, names, options):
+    """Add the workloads that `results` lacks. A contender's failure on one is noted, and costs no other figure."""
+    for key in ("steady", "first"):
+        results[key] = {side: {} for side in contenders} | results.get(key, {})
+    errors, answers = results.setdefault("errors", {}), {}
+
+    def is_done(side, name):
+        return name in results["steady"][side] or (side in errors.get(name, ()) and side != OURS)
+
+    names = [name for name in names if not all(is_done(side, name) for side in contenders)]
+    names.sort(key=errors.__contains__)  # What has never run comes before what has failed.
+    for side, name, found in workloads_in_turns(contenders, options.seconds, names) if names else ():
+        errors.get(name, {}).pop(side, None)
+        if found is None:
+            errors.setdefault(name, {})[side] = "it failed; the traceback is in the run's output"
+        else:
+            results["steady"][side][name], results["first"][side][name] = min(found["times"][name])
+            results.setdefault("versions", {})[side] = found["version"]
+            answers[side, name] = found["answers"].get(name)
+        if found and side == OURS:
+            results.setdefault("bytes", {}).update(found["bytes"])
+            if bandwidth := found["bandwidth"]:
+                results["limits"] = {"bandwidth": bandwidth}
+                results["floors"] = {name: size / bandwidth for name, size in results["bytes"].items()}
+        for peer in contenders[1:] if answers.get((OURS, name)) else ():
+            if answers.get((peer, name)) and (text := disagreement(*answers[OURS, name], answers[peer, name])):
+                errors.setdefault(name, {})[peer] = text
+                results["steady"][peer].pop(name, None)  # A ratio between different answers means nothing.
+        if not errors.get(name, True):
+            del errors[name]
+        print(f"{name}: {side} {'is done' if found else 'has FAILED'}", file=sys.stderr, flush=True)
+        save(results, options)
+
+
+def measure(results, contenders, options):
     names = [name for name in options.names if name in NAMES]
     cases = [name for name in options.names if name in CASES]
     if names and {"main", "floors"} & set(options.parts):  # First, while the caches are empty.
-        results |= measure_main(contenders, names, options)
+        measure_main(results, contenders, names, options)
+        names = [name for name in names if name not in results["errors"]]
+        if "rows" in options.parts:
+            times = in_turns([OURS], "workloads", 0, names)[OURS]["times"]
+            results["warm"] = {name: min(forms)[1] for name, forms in times.items()}
         if "floors" in options.parts and options.device == "CPU":
             results["limits"] = limits = floors.measure_limits(options.seconds)
             results["floors"] = {name: floors.floor_of(name, results["bytes"], limits) for name in names}
+        save(results, options)
     if "rows" in options.parts:
         results["rows"] = other_rows.measure(contenders, names, options.seconds)
+        save(results, options)
     if cases and "sweep" in options.parts:
         results["sweep"] = in_turns(contenders, "sweep", SWEEP_SHARE * options.seconds, cases)
-    return results
+        save(results, options)
 
 
 def main():
@@ -71,31 +97,49 @@ def main():
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--device", choices=["CPU", "GPU"], default="CPU")
     parser.add_argument("--seconds", type=float, default=1.0, help="per workload and form; less in the sweep")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="store the results, for report.py")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="store the results as they come, for report.py")
+    parser.add_argument("--resume", action="store_true", help="keep the main workloads that the file has already")
+    parser.add_argument("--rehearse", action="store_true", help="try a GPU run at tiny sizes, in the emulator")
     options = parser.parse_args()
     options.parts = options.parts or (PARTS if options.device == "CPU" else ["main"])
     if unknown := set(options.names) - {*NAMES, *CASES}:
         parser.error(f"unknown workloads: {', '.join(sorted(unknown))}")
 
     contenders = list(dict.fromkeys([OURS, *options.contenders]))
-    if options.device == "GPU":
+    if options.rehearse and (options.device, options.parts) != ("GPU", ["main"]):
+        parser.error("--rehearse is for the part 'main' with --device GPU")
+    if options.resume and not options.json:
+        parser.error("--resume needs --json")
+    if options.rehearse:
+        contenders = [OURS]
+        os.environ |= {"TENSORGRAPH_EMULATE_GPU": "1", "BENCHMARK_SIZES": "rehearsal"}
+    elif options.device == "GPU":
         if "rows" in options.parts:
             parser.error("the part 'rows' is for the CPU")
         check_gpu(parser)
-        for peer in [peer for peer in contenders[1:] if not reaches_gpu(peer)]:
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Or JAX takes three quarters of the card.
+        with ThreadPoolExecutor() as pool:
+            reaches = dict(zip(contenders[1:], pool.map(reaches_gpu, contenders[1:]), strict=True))
+        for peer in [peer for peer in reaches if not reaches[peer]]:
             print(f"{peer} is left out: its CUDA build is not installed, or finds no card")
             contenders.remove(peer)
     if missing := {CONTENDERS[name][1] for name in contenders if not importlib.util.find_spec(CONTENDERS[name][1])}:
         parser.error(f"{' and '.join(sorted(missing))} not installed: install the extra 'bench', or use --contenders")
+    device = "The GPU's emulator, whose times mean nothing" if options.rehearse else options.device
+    results = {"device": device, "cores": floors.CORES}
+    if options.resume and options.json.exists():
+        results = json.loads(options.json.read_text())
+        if results["device"] != device:
+            parser.error(f"{options.json} is from another device: {results['device']}")
     with tempfile.TemporaryDirectory() as caches:
         os.environ["TENSORGRAPH_CACHE_DIR"] = f"{caches}/tensorgraph"
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{caches}/inductor"
+        os.environ["BENCHMARK_ANSWERS"] = caches
         os.environ["BENCHMARK_DEVICE"] = options.device
-        results = measure(contenders, options)
-    if options.json:
-        options.json.write_text(json.dumps(results, indent=1) + "\n")
+        measure(results, contenders, options)
     print(tables.as_markdown(results))
+    return int(bool(results.get("errors")))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -25,7 +25,8 @@ def table(title, header, rows, notes=()):
 def ratios_of(times):
     """Return the fastest peer's time over ours for each workload, or nothing if no peer ran."""
     peers = [each for contender, each in times.items() if contender != OURS]
-    return {name: min(peer[name] for peer in peers) / ours for name, ours in times[OURS].items() if peers}
+    found = {name: [peer[name] for peer in peers if name in peer] for name in times[OURS]}
+    return {name: min(theirs) / times[OURS][name] for name, theirs in found.items() if theirs}
 
 
 def times_table(title, times, notes=(), floors=None):
@@ -33,8 +34,8 @@ def times_table(title, times, notes=(), floors=None):
     header = ["Workload", *(f"{contender}, ms" for contender in times)] + ["Ratio"] * bool(ratios)
     rows = []
     for name, ours in times[OURS].items():
-        row = [name, *(figure(each[name] * 1e3) for each in times.values())]
-        row += [f"{ratios[name]:.2f}"] if ratios else []
+        row = [name, *(figure(each[name] * 1e3) if name in each else "" for each in times.values())]
+        row += [f"{ratios[name]:.2f}" if name in ratios else ""] if ratios else []
         if floors:
             row += [figure(floors[name] * 1e3), f"{floors[name] / ours:.0%}"] if name in floors else ["", ""]
         rows.append(row)
@@ -64,7 +65,8 @@ def other_rows(results):
         return label, scale * figures[OURS], other, scale * figures[other] if other in figures else None
 
     def means(times, names):
-        return {side: geometric_mean(each[name] for name in names) for side, each in times.items()}
+        complete = {side: each for side, each in times.items() if each.keys() >= set(names)}
+        return {side: geometric_mean(each[name] for name in names) for side, each in complete.items()}
 
     rows = results.get("rows", {})
     if "tiny_call" in rows:
@@ -74,7 +76,7 @@ def other_rows(results):
         yield row("Tiny eager operator, µs", means(eager, [TINY]), EAGER_TORCH, 1e6)
     if fused := [name for name in FUSED if name in eager[OURS]]:
         yield row("Eager mode on the fused workloads, geometric mean, ms", means(eager, fused), EAGER_TORCH, 1e3)
-    if first := results.get("first"):
+    if (first := results.get("first")) and first[OURS]:
         yield row("First call, empty cache, geometric mean, ms", means(first, first[OURS]), JAX, 1e3)
     if warm := results.get("warm"):
         yield row("First call, warm cache, geometric mean, ms", means(first | {OURS: warm}, warm), JAX, 1e3)
@@ -104,4 +106,7 @@ def as_markdown(results):
         parts.append(times_table("Eager mode", eager))
     if "sweep" in results:
         parts.append(times_table("Sweep", results["sweep"], sweep_notes(results["sweep"])))
+    if errors := results.get("errors"):
+        rows = [[name, contender, text] for name, texts in errors.items() for contender, text in texts.items()]
+        parts.append(table("Failures", ["Workload", "Contender", "What happened"], rows))
     return "\n\n".join(parts)

@@ -3,6 +3,7 @@
 A shared machine's speed drifts from second to second. So the contenders' processes take short turns at each workload.
 """
 
+import faulthandler
 import statistics
 import sys
 import time
@@ -11,14 +12,18 @@ from contenders import END_OF_TURN
 from workloads import DEVICE
 
 QUEUED_CALLS = 10
+LONGEST_GPU_TURN_SECONDS = 150
 TURN_SECONDS, SETTLING_SECONDS = 0.1, 0.02
 
 
 def pass_turn(settling=SETTLING_SECONDS):
     """Let this process's threads stop spinning, and wait while each other contender has a turn."""
     time.sleep(settling)
+    faulthandler.cancel_dump_traceback_later()
     print(END_OF_TURN, flush=True)
     sys.stdin.readline()
+    if DEVICE == "GPU":  # A contender that hangs must not use up the others' time on the card.
+        faulthandler.dump_traceback_later(LONGEST_GPU_TURN_SECONDS, exit=True)
 
 
 def time_of_call(function, inputs, wait, calls):

@@ -3,6 +3,7 @@
 import torch
 import with_torch_eager
 from with_torch_eager import FORMS, VERSION, from_numpy, to_numpy, wait
+from workloads import DEVICE
 
 __all__ = ["FORMS", "VERSION", "compiled", "from_numpy", "networks", "sweep_form", "to_numpy", "wait"]
 
@@ -11,9 +12,20 @@ def compiled(function):
     return torch.compile(function, fullgraph=True, dynamic=False)
 
 
+def with_cuda_graphs(function):
+    """Replay a network's launches as one graph. A single large kernel would only pay for a copy of its inputs."""
+    replayed = torch.compile(function, fullgraph=True, dynamic=False, mode="reduce-overhead")
+
+    def call(*arguments):
+        torch.compiler.cudagraph_mark_step_begin()
+        return replayed(*arguments)
+
+    return call
+
+
 def networks(name, weights):
     torch.compiler.reset()
-    return with_torch_eager.networks(name, weights, compiled)
+    return with_torch_eager.networks(name, weights, with_cuda_graphs if DEVICE == "GPU" else compiled)
 
 
 def sweep_form(case):

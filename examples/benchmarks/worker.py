@@ -1,7 +1,11 @@
-"""Measure one contender in this process, and print JSON: worker.py CONTENDER TASK SECONDS [NAME ...]."""
+"""Measure one contender in this process, and print JSON: worker.py CONTENDER TASK SECONDS [NAME ...].
+
+The task "workloads" prints all that it has so far after each workload.
+"""
 
 import importlib
 import json
+import os
 import re
 import sys
 import time
@@ -11,10 +15,10 @@ import numpy as np
 import sweep
 from contenders import CONTENDERS, OURS
 from networks import CHECKED_CALLS, NETWORKS, TRAINED, weights_and_data
-from timing import pass_turn, steady_times
-from workloads import DEVICE, TINY, WORKLOADS, inputs_of
+from timing import pass_turn, steady_times, time_of_call
+from workloads import DEVICE, SIZES, TINY, WORKLOADS, inputs_of
 
-COPY_BYTES = 1 << 28
+COPY_BYTES = 1 << (12 if SIZES == "rehearsal" else 28)
 TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-10, "int32": 0}
 
 
@@ -48,39 +52,59 @@ def measure_network(module, name, seconds):
     inputs, functions, firsts, answers = list(map(module.from_numpy, data)), [], [], []
     for function in module.networks(name, lambda: {key: module.from_numpy(array) for key, array in weights.items()}):
         result, first = first_call(module, function, inputs)
-        results = [result, *(function(*inputs) for _ in range(CHECKED_CALLS - 1) if name in TRAINED)]
-        answers.append(np.ravel([module.to_numpy(each) for each in results])[:1000].tolist())
+        results = [module.to_numpy(result)]  # At once, since a CUDA graph overwrites its result on the next call.
+        results += [module.to_numpy(function(*inputs)) for _ in range(CHECKED_CALLS - 1) if name in TRAINED]
+        answers.append(np.ravel(results)[:1000].tolist())
         functions.append(function)
         firsts.append(first)
     return list(zip(steady_times(functions, inputs, module.wait, seconds), firsts, strict=True)), answers
 
 
-def copy_bandwidth(seconds):
+def copy_bandwidth():
     """Return the bytes per second that the driver's own copy reads and writes."""
-    from tensorgraph.settings import settings
+    from tensorgraph.frontend.settings import settings
 
     array = settings.backend.place(np.zeros(COPY_BYTES, np.uint8))
-    return 2 * COPY_BYTES / steady_times([array.copy], [], lambda _: settings.backend.synchronize(), seconds)[0]
+    return (
+        2 * COPY_BYTES / min(time_of_call(array.copy, [], lambda _: settings.backend.synchronize(), 1) for _ in "abc")
+    )
+
+
+def answer_of(name, arrays):
+    """Return a workload's results in NumPy. The first contender to need them leaves them in a folder for the others."""
+    if not (folder := os.environ.get("BENCHMARK_ANSWERS")):
+        return as_tuple(WORKLOADS[name].answer(*widened(arrays)))
+    if not (path := Path(folder, f"{name}.npz")).exists():
+        np.savez(unfinished := path.with_suffix(".new.npz"), *as_tuple(WORKLOADS[name].answer(*widened(arrays))))
+        unfinished.replace(path)
+    with np.load(path) as stored:
+        return tuple(stored.values())
 
 
 def measure_workloads(module, names, seconds, compiled=None):
     """Return each workload's (steady time, first-call time) per form, and its bytes. Raises if a result is wrong."""
+    is_ours = module.__name__ == CONTENDERS[OURS][0]
+    bandwidth = copy_bandwidth() if DEVICE == "GPU" and is_ours else None
     times, traffic, answers = {}, {}, {}
+    found = {"version": module.VERSION, "times": times, "bytes": traffic, "bandwidth": bandwidth, "answers": answers}
     for name in names:
         if name in NETWORKS:
             times[name], answers[name] = measure_network(module, name, seconds)
-            continue
-        arrays = inputs_of(name, DEVICE)
-        inputs = [module.from_numpy(array) for array in arrays]
-        functions = list(map(compiled or module.compiled, module.FORMS[name]))
-        results, firsts = zip(*(first_call(module, function, inputs) for function in functions), strict=True)
-        times[name] = list(zip(steady_times(functions, inputs, module.wait, seconds), firsts, strict=True))
-        expected = as_tuple(WORKLOADS[name].answer(*widened(arrays)))
-        check(module, name, results, expected)
-        traffic[name] = sum(array.nbytes for array in arrays) + sum(4 * np.size(want) for want in expected)
-    is_ours = module.__name__ == CONTENDERS[OURS][0]
-    bandwidth = copy_bandwidth(seconds) if DEVICE == "GPU" and is_ours else None
-    return {"version": module.VERSION, "times": times, "bytes": traffic, "bandwidth": bandwidth, "answers": answers}
+        else:
+            times[name], traffic[name] = measure_operator(module, name, seconds, compiled or module.compiled)
+        if not compiled:
+            print(json.dumps(found), flush=True)
+    return found
+
+
+def measure_operator(module, name, seconds, compiled):
+    """Return (steady time, first-call time) per form, and the least bytes that a call moves."""
+    arrays = inputs_of(name, SIZES)
+    inputs, functions = [module.from_numpy(array) for array in arrays], list(map(compiled, module.FORMS[name]))
+    results, firsts = zip(*(first_call(module, function, inputs) for function in functions), strict=True)
+    times = list(zip(steady_times(functions, inputs, module.wait, seconds), firsts, strict=True))
+    check(module, name, results, expected := answer_of(name, arrays))
+    return times, sum(array.nbytes for array in arrays) + sum(4 * np.size(want) for want in expected)
 
 
 def measure_eager(module, names, seconds):
@@ -104,7 +128,7 @@ def measure_sweep(module, names, seconds):
 
 def measure_tiny_call(module, _, seconds):
     """Return the time of a tiny compiled call whose result is fetched into NumPy."""
-    inputs = [module.from_numpy(array) for array in inputs_of(TINY, DEVICE)]
+    inputs = [module.from_numpy(array) for array in inputs_of(TINY, SIZES)]
     return steady_times([module.compiled(module.FORMS[TINY][0])], inputs, module.to_numpy, seconds)[0]
 
 

@@ -10,11 +10,12 @@ import numpy as np
 SCALE = 0.125
 EPSILON = 1e-5
 DEVICE = os.environ.get("BENCHMARK_DEVICE", "CPU")  # run.py sets it for its workers.
+SIZES = os.environ.get("BENCHMARK_SIZES", DEVICE)  # Or "rehearsal", for the emulator.
 
 
 class Workload(NamedTuple):
     answer: Callable
-    shapes: dict  # Of the inputs, for each device. Those for a GPU fill a large card.
+    shapes: dict  # Of the inputs, for each value of SIZES. Those for a GPU fill a large card.
 
 
 def inputs_of(name, sizes):
@@ -57,27 +58,29 @@ def conv_relu(x, filters):
     return np.stack([np.tensordot(filters, image, [(1, 2, 3), (0, 3, 4)]).clip(0) for image in patches])
 
 
-def sized(shapes, on_cpu, on_gpu):
-    return {"CPU": shapes(*on_cpu), "GPU": shapes(*on_gpu)}
+def sized(shapes, on_cpu, on_gpu, in_rehearsal):
+    return {"CPU": shapes(*on_cpu), "GPU": shapes(*on_gpu), "rehearsal": shapes(*in_rehearsal)}
 
 
 WORKLOADS = {
-    "tiny_multiply": Workload(np.multiply, sized(lambda: [(2, 3, 4, 4)] * 2, (), ())),
+    "tiny_multiply": Workload(np.multiply, sized(lambda: [(2, 3, 4, 4)] * 2, (), (), ())),
     "chain_l2_loss": Workload(
         lambda x, y: (((x * y - x) / (y * y + 1)) ** 2).sum() / 2,
-        sized(lambda m, n: [(m, n)] * 2, (2047, 2049), (8191, 8193)),
+        sized(lambda m, n: [(m, n)] * 2, (2047, 2049), (8191, 8193), (7, 9)),
     ),
-    "bias_gelu": Workload(bias_gelu, sized(lambda m, n: [(m, n), (n,)], (1400, 3072), (22_400, 3072))),
-    "masked_softmax": Workload(masked_softmax, sized(lambda b, n: [(b, 8, n, n), (b, 1, 1, n)], (8, 250), (8, 1000))),
+    "bias_gelu": Workload(bias_gelu, sized(lambda m, n: [(m, n), (n,)], (1400, 3072), (22_400, 3072), (5, 32))),
+    "masked_softmax": Workload(
+        masked_softmax, sized(lambda b, n: [(b, 8, n, n), (b, 1, 1, n)], (8, 250), (8, 1000), (2, 10))
+    ),
     "residual_layer_norm": Workload(
         lambda x, residual, gamma, beta: normalized(x + residual)[0] * gamma + beta,
-        sized(lambda m, n: [(m, n), (m, n), (n,), (n,)], (4100, 1000), (65_600, 1000)),
+        sized(lambda m, n: [(m, n), (m, n), (n,), (n,)], (4100, 1000), (65_600, 1000), (5, 100)),
     ),
     "layer_norm_gradient": Workload(
-        layer_norm_gradient, sized(lambda m, n: [(m, n), (n,), (n,), (m, n)], (5000, 768), (80_000, 768))
+        layer_norm_gradient, sized(lambda m, n: [(m, n), (n,), (n,), (m, n)], (5000, 768), (80_000, 768), (5, 96))
     ),
-    "gaussian_sum": Workload(gaussian_sum, sized(lambda n: [(n, 3), (n, 3), (n,)], (3001,), (20_001,))),
-    "matmul": Workload(np.matmul, sized(lambda n: [(n, n + 8), (n + 8, n - 8)], (1000,), (8000,))),
-    "conv_relu": Workload(conv_relu, sized(lambda n: [(n, 64, 56, 56), (64, 64, 3, 3)], (4,), (64,))),
+    "gaussian_sum": Workload(gaussian_sum, sized(lambda n: [(n, 3), (n, 3), (n,)], (3001,), (20_001,), (31,))),
+    "matmul": Workload(np.matmul, sized(lambda n: [(n, n + 8), (n + 8, n - 8)], (1000,), (8000,), (16,))),
+    "conv_relu": Workload(conv_relu, sized(lambda n, s: [(n, 64, s, s), (64, 64, 3, 3)], (4, 56), (64, 56), (1, 4))),
 }
 TINY, FUSED = "tiny_multiply", list(WORKLOADS)[1:7]

@@ -1,4 +1,4 @@
-"""The CPU back end. Importing `program` loads Numba; importing `memory` does not."""
+"""The CPU back end. Importing `runtime.launcher` loads Numba; importing `backend` does not."""
 
 import os
 

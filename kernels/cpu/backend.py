@@ -8,16 +8,16 @@ import numpy as np
 
 from ..backend import Array, Backend
 from ..interrupts import Hold
-from ..language import Kernel, Launch, Routine
-from ..printing import format_kernel
-from . import memory
+from ..language.kernel import Kernel, Launch, Routine
+from ..language.printing import format_kernel
+from .runtime import memory
 
 
 @functools.cache
-def _program_class() -> Any:
+def _launcher_class() -> Any:
     with Hold():  # Numba cannot be imported again after an import that stopped halfway.
-        from .program import Program  # Work on small eager tensors never needs it.
-    return Program
+        from .runtime.launcher import Launcher  # Work on small eager tensors never needs it.
+    return Launcher
 
 
 class CpuBackend(Backend):
@@ -40,9 +40,9 @@ class CpuBackend(Backend):
         """Return a function that makes an uninitialized array."""
         return memory.allocator(shape, dtype)
 
-    def program(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Any:
+    def launcher(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Any:
         """Compile launches."""
-        return _program_class()(launches, array_count, arena_bytes)
+        return _launcher_class()(launches, array_count, arena_bytes)
 
     def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
         """Return a kernel's loops."""

@@ -1,1 +1,1 @@
-"""The CUDA back end. Only `intrinsics` and `toolchain` import the packages of the extra `cuda`."""
+"""The CUDA back end. Only `codegen.intrinsics` and `codegen.toolchain` import the packages of the extra `cuda`."""

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..backend import Array, Backend, on_host
-from ..language import Kernel, Launch, Routine
-from .array import DeviceArray
-from .device import is_emulating, open_device
-from .exchange import import_array
-from .program import Program, describe
+from ..backend import Array, Backend, Tf32, on_host
+from ..language.kernel import Kernel, Launch, Routine
+from .runtime.array import DeviceArray
+from .runtime.device import is_emulating, open_device
+from .runtime.exchange import import_array
+from .runtime.launcher import Launcher, describe
 
 
 class CudaBackend(Backend):
@@ -33,9 +33,9 @@ class CudaBackend(Backend):
         """Return a function that makes an uninitialized array."""
         return functools.partial(DeviceArray, self.device, shape, dtype)
 
-    def program(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Program:
+    def launcher(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Launcher:
         """Compile launches."""
-        return Program(self.device, launches, array_count, arena_bytes)
+        return Launcher(self.device, launches, array_count, arena_bytes)
 
     def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
         """Return a kernel's Numba CUDA source."""
@@ -51,6 +51,10 @@ class CudaBackend(Backend):
         for number, part in enumerate(slices):
             whole.set_slice(number, self.export_array(part))
         return whole
+
+    def allow_tf32(self, allowed: Tf32) -> None:
+        """Choose how cuBLAS multiplies float32 from now on."""
+        self.device.tf32 = allowed
 
     def import_array(self, owner: object) -> DeviceArray:
         """Return an array that has `__cuda_array_interface__`."""

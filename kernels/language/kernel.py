@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .dtypes import is_floating, kind_of
+
 type_of_index = np.dtype(np.uint64)  # Unsigned, so that one comparison checks both ends of a range.
 
 REDUCTIONS = frozenset({"sum", "prod", "max", "min", "dot"})
@@ -47,8 +49,8 @@ def identity_of(reduction: str, dtype: np.dtype) -> float:
     """Return the value that a reduction starts from."""
     if reduction not in ("max", "min"):
         return int(reduction == "prod")
-    if dtype.kind in "fb":
-        least, most = (-np.inf, np.inf) if dtype.kind == "f" else (0, 1)
+    if kind_of(dtype) in "fb":
+        least, most = (-np.inf, np.inf) if is_floating(dtype) else (0, 1)
     else:
         least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
     return least if reduction == "max" else most
@@ -86,6 +88,7 @@ class Instruction(NamedTuple):
     bits: int = 0
     reduced: frozenset[int] = frozenset()
     kept: frozenset[int] = frozenset()
+    is_convolution: bool = False  # For a ``dot``. A user allows TF32 for convolutions and for matmuls separately.
 
 
 @dataclass(frozen=True)

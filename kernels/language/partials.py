@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .language import Index, Instruction, Kernel
+from .dtypes import compute_dtype, is_floating
+from .kernel import Index, Instruction, Kernel
 from .rewrite import BodyBuilder, ExtraBuffers
 
 
 def total_dtype(reduction: Instruction, narrowest_float: type = np.float64) -> np.dtype:
     """Return the dtype of a reduction's running total."""
-    accumulates = reduction.dtype.kind == "f" and reduction.operation in ("sum", "prod")
-    return np.promote_types(reduction.dtype, narrowest_float) if accumulates else reduction.dtype
+    accumulates = is_floating(reduction.dtype) and reduction.operation in ("sum", "prod")
+    return np.promote_types(compute_dtype(reduction.dtype), narrowest_float) if accumulates else reduction.dtype
 
 
 def _extents(kernel: Kernel, number: int, tile_counts: Sequence[int]) -> list[int]:

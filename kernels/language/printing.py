@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from .language import REDUCTIONS, Index, Kernel, Routine, from_bits
+from .kernel import REDUCTIONS, Index, Kernel, Routine, from_bits
 
 _INFIX = {
     **{"add": "+", "sub": "-", "mul": "*", "div": "/", "floor_div": "//", "floor_mod": "%", "pow": "**"},

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from .language import COMBINING_OPERATIONS, Index, Instruction, Kernel
+from .dtypes import compute_dtype, is_narrow_float
+from .kernel import COMBINING_OPERATIONS, Index, Instruction, Kernel
 
 
 class BodyBuilder:
@@ -94,9 +95,11 @@ def split_axis(kernel: Kernel, axis: int, inner_extent: int) -> Kernel:
         return tuple(change(value) if place == axis else value for place, value in enumerate(values))
 
     body = [
-        step._replace(at=Index(step.at.offset, scaled(step.at.strides, inner_extent.__mul__))) for step in doubled.body
+        step._replace(at=Index(step.at.offset, scaled(step.at.strides, lambda stride: stride * inner_extent)))
+        for step in doubled.body
     ]
-    return Kernel((*scaled(kernel.extents, inner_extent.__rfloordiv__), inner_extent), tuple(body), doubled.row_axes)
+    extents = scaled(kernel.extents, lambda extent: extent // inner_extent)
+    return Kernel((*extents, inner_extent), tuple(body), doubled.row_axes)
 
 
 def coalesce(kernel: Kernel, tiles: list[int] | None = None) -> Kernel:
@@ -154,9 +157,9 @@ def unroll(kernel: Kernel, axis: int) -> Kernel:
 
 def _widened(builder: BodyBuilder, value: int, dtype: np.dtype) -> tuple[int, np.dtype]:
     """Convert a value to the dtype in which reductions to `dtype` work."""
-    if dtype != np.float16:
+    if not is_narrow_float(dtype):
         return value, dtype
-    return builder.add(Instruction("cast", np.dtype(np.float32), (value,))), np.dtype(np.float32)
+    return builder.add(Instruction("cast", compute_dtype(dtype), (value,))), compute_dtype(dtype)
 
 
 def _combine(builder: BodyBuilder, reduction: Instruction, values: list[int]) -> tuple[int, np.dtype]:

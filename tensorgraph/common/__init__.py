@@ -1,7 +1,7 @@
 """The paths under which MindSpore programs import the core classes."""
 
-from .._tensor import Tensor
-from ..parameter import Parameter, ParameterTuple
+from ..frontend.tensor.parameter import Parameter, ParameterTuple
+from ..frontend.tensor.tensor import Tensor
 from . import api, dtype, initializer, parameter, seed, tensor
 from .api import JitConfig, jit, jit_class, lazy_inline, ms_function, mutable
 from .seed import get_seed, set_seed

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._tensor import Tensor
 from ..dtype import _to_numpy, float32
+from ..frontend.tensor.tensor import Tensor
+from ..frontend.tracked import Tracked
+from ..kernels.language.dtypes import is_float_scalar, via_dtype
 
 # fmt: off
 __all__ = [
@@ -76,7 +78,7 @@ def _truncated_normal(shape: tuple[int, ...], low: float, high: float) -> np.nda
     return kept.reshape(shape)
 
 
-class Initializer:
+class Initializer(Tracked):
     """The base of the initializers. A subclass defines `_initialize(self, arr)`, which fills a NumPy array."""
 
     def __init__(self, **kwargs: Any) -> None:
@@ -286,13 +288,13 @@ def initializer(init: Any, shape: int | Sequence[int] | None = None, dtype: Any 
         if (kind := _BY_NAME.get(init.lower().replace("_", ""))) is None:
             raise ValueError(f"initializer: {init!r} is not among the names {', '.join(sorted(_BY_NAME))}")
         init = kind()
-    elif isinstance(init, int | float | np.number):
+    elif isinstance(init, int | np.number) or is_float_scalar(init):
         init = Constant(init)
     elif not isinstance(init, Initializer):
         raise TypeError(f"initializer: init must be an Initializer, its name, a number or a Tensor, not {init!r}")
     if not isinstance(shape, tuple) or not all(isinstance(size, int | np.integer) and size >= 0 for size in shape):
         raise ValueError(f"initializer: shape must hold ints that are not negative, not {shape}")
-    array = np.zeros(shape, _to_numpy(dtype))
+    array = np.zeros(shape, via_dtype(_to_numpy(dtype)))
     if array.size:
         init(array)
-    return Tensor(array)
+    return Tensor(array, dtype)

@@ -1,5 +1,5 @@
 """`Parameter` and `ParameterTuple`, at MindSpore's path."""
 
-from ..parameter import Parameter, ParameterTuple
+from ..frontend.tensor.parameter import Parameter, ParameterTuple
 
 __all__ = ["Parameter", "ParameterTuple"]

@@ -1,18 +1,23 @@
 """The global seed, and the position of the global random stream."""
 
-import sys
-
 import numpy as np
 
-from .._tensor import Tensor
-from ..dispatch import state
 from ..dtype import uint8
-from ..functions.generator import reseed, shared_stream
-from ..recording import Trace
+from ..frontend.tensor.tensor import Tensor
+from ..frontend.tracked import Tracked
+from ..operators.random.generator import reseed, shared_stream
 
 __all__ = ["get_rng_state", "get_seed", "manual_seed", "set_rng_state", "set_seed"]
 
-_last_set: int | None = None
+
+class _Seed(Tracked):
+    """What `set_seed` was last given. A compiled call that has asked for it notices a new one."""
+
+    def __init__(self) -> None:
+        self.value: int | None = None
+
+
+_seed = _Seed()
 
 
 def _checked(seed: int, caller: str) -> int:
@@ -25,10 +30,9 @@ def _checked(seed: int, caller: str) -> int:
 
 def set_seed(seed: int) -> None:
     """Seed the random operators (in compiled plans too), the datasets, the initializers and `np.random`."""
-    global _last_set
-    _last_set = _checked(seed, "set_seed")
-    np.random.seed(_last_set % 2**32)
-    reseed(_last_set)
+    _seed.value = _checked(seed, "set_seed")
+    np.random.seed(_seed.value % 2**32)
+    reseed(_seed.value)
 
 
 def manual_seed(seed: int) -> None:
@@ -38,9 +42,7 @@ def manual_seed(seed: int) -> None:
 
 def get_seed() -> int | None:
     """Return the last seed that `set_seed` was given, or None."""
-    if isinstance(state.recording, Trace):
-        state.recording.consulted.append((sys.modules[__name__], "_last_set"))
-    return _last_set
+    return _seed.value
 
 
 def get_rng_state() -> Tensor:

@@ -1,5 +1,5 @@
 """`Tensor`, at MindSpore's path."""
 
-from .._tensor import Tensor
+from ..frontend.tensor.tensor import Tensor
 
 __all__ = ["Tensor"]

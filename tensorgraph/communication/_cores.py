@@ -26,7 +26,7 @@ def share_of(own: set[int], of_all_ranks: Sequence[set[int]]) -> int:
 
 def _limit_kernels(count: int) -> None:
     if "numba" in sys.modules:  # It has read the variable, and refuses a change once its threads run.
-        from ..kernels.cpu.program import limit_threads
+        from ..kernels.cpu.runtime.launcher import limit_threads
 
         limit_threads(count)
     else:

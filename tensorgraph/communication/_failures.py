@@ -6,7 +6,7 @@ import sys
 import time
 from typing import Any
 
-from ..functions.ranks import Ranks
+from ..operators.distributed.mpi import Ranks
 
 _SECONDS_FOR_OUTPUT = 0.2  # An abort makes the launcher drop the text that it has not yet passed on.
 

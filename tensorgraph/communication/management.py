@@ -5,8 +5,8 @@ import os
 from typing import Any
 
 from .. import context
-from ..functions import ranks
-from ..functions.ranks import WORLD, Ranks, world
+from ..operators.distributed import mpi as ranks
+from ..operators.distributed.mpi import WORLD, Ranks, world
 from ._cores import share_cores
 from ._failures import end_job_on_failure
 

@@ -9,6 +9,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
+from .moved import MovedModules
+
 _ROOT = "tensorgraph"
 _PUBLIC = "_c_expression _checkparam amp common communication context dataset dtype nn numpy ops runtime train".split()
 _ON_REQUEST = ("communication", "dataset", "numpy")  # Programs that do not use them do not pay for their import.
@@ -33,12 +35,14 @@ _PATHS = (
     ("ops.function", "ops", "parameter_func random_func spectral_func"),
     ("ops.operations", "ops", "array_ops debug_ops image_ops inner_ops linalg_ops math_ops nn_ops other_ops"),
     ("ops.operations", "ops", "random_ops sparse_ops"),
+    # These files are ours. Pickles of release 0.1 look in them for classes that now come from the table.
+    ("ops.operations", "ops", "detection_ops layout_ops loss_ops reduction_ops scatter_ops special_ops"),
     ("train.metrics", "nn.metrics", "accuracy confusion_matrix error fbeta loss metric precision recall topk"),
 )
 
 # What a program may ask of MindSpore's Tensor.
 _TENSOR_NAMES = """
-    angle bernoulli_ bfloat16 cauchy conj data data_ptr device eigvals exponential_ from_dlpack geqrf has_init igamma
+    angle bernoulli_ cauchy conj data data_ptr device eigvals exponential_ from_dlpack geqrf has_init igamma
     igammac imag init_data is_complex is_pinned log_normal move_to nextafter normal_ orgqr ormqr pin_memory random_ real
     register_hook requires_grad_ set_ set_const_arg set_dtype soft_shrink storage storage_offset to_ to_coo to_csr
     to_dlpack uniform uniform_ untyped_storage
@@ -106,7 +110,7 @@ def complete_modules() -> None:
             if path in _PACKAGES:
                 vars(module).setdefault("__path__", [])  # One file of ours may stand for a package of MindSpore's.
     if _Finder not in sys.meta_path:
-        sys.meta_path.append(_Finder)
+        sys.meta_path += [MovedModules, _Finder]
 
 
 def refuse_module(path: str) -> None:

@@ -1,1 +1,1 @@
-"""From a graph to a plan of kernel launches: simplify, cut into nests, fuse, lower, plan memory (internal)."""
+"""From a graph to a program of kernel launches (internal). Nothing here knows a Tensor or a thread's state."""

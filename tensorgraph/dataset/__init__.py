@@ -1,6 +1,6 @@
 """Input pipelines: sources of rows, and the stages that transform, shuffle and batch them."""
 
-from .._names import complete_modules as _complete_modules
+from ..compat.names import complete_modules as _complete_modules
 from . import config as config
 from . import datasets as datasets
 from . import transforms as transforms

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks as check
+from ..operators.arguments import flag, positive
 from ._blocks import Block, Blocks, as_array, groups
 from ._stages import Replacement
 from .datasets import Dataset, Epoch, Names
@@ -46,8 +46,8 @@ class Batch(Dataset):
         inputs: Names | None,
         outputs: Names | None,
     ) -> None:
-        self._batch_size = batch_size if callable(batch_size) else check.integer(batch_size, "batch_size", 1)
-        self._drop_remainder = check.flag(drop_remainder, "drop_remainder")
+        self._batch_size = batch_size if callable(batch_size) else positive(batch_size, "batch_size")
+        self._drop_remainder = flag(drop_remainder, "drop_remainder")
         if function is None and (inputs is not None or outputs is not None):
             raise ValueError("batch: input_columns and output_columns need a per_batch_map")
         if function is not None and not callable(function):
@@ -70,7 +70,7 @@ class Batch(Dataset):
         info, size = BatchInfo(epoch.number[0], 0), self._batch_size
 
         def next_size() -> int:
-            return check.integer(size(info), "batch_size", 1) if callable(size) else size
+            return positive(size(info), "batch_size") if callable(size) else size
 
         for pieces in groups(self._inputs[0]._blocks(epoch), next_size, self._drop_remainder):
             columns: list[Block] = list(zip(*pieces, strict=True))

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.language.dtypes import kind_of
+
 Block = Sequence[np.ndarray]
 Blocks = Iterator[Block]
 
@@ -21,7 +23,7 @@ def as_array(value: Any, caller: str) -> np.ndarray:
         array = np.array(value)
     except ValueError:
         raise RuntimeError(f"{caller}: a column must be one array, but its parts differ in shape") from None
-    if array.dtype.kind == "O":
+    if kind_of(array.dtype) == "O":
         raise RuntimeError(f"{caller}: a column must hold numbers or strings, not a {type(value).__name__} of objects")
     return array
 

@@ -1,42 +1,17 @@
-"""Checks of the arguments that datasets, samplers and transforms share."""
+"""Checks of the arguments that only datasets have. `operators.arguments` has the general ones."""
 
-import math
 from typing import Any
 
-import numpy as np
+from ..operators.arguments import at_least, positive
 
 _SPEED_OPTIONS = {"num_parallel_workers", "python_multiprocessing", "max_rowsize", "cache", "offload"}
 
 
-def integer(value: Any, name: str, least: int = 0, most: float = math.inf) -> int:
-    """Return an integer that lies within bounds."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        raise TypeError(f"{name} must be an int, not {value!r}")
-    return int(number(value, name, least, most))
-
-
-def number(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> float:
-    """Return a real number that lies within bounds."""
-    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    if not least <= value <= most:
-        bounds = f"at least {least}" if most == math.inf else f"between {least} and {most}"
-        raise ValueError(f"{name} must be {bounds}, but is {value}")
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def flag(value: Any, name: str) -> bool:
-    """Return a bool."""
-    if not isinstance(value, bool):
-        raise TypeError(f"{name} must be a bool, not {value!r}")
-    return value
-
-
 def limit(value: Any, name: str) -> int | None:
     """Return a positive count, or None for the two spellings of "no limit", None and -1."""
-    if value is None or integer(value, name, -1) == -1:
+    if value is None or at_least(value, name, -1) == -1:
         return None
-    return integer(value, name, 1)
+    return positive(value, name)
 
 
 def column_names(value: Any, name: str) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks as check
+from ..operators.arguments import positive, within
 from ._blocks import Blocks, shuffled
 from ._stages import is_endless
 from .datasets import Dataset, Epoch
@@ -20,7 +20,7 @@ def _counts(sizes: Any, total: int) -> list[int]:
     if not isinstance(sizes, list | tuple):
         raise TypeError(f"split: sizes must be a list, not {sizes!r}")
     if all(isinstance(size, float) for size in sizes):
-        if not math.isclose(sum(check.number(size, "each fraction", 0, 1) for size in sizes), 1, abs_tol=1e-5):
+        if not math.isclose(sum(within(size, "each fraction", 0, 1) for size in sizes), 1, abs_tol=1e-5):
             raise ValueError(f"split: the fractions {sizes} do not add up to 1")
         counts = [round(size * total) for size in sizes]
         if (spare := total - sum(counts)) != 0:  # Rounding's error goes to the first part that can bear it.
@@ -28,7 +28,7 @@ def _counts(sizes: Any, total: int) -> list[int]:
     elif any(isinstance(size, float) for size in sizes):
         raise ValueError(f"split: sizes must be all counts or all fractions, but is {sizes}")
     else:
-        counts = [check.integer(size, "each size", 1) for size in sizes]
+        counts = [positive(size, "each size") for size in sizes]
     if sum(counts) != total or min(counts) < 1:
         raise RuntimeError(f"split: cannot divide {total} rows into parts of {counts}")
     return counts

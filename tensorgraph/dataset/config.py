@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..functions.generator import global_seed, seedings
-from . import _checks as check
+from ..operators.arguments import between, flag, positive
+from ..operators.random.generator import global_seed, seedings
 
 __all__ = [
     "get_enable_shared_mem",
@@ -47,7 +47,7 @@ def _seeding() -> _Seeding:
 def set_seed(seed: int) -> None:
     """Make shuffles and random transforms repeatable, and send every dataset back to its first epoch."""
     global _latest
-    _latest = _Seeding(check.integer(seed, "seed", 0, 2**32 - 1), seedings())
+    _latest = _Seeding(between(seed, "seed", 0, 2**32 - 1), seedings())
 
 
 def get_seed() -> int:
@@ -58,7 +58,7 @@ def get_seed() -> int:
 
 def set_num_parallel_workers(num: int) -> None:
     """Record a number of workers."""
-    _tuning["workers"] = check.integer(num, "num", 1)
+    _tuning["workers"] = positive(num, "num")
 
 
 def get_num_parallel_workers() -> int:
@@ -68,7 +68,7 @@ def get_num_parallel_workers() -> int:
 
 def set_prefetch_size(size: int) -> None:
     """Record a length for the workers' queues."""
-    _tuning["prefetch"] = check.integer(size, "size", 1)
+    _tuning["prefetch"] = positive(size, "size")
 
 
 def get_prefetch_size() -> int:
@@ -78,7 +78,7 @@ def get_prefetch_size() -> int:
 
 def set_enable_shared_mem(enable: bool) -> None:
     """Record whether workers share memory."""
-    _tuning["shared"] = check.flag(enable, "enable")
+    _tuning["shared"] = flag(enable, "enable")
 
 
 def get_enable_shared_mem() -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..operators.arguments import at_least, flag
 from . import _checks as check
 from . import config
 from ._blocks import Blocks, rows_of, window
@@ -81,7 +82,7 @@ class Dataset:
 
     def set_init_step(self, init_step: int) -> None:
         """Make the next epoch go on where a run with the same seed stood after so many rows, over all its epochs."""
-        number, self._rows_to_skip = divmod(check.integer(init_step, "init_step"), max(len(self), 1))
+        number, self._rows_to_skip = divmod(at_least(init_step, "init_step", 0), max(len(self), 1))
         for stage in self._pipeline():
             stage._passes = self._own_passes = (config._seeding(), number)
 
@@ -173,7 +174,7 @@ class Dataset:
 
     def shuffle(self, buffer_size: int) -> Dataset:
         """Draw the rows at random from a buffer of the next `buffer_size`, in a new order each epoch."""
-        return stages.Shuffle(self, check.integer(buffer_size, "buffer_size", 2))
+        return stages.Shuffle(self, at_least(buffer_size, "buffer_size", 2))
 
     def repeat(self, count: int | None = None) -> Dataset:
         """Run through the rows `count` times, by default without end."""
@@ -185,7 +186,7 @@ class Dataset:
 
     def skip(self, count: int) -> Dataset:
         """Drop the first `count` rows."""
-        return stages.Window(self, check.integer(count, "count"), None)
+        return stages.Window(self, at_least(count, "count", 0), None)
 
     def filter(
         self, predicate: Callable[..., Any], input_columns: Names | None = None, num_parallel_workers: int | None = None
@@ -217,7 +218,7 @@ class Dataset:
 
     def split(self, sizes: Sequence[int] | Sequence[float], randomize: bool = True) -> tuple[Dataset, ...]:
         """Divide the rows, by counts or fractions, into parts that stay the same in every epoch."""
-        return splitting.split(self, sizes, check.flag(randomize, "randomize"))
+        return splitting.split(self, sizes, flag(randomize, "randomize"))
 
     def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
         """Return what a function from datasets to datasets makes of this one."""

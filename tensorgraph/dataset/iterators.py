@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .._tensor import Tensor
+from ..frontend.tensor.tensor import Tensor
+from ..kernels.language.dtypes import kind_of
+from ..operators.arguments import flag
 from . import _checks as check
 from ._blocks import rows_of
 
@@ -23,7 +25,7 @@ class TupleIterator:
         self._names = dataset._columns if columns is None else check.column_names(columns, "columns")
         self._positions = check.positions(self._names, dataset._columns, "create_tuple_iterator")
         self._epochs_left = self._num_epochs = check.limit(num_epochs, "num_epochs")
-        self._output_numpy = check.flag(output_numpy, "output_numpy")
+        self._output_numpy = flag(output_numpy, "output_numpy")
         self._rows: Iterator[list[np.ndarray]] | None = None
 
     def __iter__(self) -> Self:
@@ -42,7 +44,7 @@ class TupleIterator:
             raise StopIteration
         if self._output_numpy:
             return [np.asarray(value, order="C") for value in row]
-        return [value if value.dtype.kind in "SU" else Tensor(value) for value in row]  # No Tensor holds strings.
+        return [value if kind_of(value.dtype) in "SU" else Tensor(value) for value in row]  # No Tensor holds strings.
 
     def get_col_names(self) -> list[str]:
         """Return the names of the columns."""

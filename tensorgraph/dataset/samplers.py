@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks as check
+from ..kernels.language.dtypes import is_integral
+from ..operators.arguments import at_least, between, flag, positive
 
 __all__ = [
     "DistributedSampler",
@@ -23,7 +24,7 @@ __all__ = [
 
 def _as_indices(values: Iterable[Any], caller: str) -> np.ndarray:
     indices = np.array(list(values))
-    if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
+    if indices.ndim != 1 or (indices.size and not is_integral(indices.dtype)):
         raise TypeError(f"{caller}: indices must be a flat sequence of ints")
     return indices.astype(np.int64)
 
@@ -37,7 +38,7 @@ class Sampler:
     child_sampler: Sampler | None = None
 
     def __init__(self, num_samples: int | None = None) -> None:
-        self.num_samples = None if num_samples is None else check.integer(num_samples, "num_samples") or None
+        self.num_samples = None if num_samples is None else at_least(num_samples, "num_samples", 0) or None
 
     def __iter__(self) -> Iterator[int]:
         raise NotImplementedError(f"{type(self).__name__} gives indices only to a dataset, or must define __iter__")
@@ -88,7 +89,7 @@ class SequentialSampler(Sampler):
 
     def __init__(self, start_index: int | None = None, num_samples: int | None = None) -> None:
         super().__init__(num_samples)
-        self.start_index = 0 if start_index is None else check.integer(start_index, "start_index")
+        self.start_index = 0 if start_index is None else at_least(start_index, "start_index", 0)
 
     def _choose(self, size: int, random: np.random.Generator) -> np.ndarray:
         if self.start_index >= max(size, 1):
@@ -101,7 +102,7 @@ class RandomSampler(Sampler):
 
     def __init__(self, replacement: bool = False, num_samples: int | None = None) -> None:
         super().__init__(num_samples)
-        self.replacement = check.flag(replacement, "replacement")
+        self.replacement = flag(replacement, "replacement")
 
     def _choose(self, size: int, random: np.random.Generator) -> np.ndarray:
         return random.integers(size, size=size) if self.replacement else random.permutation(size)
@@ -114,9 +115,9 @@ class DistributedSampler(Sampler):
         self, num_shards: int, shard_id: int, shuffle: bool = True, num_samples: int | None = None, offset: int = -1
     ) -> None:
         super().__init__(num_samples)
-        self.num_shards = check.integer(num_shards, "num_shards", 1)
-        self.shard_id = check.integer(shard_id, "shard_id", 0, num_shards - 1)
-        self.shuffle = check.flag(shuffle, "shuffle")
+        self.num_shards = positive(num_shards, "num_shards")
+        self.shard_id = between(shard_id, "shard_id", 0, num_shards - 1)
+        self.shuffle = flag(shuffle, "shuffle")
         if offset != -1:
             raise ValueError("DistributedSampler: offset is not supported; leave it at -1")
 
@@ -155,7 +156,7 @@ class WeightedRandomSampler(Sampler):
     def __init__(self, weights: Sequence[float], num_samples: int | None = None, replacement: bool = True) -> None:
         super().__init__(num_samples)
         self.weights = np.array(weights, np.float64).ravel()
-        self.replacement = check.flag(replacement, "replacement")
+        self.replacement = flag(replacement, "replacement")
         if not (np.isfinite(self.weights).all() and (self.weights >= 0).all() and self.weights.any()):
             raise ValueError("WeightedRandomSampler: weights must be finite, not negative and not all zero")
 
@@ -169,7 +170,7 @@ class WeightedRandomSampler(Sampler):
 def select_sampler(num_samples: Any, shuffle: Any, sampler: Any, num_shards: Any, shard_id: Any) -> Sampler:
     """Return the sampler that a source's options describe."""
     if shuffle is not None:
-        check.flag(shuffle, "shuffle")
+        flag(shuffle, "shuffle")
     if sampler is not None:
         if shuffle is not None or num_shards is not None or shard_id is not None:
             raise RuntimeError("a sampler decides the order, so it cannot go with shuffle, num_shards or shard_id")

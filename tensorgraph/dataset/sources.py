@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..dtype import _to_numpy
+from ..kernels.language.dtypes import kind_of
 from . import _checks as check
 from . import config
 from ._blocks import Block, Blocks, block_of
@@ -71,7 +72,7 @@ def _sliceable(data: Any, name: str) -> np.ndarray:
         array = np.asarray(data)
     except ValueError:
         raise ValueError(f"NumpySlicesDataset: the rows of {name!r} differ in shape; use a GeneratorDataset") from None
-    if array.dtype.kind == "O" or not array.ndim:
+    if kind_of(array.dtype) == "O" or not array.ndim:
         raise TypeError(f"NumpySlicesDataset: {name!r} must be an array or a list, of numbers or strings")
     return array
 

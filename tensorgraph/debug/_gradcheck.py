@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
-from .._tensor import Tensor
-from ..dispatch import Holder, array_of, dtype_of, wrap
+from ..compiler.transforms.reverse import gradients
+from ..frontend import tree
+from ..frontend.functional.grad import tensors_in
+from ..frontend.tensor.parameter import Parameter
+from ..frontend.tensor.recording import array_of
+from ..frontend.tensor.storage import store
+from ..frontend.tensor.tensor import Tensor, dtype_of, wrap
+from ..frontend.tracing.tape import Tape
 from ..kernels.backend import on_host
-from ..parameter import Parameter
-from ..recording import Tape
-from ..rewrites.reverse import gradients
-from ..transforms.grad import tensors_in
+from ..kernels.language.dtypes import is_floating, is_narrow_float
 from ._rehearsal import Rehearsal
 
 _STEPS = 1e-6, 1e-4, 1e-3, 1e-2  # The larger serve functions that round to float32 on their way.
@@ -25,15 +27,15 @@ class _Function:
 
     def __init__(self, function: Callable[..., Any], rehearsal: Rehearsal, is_widened: bool) -> None:
         self._function, self._rehearsal = function, rehearsal
-        floats = [holder for holder in rehearsal.holders if dtype_of(holder).kind == "f"]
+        floats = [tensor for tensor in rehearsal.tensors if is_floating(dtype_of(tensor))]
         self.points = {id(x): on_host(array_of(x)).astype(np.float64 if is_widened else dtype_of(x)) for x in floats}
         self._floats = floats
 
     @contextlib.contextmanager
     def _at(self, changes: dict[int, np.ndarray]) -> Iterator[Tape]:
-        with self._rehearsal.undone(), (tape := Tape()).active():
-            for holder in self._floats:
-                holder._value = changes.get(id(holder), self.points[id(holder)])
+        with self._rehearsal.undone(), Tape() as tape:
+            for tensor in self._floats:
+                store(tensor, changes.get(id(tensor), self.points[id(tensor)]))
             try:
                 yield tape
             finally:
@@ -41,16 +43,16 @@ class _Function:
 
     def _call(self) -> list[Tensor]:
         args, kwargs = tree.unflatten(self._rehearsal.arguments.structure, self._rehearsal.arguments.leaves)
-        outputs = [output for output in tensors_in(self._function(*args, **kwargs)) if dtype_of(output).kind == "f"]
-        if any(dtype_of(output) == np.float16 for output in outputs):
-            raise NotImplementedError("gradcheck: float16 results are too coarse for finite differences")
+        outputs = [output for output in tensors_in(self._function(*args, **kwargs)) if is_floating(dtype_of(output))]
+        for dtype in filter(is_narrow_float, map(dtype_of, outputs)):
+            raise NotImplementedError(f"gradcheck: {dtype} results are too coarse for finite differences")
         return outputs
 
     def outputs(self, changes: dict[int, np.ndarray]) -> np.ndarray:
         with self._at(changes):
             return np.concatenate([np.zeros(0), *(output.asnumpy().ravel() for output in self._call())])
 
-    def gradients(self, variables: list[Holder], weights: np.ndarray) -> list[np.ndarray]:
+    def gradients(self, variables: list[Tensor], weights: np.ndarray) -> list[np.ndarray]:
         """Return the gradients of the outputs' sum, with these weights."""
         with self._at({}) as tape, tape.differentiating(variables) as versions:
             nodes = [tape.node_of(output) for output in self._call()]
@@ -58,10 +60,10 @@ class _Function:
             seeds = [
                 (y, tape.node_of(wrap(x.reshape(y.shape).astype(y.dtype)))) for y, x in zip(nodes, parts, strict=False)
             ]
-            found = tape.tensors_for(gradients(seeds, [nodes[:1] for nodes in versions]))
+            found = tape.tensors_for(gradients(tape, seeds, [nodes[:1] for nodes in versions]))
             return [gradient.asnumpy().astype(np.float64) for gradient in found]
 
-    def slope(self, variable: Holder, direction: np.ndarray, step: float, weights: np.ndarray) -> tuple[float, float]:
+    def slope(self, variable: Tensor, direction: np.ndarray, step: float, weights: np.ndarray) -> tuple[float, float]:
         """Return a central difference, and how far the outputs' rounding to float32 could move it."""
         point = self.points[id(variable)]
         moved = (np.asarray(point + sign * step * direction, point.dtype) for sign in (1, -1))
@@ -80,15 +82,15 @@ def _directions(shape: tuple[int, ...], random: np.random.Generator) -> Iterator
         yield "along a random direction", random.normal(size=shape) / np.sqrt(size)
 
 
-def _variables_of(rehearsal: Rehearsal) -> dict[int, tuple[str, Holder]]:
+def _variables_of(rehearsal: Rehearsal) -> dict[int, tuple[str, Tensor]]:
     args, kwargs = tree.unflatten(rehearsal.arguments.structure, rehearsal.arguments.leaves)
     named = [(f"argument {key!r}", x) for key, value in (*enumerate(args), *kwargs.items()) for x in tensors_in(value)]
     named += [(f"the Parameter {x.name!r}", x) for x in rehearsal.traced.captured if isinstance(x, Parameter)]
-    held = set(map(id, rehearsal.holders))
+    held = set(map(id, rehearsal.tensors))
     return {
         id(x): (name, x)
         for name, x in named
-        if id(x) in held and dtype_of(x).kind == "f" and (not isinstance(x, Parameter) or x.requires_grad)
+        if id(x) in held and is_floating(dtype_of(x)) and (not isinstance(x, Parameter) or x.requires_grad)
     }
 
 

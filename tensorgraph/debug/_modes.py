@@ -11,23 +11,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import tree
-from .._tensor import Tensor
-from ..compiler.executable import executable
+from ..compiler.program.build import compile_graph
 from ..context import GRAPH_MODE, PYNATIVE_MODE, get_context, set_context
-from ..dispatch import state, wrap
-from ..errors import PACKAGE, Location, name_of_operator
+from ..errors import Location, calls_for_user, is_ours, name_of_operator
+from ..frontend import tree
+from ..frontend.jit.cache import CompiledByMode, Transformed, jit
+from ..frontend.settings import settings
+from ..frontend.tensor.parameter import is_plain_tensor, values_of_parameters
+from ..frontend.tensor.recording import state
+from ..frontend.tensor.tensor import Tensor, wrap
+from ..frontend.tracing.bytecode import is_library_file
+from ..frontend.tracing.tape import Tape
+from ..frontend.tracing.trace import Subtrace
+from ..frontend.tracing.tracer import Output
 from ..kernels.backend import on_host
-from ..parameter import is_plain_tensor, values_of_parameters
-from ..recording import Tape
-from ..rewrites.subtrace import Subtrace
-from ..settings import settings
-from ..transforms.jit import CompiledByMode, Transformed, jit
-from ..transforms.reads import is_library_file
-from ..transforms.tracing import Output
+from ..kernels.language.dtypes import float_limits, is_floating, via_dtype
 from ._rehearsal import Rehearsal
 
-_TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}  # By a float's bytes.
+_TOLERANCES = {"float32": 1e-4, "float64": 1e-9}  # A narrow float may be off by ten of its roundings.
 _LEAST_MASK = 1e4  # Larger elements may only hide others, and so widen no tolerance but their own.
 
 
@@ -61,6 +62,7 @@ class _Log:
         self.results: list[_Result] = []
         self._tensors: list[Tensor] = []
 
+    @calls_for_user
     def __call__(self, /, *args: Any, **kwargs: Any) -> tuple[list[Tensor], Any]:
         previous = sys.gettrace()
         sys.settrace(self._on_call)  # Tracing has the profile hook.
@@ -73,9 +75,7 @@ class _Log:
 
     def _on_call(self, frame: FrameType, *_: Any) -> Any:
         caller = frame.f_back
-        is_operator = (
-            frame.f_code.co_filename.startswith(PACKAGE) and caller and not is_library_file(caller.f_code.co_filename)
-        )
+        is_operator = is_ours(frame.f_code) and caller and not is_library_file(caller.f_code.co_filename)
         frame.f_trace_lines = False
         # In the body of a loop or of vmap, tensors have no values in either mode.
         return self._on_event if is_operator and not isinstance(state.recording, Subtrace) else None
@@ -90,8 +90,10 @@ class _Log:
 
 
 def _scale_of(leaf: Any) -> float:
-    is_float = isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f"
-    return float(abs(leaf[abs(leaf) < _LEAST_MASK]).max(initial=0)) if is_float else 0.0
+    if not (isinstance(leaf, np.ndarray) and is_floating(leaf.dtype)):
+        return 0.0
+    sizes = abs(leaf.astype(via_dtype(leaf.dtype), copy=False))
+    return float(sizes[sizes < _LEAST_MASK].max(initial=0))
 
 
 def _difference(eager: Any, graph: Any, floor: float) -> str | None:
@@ -102,10 +104,12 @@ def _difference(eager: Any, graph: Any, floor: float) -> str | None:
         return None if is_same else f"{eager!r} in eager mode and {graph!r} in graph mode"
     if (eager.dtype, eager.shape) != (graph.dtype, graph.shape):
         return f"{eager.dtype} {eager.shape} in eager mode and {graph.dtype} {graph.shape} in graph mode"
-    differs = eager != graph
-    if eager.dtype.kind == "f":
-        tolerance = _TOLERANCES[eager.itemsize]
-        differs = ~np.isclose(graph, eager, tolerance, tolerance * max(_scale_of(eager), floor), equal_nan=True)
+    if is_floating(eager.dtype):
+        tolerance = _TOLERANCES.get(eager.dtype.name) or 10 * float(float_limits(eager.dtype).eps)
+        found, wanted = (array.astype(via_dtype(array.dtype), copy=False) for array in (graph, eager))
+        differs = ~np.isclose(found, wanted, tolerance, tolerance * max(_scale_of(eager), floor), equal_nan=True)
+    else:
+        differs = eager != graph
     if not differs.any():
         return None
     first = tuple(np.argwhere(differs)[0].tolist())
@@ -156,18 +160,18 @@ def compare_modes(function: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
     traced, eager = _Log(function), _Log(function)
     with _in_mode(is_graph_mode=True):
         rehearsal = Rehearsal("compare_modes", traced, args, kwargs)
-        outputs = executable(rehearsal.graph, settings.backend)(rehearsal.inputs())
+        outputs = compile_graph(rehearsal.graph, settings.backend).run(rehearsal.inputs())
     leaves = [on_host(outputs[x.number]) if type(x) is Output else x for x in rehearsal.traced.result_leaves]
     (logged, fresh), *_ = tree.unflatten(rehearsal.traced.result_structure, leaves)
     args, kwargs = tree.unflatten(rehearsal.arguments.structure, rehearsal.arguments.leaves)
     with rehearsal.undone(), _in_mode(is_graph_mode=False):
-        with (tape := Tape()).active():  # Under a tape, jitted functions run eagerly too.
+        with Tape() as tape:  # Under a tape, jitted functions run eagerly too.
             returned = eager(*args, **kwargs)
-        values, result, written = map(_arrays_in, (*returned, rehearsal.holders))
+        values, result, written = map(_arrays_in, (*returned, rehearsal.tensors))
         tape.undo_writes()
     # Other steps count only if they lead to other results: the trace may have filled a cache that eager mode finds.
     count, parting = _first_other_step(eager.results, traced.results)
-    floor = max(map(_scale_of, _arrays_in(rehearsal.holders)), default=0) / 10
+    floor = max(map(_scale_of, _arrays_in(rehearsal.tensors)), default=0) / 10
     for step, value, other in zip(eager.results[:count], values, logged, strict=False):
         if difference := _difference(value, other, floor):
             return Divergence(*step.location, f"{step.operator} gives {difference}")
@@ -176,13 +180,13 @@ def compare_modes(function: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
         return parting or Divergence(None, None, f"the result has {difference}")
     with rehearsal.undone(), _in_mode(is_graph_mode=True):
         usual = function if isinstance(function, CompiledByMode | Transformed) else jit(function)
-        usual_result, usual_written = _arrays_in(usual(*args, **kwargs)), _arrays_in(rehearsal.holders)
+        usual_result, usual_written = _arrays_in(usual(*args, **kwargs)), _arrays_in(rehearsal.tensors)
     if difference := _first_difference(result, usual_result, floor):
         cause = "a new trace agrees, so the plan in use depends on state whose change graph mode cannot notice"
         return Divergence(None, None, f"the result has {difference}; {cause}")
-    for holder, value, other in zip(rehearsal.holders, written, usual_written, strict=True):
+    for tensor, value, other in zip(rehearsal.tensors, written, usual_written, strict=True):
         if difference := _difference(value, other, floor):
             return parting or Divergence(
-                None, None, f"afterwards, {getattr(holder, 'name', 'a tensor')} has {difference}"
+                None, None, f"afterwards, {getattr(tensor, 'name', 'a tensor')} has {difference}"
             )
     return None

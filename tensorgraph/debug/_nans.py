@@ -7,30 +7,33 @@ only once it leaves the operator that made it.
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from .. import dispatch, eager, errors, tree
-from ..compiler.executable import Executable
-from ..compiler.probe import Probe
-from ..dispatch import Holder, state
+from .. import errors
+from ..compiler.ir import interpreter
+from ..compiler.ir.graph import Graph, needed_for
+from ..compiler.ir.node import Kind, Node, Primitive
+from ..compiler.program.probe import Probe
 from ..errors import Location, Site
-from ..ir import interpreter
-from ..ir import primitives as p
-from ..ir.node import Graph, Kind, Node, Primitive, as_written
+from ..frontend import tree
+from ..frontend.settings import settings
+from ..frontend.tensor import dispatch, eager
+from ..frontend.tensor.recording import state
+from ..frontend.tensor.tensor import Tensor, held_by
+from ..frontend.tracing.hooks import restore_profile
 from ..kernels.backend import Backend, copy_of, on_host
-from ..settings import settings
-from ..transforms.watch import restore_profile
+from ..kernels.language.dtypes import is_floating
 
 
 def _nans_of(value: Any) -> Any:
     """Return where an array holds NaN; for a call's results or a tape, whether any does."""
     if isinstance(value, list):
         return np.bool_(any(_nans_of(item).any() for item in value))
-    return np.isnan(on_host(value)) if value is not None and value.dtype.kind == "f" else np.False_
+    return np.isnan(on_host(value)) if value is not None and is_floating(value.dtype) else np.False_
 
 
 def _is_new(nans: Any, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> bool:
@@ -40,11 +43,11 @@ def _is_new(nans: Any, primitive: Primitive, operands: Sequence[Any], params: di
         return bool((nans & ~functools.reduce(np.logical_or, inherited)).any())
     if not any(each.any() for each in inherited):
         return True
-    if primitive.kind in (Kind.CALL, Kind.RESULT):
+    if primitive.has_several_results or primitive.kind is Kind.RESULT:
         return False
     # On zeros in the place of all other numbers, the primitive shows which results the given NaNs reach.
     marks = [
-        np.where(each, x, np.zeros((), x.dtype)) if x.dtype.kind == "f" else x
+        np.where(each, x, np.zeros((), x.dtype)) if is_floating(x.dtype) else x
         for each, x in zip(inherited, map(on_host, operands), strict=True)
     ]
     return bool((nans & ~np.isnan(interpreter.run_in_numpy(primitive, marks, params))).any())
@@ -73,7 +76,7 @@ class _Evaluation:
             if not _is_same_operator(maker.location, node.location):
                 raise _error(maker.location, maker.primitive)
         # A call gets the watched back end, so that a loop's body is watched too.
-        backend = self._backend if node.primitive.kind is Kind.CALL else self._backend.plain
+        backend = self._backend if node.primitive.has_several_results else self._backend.plain
         result = eager.run_on(backend, node.primitive, operands, node.params)
         if (nans := _nans_of(result)).any() and (makers or _is_new(nans, node.primitive, operands, node.params)):
             self.makers[node] = makers[0] if makers else node
@@ -89,12 +92,12 @@ class _Leaving:
 
     def __call__(self, frame: FrameType, event: str, returned: Any) -> None:
         if event == "call" and frame.f_code is dispatch.write.__code__:
-            returned = frame.f_locals["source"]
+            returned = frame.f_locals[frame.f_code.co_varnames[1]]  # What is written leaves the operator too.
         elif event == "return" and frame is self._frame:
             restore_profile(self._previous)
         else:
             return
-        values = [leaf._value for leaf in tree.flatten(returned)[0] if isinstance(leaf, Holder)]
+        values = [held_by(leaf) for leaf in tree.flatten(returned)[0] if isinstance(leaf, Tensor)]
         if any(_nans_of(value.value if isinstance(value, Node) else value).any() for value in values):
             raise self._error
 
@@ -103,23 +106,18 @@ class _Detector(Probe):
     """Runs everything one primitive at a time, and looks at each result."""
 
     def evaluate(self, roots: Sequence[Node], backend: Backend, keeps: bool = False) -> list[Any]:
-        evaluation = _Evaluation(backend)
-        results = interpreter.evaluate(roots, evaluation.run, keeps)
-        if makers := [evaluation.makers[root] for root in roots if root in evaluation.makers]:
-            first = min(makers, key=lambda node: node.serial)
-            raise _error(first.location, first.primitive)
-        return results
+        return _watched(interpreter.still_to_compute(roots), roots, backend, keeps)
 
-    def executable(self, graph: Graph, backend: Backend) -> Executable:
-        def execute(inputs: Sequence[Any], spare: Any = None) -> list[Any]:
-            roots = [*graph.effects, *graph.outputs]
-            copies = {node: p.input_(shape=node.shape, dtype=node.dtype) for node in graph.inputs}
-            for node, array in zip(graph.inputs, inputs, strict=True):
-                copies[node].value = array
-            results = self.evaluate(_copied(roots, copies), backend)[len(graph.effects) :]
+    def function_for(self, graph: Graph, backend: Backend) -> Callable[..., list[Any]]:
+        def compute(*inputs: Any) -> list[Any]:
+            copy = graph.copy()
+            for node, array in zip(copy.inputs, inputs, strict=True):
+                node.value = array
+            roots = [*copy.effects, *copy.outputs]
+            results = _watched(needed_for(roots, copy.nodes), roots, backend)[len(graph.effects) :]
             return [x if isinstance(x, list) else copy_of(x) for x in results]  # Outputs share no memory.
 
-        return execute
+        return compute
 
     def saw(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any], result: Any) -> None:
         is_due = not (state.is_rehearsing or isinstance(sys.getprofile(), _Leaving))
@@ -127,14 +125,14 @@ class _Detector(Probe):
             sys.setprofile(_Leaving(primitive))
 
 
-def _copied(roots: Sequence[Node], copies: dict[Node, Node]) -> list[Node]:
-    """Return the roots as computed from the copies of the inputs. All nodes are new, so they keep their order."""
-    for node in as_written(roots, copies.__contains__):
-        copies[node] = Node(
-            node.primitive, tuple(copies[x] for x in node.operands), node.params, node.shape, node.dtype
-        )
-        copies[node].location = node.location
-    return [copies[root] for root in roots]
+def _watched(order: Sequence[Node], roots: Sequence[Node], backend: Backend, keeps: bool = False) -> list[Any]:
+    """Compute nodes in order, and raise about the first NaN that reaches a root."""
+    evaluation = _Evaluation(backend)
+    results = interpreter.evaluate(order, roots, evaluation.run, keeps)
+    if makers := [evaluation.makers[root] for root in roots if root in evaluation.makers]:
+        first = min(makers, key=order.index)
+        raise _error(first.location, first.primitive)
+    return results
 
 
 _DETECTOR = _Detector()

@@ -4,11 +4,12 @@ import base64
 import functools
 import hashlib
 import html
+import importlib.util
 from importlib import resources
 from xml.etree.ElementTree import Element
 
-from ._page_drawing import draw_cards, draw_groups, sheets_of
-from ._page_layout import lay_out
+from ._page_drawing import Arranger, draw_cards, draw_groups, sheets_of
+from ._page_layout import lay_out_in_rows
 from ._page_markup import Child, Keys, counted, element, html_of, size_text
 from ._page_memory import memory_of
 from ._page_outline import Label, Launch, Outline, Value
@@ -106,11 +107,20 @@ def _list(sections: list[Keys]) -> Element | None:
     return element("nav", *items, aria_label="Launches") if sections[0].section.launches else None
 
 
+def _arranger() -> Arranger:
+    """Return Graphviz's layout if that is installed, and else our plainer one."""
+    if importlib.util.find_spec("pygraphviz") is None:
+        return lay_out_in_rows
+    from ._page_graphviz import lay_out
+
+    return lay_out
+
+
 def _graph(sections: list[Keys]) -> Element:
     if not sections[0].section.launches:
         text = "This call launches no kernel: none of its results has an element to compute."
         return element("div.view", element("p.empty", text), id="graph")
-    remembering = functools.cache(lay_out)  # The sheets of an unrolled loop are often alike.
+    remembering = functools.cache(_arranger())  # The sheets of an unrolled loop are often alike.
     main = sections[0].section
     is_large = len(main.launches) > _FEW_LAUNCHES and main.operation_count > _FEW_OPERATIONS
     first_level = "kernels" if is_large else "operations"
@@ -159,7 +169,7 @@ def _details(keys: Keys, sections: list[Keys]) -> list[Element]:
         if launch.body:
             body = next(other for other in sections if other.section is launch.body)
             link = element("button.link", body.section.title, data_go=body.launch(0))
-            parts.append(element("p", "Each turn runs ", link if launch.body.launches else "no kernel", "."))
+            parts.append(element("p", "Each iteration runs ", link if launch.body.launches else "no kernel", "."))
         parts += _accesses(keys, "Reads", launch.reads, {})
         parts += _accesses(keys, "Writes", launch.writes, labels)
         parts += _code(launch)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
+from ..frontend import tree
+from ..frontend.functional.grad import Gradient
+from ..frontend.tensor.parameter import Parameter, is_plain_tensor
+from ..frontend.tracing.tracer import Output, Traced
 from ..nn.cell import Cell
 from ..nn.wrap.cell_wrapper import TrainOneStepCell
-from ..parameter import Parameter, is_plain_tensor
-from ..transforms.grad import Gradient
-from ..transforms.tracing import Output, Traced
 
 
 def _layers(function: Any) -> list[Any]:

@@ -9,13 +9,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..compiler.checks import is_check
-from ..compiler.nests import memory_of
-from ..compiler.plan import Plan, Step
-from ..ir import primitives as p
-from ..ir.calls import is_tape
-from ..ir.node import Graph, Kind, Node
-from ..kernels.language import from_bits
+from ..compiler.ir import primitives as p
+from ..compiler.ir.graph import Graph
+from ..compiler.ir.node import Kind, Node
+from ..compiler.ir.results import is_tape
+from ..compiler.passes.checks import is_check
+from ..compiler.passes.cut import memory_of
+from ..compiler.passes.plan import Plan, PlanStep
+from ..kernels.language.kernel import from_bits
 
 Label = tuple[str, str]  # The user's name for a value, if it has one, and its role.
 
@@ -97,7 +98,7 @@ class Launch(NamedTuple):
 
 @dataclass(eq=False)
 class Section:
-    """The launches of a function, or of one turn of a loop."""
+    """The launches of a function, or of one iteration of a loop."""
 
     title: str = ""
     inputs: list[Value] = field(default_factory=list)
@@ -121,7 +122,8 @@ class Outline(NamedTuple):
 
 def _type_of(node: Node) -> str:
     shape = node.shape[is_tape(node) :]
-    return "tape of " * is_tape(node) + f"{node.dtype}[{', '.join(map(str, shape))}]"
+    text = f"{node.dtype}[{', '.join(map(str, shape))}]"
+    return f"tape of {text}" if is_tape(node) else text
 
 
 def _lines(nodes: Sequence[Node]) -> list[tuple[str, str]]:
@@ -159,13 +161,14 @@ class SectionBuilder:
     def start_stage(self, part: Graph, plan: Plan, names: dict[Node, str]) -> None:
         """Begin the run of kernels that computes `part`."""
         self._names |= names
+        self._ranks = {node: number for number, node in enumerate(plan.graph.nodes)}
         self._stage_start = len(self.section.launches)
         self.section.arena_bytes = max(self.section.arena_bytes, plan.arena_bytes)
         copies = [*plan.graph.inputs, *plan.graph.outputs]
         self._values.update(zip(copies, map(self.value, [*part.inputs, *part.outputs]), strict=True))
 
     def add_kernel(
-        self, title: str, plan: Plan, step: Step, read: list[Node], written: list[Node], loops: str, source: str
+        self, title: str, plan: Plan, step: PlanStep, read: list[Node], written: list[Node], loops: str, source: str
     ) -> None:
         """Add one step of the current stage's plan."""
         arena = len(plan.graph.inputs) + len(plan.graph.outputs)
@@ -196,7 +199,7 @@ class SectionBuilder:
         operation = Operation(self._names[call], name, "call", types, [*operands], [], place, results)
         reads = list(dict.fromkeys(operands))
         reasons = {value: "Python reads it from memory" for value in reads if value.writers}
-        note = "Python starts each turn of this loop." if body else "This call runs in Python, between kernels."
+        note = "Python starts each iteration of this loop." if body else "This call runs in Python, between kernels."
         if is_check(call):
             note += " In a graph with no calls but checks, the CPU can do it in a kernel instead."
         self._add(Launch(name, False, [operation], reads, results, _lines([call]), reasons, note, body=body))
@@ -238,8 +241,10 @@ class SectionBuilder:
             return self._names[node]  # A piece that another kernel writes.
 
         operations: list[Operation] = []
-        for node in sorted(operands_of, key=lambda node: node.serial):
-            operands = list(map(operand, operands_of[node])) + ["…"] * (len(operands_of[node]) < len(node.operands))
+        for node in sorted(operands_of, key=self._ranks.__getitem__):
+            operands = list(map(operand, operands_of[node]))
+            if len(operands) < len(node.operands):
+                operands.append("…")
             if node in loads and node in stores:  # A scatter updates what an earlier kernel has put there.
                 operands[0] = loads[node]
             numbers[node] = len(operations)

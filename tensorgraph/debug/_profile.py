@@ -14,17 +14,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiler.executable import Spare, executable
-from ..compiler.plan import Plan, Step
-from ..compiler.probe import Probe
-from ..dispatch import state
+from ..compiler.ir.node import Kind, Node
+from ..compiler.passes.plan import Plan, PlanStep
+from ..compiler.program.build import compile_graph
+from ..compiler.program.probe import Probe
+from ..compiler.program.program import Donation
 from ..errors import Location
-from ..ir import primitives as p
-from ..ir.node import Kind, Node
+from ..frontend.settings import settings
+from ..frontend.tensor.recording import state
 from ..kernels.backend import Backend, copy_of
 from ..kernels.interrupts import Hold
-from ..kernels.language import Launch, Routine, cost_of
-from ..settings import settings
+from ..kernels.language.kernel import Launch, Routine
 from ._rehearsal import Rehearsal
 
 _SECONDS, _FEWEST_CALLS, _MOST_CALLS = 0.3, 3, 100
@@ -94,15 +94,14 @@ def _summed(name: str, description: str, shares: Sequence[tuple[Timing, float]])
 
 def _operations_of(node: Node) -> int:
     kind = node.primitive.kind
-    if kind is Kind.PRODUCT:
-        left, right = node.operands
-        return 2 * node.size * (left.shape[-1] if node.primitive is p.matmul else math.prod(right.shape[2:]))
+    if contraction := node.primitive.contraction:
+        return 2 * node.size * math.prod(contraction.depth(*node.operands))
     if kind in (Kind.REDUCTION, Kind.ROUTINE):
         return node.operands[-1].size
-    return node.size * (kind is Kind.ELEMENTWISE and node.primitive not in (p.identity, p.again))
+    return node.size if kind is Kind.ELEMENTWISE else 0
 
 
-def _bytes_of(step: Step) -> int:
+def _bytes_of(step: PlanStep) -> int:
     kernel = step.launch.kernel
     if isinstance(kernel, Routine):  # A scatter touches no more of its result than its updates.
         return sum(min(node.size, math.prod(kernel.shape)) * node.dtype.itemsize for node in step.nodes)
@@ -123,20 +122,20 @@ class _Clock(Probe):
 
     def __init__(self) -> None:
         super().__init__()
-        self.steps: list[Step] = []
+        self.steps: list[PlanStep] = []
         self.runs: list[_Run] = []
 
-    def program(self, plan: Plan, backend: Backend) -> Callable[[Sequence[Any], Sequence[Any]], None]:
+    def launch_for(self, plan: Plan, backend: Backend) -> Callable[[Sequence[Any], Sequence[Any]], None]:
         arena = backend.allocator((plan.arena_bytes,), np.dtype(np.uint8))()
-        programs = []
+        launchers = []
         for number, ((kernel, places), *_) in enumerate(plan.steps, len(self.steps)):
             launch = Launch(kernel, tuple((own, offset) for own, (_, offset) in enumerate(places)))
-            programs.append((number, backend.program([launch], len(places), 0).run, [array for array, _ in places]))
+            launchers.append((number, backend.launcher([launch], len(places), 0).run, [array for array, _ in places]))
         self.steps += plan.steps
 
         def run(inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
             arrays = [*inputs, *outputs, arena]
-            for number, launch, used in programs:
+            for number, launch, used in launchers:
                 own, start = [arrays[array] for array in used], time.perf_counter()
                 launch(own, ())
                 backend.synchronize()
@@ -150,26 +149,26 @@ def _time_calls(rehearsal: Rehearsal, clock: _Clock) -> list[tuple[_Run, list[_R
     backend = settings.backend.probed(clock)
     backend.can_stop = False  # Checks then run in Python, and the kernels are those that `explain` lists.
     donors = {output: target for target, output in rehearsal.traced.writes if rehearsal.graph.inputs[target].size > 1}
-    execute, written = executable(rehearsal.graph, backend, donors), set(donors.values())
+    program, written = compile_graph(rehearsal.graph, backend, donors), set(donors.values())
     calls: list[tuple[_Run, list[_Run]]] = []
     while len(calls) <= _FEWEST_CALLS or (len(calls) <= _MOST_CALLS and calls[-1][0].end < calls[0][0].end + _SECONDS):
         inputs = [copy_of(array) if number in written else array for number, array in enumerate(rehearsal.inputs())]
         backend.synchronize()
         clock.runs, start = [], time.perf_counter()
-        execute(inputs, Spare(written, Hold()))
+        program.run(inputs, Donation(written, Hold()))
         calls.append((_Run(-1, start, time.perf_counter()), clock.runs))
     return calls[1:]  # The first compiles loops, and faults memory in.
 
 
-def _shares_of_lines(step: Step) -> dict[Location | None, float]:
+def _shares_of_lines(step: PlanStep) -> dict[Location | None, float]:
     """Part a kernel among its lines by their estimated cost, since fused lines cannot be timed apart."""
     costs: defaultdict[Location | None, float] = defaultdict(float)
     for node in step.computed:
-        costs[node.location] += _operations_of(node) * cost_of(node.primitive.name) + node.size / 8
+        costs[node.location] += _operations_of(node) * node.primitive.cost + node.size / 8
     return {location: cost / sum(costs.values()) for location, cost in costs.items()}
 
 
-def _timing_of(number: int, step: Step, seconds: float, launches: int) -> Timing:
+def _timing_of(number: int, step: PlanStep, seconds: float, launches: int) -> Timing:
     names = dict.fromkeys(node.primitive.name for node in step.computed if _operations_of(node))
     description = (
         f"{' '.join(map(str, step.locations[:3]))}{' ...' * (len(step.locations) > 3)}: {', '.join(names) or 'copy'}"
@@ -178,7 +177,7 @@ def _timing_of(number: int, step: Step, seconds: float, launches: int) -> Timing
     return Timing(f"kernel {number}", seconds, launches * _bytes_of(step), operations, description.lstrip(": "))
 
 
-def _lines_of(steps: list[Step], kernels: list[Timing]) -> list[Timing]:
+def _lines_of(steps: list[PlanStep], kernels: list[Timing]) -> list[Timing]:
     parts: defaultdict[Location | None, list[tuple[Timing, float]]] = defaultdict(list)
     for step, kernel in zip(steps, kernels, strict=True):
         own = defaultdict[Location | None, int](int)

@@ -1,15 +1,17 @@
 """Running a function for a tool, without changing Parameters, attributes or random streams."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..dispatch import Holder, settle, state
-from ..ir.node import Graph
+from ..frontend.settings import settings
+from ..frontend.tensor.recording import settle, state
+from ..frontend.tensor.storage import store
+from ..frontend.tensor.tensor import Tensor, held_by
+from ..frontend.tracing.observer import Observer
+from ..frontend.tracing.tracer import take_apart, trace
 from ..kernels.backend import Array
-from ..settings import settings
-from ..transforms.observer import Observer
-from ..transforms.tracing import take_apart, trace
 
 
 class Rehearsal:
@@ -22,23 +24,23 @@ class Rehearsal:
             raise RuntimeError(f"{tool} cannot be used inside a function that is being traced or differentiated")
         self.arguments, observer = take_apart(args, kwargs), Observer()
         self.traced = traced = trace(function, self.arguments, observer)
-        self.graph = Graph(traced.graph.inputs, [*traced.graph.outputs, *observer.observed], traced.graph.effects)
-        self.holders: list[Holder] = [*self.arguments.tensors, *traced.captured]
+        self.graph = dataclasses.replace(traced.graph, outputs=[*traced.graph.outputs, *observer.observed])
+        self.tensors: list[Tensor] = [*self.arguments.tensors, *traced.captured]
 
     def inputs(self) -> list[Array]:
         """Return the graph's inputs."""
-        return [*map(settle, self.holders), *map(settings.backend.place, self.traced.literals)]
+        return [*map(settle, self.tensors), *map(settings.backend.place, self.traced.literals)]
 
     @contextlib.contextmanager
     def undone(self) -> Iterator[None]:
         """Afterwards, put back whatever a call of the function writes to."""
-        values = [holder._value for holder in self.holders]
+        values = [held_by(tensor) for tensor in self.tensors]
         attributes = [(vars(owner), name, dict(vars(owner))) for owner, name in self.traced.attributes]
         try:
             yield
         finally:
-            for holder, value in zip(self.holders, values, strict=True):
-                holder._value = value
+            for tensor, value in zip(self.tensors, values, strict=True):
+                store(tensor, value)
             for own, name, before in attributes:
                 own.pop(name, None)
                 own.update({name: before[name]} if name in before else {})

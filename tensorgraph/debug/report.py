@@ -6,19 +6,20 @@ import linecache
 import os
 import textwrap
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..compiler.executable import detached, stages_of
-from ..compiler.plan import Plan, Step, make_plan
-from ..compiler.simplify import simplify
-from ..ir.node import Graph, Node
-from ..ir.printing import format_graph, node_names
-from ..kernels.language import Routine
-from ..kernels.printing import format_kernel
-from ..settings import settings
-from ..transforms.observer import Observer
-from ..transforms.tracing import take_apart, trace
+from ..compiler.ir.graph import Graph
+from ..compiler.ir.node import Kind, Node
+from ..compiler.ir.printing import format_graph, node_names
+from ..compiler.passes.partition import phases_of
+from ..compiler.passes.plan import Plan, PlanStep, make_plan, optimize
+from ..compiler.passes.simplify import simplify
+from ..frontend.settings import settings
+from ..frontend.tracing.observer import Observer
+from ..frontend.tracing.tracer import take_apart, trace
+from ..kernels.language.kernel import Routine
+from ..kernels.language.printing import format_kernel
 
 if TYPE_CHECKING:  # The page's modules load on first use, which keeps `import tensorgraph` quick.
     from ._page_outline import Label, Outline, Section
@@ -81,7 +82,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
         raise TypeError(f"explain: expected a Cell or a function, not {type(function).__name__}")
     observer = Observer()
     traced = trace(function, take_apart(args, kwargs), observer)
-    graph = simplify(traced.graph._replace(outputs=[*observer.observed, *traced.graph.outputs]))
+    graph = optimize(replace(traced.graph, outputs=[*observer.observed, *traced.graph.outputs]))
     inputs = input_labels(function, args, kwargs, traced)
     outputs = [("decision", "read by Python")] * len(observer.observed) + output_labels(traced, inputs)
     bodies: dict[Hashable, Section] = {}
@@ -104,8 +105,8 @@ def _survey(
     builder = SectionBuilder(graph, names, inputs, outputs)
     writers: dict[Node, str] = {}
     kernels: list[KernelReport] = []
-    for part, calls in stages_of(graph):
-        copy = simplify(detached(part)) if calls or writers else graph
+    for part, calls in phases_of(graph):
+        copy = simplify(part.copy()) if calls or writers else graph
         own_names = names if copy is graph else _names_in_part(copy, part, names, len(kernels))
         plan = make_plan(copy, settings.backend)
         builder.start_stage(graph if copy is graph else part, plan, own_names)
@@ -120,23 +121,23 @@ def _survey(
             writers.update(dict.fromkeys(written, name))
         for call in calls:
             labels = [builder.value(operand).label for operand in call.operands]
-            builder.add_call(call, _body_of(call, labels, bodies) if "body" in call.params else None)
+            builder.add_call(call, _body_of(call, labels, bodies) if call.primitive.kind is Kind.LOOP else None)
         writers.update(dict.fromkeys(calls, "Python"))
     return kernels, builder.section
 
 
 def _body_of(loop: Node, labels: list[str], bodies: dict[Hashable, Section]) -> Section:
-    """Describe one turn of a loop, given the user's names for its operands."""
-    form, carries, sequences = (loop.params[key] for key in ("body", "carries", "sequences"))
+    """Describe one iteration of a loop, given the user's names for its operands."""
+    body, carries, sequences = (loop.params[key] for key in ("body", "carries", "sequences"))
     inputs = [(f"carry[{number}]", "carried") for number in range(carries)]
-    inputs += [(f"{label or 'sequence'}[turn]", "element") for label in labels[carries : carries + sequences]]
-    inputs += [(label, "same each turn") for label in labels[carries + sequences :]]
-    if (key := (form, loop.location, *inputs)) not in bodies:
-        graph = detached(form.graph)
+    inputs += [(f"{label or 'sequence'}[iteration]", "element") for label in labels[carries : carries + sequences]]
+    inputs += [(label, "same each iteration") for label in labels[carries + sequences :]]
+    if (key := (body, loop.location, *inputs)) not in bodies:
+        graph = body.copy()
         labelled = [*inputs[:carries], *((f"yield[{n}]", "collected") for n in range(len(graph.outputs) - carries))]
         # As when the loop runs, a value that is handed on unchanged needs no kernel.
         outputs = {x: label for x, label in zip(graph.outputs, labelled, strict=True) if x not in graph.inputs}
-        graph = simplify(graph._replace(outputs=list(outputs)))
+        graph = optimize(replace(graph, outputs=list(outputs)))
         bodies[key] = _survey(graph, inputs, list(outputs.values()), bodies)[1]
     return bodies[key]
 
@@ -148,7 +149,7 @@ def _names_in_part(copy: Graph, part: Graph, names: dict[Node, str], number: int
     return inside | {node: names[original] for node, original in edges}
 
 
-def _read_and_written(step: Step) -> tuple[list[Node], list[Node]]:
+def _read_and_written(step: PlanStep) -> tuple[list[Node], list[Node]]:
     kernel = step.launch.kernel
     if isinstance(kernel, Routine):
         return step.nodes, step.nodes[-1:]
@@ -158,7 +159,7 @@ def _read_and_written(step: Step) -> tuple[list[Node], list[Node]]:
     return read, written
 
 
-def _boundaries(plan: Plan, step: Step, names: dict[Node, str], writers: dict[Node, str]) -> list[str]:
+def _boundaries(plan: Plan, step: PlanStep, names: dict[Node, str], writers: dict[Node, str]) -> list[str]:
     read = dict.fromkeys(_read_and_written(step)[0])
     found = [f"boundary: {names[x]} comes from {writers[x]}, because {plan.reasons[x]}" for x in read if x in writers]
     if found or not writers:

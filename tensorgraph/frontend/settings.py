@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from .kernels.backend import Backend
-from .kernels.cpu.backend import CPU
+from ..kernels.backend import Backend
+from ..kernels.cpu.backend import CPU
 
 
 @dataclass(slots=True)

@@ -17,17 +17,19 @@ def is_container(value: Any) -> bool:
 def flatten(value: Any, opens: Callable[[Any], bool] = is_container) -> tuple[list[Any], Structure]:
     """Return the leaves of a value, and a hashable record of the containers around them."""
     leaves: list[Any] = []
+    return leaves, _visit(value, opens, leaves)
 
-    def visit(item: Any) -> Structure:
-        if not opens(item):
-            leaves.append(item)
-            return None
-        if isinstance(item, dict):
-            factory = item.default_factory if isinstance(item, defaultdict) else None
-            return type(item), ((factory, *map(type, item)), *item), tuple(map(visit, item.values()))
-        return type(item), None, tuple(map(visit, item))
 
-    return leaves, visit(value)
+# As a closure this would be a reference cycle, which would keep the leaves' memory until the collector runs.
+def _visit(item: Any, opens: Callable[[Any], bool], leaves: list[Any]) -> Structure:
+    if not opens(item):
+        leaves.append(item)
+        return None
+    children = tuple([_visit(child, opens, leaves) for child in (item.values() if isinstance(item, dict) else item)])
+    if not isinstance(item, dict):
+        return type(item), None, children
+    factory = item.default_factory if isinstance(item, defaultdict) else None
+    return type(item), ((factory, *map(type, item)), *item), children
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:

@@ -1,1 +1,43 @@
-"""The methods of Tensor that are operators, by topic (internal)."""
+"""The methods of Tensor (internal). Importing this package gives them to Tensor.
+
+Most are the very functions that the table of operators names. The others are written out here, by topic.
+"""
+
+from ..compat.names import complete_tensor
+from ..frontend.tensor.methods import Methods
+from ..frontend.tensor.tensor import Tensor
+from ..operators import table
+from .arrays import ArrayMethods
+from .construction import ConstructionMethods
+from .conversion import ConversionMethods
+from .in_place import InPlaceMethods
+from .linear import LinearMethods
+from .math import MathMethods
+from .placing import PlacingMethods
+from .python_operators import OperatorMethods
+from .reductions import ReductionMethods
+
+
+class WrittenMethods(
+    ConstructionMethods,
+    ConversionMethods,
+    OperatorMethods,
+    ArrayMethods,
+    PlacingMethods,
+    MathMethods,
+    ReductionMethods,
+    LinearMethods,
+    InPlaceMethods,
+):
+    """All that are written out."""
+
+    __slots__ = ()
+
+
+for _name, _member in table.spellings("methods").items():
+    setattr(Methods, _name, _member)
+for _part in WrittenMethods.__bases__:
+    for _name, _member in vars(_part).items():
+        if _name not in ("__doc__", "__module__", "__slots__", "__hash__", "__annotations__"):
+            setattr(Methods, _name, _member)
+complete_tensor(Tensor)

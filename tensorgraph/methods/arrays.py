@@ -3,92 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import dtype_of
 from ..errors import operator_error
-from ..functions import (
-    arranging,
-    borders,
-    creation,
-    diagonals,
-    filtering,
-    gathering,
-    movement,
-    patches,
-    queries,
-    scattering,
-)
-from ..functions.arguments import either, one_axis, sizes, spread_out
-from ..functions.promotion import Operand
-from .placing import PlacingMethods
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ..frontend.tensor.promotion import Operand
+from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..kernels.language.dtypes import kind_of
+from ..operators.arguments import either, one_axis, sizes, spread_out
+from ..operators.index import gathering
+from ..operators.shape import arranging, creation, diagonals, movement, paddings
 
 
-class ArrayMethods(PlacingMethods):
+class ArrayMethods:
     """A part of Tensor. A method is written out only where its arguments differ from its function's."""
 
     __slots__ = ()
-
-    expand_dims = movement.expand_dims
-    unsqueeze = movement.unsqueeze
-    swapaxes = movement.swapaxes
-    flip = movement.flip
-    movedim = moveaxis = arranging.movedim
-    swapdims = arranging.swapdims
-    t = arranging.t
-    ravel = arranging.ravel
-    view_as = reshape_as = arranging.view_as
-    expand_as = arranging.expand_as
-    reverse = arranging.reverse
-    fliplr = arranging.fliplr
-    flipud = arranging.flipud
-    roll = arranging.roll
-    rot90 = arranging.rot90
-    unbind = arranging.unbind
-    tensor_split = arranging.tensor_split
-    hsplit = arranging.hsplit
-    vsplit = arranging.vsplit
-    dsplit = arranging.dsplit
-    tril = diagonals.tril
-    triu = diagonals.triu
-    diag = diagonals.diag
-    diagflat = diagonals.diagflat
-    diagonal_scatter = diagonals.diagonal_scatter
-    fill_diagonal = diagonals.fill_diagonal
-    nonzero = filtering.nonzero
-    argwhere = filtering.argwhere
-    masked_select = filtering.masked_select
-    unique_consecutive = filtering.unique_consecutive
-    unique_with_pad = filtering.unique_with_pad
-    gather_elements = gathering.gather_elements
-    gather_nd = gathering.gather_nd
-    choose = gathering.choose
-    unfold = patches.unfold
-    fold = patches.fold
-    col2im = patches.col2im
-    index_fill = scattering.index_fill
-    index_put = scattering.index_put
-    masked_scatter = scattering.masked_scatter
-    select_scatter = scattering.select_scatter
-    slice_scatter = scattering.slice_scatter
-    inplace_update = scattering.inplace_update
-    unsorted_segment_max = scattering.unsorted_segment_max
-    unsorted_segment_min = scattering.unsorted_segment_min
-    unsorted_segment_prod = scattering.unsorted_segment_prod
-    unique = filtering.sorted_unique
-    fill = fills = creation.fills
-    clone = arranging.deepcopy
-    is_floating_point = queries.is_floating_point
-    nelement = queries.size
-    ndimension = queries.rank
-    scatter_sub = scattering.tensor_scatter_sub
-    scatter_mul = scattering.tensor_scatter_mul
-    scatter_div = scattering.tensor_scatter_div
-    scatter_max = scattering.tensor_scatter_max
-    scatter_min = scattering.tensor_scatter_min
 
     def reshape(self: Any, *extents: Any, shape: Any = None) -> Tensor:
         """Arrange the same elements in another shape, given whole or extent by extent."""
@@ -169,7 +98,7 @@ class ArrayMethods(PlacingMethods):
     def resize(self: Any, *new_shape: Any) -> Tensor:
         """Return the elements in another shape, cut short or extended with zeros."""
         shape = sizes(spread_out(new_shape))
-        return movement.reshape(borders.pad(self.ravel(), (0, math.prod(shape) - self.size)), shape)
+        return movement.reshape(paddings.pad(self.ravel(), (0, math.prod(shape) - self.size)), shape)
 
     def reverse_sequence(self: Any, seq_lengths: Operand, seq_dim: int = 0, batch_dim: int = 0) -> Tensor:
         """Reverse the first seq_lengths[i] positions along `seq_dim`, for each i along `batch_dim`."""
@@ -203,7 +132,7 @@ class ArrayMethods(PlacingMethods):
 
     def is_signed(self: Any) -> bool:
         """Tell whether the dtype has negative values."""
-        return dtype_of(self).kind in "if"
+        return kind_of(dtype_of(self)) in "if"
 
     # Layout. The elements always lie in C order.
 
@@ -224,3 +153,8 @@ class ArrayMethods(PlacingMethods):
     def strides(self: Any) -> tuple[int, ...]:
         """The bytes between neighbours along each axis."""
         return tuple(step * self.itemsize for step in self.stride())
+
+    @property
+    def T(self: Any) -> Tensor:  # noqa: N802
+        """The tensor with its axes reversed."""
+        return movement.transpose(self)

@@ -1,30 +1,32 @@
-"""Exchanging arrays with other libraries by the DLPack protocol (internal). NumPy makes and reads the capsules."""
+"""Exchanging arrays with other libraries by the DLPack protocol (internal)."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from . import dispatch
-from .ir.node import Node
-from .kernels.backend import copy_of, on_host
-
-if TYPE_CHECKING:
-    from ._tensor import Tensor
+from ..compiler.ir.node import Node
+from ..dtype import _SUPPORTED
+from ..frontend.tensor.recording import array_of, state
+from ..frontend.tensor.storage import note_lent
+from ..frontend.tensor.tensor import Tensor
+from ..kernels.backend import copy_of, on_host
+from ..kernels.language.dtypes import kind_of
+from . import _capsules
 
 _CPU, _CUDA, _PINNED = 1, 2, 3  # DLPack's numbers for the kinds of memory.
 _HOST = (_CPU, 0)
 
 
 def _array_for_export(tensor: Tensor) -> Any:
-    recording = dispatch.state.recording
+    recording = state.recording
     if recording and (recording.is_trace or isinstance(recording.read(tensor), Node)):
         raise BufferError(
             "a tensor cannot be exported while it is traced or differentiated, since the other library's work would "
             "be no part of the graph; put that work in ops.Custom"
         )
-    return dispatch.array_of(tensor)
+    return array_of(tensor)
 
 
 def device_of(tensor: Tensor) -> tuple[int, int]:
@@ -57,7 +59,8 @@ def export(
     if stream is not None:
         raise ValueError(f"the host's memory has no streams, so stream must be None, not {stream!r}")
     # The capsule holds a reference to the array, which keeps plans from overwriting it.
-    return array.__dlpack__(**({"max_version": max_version} if max_version else {}))
+    note_lent(array)
+    return _capsules.capsule_of(array, **({"max_version": max_version} if max_version else {}))
 
 
 def from_dlpack(x: Any, /, *, copy: bool | None = None) -> Tensor:
@@ -66,9 +69,9 @@ def from_dlpack(x: Any, /, *, copy: bool | None = None) -> Tensor:
     One that is not aligned and in C order is copied. `copy=True` always copies, and `copy=False` raises BufferError
     rather than copy.
     """
-    kind, recording = dispatch.Holder._tensor_class, dispatch.state.recording
-    if isinstance(x, kind):
-        tensor = kind(x)
+    recording = state.recording
+    if isinstance(x, Tensor):
+        tensor = Tensor(x)
     elif not (hasattr(x, "__dlpack__") and hasattr(x, "__dlpack_device__")):
         raise TypeError(f"from_dlpack: expected an array with __dlpack__ and __dlpack_device__, not {type(x).__name__}")
     elif recording and recording.is_trace:
@@ -77,29 +80,30 @@ def from_dlpack(x: Any, /, *, copy: bool | None = None) -> Tensor:
             "the tensor"
         )
     elif (device := tuple(map(int, x.__dlpack_device__())))[0] in (_CPU, _PINNED):
-        array = _host_array(x)
+        array = host_array(x)
         is_shared = array.flags.c_contiguous and array.flags.aligned
         _check_sharing(is_shared, copy)
-        return kind.from_numpy(array) if is_shared and not copy else kind(array)
+        return Tensor.from_numpy(array) if is_shared and not copy else Tensor(array)
     elif device[0] == _CUDA and (interface := getattr(x, "__cuda_array_interface__", None)):
-        tensor = kind(x)
-        placed: Any = dispatch.array_of(tensor)
+        tensor = Tensor(x)
+        placed: Any = array_of(tensor)
         _check_sharing(not placed.size or placed.base.address == interface["data"][0], copy)
     else:
         raise BufferError(f"from_dlpack: an array on the DLPack device {device} is not supported; move it to the CPU")
     return tensor.copy() if copy else tensor
 
 
-def _host_array(x: Any) -> Any:
+def host_array(x: Any) -> Any:
+    """Return a NumPy array that shares the memory of an array with `__dlpack__`."""
     try:
-        array = np.from_dlpack(x)
+        array = _capsules.array_from(x)
     except (BufferError, RuntimeError) as error:
         if "dtype" not in str(error):  # NumPy has no other sign for this, and names no type.
             raise
         array = None
-    if array is None or array.dtype.kind == "c":
+    if array is None or kind_of(array.dtype) == "c":
         found = getattr(x, "dtype", "of the array")
-        raise TypeError(f"from_dlpack: dtype {found} is not supported; use bool, an integer or float16, 32 or 64")
+        raise TypeError(f"from_dlpack: dtype {found} is not supported; use {_SUPPORTED}")
     return array
 
 

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import dtype_of, write
 from ..errors import operator_error
-from ..functions import activations, arithmetic, elementary, products, special
-from ..functions.promotion import Operand, convert
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
-
-
-_CATEGORIES = {"b": 0, "i": 1, "u": 1, "f": 2}
+from ..frontend.tensor.dispatch import write
+from ..frontend.tensor.promotion import Operand, convert
+from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..kernels.language.dtypes import category_of
+from ..operators.linalg import products
+from ..operators.math import arithmetic, elementary, special
+from ..operators.nn import activations
 
 
 def _replaced(x: Tensor, result: Tensor) -> Tensor:
     """Write the result into x, which keeps its shape and dtype. Gradients pass through the write."""
-    if _CATEGORIES[dtype_of(result).kind] > _CATEGORIES[dtype_of(x).kind]:
+    if category_of(dtype_of(result)) > category_of(dtype_of(x)):
         raise operator_error(TypeError, f"cannot write {dtype_of(result)} into {dtype_of(x)}; convert it with astype")
     if result.shape != x.shape:
         raise operator_error(ValueError, f"cannot write shape {result.shape} into shape {x.shape}")

@@ -2,46 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..functions import decompositions, diagonals, norms, products, reductions, solving
-from ..functions.arguments import flag
-from ..functions.promotion import Operand
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ..frontend.tensor.promotion import Operand
+from ..frontend.tensor.tensor import Tensor
+from ..operators.arguments import flag
+from ..operators.linalg import decompositions, solving
+from ..operators.math import reductions
+from ..operators.shape import diagonals
 
 
 class LinearMethods:
     """A part of Tensor. A method is written out only where its arguments differ from its function's."""
 
     __slots__ = ()
-
-    addbmm = products.addbmm
-    addmm = products.addmm
-    addmv = products.addmv
-    addr = products.addr
-    baddbmm = products.baddbmm
-    bmm = products.bmm
-    cross = products.cross
-    dot = products.dot
-    inner = products.inner
-    mm = products.mm
-    ger = outer = products.outer
-    norm = norms.norm
-    renorm = norms.renorm
-    adjoint = solving.adjoint
-    cholesky = solving.cholesky
-    cholesky_inverse = solving.cholesky_inverse
-    cholesky_solve = solving.cholesky_solve
-    matrix_determinant = det = solving.det
-    inverse = solving.inverse
-    logdet = solving.logdet
-    lu_solve = solving.lu_solve
-    matrix_power = solving.matrix_power
-    log_matrix_determinant = slogdet = solving.slogdet
-    lstsq = decompositions.lstsq
-    svd = decompositions.svd
 
     def trace(self: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Tensor:
         """Return the sum along a diagonal of two axes."""

@@ -4,27 +4,16 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import dtype_of, write
 from ..errors import operator_error
-from ..functions import (
-    arranging,
-    creation,
-    diagonals,
-    gathering,
-    indexing,
-    logic,
-    movement,
-    scattering,
-    updating,
-)
-from ..functions.arguments import either, integer, one_axis
-from ..functions.options import one_of
-from ..functions.promotion import Operand, as_tensor, in_dtype
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ..frontend.tensor.dispatch import write
+from ..frontend.tensor.promotion import Operand, as_tensor, in_dtype
+from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..operators.arguments import either, integer, one_axis, one_of
+from ..operators.index import gathering, indexing, scatter_updates, scattering
+from ..operators.math import logic
+from ..operators.shape import arranging, creation, diagonals, movement
 
 
 class PlacingMethods:
@@ -62,7 +51,7 @@ class PlacingMethods:
 
     def index_add(self: Any, *args: Any, **kwargs: Any) -> Tensor:
         """Given (dim, index, source, alpha=1), add to slices of a copy; given (indices, y, axis), of this tensor."""
-        function: Any = _slices_added if _starts_with_dim(args, kwargs) else updating.index_add
+        function: Any = _slices_added if _starts_with_dim(args, kwargs) else scatter_updates.index_add
         return function(self, *args, **kwargs)
 
     def itemset(self: Any, *args: Any) -> Tensor:

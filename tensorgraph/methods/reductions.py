@@ -4,51 +4,22 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import dtype_of
 from ..errors import operator_error
-from ..functions import cumulative, movement, reductions, sorting, statistics
-from ..functions.arguments import Axes, axis_options, either, sizes, spread_out
-from ..functions.promotion import INT32, Operand
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ..frontend.tensor.extremes import Extremes
+from ..frontend.tensor.promotion import INT32, Operand
+from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..kernels.language.dtypes import is_floating
+from ..operators.arguments import Axes, axis_options, either, sizes, spread_out
+from ..operators.math import cumulative, reductions, sorting, statistics
+from ..operators.shape import movement
 
 
 class ReductionMethods:
     """A part of Tensor. A method is written out only where its arguments differ from its function's."""
 
     __slots__ = ()
-
-    mean = reductions.mean
-    prod = reductions.prod
-    amax = reductions.amax
-    amin = reductions.amin
-    argmax = reductions.argmax
-    argmin = reductions.argmin
-    all = reductions.all
-    any = reductions.any
-    logsumexp = reductions.logsumexp
-    aminmax = statistics.aminmax
-    bincount = statistics.bincount
-    cov = statistics.cov
-    histc = statistics.histc
-    nanmean = statistics.nanmean
-    nansum = statistics.nansum
-    ptp = statistics.ptp
-    cummax = cumulative.cummax
-    cummin = cumulative.cummin
-    cumprod = cumulative.cumprod
-    diff = cumulative.diff
-    logcumsumexp = cumulative.logcumsumexp
-    kthvalue = sorting.kthvalue
-    msort = sorting.msort
-    nanmedian = sorting.nanmedian
-    nanquantile = sorting.nanquantile
-    quantile = sorting.quantile
-    top_k = sorting.top_k
-    topk = sorting.topk
 
     def sum(self: Any, axis: Axes = None, *args: Any, **options: Any) -> Tensor:
         """Return the sum. After the axis comes `keepdims`; or `dtype`, `keepdims` and `initial`."""
@@ -100,7 +71,7 @@ class ReductionMethods:
     def cumsum(self: Any, axis: int | None = None, dtype: Any = None, *, dim: int | None = None) -> Tensor:
         """Return the running sums along an axis, by default of all elements. Narrow integers add up as int32."""
         axis = either(axis=axis, dim=dim)
-        if dtype is None and dtype_of(self).kind != "f" and self.itemsize < 4:
+        if dtype is None and not is_floating(dtype_of(self)) and self.itemsize < 4:
             dtype = INT32
         return cumulative.cumsum(self.ravel() if axis is None else self, 0 if axis is None else axis, dtype)
 
@@ -142,4 +113,6 @@ def _extreme(
 ) -> Any:
     """Choose between MindSpore's forms: (dim, keepdim) gives positions too; (axis, keepdims), only on request."""
     names_dim = "dim" in options or (bool(args) and isinstance(args[0], int) and options.keys() <= {"keepdim"})
-    return (with_position if options.pop("return_indices", names_dim) else alone)(x, *args, **options)
+    if "return_indices" in options:
+        return (with_position if options.pop("return_indices") else alone)(x, *args, **options)
+    return Extremes(with_position(x, *args, **options)) if names_dim else alone(x, *args, **options)

@@ -6,9 +6,11 @@ from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from .._tensor import Tensor
-from ..functions.state import assign
-from ..parameter import Parameter
+from ..frontend.tensor.extremes import unpaired
+from ..frontend.tensor.parameter import Parameter, by_name
+from ..frontend.tensor.tensor import Tensor
+from ..operators.assignment import assign
+from .loading import converted, former_names
 
 if TYPE_CHECKING:
     from .cell import Cell
@@ -25,10 +27,11 @@ class WithBuffers:
     """The methods of Cell that deal with buffers: tensors that belong to its state, but are no Parameters."""
 
     _is_persistent: Mapping[str, bool] = {}  # For each buffer, by name.
+    _lists_by_name = False  # Whether its state has the Parameters' names for keys, and not their paths.
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add a tensor as an attribute, which `state_dict` lists if it is persistent."""
-        if not isinstance(name, str) or not isinstance(tensor, Tensor | None):
+        if not isinstance(name, str) or not isinstance(tensor := unpaired(tensor), Tensor | None):
             kinds = f"{type(name).__name__} and {type(tensor).__name__}"
             raise TypeError(f"register_buffer: expected a str, and a Tensor or None, not {kinds}")
         if not name or "." in name or (hasattr(self, name) and name not in self._is_persistent):
@@ -77,12 +80,14 @@ class WithBuffers:
         self, *, destination: dict[str, Tensor] | None = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Tensor]:
         """Return the Parameters and the persistent buffers themselves, by dotted path, whatever `keep_vars` is."""
-        found = OrderedDict() if destination is None else destination
+        pairs = []
         for path, cell in self._with_prefixes(prefix):
-            own: dict[str, Tensor] = dict(cell.parameters_and_names(expand=False))
-            own |= {name: member for name, member in cell._members() if isinstance(member, Parameter)}
-            own |= {name: tensor for name, tensor in cell._own_buffers().items() if cell._is_persistent[name]}
-            found.update((path + name, tensor) for name, tensor in own.items())
+            own: list[tuple[str, Tensor]] = list(cell.parameters_and_names(expand=False))
+            own += [(name, member) for name, member in cell._members() if isinstance(member, Parameter)]
+            own += [(name, tensor) for name, tensor in cell._own_buffers().items() if cell._is_persistent[name]]
+            pairs += [(path + name, tensor) for name, tensor in own]
+        found = OrderedDict() if destination is None else destination
+        found.update(by_name(pairs))
         return found
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> IncompatibleKeys:
@@ -90,18 +95,23 @@ class WithBuffers:
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict: expected a dict, not {type(state_dict).__name__}")
         targets = self.state_dict()
-        missing = [name for name in targets if name not in state_dict]
-        unexpected = [name for name in state_dict if name not in targets]
+        named = tuple(path for path, cell in self._with_prefixes("") if cell._lists_by_name)
+        keys = {
+            name: key for name, key in former_names(targets).items() if name.startswith(named) and key in state_dict
+        }
+        keys |= {name: name for name in targets if name in state_dict}
+        missing, used = [name for name in targets if name not in keys], set(keys.values())
+        unexpected = [key for key in state_dict if key not in used]
         problems = [f"{name!r} is missing" for name in missing] + [f"{name!r} is unexpected" for name in unexpected]
         problems, values = problems if strict else [], {}
-        for name in (name for name in targets if name in state_dict):
-            value, target = state_dict[name], targets[name]
+        for name, key in keys.items():
+            value, target = state_dict[key], targets[name]
             if not isinstance(value, Tensor):
                 problems.append(f"{name!r} must be a Tensor, not {type(value).__name__}")
             elif value.shape != target.shape:
                 problems.append(f"{name!r} must have shape {target.shape}, not {value.shape}")
             else:
-                values[name] = Tensor(value, target.dtype)  # Read before any write, as a value may be a target too.
+                values[name] = converted(name, value, target)  # Read before any write, as a value may be a target too.
         if problems:
             raise RuntimeError(f"load_state_dict: the dict does not fit {type(self).__name__}: {'; '.join(problems)}")
         for name, value in values.items():

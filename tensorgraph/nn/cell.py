@@ -7,19 +7,20 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
-from .. import tree
 from ..common.api import JitConfig
-from ..dispatch import state
-from ..dtype import float16, float32
-from ..functions.promotion import FLOAT16, FLOAT32
-from ..functions.state import assign
-from ..parameter import Parameter, is_plain_tensor, values_of_parameters
-from ..recording import Trace
-from ..scalars import TracedFloat
-from ..transforms.backward import RECOMPUTE_OPTIONS
-from ..transforms.jit import CompiledByMode, cache_of
-from ..transforms.observer import Observer
-from ..transforms.tracing import take_apart, trace
+from ..dtype import _to_numpy, bfloat16, float16, float32
+from ..errors import calls_for_user
+from ..frontend import tree
+from ..frontend.functional.backward import RECOMPUTE_OPTIONS
+from ..frontend.jit.cache import CompiledByMode, cache_of
+from ..frontend.tensor.parameter import Parameter, by_name, is_plain_tensor, values_of_parameters
+from ..frontend.tensor.recording import state
+from ..frontend.tensor.scalars import TracedFloat
+from ..frontend.tracing.observer import Observer
+from ..frontend.tracing.trace import Trace
+from ..frontend.tracing.tracer import take_apart, trace
+from ..frontend.tracked import attributes_of
+from ..operators.assignment import assign
 from .buffers import WithBuffers
 from .extras import Extras, Hook
 
@@ -36,6 +37,7 @@ class Cell(WithBuffers, CompiledByMode):
     _auto_prefix = True
     _extras = _NO_EXTRAS
     _prefix = ""  # What the names of its Parameters start with.
+    _former_prefix: str | None = None  # What they start with in older files, if this Cell joined a built network.
     bprop_debug = False
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
@@ -54,6 +56,7 @@ class Cell(WithBuffers, CompiledByMode):
         """Compute the Cell's result."""
         raise NotImplementedError(f"{type(self).__name__} does not define construct")
 
+    @calls_for_user
     def _run_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._extras is not _NO_EXTRAS or getattr(self, "bprop", None):
             return self._extras(self, args, kwargs)
@@ -70,25 +73,55 @@ class Cell(WithBuffers, CompiledByMode):
         return self(*args, **kwargs) if state.recording else cache_of(self).call(self, None, args, kwargs)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        old = vars(self).get(name)
+        old = attributes_of(self).get(name)
         if isinstance(old, Parameter) and not isinstance(value, Parameter) and value is not None:
             assign(old, value)
             return
         if isinstance(value, Parameter):
             value._name_by_default(name)
+            if self._prefix and not value._is_attribute:  # A dotted name is a path, to some other place.
+                value._rename(self._prefix + (name if "." in value.name else value.name))
             value._is_attribute = True
         elif isinstance(value, Cell):
             if self._auto_prefix:
                 value.update_parameters_name(f"{name}.")
+            self._name_by_path(name, value)
         elif isinstance(state.recording, Trace) and any(map(_is_traced, tree.flatten((old, value))[0])):
             state.recording.note_attribute(self, name)
         elif isinstance(value, tuple | list):
             for number, item in enumerate(value):
                 if isinstance(item, Parameter):
                     item._name_by_default(f"{name}.{number}")
+                    if self._prefix and not item._is_attribute and item.name == item._own_name:
+                        item._rename(self._prefix + item.name)
         super().__setattr__(name, value)
+        if isinstance(value, Parameter) and self._prefix:
+            self._tell_apart(value)
         if isinstance(value, Cell | dict) and self._extras.precision is not None:  # A container keeps a dict.
             self._pass_precision_down()
+
+    def _tell_apart(self, parameter: Parameter) -> None:
+        """Number a replacement whose predecessor stays in another attribute, as in pruning, and keeps its name."""
+        members = {id(member): member for member in vars(self).values() if isinstance(member, Parameter)}
+        twins = [member for member in members.values() if member.name == parameter.name]
+        if len(twins) > 1 and (newcomers := [twin for twin in twins if twin._renaming]):
+            newcomer = parameter if parameter._renaming else newcomers[0]
+            assert newcomer._renaming
+            newcomer.name = f"{newcomer.name}#{len(members)}"
+            newcomer._renaming = newcomer.name, newcomer._renaming[1]
+
+    def _name_by_path(self, name: str, child: Cell) -> None:
+        """If this Cell is nested already, name a new child's Parameters as if it had been here from the start."""
+        if self._prefix:
+            before = [(parameter, parameter.name) for parameter in child.get_parameters()]
+            prefixes = [(cell, cell._prefix) for _, cell in child.cells_and_names()]
+            child.update_parameters_name(f"{self._prefix}{name}.")
+            for cell, prefix in prefixes:
+                if cell._prefix != prefix:
+                    cell._former_prefix = prefix
+            for parameter, old in before:
+                if parameter.name != old:
+                    parameter._renaming = parameter.name, old
 
     def insert_child_to_cell(self, child_name: str, child_cell: Cell | None) -> None:
         """Add or replace a child."""
@@ -113,7 +146,7 @@ class Cell(WithBuffers, CompiledByMode):
             raise TypeError(f"{self.cls_name}: {name!r} must be a {kind.__name__}, not {type(member).__name__}")
 
     def _members(self) -> list[tuple[str, Any]]:
-        """Return the attributes by name. Graph mode watches all attributes of a Cell that calls this."""
+        """Return the attributes by name."""
         return list(vars(self).items())
 
     def name_cells(self) -> OrderedDict[str, Cell]:
@@ -167,8 +200,8 @@ class Cell(WithBuffers, CompiledByMode):
         return [parameter for parameter in self.get_parameters(recurse) if not parameter.requires_grad]
 
     def parameters_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter]:
-        """Return the Parameters by name."""
-        return OrderedDict((parameter.name, parameter) for parameter in self.get_parameters(recurse))
+        """Return the Parameters by name. Of several with one name, all but the last get a number after it."""
+        return by_name((parameter.name, parameter) for parameter in self.get_parameters(recurse))
 
     def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
         """Name each Parameter by the prefix and its path."""
@@ -178,7 +211,7 @@ class Cell(WithBuffers, CompiledByMode):
                 parameter.name = prefix + path
         for path, cell in self.cells_and_names() if recurse else ():
             if cell._prefix != (start := prefix + _joined(path, "")):
-                cell._prefix = start
+                cell._prefix, cell._former_prefix = start, None
 
     def init_parameters_data(self, auto_parallel_mode: bool = False) -> dict[Parameter, Parameter]:
         """Map each Parameter to itself, since each has had its value since it was made."""
@@ -220,14 +253,13 @@ class Cell(WithBuffers, CompiledByMode):
         return self
 
     def to_float(self, dst_type: Any) -> Self:
-        """Compute in float16 or float32, as do the Cells below that have no setting of their own.
+        """Compute in float16, bfloat16 or float32, as do the Cells below that have no setting of their own.
 
         Inputs and weights are converted on each call. The Parameters and their gradients keep their dtype.
         """
-        if dst_type not in (float16, float32):
-            raise ValueError(f"to_float: dst_type must be float16 or float32, not {dst_type!r}")
-        precision = FLOAT16 if dst_type == float16 else FLOAT32
-        self._extras = self._extras._replace(precision=precision, owns_precision=True)
+        if dst_type not in (float16, bfloat16, float32):
+            raise ValueError(f"to_float: dst_type must be float16, bfloat16 or float32, not {dst_type!r}")
+        self._extras = self._extras._replace(precision=_to_numpy(dst_type), owns_precision=True)
         self._pass_precision_down()
         return self
 

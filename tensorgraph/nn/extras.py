@@ -9,20 +9,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .. import tree
-from .._tensor import Tensor
-from ..dispatch import state
-from ..parameter import values_of_parameters
-from ..transforms import backward
-from ..transforms.grad import tensors_in, with_tensors
-from ..transforms.jit import Transformed
+from ..errors import calls_for_user
+from ..frontend import tree
+from ..frontend.functional import backward
+from ..frontend.functional.grad import tensors_in, with_tensors
+from ..frontend.jit.cache import Transformed
+from ..frontend.tensor.extremes import unpaired
+from ..frontend.tensor.parameter import values_of_parameters
+from ..frontend.tensor.recording import state
+from ..frontend.tensor.tensor import Tensor
+from ..frontend.tracked import Tracked
 from .precision import cast_floats, construct_in
 
 if TYPE_CHECKING:
     from .cell import Cell
 
 
-class Hook:
+class Hook(Tracked):
     """A function that is registered on a Cell. `remove` takes it off again."""
 
     def __init__(self, cell: Cell, kind: str, function: Callable[..., Any], with_kwargs: bool = False) -> None:
@@ -45,6 +48,7 @@ class Extras(NamedTuple):
     precision: np.dtype | None = None  # What `to_float` was given, here or above.
     owns_precision: bool = False
 
+    @calls_for_user
     def __call__(self, cell: Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run a Cell."""
         if self.expected:
@@ -73,6 +77,7 @@ class Extras(NamedTuple):
     def _of(self, kind: str) -> list[Hook]:
         return [hook for hook in self.hooks if hook._kind == kind]
 
+    @calls_for_user
     def _differentiated(
         self, cell: Cell, construct: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
@@ -97,7 +102,7 @@ class Extras(NamedTuple):
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
-    return value if isinstance(value, tuple) else (value,)
+    return value if isinstance(unpaired(value), tuple) else (value,)
 
 
 def _chained(cell: Cell, hooks: list[Hook]) -> Callable[..., Any]:
@@ -116,7 +121,7 @@ def _check_inputs(cell: Cell, expected: dict[str | int, Any], args: tuple[Any, .
         raise ValueError(f"{where} describes {len(expected)} inputs, but the call has {len(bound.args)}")
     given: dict[Any, Any] = dict(enumerate(bound.args)) | bound.kwargs | bound.arguments
     for key in expected.keys() & given.keys():
-        models, leaves = (tree.flatten(value[key])[0] for value in (expected, given))
+        models, leaves = (tree.flatten(unpaired(value[key]))[0] for value in (expected, given))
         if len(models) != len(leaves):
             raise ValueError(f"{where} describes {len(models)} values for input {key}, but it has {len(leaves)}")
         for model, leaf in zip(models, leaves, strict=True):

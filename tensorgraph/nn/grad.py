@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..transforms.grad import GradOperation, Weights
-from ..transforms.jacobians import jvp, value_and_product
+from ..frontend.functional.grad import GradOperation, Weights
+from ..frontend.functional.jacobians import jvp, value_and_product
 from .cell import Cell
 
 __all__ = ["ForwardValueAndGrad", "Jvp", "Vjp"]

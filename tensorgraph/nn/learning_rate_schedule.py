@@ -3,12 +3,10 @@
 import math
 
 from .. import ops
-from .._tensor import Tensor
 from ..dtype import float32
-from ..functions.arguments import flag
-from ..functions.options import positive
-from ..functions.promotion import as_tensor
-from ..functions.ranges import above_zero, floating, not_negative
+from ..frontend.tensor.promotion import as_tensor
+from ..frontend.tensor.tensor import Tensor
+from ..operators.arguments import above_zero, flag, floating, not_negative, positive
 from .cell import Cell
 
 __all__ = [

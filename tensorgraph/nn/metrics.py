@@ -10,7 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from .._checkparam import Validator
-from .._tensor import Tensor
+from ..frontend.tensor.extremes import unpaired
+from ..frontend.tensor.tensor import Tensor
+from ..kernels.language.dtypes import is_floating, via_dtype
 
 # fmt: off
 __all__ = [
@@ -44,9 +46,10 @@ class Metric(abc.ABC):
         return self
 
     def _convert_data(self, data: Any) -> np.ndarray:
-        if not isinstance(data, Tensor | list | np.ndarray):
+        if not isinstance(data := unpaired(data), Tensor | list | np.ndarray):
             raise TypeError(f"{type(self).__name__}: expected a Tensor, a list or an array, not {type(data).__name__}")
-        return np.asarray(data)
+        array = np.asarray(data)
+        return array.astype(via_dtype(array.dtype), copy=False)  # NumPy would round a bfloat16 sum at every term.
 
     def __call__(self, *inputs: Any) -> Any:
         """Return the metric of one batch."""
@@ -275,7 +278,7 @@ class ConfusionMatrix(_Summed):
     def _measure(self, predicted: np.ndarray, target: np.ndarray) -> tuple[Any, int]:
         if predicted.ndim == target.ndim + 1:
             predicted = predicted.argmax(1)
-        elif predicted.dtype.kind == "f":
+        elif is_floating(predicted.dtype):
             predicted = predicted >= self.threshold
         self._require(predicted.shape == target.shape, f"the shapes {predicted.shape} and {target.shape} differ")
         side = self.num_classes

@@ -8,21 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import dispatch, tree
-from .._tensor import Tensor
-from ..dispatch import dtype_of
-from ..functions.promotion import convert
-from ..functions.state import assign
-from ..parameter import Parameter
-from ..transforms.jit import Transformed, cache_of
-from ..transforms.watch import CACHE_ATTRIBUTE
+from ..errors import calls_for_user
+from ..frontend import tree
+from ..frontend.jit.cache import Transformed, cache_of
+from ..frontend.tensor import dispatch
+from ..frontend.tensor.parameter import Parameter
+from ..frontend.tensor.promotion import convert
+from ..frontend.tensor.tensor import Tensor, dtype_of, held_by
+from ..frontend.tracing.guard import CACHE_ATTRIBUTE
+from ..frontend.tracked import attributes_of
+from ..kernels.language.dtypes import is_floating
+from ..operators.assignment import assign
 
 if TYPE_CHECKING:
     from .cell import Cell
 
 
 def _differs(value: Any, dtype: np.dtype) -> bool:
-    return isinstance(value, Tensor) and dtype_of(value).kind == "f" and dtype_of(value) != dtype
+    return isinstance(value, Tensor) and is_floating(dtype_of(value)) and dtype_of(value) != dtype
 
 
 def cast_floats(value: Any, dtype: np.dtype) -> Any:
@@ -40,8 +43,8 @@ def _is_weight(name: str, tensor: Tensor) -> bool:
 def _cast_like(tensor: Tensor, dtype: np.dtype) -> Tensor:
     """Return a tensor of the same class and attributes, through which the gradient reaches the original."""
     copy = object.__new__(type(tensor))
-    vars(copy).update(vars(tensor))
-    dispatch.initialize(copy, convert(tensor, dtype)._value)
+    vars(copy).update(attributes_of(tensor))
+    dispatch.initialize(copy, held_by(convert(tensor, dtype)))
     return copy
 
 
@@ -54,7 +57,7 @@ def _view_class(kind: Any) -> Any:
         return casts[name] if name in casts else kind.__getattribute__(view, name)
 
     def put(view: Any, name: str, value: Any) -> None:
-        view._casts.pop(name, None)
+        object.__getattribute__(view, "_casts").pop(name, None)
         kind.__setattr__(view, name, value)
 
     members = {"__slots__": ("_casts",), "__getattribute__": get, "__setattr__": put, "__module__": kind.__module__}
@@ -66,26 +69,28 @@ def _view_class(kind: Any) -> Any:
     return type(kind)(kind.__name__, (kind,), members)
 
 
+@calls_for_user
 def construct_in(dtype: np.dtype, cell: Cell, /, *args: Any, **kwargs: Any) -> Any:
     """Run `construct` with the Cell's own weights converted.
 
     It runs on a view that shares the Cell's attributes, so other threads and the watch on attributes see no change.
     """
-    weights = {name: value for name, value in vars(cell).items() if _differs(value, dtype) and _is_weight(name, value)}
+    tensors = {name: getattr(cell, name) for name, value in attributes_of(cell).items() if isinstance(value, Tensor)}
+    weights = {name: value for name, value in tensors.items() if _differs(value, dtype) and _is_weight(name, value)}
     if not weights:
         return cell.construct(*args, **kwargs)
     casts = {name: _cast_like(weight, dtype) for name, weight in weights.items()}
-    before = {name: cast._value for name, cast in casts.items()}
+    before = {name: held_by(cast) for name, cast in casts.items()}
     kind: Any = type(cell)
     view = object.__new__(_view_class(kind))
     object.__setattr__(view, "_casts", casts)
-    object.__setattr__(view, "__dict__", vars(cell))
+    object.__setattr__(view, "__dict__", attributes_of(cell))
     plans = cache_of(cell)
     try:
         result = view.construct(*args, **kwargs)
     finally:
-        vars(cell)[CACHE_ATTRIBUTE] = plans  # Transforming a method of the view puts the view's plans there.
+        attributes_of(cell)[CACHE_ATTRIBUTE] = plans  # Transforming a method of the view puts the view's plans there.
     for name, cast in casts.items():
-        if cast._value is not before[name]:
+        if held_by(cast) is not before[name]:
             assign(weights[name], convert(cast, dtype_of(weights[name])))
     return result

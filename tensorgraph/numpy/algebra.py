@@ -6,10 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .._tensor import Tensor
 from ..errors import operator_error
-from ..functions import borders, diagonals, movement, products, solving
-from ..functions.options import check_rank
+from ..frontend.tensor.tensor import Tensor
+from ..operators.arguments import check_rank
+from ..operators.composition import strong_zeros
+from ..operators.linalg import products, solving
+from ..operators.shape import diagonals, movement, paddings
 from .operands import ArrayLike, _common, asarray
 from .reducing import sum
 
@@ -24,6 +26,7 @@ def inner(a: ArrayLike, b: ArrayLike) -> Tensor:
     return products.inner(*_common(a, b))
 
 
+@strong_zeros
 def outer(a: ArrayLike, b: ArrayLike) -> Tensor:
     """Return the matrix of the products of each element of a with each of b."""
     x, y = _common(a, b)
@@ -41,6 +44,7 @@ def kron(a: ArrayLike, b: ArrayLike) -> Tensor:
     return products.kron(*_common(a, b))
 
 
+@strong_zeros
 def cross(
     a: ArrayLike, b: ArrayLike, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
 ) -> Tensor:
@@ -49,7 +53,7 @@ def cross(
     x, y = (operand.moveaxis(number, -1) for operand, number in zip(_common(a, b), (axisa, axisb), strict=True))
     if not {x.shape[-1], y.shape[-1]} <= {2, 3}:
         raise operator_error(ValueError, f"needs vectors of 2 or 3 elements, not {x.shape[-1]} and {y.shape[-1]}")
-    u, v = (movement.unstack(borders.pad(operand, (0, 3 - operand.shape[-1])), -1) for operand in (x, y))
+    u, v = (movement.unstack(paddings.pad(operand, (0, 3 - operand.shape[-1])), -1) for operand in (x, y))
     third = u[0] * v[1] - u[1] * v[0]
     if x.shape[-1] == y.shape[-1] == 2:
         return third

@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from .._tensor import Tensor
-from ..dispatch import dtype_of
 from ..errors import operator_error
-from ..functions import arranging, creation, diagonals, movement, random, windows
-from ..functions.arguments import integer, one_axis, sizes, spread_out
-from ..functions.creation import counting
-from ..functions.host import require
-from ..functions.logic import select
-from ..functions.options import at_least, check_rank, one_of
-from ..functions.promotion import FLOAT32, FLOAT64, INT32, INT64, convert
+from ..frontend.tensor.promotion import FLOAT32, FLOAT64, INT32, INT64, convert
+from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..kernels.language.dtypes import is_floating, is_integral, kind_of
+from ..operators.arguments import at_least, check_rank, integer, one_axis, one_of, sizes, spread_out
+from ..operators.composition import strong_zeros
+from ..operators.host import require
+from ..operators.math import signal
+from ..operators.math.logic import select
+from ..operators.random import sampling
+from ..operators.shape import arranging, creation, diagonals, movement
+from ..operators.shape.creation import counting
 from .operands import ArrayLike, _common, _finished, _resolved, asarray
 
 Sizes = int | Sequence[int]
@@ -94,10 +96,11 @@ def linspace(
     """Return `num` evenly spaced samples, and with `retstep` their spacing too."""
     samples, step = _spaced(start, stop, num, endpoint, axis)
     wanted = _resolved(dtype or FLOAT32)
-    samples = convert(samples.floor() if wanted.kind in "iu" else samples, wanted)
-    return (samples, convert(step, wanted if wanted.kind == "f" else FLOAT32)) if retstep else samples
+    samples = convert(samples.floor() if is_integral(wanted) else samples, wanted)
+    return (samples, convert(step, wanted if is_floating(wanted) else FLOAT32)) if retstep else samples
 
 
+@strong_zeros
 def logspace(
     start: ArrayLike,
     stop: ArrayLike,
@@ -111,6 +114,7 @@ def logspace(
     return _finished(base ** _spaced(start, stop, num, endpoint, axis)[0], dtype or FLOAT32)
 
 
+@strong_zeros
 def geomspace(
     start: ArrayLike, stop: ArrayLike, num: int = 50, endpoint: bool = True, dtype: Any = None, axis: int = 0
 ) -> Tensor:
@@ -153,6 +157,7 @@ def diagflat(v: ArrayLike, k: int = 0) -> Tensor:
     return diagonals.diagflat(asarray(v), k)
 
 
+@strong_zeros
 def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Tensor:
     """Return a row for each element of a vector, with its powers from N - 1 down to 0, or up."""
     powers = creation.vander(asarray(x), N)
@@ -164,7 +169,7 @@ def ix_(*args: ArrayLike) -> tuple[Tensor, ...]:
     vectors = list(map(asarray, args))
     for vector in vectors:
         check_rank(vector.shape, "each index", 1)
-    return _open_grid([x.nonzero().ravel() if dtype_of(x).kind == "b" else x for x in vectors])
+    return _open_grid([x.nonzero().ravel() if kind_of(dtype_of(x)) == "b" else x for x in vectors])
 
 
 def _open_grid(vectors: Sequence[Tensor]) -> tuple[Tensor, ...]:
@@ -210,18 +215,18 @@ ogrid = _Grid(is_sparse=True)
 
 def rand(*shape: Any, dtype: Any = FLOAT32) -> Tensor:
     """Draw uniformly from [0, 1); without a shape, a vector of one element."""
-    return random.rand(spread_out(shape or (1,)), dtype=_resolved(dtype))
+    return sampling.rand(spread_out(shape or (1,)), dtype=_resolved(dtype))
 
 
 def randn(*shape: Any, dtype: Any = FLOAT32) -> Tensor:
     """Draw standard normals; without a shape, a vector of one element."""
-    return random.randn(spread_out(shape or (1,)), dtype=_resolved(dtype))
+    return sampling.randn(spread_out(shape or (1,)), dtype=_resolved(dtype))
 
 
 def randint(minval: int, maxval: int | None = None, shape: Sizes | None = None, dtype: Any = INT32) -> Tensor:
     """Draw integers from minval up to, but without, maxval; or, given one bound, from 0 up to that."""
     low, high = (0, minval) if maxval is None else (minval, maxval)
-    return random.randint(low, high, sizes(1 if shape is None else shape), dtype=_resolved(dtype))
+    return sampling.randint(low, high, sizes(1 if shape is None else shape), dtype=_resolved(dtype))
 
 
 def _window(function: Callable[..., Tensor], length: int) -> Tensor:
@@ -230,19 +235,19 @@ def _window(function: Callable[..., Tensor], length: int) -> Tensor:
 
 def bartlett(M: int) -> Tensor:
     """Return a triangular window of M points."""
-    return _window(windows.bartlett_window, M)
+    return _window(signal.bartlett_window, M)
 
 
 def blackman(M: int) -> Tensor:
     """Return Blackman's window of M points."""
-    return _window(windows.blackman_window, M)
+    return _window(signal.blackman_window, M)
 
 
 def hamming(M: int) -> Tensor:
     """Return Hamming's window of M points."""
-    return _window(windows.hamming_window, M)
+    return _window(signal.hamming_window, M)
 
 
 def hanning(M: int) -> Tensor:
     """Return Hann's window of M points."""
-    return _window(windows.hann_window, M)
+    return _window(signal.hann_window, M)

@@ -2,42 +2,57 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
-from .._tensor import Tensor
-from ..dispatch import dtype_of
-from ..functions import arithmetic, creation, elementary, linear, logic, pointwise
-from ..functions.promotion import convert, promote, working
+from ..errors import wrapper
+from ..frontend.tensor.promotion import convert, promote, working
+from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..kernels.language.dtypes import is_floating, kind_of
+from ..operators.composition import strong_zeros
+from ..operators.linalg import matrix_product
+from ..operators.math import arithmetic, elementary, logic, pointwise
+from ..operators.shape import creation
 from .operands import ArrayLike, _common, _finished, _operands, asarray
 
 
-def _named(layer: Any, name: str, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    layer.__code__ = layer.__code__.replace(co_name=name)  # Errors read the name off the stack.
-    layer.__name__ = layer.__qualname__ = name
-    layer.__doc__ = function.__doc__
-    return layer
+def _renamed(function: Callable[..., Tensor], name: str) -> Callable[..., Tensor]:
+    """Return an operator under NumPy's name for it."""
+    renamed = functools.partial(function)
+    vars(renamed).update(__name__=name, __doc__=function.__doc__)
+    return renamed
 
 
 def _unary(name: str, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def layer(x: ArrayLike, dtype: Any = None) -> Tensor:
+    function = _renamed(function, name)
+
+    def apply(x: ArrayLike, dtype: Any = None) -> Tensor:
         return _finished(function(asarray(x)), dtype)
 
-    return _named(layer, name, function)
+    return _in_place_of(function, apply)
 
 
 def _binary(name: str, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def layer(x1: ArrayLike, x2: ArrayLike, dtype: Any = None) -> Tensor:
+    function = _renamed(function, name)
+
+    def apply(x1: ArrayLike, x2: ArrayLike, dtype: Any = None) -> Tensor:
         return _finished(function(*_operands(x1, x2)), dtype)
 
-    return _named(layer, name, function)
+    return _in_place_of(function, apply)
+
+
+def _in_place_of(function: Any, apply: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    apply.__name__, apply.__qualname__, apply.__doc__ = function.__name__, function.__name__, function.__doc__
+    return wrapper(apply)
 
 
 def _magnitude(x: Tensor) -> Tensor:
     """Return the absolute value."""
-    return creation.cast(x, x.dtype) if dtype_of(x).kind == "b" else arithmetic.abs(x)
+    return creation.cast(x, x.dtype) if kind_of(dtype_of(x)) == "b" else arithmetic.abs(x)
 
 
+@strong_zeros
 def _cube_root(value: Tensor) -> Tensor:
     """Return the real cube root."""
     x, dtype = working(value)
@@ -126,7 +141,7 @@ logical_xor = _binary("logical_xor", logic.logical_xor)
 bitwise_and = _binary("bitwise_and", logic.bitwise_and)
 bitwise_or = _binary("bitwise_or", logic.bitwise_or)
 bitwise_xor = _binary("bitwise_xor", logic.bitwise_xor)
-matmul = _binary("matmul", linear.matmul)
+matmul = _binary("matmul", matrix_product.matmul)
 
 
 def positive(a: ArrayLike, dtype: Any = None) -> Tensor:
@@ -175,7 +190,7 @@ def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> Tensor
     x, y = _common(a1, a2)
     if x.shape != y.shape:
         return asarray(False)
-    return ((x == y) | (isnan(x) & isnan(y)) if equal_nan and dtype_of(x).kind == "f" else x == y).all()
+    return ((x == y) | (isnan(x) & isnan(y)) if equal_nan and is_floating(dtype_of(x)) else x == y).all()
 
 
 def array_equiv(a1: ArrayLike, a2: ArrayLike) -> Tensor:

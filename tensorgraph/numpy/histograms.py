@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .._tensor import Tensor
-from ..dispatch import dtype_of
 from ..errors import operator_error
-from ..functions import indexing, movement
-from ..functions.host import require
-from ..functions.logic import select
-from ..functions.options import check_rank, positive
-from ..functions.promotion import FLOAT32, FLOAT64, INT64, as_float, convert, working
+from ..frontend.tensor.promotion import FLOAT32, FLOAT64, INT64, as_float, convert, working
+from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..operators.arguments import check_rank, positive
+from ..operators.host import require
+from ..operators.index import indexing
+from ..operators.math.logic import select
+from ..operators.shape import movement
 from .creating import ix_, linspace, ones, zeros
 from .operands import ArrayLike, asarray
 from .selecting import searchsorted

@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._tensor import Tensor, _lists_tensors
-from ..dispatch import dtype_of
 from ..dtype import Type, _to_numpy, pytype_to_dtype
-from ..functions import creation, movement
-from ..functions.arguments import flag
-from ..functions.options import at_least
-from ..functions.promotion import FLOAT32, INT32, convert, promote
+from ..frontend.tensor.extremes import unpaired
+from ..frontend.tensor.promotion import FLOAT32, INT32, convert, promote
+from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..kernels.language.dtypes import is_floating, promoted
+from ..methods.construction import _lists_tensors
+from ..operators.arguments import at_least, flag
+from ..operators.shape import creation, movement
 
 ArrayLike: TypeAlias = Any
 
@@ -38,6 +39,7 @@ def _is_number(value: Any) -> bool:
 
 def _operands(*values: ArrayLike) -> list[Any]:
     """Return tensors, except that a Python number stays one if there is a tensor to whose dtype it can yield."""
+    values = tuple(map(unpaired, values))
     if all(map(_is_number, values)):
         return list(map(asarray, values))
     # Beside float64, a list's floats must not be rounded to float32 on the way.
@@ -57,7 +59,7 @@ def _flat_or_along(a: ArrayLike, axis: int | None) -> tuple[Tensor, int]:
 
 def asarray(a: ArrayLike, dtype: Any = None) -> Tensor:
     """Convert numbers, nested lists or an array. A Tensor that has the dtype already is returned itself."""
-    if isinstance(a, Tensor):
+    if isinstance(a := unpaired(a), Tensor):
         return _finished(a, dtype)
     if _lists_tensors(a):
         return movement.stack([asarray(row, dtype) for row in a])
@@ -84,7 +86,7 @@ def array(obj: ArrayLike, dtype: Any = None, copy: bool = True, ndmin: int = 0) 
 
 def asfarray(a: ArrayLike, dtype: Any = FLOAT32) -> Tensor:
     """Convert to a floating dtype, which is float32 if `dtype` is none such."""
-    return asarray(a, dtype if dtype is not None and _resolved(dtype).kind == "f" else FLOAT32)
+    return asarray(a, dtype if dtype is not None and is_floating(_resolved(dtype)) else FLOAT32)
 
 
 def copy(a: ArrayLike) -> Tensor:
@@ -105,8 +107,10 @@ def isscalar(element: Any) -> bool:
 def promote_types(type1: Any, type2: Any) -> Type:
     """Return the dtype to which two promote. Unlike in NumPy, no integer widens a float."""
     first, second = _resolved(type1), _resolved(type2)
-    if (first.kind == "f") != (second.kind == "f"):
-        return pytype_to_dtype(first if first.kind == "f" else second)
+    if is_floating(first) != is_floating(second):
+        return pytype_to_dtype(first if is_floating(first) else second)
+    if is_floating(first):
+        return pytype_to_dtype(promoted(first, second))
     return pytype_to_dtype(np.promote_types(first, second))
 
 

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .._tensor import Tensor
-from ..dispatch import dtype_of
 from ..errors import operator_error
-from ..functions import borders, indexing, movement, reductions, sorting
-from ..functions.creation import counting
-from ..functions.logic import select
-from ..functions.movement import slice_along
-from ..functions.options import at_least, one_of, positive
-from ..functions.promotion import FLOAT64, convert
+from ..frontend.tensor.promotion import FLOAT64, convert
+from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..kernels.language.dtypes import is_floating
+from ..operators.arguments import at_least, one_of, positive
+from ..operators.index import indexing
+from ..operators.math import reductions, sorting
+from ..operators.math.logic import select
+from ..operators.shape import movement, paddings
+from ..operators.shape.creation import counting
+from ..operators.shape.movement import slice_along
 from .operands import ArrayLike, asarray
 
 _COPYING = ("edge", "wrap", "reflect", "symmetric")
@@ -51,18 +53,18 @@ def _border(x: Tensor, axis: int, width: int, mode: str, setting: Any) -> Tensor
     """Return what goes before the start of an axis, or something that broadcasts to it."""
     if mode in ("constant", "empty"):
         return asarray(setting, x.dtype)
-    is_floating = dtype_of(x).kind == "f"
-    exact = x if is_floating else convert(x, FLOAT64)
+    is_float = is_floating(dtype_of(x))
+    exact = x if is_float else convert(x, FLOAT64)
     if mode == "linear_ramp":
         steps = counting(width, x.ndim - 1 - axis, dtype_of(exact))
         ramp = setting + steps * ((slice_along(exact, axis, 0, 1) - setting) / max(width, 1))
-        return ramp if is_floating else ramp.floor()
+        return ramp if is_float else ramp.floor()
     length = None if setting is None else positive(setting, "stat_length")
     if mode in ("maximum", "minimum"):
         return (reductions.amax if mode == "maximum" else reductions.amin)(slice_along(x, axis, 0, length), axis, True)
     near = slice_along(exact, axis, 0, length)
     middle = reductions.mean(near, axis, True) if mode == "mean" else sorting.quantile(near, 0.5, axis, True)
-    return middle if is_floating else middle.round()
+    return middle if is_float else middle.round()
 
 
 def pad(
@@ -80,7 +82,7 @@ def pad(
     is_odd = one_of(reflect_type, "reflect_type", "even", "odd") == "odd"
     widths = [[at_least(width, "pad_width", 0) for width in pair] for pair in _pairs(pad_width, "pad_width", x.ndim)]
     if mode == "constant" and not asarray(constant_values).ndim:
-        return borders.pad_axes(x, widths, value=constant_values)
+        return paddings.pad_axes(x, widths, value=constant_values)
     given = {"constant": constant_values, "empty": 0, "linear_ramp": end_values}.get(mode, stat_length)
     for axis, (pair, settings) in enumerate(zip(widths, _pairs(given, "the mode's setting", x.ndim), strict=True)):
         if not any(pair):

@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .._tensor import Tensor
-from ..dispatch import dtype_of
 from ..errors import operator_error
-from ..functions import arranging, cumulative, movement, norms, reductions, statistics
-from ..functions.arguments import Axes
-from ..functions.logic import isnan, select
-from ..functions.options import check_rank, distinct_axes
-from ..functions.promotion import FLOAT64, INT32, working
+from ..frontend.tensor.promotion import FLOAT64, INT32, working
+from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..kernels.language.dtypes import is_floating
+from ..operators.arguments import Axes, check_rank, distinct_axes
+from ..operators.composition import strong_zeros
+from ..operators.linalg import norms
+from ..operators.math import cumulative, reductions, statistics
+from ..operators.math.elementary import root_of_squares
+from ..operators.math.logic import isnan, select
+from ..operators.shape import arranging, movement
 from .operands import ArrayLike, _common, _finished, _flat_or_along, _resolved, asarray
 
 
@@ -21,6 +24,7 @@ def sum(a: ArrayLike, axis: Axes = None, dtype: Any = None, keepdims: bool = Fal
     return reductions.sum(asarray(a), axis, bool(keepdims), dtype=dtype and _resolved(dtype), initial=initial)
 
 
+@strong_zeros
 def prod(a: ArrayLike, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
     """Return the product. Bools and integers multiply as int64."""
     return reductions.prod(asarray(a), axis, bool(keepdims), dtype and _resolved(dtype))
@@ -31,16 +35,19 @@ def mean(a: ArrayLike, axis: Axes = None, keepdims: bool = False, dtype: Any = N
     return reductions.mean(asarray(a, dtype), axis, bool(keepdims))
 
 
+@strong_zeros
 def var(x: ArrayLike, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """Return the sum of squared deviations over the count less `ddof`."""
     return reductions.var(asarray(x), axis, ddof, bool(keepdims))
 
 
+@strong_zeros
 def std(x: ArrayLike, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """Return the square root of the variance."""
     return reductions.std(asarray(x), axis, ddof, bool(keepdims))
 
 
+@strong_zeros
 def average(x: ArrayLike, axis: Axes = None, weights: ArrayLike = None, returned: bool = False) -> Any:
     """Return the weighted mean, and if `returned` the sum of the weights. They have x's shape, or that of the axes."""
     x = asarray(x)
@@ -120,7 +127,7 @@ def norm(x: ArrayLike, ord: Any = None, axis: Axes = None, keepdims: bool = Fals
 
 def _running(a: ArrayLike, axis: int | None, dtype: Any, combine: str) -> Tensor:
     x, along = _flat_or_along(a, axis)
-    is_narrow = dtype_of(x).kind != "f" and x.itemsize < 4
+    is_narrow = not is_floating(dtype_of(x)) and x.itemsize < 4
     return cumulative.running(_finished(x, INT32 if dtype is None and is_narrow else dtype), along, combine)
 
 
@@ -129,6 +136,7 @@ def cumsum(a: ArrayLike, axis: int | None = None, dtype: Any = None) -> Tensor:
     return _running(a, axis, dtype, "add")
 
 
+@strong_zeros
 def cumprod(a: ArrayLike, axis: int | None = None, dtype: Any = None) -> Tensor:
     """Return the running products along an axis, by default of all elements. Narrow integers multiply as int32."""
     return _running(a, axis, dtype, "mul")
@@ -136,7 +144,7 @@ def cumprod(a: ArrayLike, axis: int | None = None, dtype: Any = None) -> Tensor:
 
 def _without_nan(a: ArrayLike, replacement: float = 0) -> Tensor:
     x = asarray(a)
-    return select(isnan(x), replacement, x) if dtype_of(x).kind == "f" else x
+    return select(isnan(x), replacement, x) if is_floating(dtype_of(x)) else x
 
 
 def nansum(a: ArrayLike, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
@@ -150,7 +158,7 @@ def nancumsum(a: ArrayLike, axis: int | None = None, dtype: Any = None) -> Tenso
 
 
 def _nan_if_none(found: Tensor, a: ArrayLike, axis: Axes, keepdims: bool) -> Tensor:
-    return select(all(isnan(asarray(a)), axis, keepdims), math.nan, found) if dtype_of(found).kind == "f" else found
+    return select(all(isnan(asarray(a)), axis, keepdims), math.nan, found) if is_floating(dtype_of(found)) else found
 
 
 def nanmax(a: ArrayLike, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
@@ -168,11 +176,13 @@ def _precise_enough(a: ArrayLike, dtype: Any) -> Tensor:
     return asarray(a, FLOAT64 if dtype is not None and _resolved(dtype) == FLOAT64 else None)
 
 
+@strong_zeros
 def nanmean(a: ArrayLike, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
     """Return the mean of the elements that are no NaN."""
     return _finished(statistics.nanmean(_precise_enough(a, dtype), axis, bool(keepdims)), dtype)
 
 
+@strong_zeros
 def nanvar(a: ArrayLike, axis: Axes = None, dtype: Any = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """Return the variance of the elements that are no NaN."""
     x, own = working(_precise_enough(a, dtype))
@@ -182,12 +192,14 @@ def nanvar(a: ArrayLike, axis: Axes = None, dtype: Any = None, ddof: int = 0, ke
     return _finished(select(freedom > 0, spread, math.nan), own if dtype is None else dtype)
 
 
+@strong_zeros
 def nanstd(a: ArrayLike, axis: Axes = None, dtype: Any = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """Return the square root of `nanvar`."""
     x, own = working(_precise_enough(a, dtype))
-    return _finished(nanvar(x, axis, None, ddof, keepdims).sqrt(), own if dtype is None else dtype)
+    return _finished(root_of_squares(nanvar(x, axis, None, ddof, keepdims)), own if dtype is None else dtype)
 
 
+@strong_zeros
 def cov(
     m: ArrayLike,
     y: ArrayLike = None,
@@ -207,6 +219,7 @@ def cov(
     return _finished(statistics.cov(rows, correction=correction, fweights=fweights, aweights=aweights), dtype)
 
 
+@strong_zeros
 def corrcoef(x: ArrayLike, y: ArrayLike = None, rowvar: bool = True, dtype: Any = None) -> Tensor:
     """Return Pearson's correlations of the rows of x and y, or without `rowvar` of their columns."""
     covariances = cov(_precise_enough(x, dtype), None if y is None else _precise_enough(y, dtype), rowvar)

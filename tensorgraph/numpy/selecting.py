@@ -6,16 +6,16 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._tensor import Tensor
-from ..dispatch import dtype_of
 from ..errors import operator_error
-from ..functions import diagonals, filtering, gathering, indexing, logic, movement, sorting
-from ..functions.arguments import integers, one_axis, sizes
-from ..functions.creation import integer_tensor
-from ..functions.options import at_least, check_rank, one_of
-from ..functions.promotion import BOOL, INT32, convert
-from ..functions.state import stop_gradient
-from ..transforms.vmap import vmap
+from ..frontend.functional.vmap import vmap
+from ..frontend.tensor.promotion import BOOL, INT32, convert
+from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..operators.arguments import at_least, check_rank, integers, one_axis, one_of, sizes
+from ..operators.assignment import stop_gradient
+from ..operators.index import data_dependent, gathering, indexing
+from ..operators.math import logic, sorting
+from ..operators.shape import diagonals, movement
+from ..operators.shape.creation import integer_tensor
 from .creating import arange, zeros_like
 from .operands import ArrayLike, _common, _flat_or_along, _operands, asarray
 
@@ -99,12 +99,12 @@ def apply_over_axes(func: Callable[[Tensor, int], Tensor], a: ArrayLike, axes: i
 
 def nonzero(a: ArrayLike) -> tuple[Tensor, ...]:
     """Return the int64 coordinates of the nonzero elements, as a vector for each axis."""
-    return filtering.nonzero(asarray(a), as_tuple=True)
+    return data_dependent.nonzero(asarray(a), as_tuple=True)
 
 
 def argwhere(a: ArrayLike) -> Tensor:
     """Return a row of int64 coordinates for each nonzero element."""
-    return filtering.argwhere(asarray(a))
+    return data_dependent.argwhere(asarray(a))
 
 
 def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
@@ -161,7 +161,7 @@ def _direction(order: str) -> int:
 def unravel_index(indices: ArrayLike, shape: int | Sequence[int], order: str = "C") -> tuple[Tensor, ...]:
     """Return the coordinates of flat positions in a shape, as a tensor for each axis."""
     step = _direction(order)
-    return movement.unstack(filtering.unravel_index(asarray(indices), sizes(shape)[::step]))[::step]
+    return movement.unstack(data_dependent.unravel_index(asarray(indices), sizes(shape)[::step]))[::step]
 
 
 def ravel_multi_index(multi_index: Any, dims: int | Sequence[int], mode: Any = "clip", order: str = "C") -> Tensor:
@@ -203,7 +203,7 @@ def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Tensor:
 
 def unique(x: ArrayLike, return_inverse: bool = False) -> Any:
     """Return the distinct elements in order of first appearance, and on request where each element is among them."""
-    values, inverse = filtering.unique(asarray(x).ravel())
+    values, inverse = data_dependent.unique(asarray(x).ravel())
     return (values, inverse) if return_inverse else values
 
 
@@ -223,8 +223,8 @@ def in1d(ar1: ArrayLike, ar2: ArrayLike, invert: bool = False) -> Tensor:
 def intersect1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False, return_indices: bool = False) -> Any:
     """Return the values that both have, sorted; and on request the first position of each in either."""
     x, y = (operand.ravel() for operand in _common(ar1, ar2))
-    values = sort(x) if assume_unique else filtering.sorted_unique(x)
-    shared = filtering.masked_select(values, isin(values, y))
+    values = sort(x) if assume_unique else data_dependent.sorted_unique(x)
+    shared = data_dependent.masked_select(values, isin(values, y))
     if not return_indices:
         return shared
     return shared, *(take(argsort(source), searchsorted(sort(source), shared)) for source in (x, y))
@@ -232,5 +232,5 @@ def intersect1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False, ret
 
 def setdiff1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Tensor:
     """Return the distinct values of the first that the second lacks; sorted, unless assumed to be unique."""
-    values = asarray(ar1).ravel() if assume_unique else filtering.sorted_unique(asarray(ar1))
-    return filtering.masked_select(values, isin(values, ar2, invert=True))
+    values = asarray(ar1).ravel() if assume_unique else data_dependent.sorted_unique(asarray(ar1))
+    return data_dependent.masked_select(values, isin(values, ar2, invert=True))

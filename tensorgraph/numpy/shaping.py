@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._tensor import Tensor
+from ..compiler.ir.types import broadcast_shapes
 from ..errors import operator_error
-from ..functions import arranging, gathering, movement
-from ..functions.arguments import Axes, integer, integers, one_axis, sizes
-from ..functions.options import distinct_axes, positive
-from ..ir.types import broadcast_shapes
+from ..frontend.tensor.tensor import Tensor
+from ..operators.arguments import Axes, distinct_axes, integer, integers, one_axis, positive, sizes
+from ..operators.index import gathering
+from ..operators.shape import arranging, movement
 from .operands import ArrayLike, _flat_or_along, asarray
 
 Cuts = int | Sequence[int]

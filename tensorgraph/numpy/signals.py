@@ -5,16 +5,18 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .._tensor import Tensor
-from ..dispatch import dtype_of
 from ..errors import operator_error
-from ..functions import borders, cumulative, indexing, movement, products
-from ..functions.arguments import Axes, one_axis
-from ..functions.creation import counting
-from ..functions.logic import select
-from ..functions.movement import slice_along
-from ..functions.options import at_least, check_rank, distinct_axes, one_of
-from ..functions.promotion import BOOL, as_float, convert
+from ..frontend.tensor.promotion import BOOL, as_float, convert
+from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..operators.arguments import Axes, at_least, check_rank, distinct_axes, one_axis, one_of
+from ..operators.composition import strong_zeros
+from ..operators.index import indexing
+from ..operators.linalg import products
+from ..operators.math import cumulative
+from ..operators.math.logic import select
+from ..operators.shape import movement, paddings
+from ..operators.shape.creation import counting
+from ..operators.shape.movement import slice_along
 from .creating import zeros, zeros_like
 from .operands import ArrayLike, _common, asarray
 from .selecting import searchsorted
@@ -49,6 +51,7 @@ def _slopes(x: Tensor, axis: int, edge_order: int) -> Tensor:
     return movement.concat([head, (slice_along(x, axis, 2) - slice_along(x, axis, 0, -2)) / 2, tail], axis)
 
 
+@strong_zeros
 def gradient(f: ArrayLike, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> Any:
     """Estimate the slope along each axis by central differences, at one even spacing or one for each axis."""
     x = as_float(asarray(f))
@@ -78,6 +81,7 @@ def unwrap(p: ArrayLike, discont: float = math.pi, axis: int = -1) -> Tensor:
     return x - math.tau * cumulative.cumsum(select(steps.abs() < discont, 0, turns), axis)
 
 
+@strong_zeros
 def interp(x: ArrayLike, xp: ArrayLike, fp: ArrayLike, left: ArrayLike = None, right: ArrayLike = None) -> Tensor:
     """Interpolate linearly between the points (xp, fp), of which xp rises. Beyond them, take `left` and `right`."""
     x, knots, values = _common(x, xp, fp, floating=True)
@@ -127,6 +131,7 @@ def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> Tensor:
     return _convolved(x, y[::-1], mode, leans_late=y.size > x.size)
 
 
+@strong_zeros
 def polyval(p: ArrayLike, x: ArrayLike) -> Tensor:
     """Evaluate a polynomial, whose first coefficient is that of the highest power, in a floating dtype."""
     coefficients, points = _common(p, x, floating=True)
@@ -139,7 +144,7 @@ def polyval(p: ArrayLike, x: ArrayLike) -> Tensor:
 
 def _aligned(first: ArrayLike, second: ArrayLike) -> list[Tensor]:
     vectors = _vectors(first, second)
-    return [borders.pad(x, (max(vector.size for vector in vectors) - x.size, 0)) for x in vectors]
+    return [paddings.pad(x, (max(vector.size for vector in vectors) - x.size, 0)) for x in vectors]
 
 
 def polyadd(a1: ArrayLike, a2: ArrayLike) -> Tensor:

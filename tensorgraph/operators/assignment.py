@@ -2,28 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .. import dispatch, tree
-from ..dispatch import Holder, apply, dtype_of
+from ..compiler.ir import primitives as p
 from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.node import Node
-from ..kernels.backend import copy_of
-from .promotion import (
-    Operand,
-    as_tensor,
-    convert,
-    joined,
-    promote,
-)
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ..frontend import tree
+from ..frontend.tensor import dispatch
+from ..frontend.tensor.dispatch import apply
+from ..frontend.tensor.promotion import Operand, as_tensor, convert, joined, promote
+from ..frontend.tensor.tensor import Tensor, dtype_of
 
 
 def _checked_variable(variable: Any) -> Tensor:
-    if not isinstance(variable, Holder):
+    if not isinstance(variable, Tensor):
         raise operator_error(TypeError, f"can write only to a Parameter or a Tensor, not to {type(variable).__name__}")
     return as_tensor(variable)
 
@@ -40,8 +31,7 @@ def assign(variable: Tensor, value: Operand) -> Tensor:
     if source.shape != variable.shape and not source.size == variable.size == 1:
         raise operator_error(ValueError, f"cannot write shape {source.shape} into shape {variable.shape}")
     result = apply(p.stop_gradient, apply(p.reshape, convert(source, dtype), shape=variable.shape))
-    # The Parameter gets memory of its own, since the user may write to the array behind the value.
-    dispatch.write(variable, result if isinstance(result._value, Node) else dispatch.wrap(copy_of(result._value)))
+    dispatch.write_copy(variable, result)
     return result
 
 
@@ -62,4 +52,4 @@ def depend(value: Any, expr: Any) -> Any:
 
 def stop_gradient(value: Any) -> Any:
     """Return the same value, through which no gradient passes. Tuples, lists and dicts are handled item by item."""
-    return tree.map_leaves(lambda leaf: apply(p.stop_gradient, leaf) if isinstance(leaf, Holder) else leaf, value)
+    return tree.map_leaves(lambda leaf: apply(p.stop_gradient, leaf) if isinstance(leaf, Tensor) else leaf, value)

@@ -1,48 +1,79 @@
-"""Composed operators as fused kernels in eager mode, which spares large tensors a pass for each part."""
+"""The decorators for an operator of several steps: strong zeros in its gradient, and fusion in eager mode."""
 
 import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from .. import eager, tree
-from ..dispatch import Holder, settle, state, wrap
-from ..recording import recorded
-from ..rewrites.batching import Batcher, hand_on
-from ..rewrites.subtrace import Subtrace
-from ..settings import settings
+from ..errors import wrapper
+from ..frontend import tree
+from ..frontend.jit.cache import cache_of, jit
+from ..frontend.settings import settings
+from ..frontend.tensor import eager
+from ..frontend.tensor.recording import settle, state
+from ..frontend.tensor.tensor import Tensor, held_by, wrap
+from ..frontend.tracing.tape import recorded
+from ..frontend.tracing.trace import Subtrace
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @functools.cache
 def _jitted(function: Callable[..., Any]) -> Callable[..., Any]:
-    from ..transforms.jit import cache_of, jit  # It needs Tensor, which needs the operators.
-
     cache_of(function).retraces.mute()  # Each shape costs a trace, which the user cannot help.
     return jit(function)
 
 
 def _value_of(argument: Any) -> Any:
-    """Return a Parameter as a plain tensor, so that no plan is tied to it."""
-    return wrap(settle(argument)) if isinstance(argument, Holder) else argument
+    """Return a Parameter as a plain tensor, so that no compiled trace is tied to it."""
+    return wrap(settle(argument)) if isinstance(argument, Tensor) else argument
 
 
-def fused(function: Function, has_state: bool = False) -> Function:
-    """Make an operator whose first operand is large trace itself, and run as a whole.
+def strong_zeros(function: Function) -> Function:
+    """Make an operator's gradient 0 wherever its result's is 0, though one of its steps has an infinite slope there.
+
+    Without this, an element that the loss leaves out would get 0 * inf, which is NaN.
+    """
+
+    @wrapper
+    @functools.wraps(function)
+    def operator(*args: Any, **kwargs: Any) -> Any:
+        if state.recording is None or state.has_strong_zeros:
+            return function(*args, **kwargs)
+        try:
+            state.has_strong_zeros = True
+            return function(*args, **kwargs)
+        finally:
+            state.has_strong_zeros = False
+
+    return cast(Function, operator)
+
+
+def fused(function: Function) -> Function:
+    """Make an operator whose first operand is large trace itself in eager mode, and run as a whole.
 
     Its gradient computes the parts again, so they should be cheap beside a pass over memory.
     """
+    return _fused(function, has_state=False)
 
+
+def fused_with_state(function: Function) -> Function:
+    """Like `fused`, for an operator that writes to an operand or draws random numbers."""
+    return _fused(function, has_state=True)
+
+
+def _fused(function: Function, has_state: bool) -> Function:
+    @wrapper
+    @functools.wraps(function)
     def operator(*args: Any, **kwargs: Any) -> Any:
-        is_large = args and isinstance(args[0], Holder) and args[0]._value.size >= eager.KERNEL_ELEMENTS
+        is_large = args and isinstance(args[0], Tensor) and held_by(args[0]).size >= eager.KERNEL_ELEMENTS
         if not is_large or settings.backend.probe or (state.recording and state.recording.is_trace):
             return function(*args, **kwargs)
         if not (state.recording or has_state):
             return _jitted(function)(*map(_value_of, args), **{name: _value_of(x) for name, x in kwargs.items()})
         with recorded() as outer:
-            with (inner := Subtrace(outer, "")).active():
+            with Subtrace(outer, "") as inner:
                 leaves, structure = tree.flatten(function(*args, **kwargs))
-                nodes = [inner.read(leaf) for leaf in leaves if isinstance(leaf, Holder)]
+                nodes = [inner.read(leaf) for leaf in leaves if isinstance(leaf, Tensor)]
             wanted = [
                 *nodes,
                 *map(inner.read, inner.written.values()),
@@ -50,14 +81,8 @@ def fused(function: Function, has_state: bool = False) -> Function:
             ]
             for node, array in zip(wanted, eager.evaluate_together(wanted), strict=True):
                 node.value = array
-            hand_on(inner, Batcher(0, inner.start))
+            inner.hand_on()
             tensors = iter(outer.tensors_for(nodes))
-        return tree.unflatten(structure, (next(tensors) if isinstance(leaf, Holder) else leaf for leaf in leaves))
+        return tree.unflatten(structure, (next(tensors) if isinstance(leaf, Tensor) else leaf for leaf in leaves))
 
-    operator.__code__ = operator.__code__.replace(co_name=function.__name__)  # Errors read the name off the stack.
-    return cast(Function, functools.wraps(function)(operator))
-
-
-def fused_with_state(function: Function) -> Function:
-    """Like `fused`, for an operator that writes to an operand or draws random numbers."""
-    return fused(function, has_state=True)
+    return cast(Function, operator)

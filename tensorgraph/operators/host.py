@@ -1,4 +1,4 @@
-"""Work that runs in Python on every call of a plan: NumPy functions, and checks of values."""
+"""Work that runs in Python on every call of a compiled trace: NumPy functions, and checks of values."""
 
 from __future__ import annotations
 
@@ -6,20 +6,20 @@ import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..dispatch import apply, call, state
+from ..compiler.ir import primitives as p
+from ..compiler.ir.calls import host
+from ..compiler.ir.node import ArrayType, Node
+from ..compiler.ir.types import INDEX
 from ..errors import Location, operator_name, user_location
-from ..ir import primitives as p
-from ..ir.calls import host
-from ..ir.node import Node, Type
-from ..ir.types import INDEX
-from ..rewrites.custom import with_gradient as with_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ..frontend.functional.custom import with_gradient as with_gradient
+from ..frontend.tensor.dispatch import apply, call
+from ..frontend.tensor.recording import state
+from ..frontend.tensor.tensor import Tensor
+from ..kernels.language.dtypes import kind_of
 
 _CHECKED_WHOLE = 1 << 12  # Above this many elements, a kernel finds the ones that matter.
 
@@ -56,7 +56,7 @@ class _Function:
 
 
 def call_host(
-    function: Callable[..., Any], tensors: Sequence[Tensor], types: Sequence[Type], is_effect: bool = False
+    function: Callable[..., Any], tensors: Sequence[Tensor], types: Sequence[ArrayType], is_effect: bool = False
 ) -> list[Tensor]:
     """Apply a function of NumPy arrays, which returns an array or a tuple of them of the given types.
 
@@ -88,7 +88,7 @@ class _Check:
             return fails
         assert self.bounds
         wide = p.cast(values, dtype=INDEX)
-        low = max(self.bounds[0], 0) if values.dtype.kind == "u" else self.bounds[0]  # The largest turn negative.
+        low = max(self.bounds[0], 0) if kind_of(values.dtype) == "u" else self.bounds[0]  # The largest turn negative.
         return p.or_(p.less(wide, p.full(low, INDEX)), p.less_equal(p.full(self.bounds[1], INDEX), wide))
 
     def __call__(self, values: np.ndarray, fails: np.ndarray | None = None) -> None:

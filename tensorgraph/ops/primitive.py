@@ -3,20 +3,15 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from ..errors import operator_error
+from ..frontend.tracked import Tracked
 
 __all__ = ["Primitive", "PrimitiveWithCheck", "PrimitiveWithInfer", "constexpr", "prim_attr_register"]
 
-# Attributes that steer only placement, scheduling or logs.
-_INERT = frozenset(
-    "cross_batch fusion group in_strategy input_names instance_name out_strategy output_names primitive_target "
-    "recompute side_effect_hidden side_effect_io side_effect_mem skip_redistribution stage strategy".split()
-)
 
-
-class Primitive:
+class Primitive(Tracked):
     """An operator with its settings. A subclass of your own runs its `__call__`, `infer_value` or `vm_impl`."""
 
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
@@ -57,45 +52,17 @@ class Primitive:
             return vm_impl(*args, **kwargs)
         raise NotImplementedError(f"{self.name} has no kernel; define __call__ with other operators, or write a Cell")
 
-    def _is_built_in(self) -> bool:
-        return any(kind.__module__.startswith(f"{__package__}.operations") for kind in type(self).__mro__)
-
     def _home_of(self, name: str) -> dict[str, Any]:
         return self._notes if hasattr(Primitive, name) else vars(self)
 
-    def _signature(self) -> inspect.Signature:
-        return inspect.signature(self.__init__)  # type: ignore[misc]
-
-    def _given_settings(self) -> dict[str, Any]:
-        return self._signature().bind(*self._arguments[0], **self._arguments[1]).arguments
-
-    def _needs_setting_up(self, name: str) -> bool:
-        """Tell whether an attribute steers a built-in operator. `group` does so where the constructor takes it."""
-        return self._is_built_in() and (name not in _INERT or name in self._signature().parameters)
-
-    def _set_up_again(self, name: str, *value: Any) -> None:
-        """Run the constructor with another value for one setting, or without any."""
-        if name == "name" or name not in self._signature().parameters:
-            raise ValueError(f"{self.name} has no setting {name!r}")
-        settings = {key: old for key, old in self._given_settings().items() if key != name}
-        vars(self).update(
-            vars(type(self)(**settings, **dict(zip([name], value, strict=False)))), _notes=self._notes, _name=self._name
-        )
-
     def add_prim_attr(self, name: str, value: Any) -> Self:
-        """Change a setting, or add an attribute. A built-in operator refuses one whose meaning it does not know."""
-        if self._needs_setting_up(name):
-            self._set_up_again(name, value)
-        else:
-            self._home_of(name)[name] = value
+        """Add an attribute, or change one."""
+        self._home_of(name)[name] = value
         return self
 
     def del_prim_attr(self, name: str) -> Self:
-        """Remove an attribute, if it is there. A built-in operator's setting returns to its default."""
-        if self._needs_setting_up(name) and (name in vars(self) or name in self._given_settings()):
-            self._set_up_again(name)
-        else:
-            self._home_of(name).pop(name, None)
+        """Remove an attribute, if it is there."""
+        self._home_of(name).pop(name, None)
         return self
 
     def init_prim_io_names(self, inputs: list[str], outputs: list[str]) -> None:
@@ -156,17 +123,3 @@ def constexpr(
     if fn is None:
         return functools.partial(constexpr, get_instance=get_instance)
     return fn if get_instance else lambda: fn
-
-
-class _Direct(Primitive):
-    """An operator without settings, which is another name for a function."""
-
-    _function: ClassVar[Callable[..., Any]]
-
-    def __call__(self, *operands: Any) -> Any:
-        function = type(self)._function
-        plain = getattr(function, "__wrapped__", function)
-        most = plain.__code__.co_argcount
-        if not most - len(plain.__defaults__ or ()) <= len(operands) <= most:
-            raise operator_error(TypeError, f"takes {most} operand{'s' * (most > 1)}, not {len(operands)}")
-        return function(*operands)

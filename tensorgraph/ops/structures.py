@@ -5,8 +5,10 @@ import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .. import dtype, tree
-from .._tensor import Tensor
+from .. import dtype
+from ..frontend import tree
+from ..frontend.tensor.tensor import Tensor
+from ..kernels.language.dtypes import kind_of
 
 # fmt: off
 __all__ = [
@@ -52,7 +54,7 @@ def tuple_reversed(items: Sequence[Any]) -> tuple[Any, ...]:
 
 def scalar_cast(input_x: Any, input_y: Any) -> bool | int | float:
     """Convert a number to the Python type that stands for the dtype `input_y`."""
-    return {"b": bool, "f": float}.get(dtype._to_numpy(input_y).kind, int)(input_x)
+    return {"b": bool, "f": float}.get(kind_of(dtype._to_numpy(input_y)), int)(input_x)
 
 
 def isconstant(value: Any) -> bool:

@@ -6,11 +6,11 @@ from typing import Any
 
 from ..context import ParallelMode, get_auto_parallel_context
 from ..errors import Location, user_location
-from ..functions.ranks import world
 from ..nn.cell import Cell
 from ..nn.layer.basic import Identity
 from ..nn.wrap.cell_wrapper import TrainOneStepCell
 from ..nn.wrap.grad_reducer import broadcast_parameters
+from ..operators.distributed.mpi import world
 from .callback._callback import RunContext
 
 

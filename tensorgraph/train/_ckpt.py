@@ -7,7 +7,7 @@ A large tensor takes consecutive records with the same name and shape. A checksu
 
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +16,22 @@ from .. import dtype
 
 Entries = dict[str, np.ndarray | str]
 
+
+class Contents(NamedTuple):
+    """All names in a file, the entries that were chosen, and whether a checksum vouches for them."""
+
+    names: list[str]
+    entries: Entries
+    has_crc: bool
+
+
 _RECORD, _NAME, _TENSOR, _EXTENT, _PACKED_EXTENTS, _TYPE, _DATA = 0x0A, 0x0A, 0x12, 0x08, 0x0A, 0x12, 0x1A
+_MAP_TENSOR = 0x1A  # In the place of _TENSOR, for the hash table of a MapParameter.
 _RECORD_BYTES = 512 * 2**20
 _CRC_MARK, _CRC_BYTES = b"crc_num", 10
 _MOST_AXES = 64
-_TEXT, _BFLOAT16 = "str", "BFloat16"
-_STORED = {str(ours): native.newbyteorder("<") for native, ours in dtype._BY_NUMPY.items()} | {
-    _BFLOAT16: np.dtype("<u2")
-}
+_TEXT = "str"
+_TYPES = {str(each): each for each in dtype._BY_NAME.values()}  # By their names in a file.
 
 
 def bytes_of(array: np.ndarray) -> memoryview:
@@ -31,9 +39,9 @@ def bytes_of(array: np.ndarray) -> memoryview:
     return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
 
 
-def from_bfloat16(bits: np.ndarray) -> np.ndarray:
-    """Return the float32 numbers that bfloat16 bits stand for."""
-    return np.asarray(bits.astype(np.uint32) << np.uint32(16)).view(np.float32)
+def unsupported(name: str, kind: str) -> ValueError:
+    """Return the error for a tensor of a type that we lack."""
+    return ValueError(f"{name!r} has the unsupported type {kind[:20]!r}; leave it out with choice_func")
 
 
 def _varint(number: int) -> bytes:
@@ -109,9 +117,11 @@ class _Record(NamedTuple):
     pieces: list[memoryview]
 
 
-def _record(data: memoryview) -> _Record:
-    outer, shape = _Reader(data), []
-    name = str(outer.field(_NAME), "utf-8")
+def _record(name: str, outer: _Reader) -> _Record:
+    """Read what follows a record's name."""
+    if outer.accept(_MAP_TENSOR):
+        raise ValueError(f"{name!r} is a map tensor, which is not supported; leave it out with choice_func")
+    shape = []
     inner = _Reader(outer.field(_TENSOR))
     packed = _Reader(inner.take(inner.varint() if inner.accept(_PACKED_EXTENTS) else 0))
     while packed.rest or inner.accept(_EXTENT):
@@ -129,28 +139,34 @@ def _value(record: _Record) -> np.ndarray | str:
     data = pieces[0] if len(pieces) == 1 else b"".join(pieces)
     if kind == _TEXT:
         return str(data, "utf-32-le").rstrip("\0")
-    if kind not in _STORED:
-        raise ValueError(f"{name!r} has the unsupported type {kind[:20]!r}")
+    if kind not in _TYPES:
+        raise unsupported(name, kind)
     if shape == (0,) and data:  # A scalar of MindSpore 1.7.
         shape = ()
-    if (needed := math.prod(shape) * _STORED[kind].itemsize) != len(data):
+    stored = dtype._to_numpy(_TYPES[kind]).newbyteorder("<")
+    if (needed := math.prod(shape) * stored.itemsize) != len(data):
         raise ValueError(f"{name!r} has {len(data)} bytes, but {kind} of shape {shape} takes {needed}")
-    array = np.frombuffer(data, _STORED[kind]).reshape(shape)
-    return from_bfloat16(array) if kind == _BFLOAT16 else array
+    return np.frombuffer(data, stored).reshape(shape)
 
 
-def read(path: str) -> tuple[Entries, bool]:
-    """Return a file's entries, and whether a checksum vouches for them. A bad file raises ValueError."""
+def read(path: str, is_chosen: Callable[[str], bool]) -> Contents:
+    """Decode the chosen entries of a file, and only those. A bad file raises ValueError."""
     with open(path, "rb") as file:
         data = memoryview(file.read())
     reader, has_crc = _Reader(data), False
     records: list[_Record] = []
+    choices: dict[str, bool] = {}
     while reader.rest:
         if has_crc := len(reader.rest) == len(_CRC_MARK) + _CRC_BYTES and reader.rest[:-_CRC_BYTES] == _CRC_MARK:
             if zlib.crc32(data[: -len(reader.rest)]) != int.from_bytes(reader.rest[-_CRC_BYTES:], "big"):
                 raise ValueError("its checksum is wrong, so it is damaged")
             break
-        record = _record(reader.field(_RECORD))
+        outer = _Reader(reader.field(_RECORD))
+        if (name := str(outer.field(_NAME), "utf-8")) not in choices:
+            choices[name] = is_chosen(name)
+        if not choices[name]:
+            continue
+        record = _record(name, outer)
         if records and records[-1][:3] == record[:3]:
             records[-1].pieces.extend(record.pieces)
         else:
@@ -160,4 +176,4 @@ def read(path: str) -> tuple[Entries, bool]:
         if record.name in entries:
             raise ValueError(f"it holds {record.name!r} twice")
         entries[record.name] = _value(record)
-    return entries, has_crc
+    return Contents(list(choices), entries, has_crc)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..functions import ranks
+from ..operators.distributed import mpi
 from .callback._callback import mean_loss
 
 
@@ -29,7 +29,7 @@ class _BesideBar:
 @contextlib.contextmanager
 def progress(title: str, steps: int, shows_loss: bool) -> Iterator[Callable[[Any], None]]:
     """Give a function to call with each step's outputs."""
-    if (ranks.joined and ranks.joined.rank) or not (hasattr(sys.stderr, "isatty") and sys.stderr.isatty()):
+    if (mpi.joined and mpi.joined.rank) or not (hasattr(sys.stderr, "isatty") and sys.stderr.isatty()):
         yield lambda outputs: None
         return
     from tqdm import tqdm

@@ -1,26 +1,29 @@
 """Checkpoints in the safetensors format. Its metadata holds the strings and the checksum."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
-from ._ckpt import Entries, bytes_of, from_bfloat16
+from ..kernels.language.dtypes import is_integral, named
+from ._ckpt import Contents, Entries, bytes_of, unsupported
 
 _TEXT_PREFIX = "str:"
+_INT4 = "Int4"  # MindSpore packs such a tensor into I8, and notes this under its name in the metadata.
 _SUPPORTED = frozenset("BOOL I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64 BF16".split())
 
 
-def _checksum(arrays: dict[str, np.ndarray]) -> str:
+def _checksum(contents: Mapping[str, bytes | memoryview]) -> str:
     crc = 0
-    for name in sorted(arrays):
-        crc = zlib.crc32(bytes_of(arrays[name]), zlib.crc32(name.encode(), crc))
+    for name in sorted(contents):
+        crc = zlib.crc32(contents[name], zlib.crc32(name.encode(), crc))
     return str(crc)
 
 
-def _checksum_key(arrays: dict[str, np.ndarray]) -> str:
+def _checksum_key(has_integer_scalar: bool) -> str:
     # MindSpore's sum takes an integer scalar n for n zero bytes, so with one the two sums must not be compared.
-    return "crc32" if any(not array.ndim and array.dtype.kind in "iu" for array in arrays.values()) else "crc_num"
+    return "crc32" if has_integer_scalar else "crc_num"
 
 
 def encode(entries: Entries, with_crc: bool) -> Iterator[bytes]:
@@ -32,32 +35,37 @@ def encode(entries: Entries, with_crc: bool) -> Iterator[bytes]:
         raise ValueError("save_checkpoint: the safetensors format reserves the name '__metadata__'")
     metadata = {_TEXT_PREFIX + name: value for name, value in entries.items() if isinstance(value, str)}
     if with_crc:
-        metadata[_checksum_key(arrays)] = _checksum(arrays)
+        key = _checksum_key(any(not array.ndim and is_integral(array.dtype) for array in arrays.values()))
+        metadata[key] = _checksum({name: bytes_of(array) for name, array in arrays.items()})
     yield save(arrays, metadata | {"format": "ms"})
 
 
-def read(path: str) -> tuple[Entries, bool]:
-    """Return a file's entries, and whether a checksum vouches for them. A bad file raises ValueError."""
+def read(path: str, is_chosen: Callable[[str], bool]) -> Contents:
+    """Decode the chosen entries of a file, and only those. A bad file raises ValueError."""
     import safetensors
 
     try:
         with safetensors.safe_open(path, "np") as file:
-            metadata, names = file.metadata() or {}, file.keys()
-            kinds = {name: file.get_slice(name).get_dtype() for name in names}
+            metadata = file.metadata() or {}
+            slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
+            kinds = {name: each.get_dtype() for name, each in slices.items() if is_chosen(name)}
             for name, kind in kinds.items():
-                if kind not in _SUPPORTED:
-                    raise ValueError(f"{name!r} has the unsupported type {kind!r}")
-            arrays = {name: file.get_tensor(name) for name in names if kinds[name] != "BF16"}
-        if len(arrays) < len(names):  # NumPy lacks bfloat16, so the library can give only its bytes.
+                if metadata.get(name) == _INT4 or kind not in _SUPPORTED:
+                    raise unsupported(name, _INT4 if metadata.get(name) == _INT4 else kind)
+            if "BF16" in kinds.values():
+                named("bfloat16")  # The library asks NumPy for this name, which it knows once ml_dtypes is imported.
+            arrays = {name: file.get_tensor(name) for name in kinds}
+            scalars = [each.get_dtype() for each in slices.values() if not each.get_shape()]
+        checksum = metadata.get(_checksum_key(any(kind[0] in "IU" for kind in scalars)))
+        contents: dict[str, Any] = {name: bytes_of(array) for name, array in arrays.items()}
+        if checksum is not None and len(arrays) < len(slices):  # It also covers the tensors that were not chosen.
             with open(path, "rb") as raw:
                 for name, view in safetensors.deserialize(raw.read()):
-                    if view["dtype"] == "BF16":
-                        arrays[name] = np.frombuffer(view["data"], "<u2").reshape(view["shape"])
+                    contents.setdefault(name, view["data"])
     except safetensors.SafetensorError as error:
         raise ValueError(f"it is truncated, foreign or damaged ({error})") from None
-    checksum = metadata.get(_checksum_key(arrays))
-    if checksum is not None and checksum != _checksum(arrays):
+    if checksum is not None and checksum != _checksum(contents):
         raise ValueError("its checksum is wrong, so it is damaged")
-    entries: Entries = {name: from_bfloat16(arrays[name]) if kinds[name] == "BF16" else arrays[name] for name in names}
     texts = {key.removeprefix(_TEXT_PREFIX): text for key, text in metadata.items() if key.startswith(_TEXT_PREFIX)}
-    return texts | entries, checksum is not None
+    entries: Entries = {name: text for name, text in texts.items() if is_chosen(name)}
+    return Contents([*texts, *slices], entries | arrays, checksum is not None)

@@ -8,11 +8,11 @@ from typing import Any
 from .._checkparam import Validator
 from ..amp import FixedLossScaleManager, build_train_network
 from ..context import get_auto_parallel_context
+from ..frontend.settings import settings
 from ..nn.cell import Cell
 from ..nn.metrics import Loss, Metric, get_metric_fn
 from ..nn.wrap.cell_wrapper import WithEvalCell, WithLossCell
 from ..nn.wrap.loss_scale import TrainOneStepWithLossScaleCell
-from ..settings import settings
 from ._agreement import agree_to_start, agree_to_stop
 from ._feeding import passes, size_of, stretches
 from ._progress import progress

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .._checkparam import Validator
-from .._tensor import Tensor
-from ..functions.state import assign
+from ..dtype import bfloat16
+from ..frontend.tensor.extremes import unpaired
+from ..frontend.tensor.parameter import Parameter
+from ..frontend.tensor.tensor import Tensor
 from ..nn.cell import Cell
-from ..parameter import Parameter
+from ..nn.loading import lost_element
+from ..operators.assignment import assign
 from . import _ckpt, _safetensors
 from ._files import write_atomically
-from ._matching import fitted, named_parameters, sources_of
+from ._matching import Matching, fitted, named_parameters
 
 __all__ = ["async_ckpt_thread_status", "export", "load", "load_checkpoint", "load_param_into_net", "save_checkpoint"]
 
@@ -62,9 +65,24 @@ def _stored(name: Any, value: Any) -> np.ndarray | str:
     Validator.check_value_type("a name", name, str, "save_checkpoint")
     if isinstance(value, str):
         return value
-    if not isinstance(value, Tensor | np.ndarray | np.generic | int | float):
+    if not isinstance(value := unpaired(value), Tensor | np.ndarray | np.generic | int | float):
         raise TypeError(f"save_checkpoint: {name!r} must be a Tensor, a number or a str, not {type(value).__name__}")
-    return (value if isinstance(value, Tensor) else Tensor(value)).asnumpy()
+    if isinstance(value, Tensor):
+        return value.asnumpy()
+    try:
+        array = Tensor(value).asnumpy()
+    except TypeError as error:
+        raise TypeError(f"save_checkpoint: {name!r} cannot be stored: {error}") from None
+    if isinstance(value, float) and lost_element(np.array(value), array) is not None:
+        raise ValueError(f"save_checkpoint: {name!r} is {value}, which float32 cannot hold; pass it as np.float64")
+    return array
+
+
+def _check_appended(save_obj: Any, appended: Collection[str]) -> None:
+    """Refuse an extra entry that has a Parameter's name, since it would be loaded in that one's place."""
+    for name, _ in _pairs(save_obj):
+        if name in appended:
+            raise ValueError(f"save_checkpoint: the appended entry {name!r} has the name of a Parameter; rename it")
 
 
 def save_checkpoint(
@@ -87,6 +105,7 @@ def save_checkpoint(
     path = _path(ckpt_file_name, "save_checkpoint")
     if os.path.isdir(path):
         raise IsADirectoryError(f"save_checkpoint: {path!r} is a folder, not a file")
+    _check_appended(save_obj, [name for name in append_dict or () if choice_func is None or choice_func(name)])
     entries: _ckpt.Entries = {}
     for name, value in _pairs(save_obj):
         if choice_func is None or choice_func(name):
@@ -107,13 +126,13 @@ def _prefixes(prefixes: Any, name: str) -> tuple[str, ...]:
     return listed
 
 
-def _read(path: str, format: str) -> tuple[_ckpt.Entries, bool]:
+def _read(path: str, format: str, is_chosen: Callable[[str], bool]) -> _ckpt.Contents:
     if not path.endswith(format):
         raise ValueError(f"load_checkpoint: the name {path!r} must end in '.{format}'")
     if not os.path.isfile(path):
         raise ValueError(f"load_checkpoint: there is no file {path!r}")
     try:
-        return _FORMATS[format].read(path)
+        return _FORMATS[format].read(path, is_chosen)
     except (OSError, ValueError) as error:
         raise ValueError(f"load_checkpoint: cannot read {path!r}: {error}") from None
 
@@ -123,6 +142,15 @@ def _loaded(name: str, value: np.ndarray | str) -> Parameter | str:
         return value
     # Kernels count on a bool being 0 or 1, and a file may hold any byte.
     return Parameter(np.asarray(value.view(np.uint8) != 0) if value.dtype == bool else value, name)
+
+
+def _widen_bfloat16(values: dict[str, Any], matching: Matching | None) -> None:
+    """Replace the bfloat16 values by float32 ones, but for those that go to a bfloat16 Parameter."""
+    targets = {key: matching.parameters[name] for name, key in matching.sources.items()} if matching else {}
+    for key, value in values.items():
+        is_wanted = key in targets and targets[key].dtype == bfloat16
+        if isinstance(value, Parameter) and value.dtype == bfloat16 and not is_wanted:
+            values[key] = Parameter(value.asnumpy().astype(np.float32), key)
 
 
 def load_checkpoint(
@@ -137,12 +165,18 @@ def load_checkpoint(
     crc_check: bool = False,
     remove_redundancy: bool = False,
     format: str = "ckpt",
+    *,
+    keep_bfloat16: bool = False,
 ) -> dict[str, Any]:
-    """Return a file's Parameters and strings by name, and load them into `net`. An error changes no weight."""
+    """Return a file's Parameters and strings by name, and load them into `net`. An error changes no weight.
+
+    A bfloat16 entry becomes float32, unless `keep_bfloat16` is set or it goes to a bfloat16 Parameter of `net`.
+    """
     _refuse("load_checkpoint", dec_key=dec_key, remove_redundancy=remove_redundancy)
     Validator.check_value_type("net", net, (Cell, type(None)), "load_checkpoint")
     Validator.check_bool(strict_load, "strict_load", "load_checkpoint")
     Validator.check_bool(crc_check, "crc_check", "load_checkpoint")
+    Validator.check_bool(keep_bfloat16, "keep_bfloat16", "load_checkpoint")
     Validator.check_string(format, tuple(_FORMATS), "format", "load_checkpoint")
     skipped, wanted = _prefixes(filter_prefix, "filter_prefix"), _prefixes(specify_prefix, "specify_prefix") or ("",)
 
@@ -151,38 +185,58 @@ def load_checkpoint(
 
     path = _path(ckpt_file_name, "load_checkpoint")
     format = "safetensors" if path.endswith(".safetensors") else format
-    entries, has_crc = _read(path, format)
+    keys, entries, has_crc = _read(path, format, is_chosen)
     if crc_check and not has_crc:
         _log.warning("load_checkpoint: %r has no checksum that can be verified", path)
-    values = {name: _loaded(name, value) for name, value in entries.items() if is_chosen(name)}
+    values = {name: _loaded(name, value) for name, value in entries.items()}
     if not values:
-        raise ValueError(f"load_checkpoint: {path!r} {'holds no name that was chosen' if entries else 'is empty'}")
-    if net is not None:
-        parameters = named_parameters(net)
-        names, count = list(parameters), len(entries)
+        raise ValueError(f"load_checkpoint: {path!r} {'holds no name that was chosen' if keys else 'is empty'}")
+    matching = None if net is None else Matching(net, values, strict_load, [key for key in keys if key not in values])
+    if not keep_bfloat16:
+        _widen_bfloat16(values, matching)
+    if net is not None and matching is not None:
+        names, count = list(matching.parameters), len(keys)
         # Without a checksum, nothing in a .ckpt file says where it ends. Only the network can tell.
-        if format == "ckpt" and not has_crc and names[:count] == list(entries) and any(map(is_chosen, names[count:])):
+        if format == "ckpt" and not has_crc and names[:count] == keys and any(map(is_chosen, names[count:])):
             raise ValueError(
                 f"load_checkpoint: {path!r} ends before {names[count]!r}, so it may be truncated. "
                 "To load a part of a network, pass the result of load_checkpoint to load_param_into_net."
             )
-        if not (sources := sources_of(names, values, strict_load)):
-            raise ValueError(f"load_checkpoint: {path!r} holds no Parameter of {net.cls_name}")
-        _copy_into(parameters, values, sources, strict_load, repr(path))
+        if not matching.sources:
+            reason = f" that is beyond doubt: {_doubts(matching)}" if matching.candidates else ""
+            raise ValueError(f"load_checkpoint: {path!r} holds no Parameter of {net.cls_name}{reason}")
+        _copy_into(matching, values, strict_load, repr(path))
     return values
 
 
-def _copy_into(
-    parameters: dict[str, Parameter], values: dict[str, Any], sources: dict[str, str], is_strict: bool, origin: str
-) -> list[str]:
-    """Check every value, then write them all. Return the names that got none."""
-    checked = {name: fitted(name, parameters[name], values[key], is_strict, origin) for name, key in sources.items()}
+def _doubts(matching: Matching) -> str:
+    doubts = [
+        f"{name} may be {' or '.join(keys)}, and gets {matching.sources.get(name, 'none of them')}"
+        for name, keys in matching.candidates.items()
+    ]
+    return f"{'; '.join(doubts)}. To choose, keep the keys with one prefix, as specify_prefix does."
+
+
+def _copy_into(matching: Matching, values: dict[str, Any], is_strict: bool, origin: str) -> None:
+    """Check every value, then write them all, and log what was left over on either side."""
+    parameters = matching.parameters
+    for name in parameters:
+        if isinstance(values.get(name), str):
+            raise RuntimeError(f"{name!r} is a Parameter in the network, but a str in {origin}")
+    checked = {
+        name: fitted(name, parameters[name], values[key], is_strict, origin) for name, key in matching.sources.items()
+    }
     while checked:
         name, value = checked.popitem()
         assign(parameters[name], value)
-    if missing := [name for name in parameters if name not in sources]:
+    if matching.candidates:
+        _log.warning("Some Parameters have several candidates in %s: %s", origin, _doubts(matching))
+    if len(matching.prefixes) > 1:
+        _log.warning("The values came from names with different prefixes in %s: %s", origin, matching.prefixes)
+    if missing := matching.missing:
         _log.warning("These Parameters got no value from %s: %s", origin, ", ".join(missing))
-    return missing
+    if matching.unused:
+        _log.warning("These entries of %s went to no Parameter: %s", origin, ", ".join(matching.unused))
 
 
 def load_param_into_net(
@@ -196,11 +250,10 @@ def load_param_into_net(
     for name, value in parameter_dict.items():
         if not isinstance(name, str) or not isinstance(value, Tensor | str):
             raise TypeError(f"load_param_into_net: {name!r} must name a Parameter, not a {type(value).__name__}")
-    parameters = named_parameters(net)
-    sources = sources_of(list(parameters), parameter_dict, strict_load)
-    missing = _copy_into(parameters, parameter_dict, sources, strict_load, "parameter_dict")
-    used = set(sources.values())
-    return missing, [name for name in parameter_dict if name not in used]
+    matching = Matching(net, parameter_dict, strict_load)
+    _copy_into(matching, parameter_dict, strict_load, "parameter_dict")
+    used = set(matching.sources.values())
+    return matching.missing, [name for name in parameter_dict if name not in used]
 
 
 def async_ckpt_thread_status() -> bool:

@@ -15,6 +15,7 @@ import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, nn, ops
 from tensorgraph import dataset as ds
 from tensorgraph.communication import get_group_size, get_local_rank, get_local_rank_size, get_rank, init
+from tensorgraph.kernels.language import dtypes
 
 CASES = {}
 
@@ -61,7 +62,7 @@ def places():
 @case("eager")
 def every_dtype_and_reduction():
     rank = get_rank()
-    for dtype in "float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool".split():
+    for dtype in map(dtypes.named, dtypes.TABLE):
         for shape in ((4, 3), (0, 3), (2, 0)):
             everyone = of_all(shape, dtype)
             x = Tensor(everyone[rank])

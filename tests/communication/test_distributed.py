@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, run_python
+from helpers import ROOT, python_path, run_python
 from rank_cases import CASES
 
 import tensorgraph as tg
@@ -41,7 +41,7 @@ def launch(*arguments, code=None, **variables):
         *(["-c", PRELUDE + textwrap.dedent(code)] if code else []),
     ]
     environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
-    environment |= {"PYTHONPATH": str(ROOT), "MPIEXEC_TIMEOUT": "300", **variables}
+    environment |= {"PYTHONPATH": python_path(ROOT), "MPIEXEC_TIMEOUT": "300", **variables}
     return subprocess.run(command, env=environment, input="", capture_output=True, text=True, timeout=400, cwd=ROOT)
 
 
@@ -60,7 +60,7 @@ def default_parallel_context():
 @needs_mpi
 def test_two_ranks(tmp_path):
     """One job runs all of rank_cases.py, since each start costs seconds."""
-    done = launch("tests/rank_cases.py", tmp_path)
+    done = launch("tests/communication/rank_cases.py", tmp_path)
     for rank in range(2):
         outcomes = json.loads((tmp_path / f"{rank}.json").read_text())
         failures = [f"{name} on rank {rank}: {text}" for name, text in outcomes.items() if text != "passed"]
@@ -110,12 +110,12 @@ THREADS = """
     init()
     assert (function(x).asnumpy() == 3).all()
     import ctypes, numba
-    from tensorgraph.kernels.cpu import program
+    from tensorgraph.kernels.cpu.runtime import launcher
     blas = getattr(ctypes.CDLL(np._core._multiarray_umath.__file__), "scipy_openblas_get_num_threads64_", None)
     share = max(1, len(os.sched_getaffinity(0)) // 2)
     assert blas is None or blas() == share
     assert numba.get_num_threads() == {expected}
-    assert all(each._workers <= {expected} for each in program._parallel_programs)
+    assert all(each._workers <= {expected} for each in launcher._parallel_launchers)
 """
 
 

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 import tensorgraph as tg
-from tensorgraph import Parameter, Tensor, _names, nn, ops
+from tensorgraph import Parameter, Tensor, nn, ops
+from tensorgraph.compat import names
 
 LACK = " does not exist. If MindSpore has it, tensorgraph does not implement it."
 
@@ -28,7 +29,7 @@ LACK = " does not exist. If MindSpore has it, tensorgraph does not implement it.
         ("import tensorgraph.rewrite.api", ModuleNotFoundError, "tensorgraph.rewrite", ""),
         ("from tensorgraph.nn.optimm import SGD", ModuleNotFoundError, "tensorgraph.nn.optimm", "optim"),
         ("tg.Tensor(1.0).soft_shrink()", AttributeError, "Tensor.soft_shrink", ""),
-        ("tg.Parameter(1.0).bfloat16()", AttributeError, "Tensor.bfloat16", ""),
+        ("tg.Parameter(1.0).to_csr()", AttributeError, "Tensor.to_csr", ""),
     ],
 )
 def test_a_missing_name_is_explained(code, kind, path, nearest):
@@ -83,7 +84,7 @@ def test_a_path_without_a_file_is_an_attribute_too_and_has_a_star():
 
 
 def test_every_path_can_be_imported_and_hides_no_function():
-    for path, home in _names._HOMES.items():
+    for path, home in names._HOMES.items():
         package, _, name = path.rpartition(".")
         assert inspect.ismodule(vars(importlib.import_module(package)).get(name, sys)), path
         assert importlib.import_module(path).__name__ == path

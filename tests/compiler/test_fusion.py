@@ -249,7 +249,7 @@ def test_short_rows_and_long_columns(length, graph_mode):
 @pytest.mark.parametrize("shape", [(700, 512), (350_001,), (700, 500)])
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16"])
 def test_results_that_go_past_the_caches(shape, dtype, graph_mode, monkeypatch):
-    monkeypatch.setattr("tensorgraph.kernels.cpu.schedule._USABLE_CACHE", 0)
+    monkeypatch.setattr("tensorgraph.kernels.cpu.codegen.schedule._USABLE_CACHE", 0)
     x = np.random.default_rng(0).integers(-1, 2, shape).astype(dtype)
     for function in (lambda x: x * x[:1] + 2, lambda x: x - x.max(axis=-1, keepdims=True)):
         np.testing.assert_array_equal(tg.jit(function)(Tensor(x)).asnumpy(), function(x), strict=True)

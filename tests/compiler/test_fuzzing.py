@@ -11,15 +11,21 @@ import tensorgraph as tg
 from tensorgraph import Tensor, ops
 
 
-@pytest.mark.parametrize(("kind", "count"), [("values", 120), ("gradients", 50), ("gpu", 50)])
+@pytest.mark.parametrize(("kind", "count"), [("values", 120), ("gradients", 50), ("ties", 30)])
 def test_random_programs(kind, count):
     assert run_batch(kind, 0, count) > count / 2
 
 
+@pytest.mark.parametrize(("kind", "seed"), [("gpu", 0), ("gpu", 1), ("gpu", 2), ("gpu-ties", 0)])
+def test_random_programs_on_the_gpu(kind, seed, gpu):
+    assert run_batch(kind, seed, 50) > 25
+
+
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_found(fault):
-    kind = "gradients" if "derivative" in fault else "values"
-    with pytest.raises(AssertionError, match=r"Arrays are not equal|AssertionError: \(\d+, |Segmentation fault"):
+    kind = "gradients" if "derivative" in fault else "ties" if "tie" in fault else "values"
+    findings = r"Arrays are not equal|Not equal to tolerance|AssertionError: (\(\d+, |\w+ gives )|Segmentation fault"
+    with pytest.raises(AssertionError, match=findings):
         run_python("-m", "fuzzing", "--batch", kind, "--programs", "2000", "--quick", "--plant", fault)
 
 

@@ -2,12 +2,11 @@
 
 import gzip
 import re
-import struct
 import tracemalloc
 
 import numpy as np
 import pytest
-from helpers import run_python
+from helpers import idx, run_python
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tensorgraph as tg
@@ -16,10 +15,6 @@ from tensorgraph.dataset import transforms, vision
 from tensorgraph.dataset.vision import Border, Inter
 
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 4, 6, 3), dtype=np.uint8)
-
-
-def idx(array, shape=None):
-    return struct.pack(f">4B{array.ndim}I", 0, 0, 8, array.ndim, *shape or array.shape) + array.tobytes()
 
 
 def write_set(folder, prefix, count, suffix=""):

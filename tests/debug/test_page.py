@@ -10,6 +10,7 @@ import re
 import runpy
 import shutil
 import subprocess
+import sys
 from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
 
@@ -98,8 +99,13 @@ def check_page(page, report):
     assert page.find(".//*[@id='text']/pre").text == report.graph
 
 
-@pytest.fixture
-def page_of(tmp_path):
+@pytest.fixture(params=["graphviz", "plain install"])
+def page_of(tmp_path, request, monkeypatch):
+    if request.param == "graphviz":
+        pytest.importorskip("pygraphviz")
+    else:
+        monkeypatch.setitem(sys.modules, "pygraphviz", None)
+
     def page_of(function, *args, **kwargs):
         report = tg.explain(function, *args, **kwargs)
         report.save(tmp_path / "report.html")

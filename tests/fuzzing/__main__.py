@@ -14,7 +14,7 @@ from .batches import KINDS, run_batch
 from .faults import FAULTS
 
 BATCH, MOST_FAILURES = 250, 5
-ROUND = ["values"] * 7 + ["gradients", "values", "gpu"]
+ROUND = ["values"] * 7 + ["gradients", "ties", "gpu"] + ["values"] * 7 + ["gradients", "gpu-ties", "gpu"]
 
 
 def main():

@@ -5,18 +5,20 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 
 import tensorgraph as tg
 
-from .checks import check_gradients, check_values
+from .checks import check_gradients, check_ties, check_values
 from .programs import programs
 
 KINDS = {
     "values": (check_values, programs()),
     "gradients": (check_gradients, programs(is_smooth=True, most_elements=3000)),
+    "ties": (check_ties, programs(is_smooth=True, is_whole=True, most_elements=10_000)),
     "gpu": (check_values, programs(most_elements=5000)),
+    "gpu-ties": (check_ties, programs(is_smooth=True, is_whole=True, most_elements=3000)),
 }
 
 
 def run_batch(kind, number, count, shrinks=True):
-    """Return how many different programs have passed."""
+    """Return how many different programs have passed. Those for a GPU use the emulator, unless a GPU is chosen."""
     (check, strategy), passed = KINDS[kind], set()
     phases = [Phase.generate] + [Phase.shrink] * shrinks
     quietly = {
@@ -34,7 +36,7 @@ def run_batch(kind, number, count, shrinks=True):
         passed.add(repr(program))
 
     with pytest.MonkeyPatch.context() as patch:
-        if kind == "gpu":
+        if kind.startswith("gpu") and tg.get_context("device_target") != "GPU":
             patch.setenv("TENSORGRAPH_EMULATE_GPU", "1")
             tg.set_context(device_target="GPU")
         test()

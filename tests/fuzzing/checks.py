@@ -5,14 +5,17 @@ import math
 
 import numpy as np
 import pytest
-from helpers import same_bits
+from helpers import as_tuple, same_bits
 from hypothesis import assume
 
 import tensorgraph as tg
-from tensorgraph import Parameter, Tensor, dispatch, eager, ops
-from tensorgraph.kernels.cpu import contraction, schedule
-from tensorgraph.kernels.cuda import schedule as gpu_schedule
-from tensorgraph.transforms import paths
+from tensorgraph import Parameter, Tensor, ops
+from tensorgraph.frontend.jit import compiled as paths
+from tensorgraph.frontend.tensor import dispatch, eager
+from tensorgraph.kernels.cpu.codegen import schedule
+from tensorgraph.kernels.cpu.matmul import contraction
+from tensorgraph.kernels.cuda.codegen import schedule as gpu_schedule
+from tensorgraph.kernels.language.dtypes import float_limits, is_floating, named
 
 from .bounds import check_inexact
 from .memory import guarding
@@ -29,7 +32,7 @@ SMALL = [
 TINY = [
     (schedule, "_TASK_COST", 256),
     (schedule, "_USABLE_CACHE", 0),
-    (schedule, "_LEAST_TURNED", 64),
+    (schedule, "_LEAST_TRANSPOSED", 64),
     (contraction, "TASK_STEPS", 16),
     (contraction, "_DEPTH", 16),
     (contraction, "_LEAST_PRODUCT", 8),
@@ -40,13 +43,15 @@ TUNINGS = {"usual": [], "small tasks": SMALL, "tiny tasks": SMALL + TINY}
 
 
 def data_for(random, style, shape, dtype, limit=None):
-    dtype = np.dtype(dtype)
+    dtype = named(dtype)
     if limit is not None:
         return random.integers(-1, limit + 1, shape)
+    if style == "whole":
+        return np.asarray(random.integers(-3, 4, shape)).astype(dtype)
     if dtype.kind == "b":
         return np.asarray(random.random(shape) < random.choice([0.5, 0.02, 0.98]))
-    if dtype.kind == "f":
-        limits, values = np.finfo(dtype), random.normal(size=shape) * (3 if style != "mild" else 1)
+    if is_floating(dtype):
+        limits, values = float_limits(dtype), random.normal(size=shape) * (3 if style != "mild" else 1)
         values = np.where(random.random(shape) < 0.3 * (style != "mild"), np.round(values), values)
         odd = [np.nan, np.inf, -np.inf, 0, -0.0, limits.max, limits.min, limits.smallest_subnormal, 3e4, 1e-4]
     else:
@@ -78,7 +83,7 @@ def run(program, arguments, parameters, inexact=None):
         elif name == "branch":
             value = operands[1] if operands[0] else operands[2]
         else:
-            params = {key: np.dtype(x) if key == "dtype" else x for key, x in params.items()}
+            params = {key: named(x) if key == "dtype" else x for key, x in params.items()}
             if is_inexact and inexact:
                 value = inexact(number, PRIMITIVES[name], [operand.asnumpy() for operand in operands], params)
             else:
@@ -90,7 +95,7 @@ def run(program, arguments, parameters, inexact=None):
 @contextlib.contextmanager
 def compiling(program):
     with pytest.MonkeyPatch.context() as patch, guarding(program.memory):
-        for setting in [*TUNINGS[program.tuning], (paths, "_CALLS_BEFORE_SHORTCUT", 2)]:
+        for setting in [*TUNINGS[program.tuning], (paths, "_CALLS_BEFORE_FAST_CALL", 2)]:
             patch.setattr(*setting)
         yield
 
@@ -136,34 +141,55 @@ def check_values(program):
             same_bits(one.asnumpy(), other.asnumpy())
 
 
+def loss_of(program, *arguments):
+    """Return a weighted sum of the results, and every step's value."""
+    values = run(program, arguments, ())
+    results = [values[number].double().reshape(-1) for number in program.results]
+    return sum((x * ops.cos(ops.arange(x.size).double())).sum() for x in results), values
+
+
+def gradients_of(program, arrays, transform=lambda function: function):
+    """Return the gradient of the loss for each float argument, by its position."""
+    positions = tuple(number for number, array in enumerate(arrays) if is_floating(array.dtype))
+    gradients = transform(tg.grad(lambda *xs: loss_of(program, *xs)[0], positions))(*map(Tensor, arrays))
+    return {position: x.asnumpy() for position, x in zip(positions, as_tuple(gradients), strict=True)}
+
+
+def check_ties(program):
+    """Require the compiled gradient to match the interpreter's at ties and kinks, where no difference can tell."""
+    arrays = data_of(program, "argument", 0)
+    with interpreting():
+        values = run(program, map(Tensor, arrays), ())
+        size = np.max([abs(value.asnumpy().astype(float)).max(initial=1) for value in values])
+        assume(size < 1e4)
+        wanted = gradients_of(program, arrays)
+    with compiling(program):
+        gradients = gradients_of(program, arrays, tg.jit)
+    for position, want in wanted.items():
+        np.testing.assert_allclose(gradients[position], want, rtol=1e-9, atol=1e-7, strict=True)
+
+
 def check_gradients(program):
     """Require the compiled gradient to match the interpreter's finite differences, along a random direction each."""
     arrays, random = data_of(program, "argument", 0), np.random.default_rng(program.seed)
-    positions = tuple(number for number, array in enumerate(arrays) if array.dtype.kind == "f")
-
-    def loss(*arguments):
-        values = run(program, arguments, ())
-        results = [values[number].double().reshape(-1) for number in program.results]
-        return sum((x * ops.cos(ops.arange(x.size).double())).sum() for x in results), values
 
     def moved(position, shift):
-        return loss(*(Tensor(x + shift if n == position else x) for n, x in enumerate(arrays)))[0].item()
+        return loss_of(program, *(Tensor(x + shift if n == position else x) for n, x in enumerate(arrays)))[0].item()
 
     with interpreting():
-        middle, values = loss(*map(Tensor, arrays))
+        middle, values = loss_of(program, *map(Tensor, arrays))
         summed = [
             value for number, value in enumerate(values) if value.dtype == tg.float64 or number in program.results
         ]
         sizes = [abs(value.asnumpy().astype(float)).max(initial=0) for value in summed]
     assume(np.max(sizes) < 1e4)
     with compiling(program):
-        gradients = tg.jit(tg.grad(lambda *xs: loss(*xs)[0], positions))(*map(Tensor, arrays))
-    gradients = gradients if isinstance(gradients, tuple) else (gradients,)
-    for position, gradient in zip(positions, gradients, strict=True):
+        gradients = gradients_of(program, arrays, tg.jit)
+    for position, gradient in gradients.items():
         direction, step = random.normal(size=arrays[position].shape), 1e-6
         with interpreting():
             ahead, behind = ((moved(position, h * direction) - middle.item()) / h for h in (step, -step))
         scale = 1 + abs(ahead) + max(sizes)
         assume(abs(ahead - behind) < 1e-4 * scale)  # Or else a kink or a jump lies between them.
-        slope = (gradient.asnumpy() * direction).sum()
+        slope = (gradient * direction).sum()
         assert abs(slope - (ahead + behind) / 2) <= 1e-6 * scale + abs(ahead - behind), (position, slope, ahead, behind)

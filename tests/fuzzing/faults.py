@@ -2,11 +2,10 @@
 
 from llvmlite import ir
 
-from tensorgraph.compiler import simplify
-from tensorgraph.compiler.indexing import Affine
-from tensorgraph.ir import primitives
-from tensorgraph.kernels.cpu import body
-from tensorgraph.kernels.language import Kernel
+from tensorgraph.compiler.ir import primitives
+from tensorgraph.compiler.passes.affine import Affine
+from tensorgraph.kernels.cpu.codegen import body
+from tensorgraph.kernels.language.kernel import Kernel
 
 
 def fusing_shifted_reads():
@@ -19,11 +18,17 @@ def overwriting_what_is_still_read():
 
 
 def dropping_an_added_zero():
-    simplify._RULES[primitives.add].append(simplify._neutral(0.0, (0, 1)))
+    object.__setattr__(primitives.add, "simplifications", (primitives._neutral(0.0, 0, 1),))
 
 
 def keeping_float16_unrounded():
-    body.rounded = lambda value, dtype: value
+    rounded = body.rounded
+    body.rounded = lambda value, dtype: value if dtype.name == "float16" else rounded(value, dtype)
+
+
+def keeping_bfloat16_unrounded():
+    rounded = body.rounded
+    body.rounded = lambda value, dtype: value if dtype.name == "bfloat16" else rounded(value, dtype)
 
 
 def one_lane_too_many():
@@ -35,6 +40,10 @@ def a_wrong_derivative():
     object.__setattr__(primitives.sub, "gradient", lambda g, out, x, y: [g, g])
 
 
+def compiling_a_tie_as_an_order():
+    object.__setattr__(primitives.less, "simplifications", (lambda node: primitives.less_equal(*node.operands),))
+
+
 FAULTS = {
     fault.__name__: fault
     for fault in (
@@ -42,7 +51,9 @@ FAULTS = {
         overwriting_what_is_still_read,
         dropping_an_added_zero,
         keeping_float16_unrounded,
+        keeping_bfloat16_unrounded,
         one_lane_too_many,
         a_wrong_derivative,
+        compiling_a_tie_as_an_order,
     )
 }

@@ -9,9 +9,9 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from tensorgraph.compiler.executable import Kernels
-from tensorgraph.kernels.cpu import memory, program
-from tensorgraph.kernels.language import Launch
+from tensorgraph.compiler.program import build
+from tensorgraph.kernels.cpu.runtime import launcher, memory
+from tensorgraph.kernels.language.kernel import Launch
 
 PAGE, POISON = mmap.PAGESIZE, 0xFF  # As a float, NaN.
 _protect = ctypes.CDLL(None).mprotect
@@ -46,7 +46,7 @@ def _guarded_run(plan, backend, side):
         launches.append(
             Launch(kernel, tuple(apart.get(node, place) for node, place in zip(nodes, places, strict=True)))
         )
-    compiled = backend.program(launches, count + len(apart), 0 if apart else plan.arena_bytes)
+    compiled = backend.launcher(launches, count + len(apart), 0 if apart else plan.arena_bytes)
 
     def run(inputs, outputs):
         copies = {id(array): guarded_copy(array, side) for array in inputs}
@@ -55,7 +55,7 @@ def _guarded_run(plan, backend, side):
         workspace = guarded((memory.align(compiled._bytes),), "uint8", side)
         with mock.patch.object(memory.workspaces, "find", lambda: workspace):
             has_stopped = compiled.run([copies[id(array)] for array in inputs], [*results, *intermediates])
-        assert (workspace[-program._PAGE :] == POISON).all(), "a task overran its scratch memory"
+        assert (workspace[-launcher._PAGE :] == POISON).all(), "a task overran its scratch memory"
         for array in inputs:
             assert any(array is x for x in outputs) or array.tobytes() == copies[id(array)].tobytes(), (
                 "an input changed"
@@ -70,13 +70,14 @@ def _guarded_run(plan, backend, side):
 @contextlib.contextmanager
 def guarding(side):
     """Run the CPU kernels that are compiled in this block on guarded memory."""
-    initialize = Kernels.__init__
+    kernels_for = build._kernels_for
 
-    def initialize_guarded(kernels, plan, backend, donors):
-        initialize(kernels, plan, backend, donors)
+    def guarded_kernels_for(plan, backend, donors):
+        kernels = kernels_for(plan, backend, donors)
         if backend.is_host:
-            kernels.run = _guarded_run(plan, backend, side)
+            kernels.launch = _guarded_run(plan, backend, side)
+        return kernels
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Kernels, "__init__", initialize_guarded)
+        patch.setattr(build, "_kernels_for", guarded_kernels_for)
         yield

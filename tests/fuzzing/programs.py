@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from hypothesis import strategies as st
 
-from tensorgraph.ir import primitives, windows
-from tensorgraph.ir.node import Primitive
-from tensorgraph.kernels.language import to_bits
+from tensorgraph.compiler.ir import primitives, windows
+from tensorgraph.compiler.ir.node import Primitive
+from tensorgraph.kernels.language import dtypes
+from tensorgraph.kernels.language.dtypes import is_floating
+from tensorgraph.kernels.language.kernel import to_bits
 
 PRIMITIVES = {x.name: x for module in (primitives, windows) for x in vars(module).values() if isinstance(x, Primitive)}
-FLOATS, SIGNED = ["float32", "float64", "float16"], ["int32", "int64", "int8", "int16"]
+FLOATS, SIGNED = ["float32", "float64", "float16", "bfloat16"], ["int32", "int64", "int8", "int16"]
 DTYPES = ["float32", "int32", *FLOATS, *FLOATS, "bool", *SIGNED, "uint8", "uint16", "uint32", "uint64"]
 EXTENTS = (3, 2, 17, 4, 5, 1, 6, 8, 7, 9, 12, 15, 16, 31, 32, 33, 63, 64, 65, 130)
 LONG_EXTENTS = (1000, 257, 4097, 8191, 16_385, 32_768, 43_691, 65_537, 131_073)  # Around where threads join in.
@@ -27,6 +29,8 @@ BINARY = {
     "i": [*ARITHMETIC, "and", "or", "xor", "shift_left", "shift_right", *COMPARISONS],
     "b": ["and", "or", "xor", "maximum", "minimum", *COMPARISONS],
 }
+# On whole numbers these round nothing, so a tie in the interpreter is a tie in the kernels too.
+WITHOUT_ROUNDING = {"neg", "abs", "not", "and", "or", "xor", "add", "sub", "mul", "maximum", "minimum", *COMPARISONS}
 CONSTANTS = (1, 0, -1, 2, 3, -0.0, 0.5, 100, math.inf, math.nan)
 
 
@@ -49,19 +53,25 @@ class Program(NamedTuple):
 
 
 def kind_of(dtype):
-    return "i" if dtype.kind == "u" else dtype.kind
+    return "i" if dtypes.is_integral(dtype) else dtypes.kind_of(dtype)
 
 
 class Builder:
-    """Draws steps that fit. A `smooth` program is in float64, and stays inside each function's domain."""
+    """Draws steps that fit. A `smooth` program is in float64, and stays inside each function's domain.
 
-    def __init__(self, draw, is_smooth, most_elements):
-        self.draw, self.is_smooth, self.most = draw, is_smooth, most_elements
+    A `whole` one is a smooth one of small whole numbers, among which ties and kinks are common.
+    """
+
+    def __init__(self, draw, is_smooth, is_whole, most_elements):
+        self.draw, self.is_smooth, self.is_whole, self.most = draw, is_smooth, is_whole, most_elements
         self.steps, self.nodes, self.hidden, self.parameters = [], [], set(), []
         self.extents = EXTENTS + self.pick([(), (), (0, 0, 0), (), LONG_EXTENTS * 2])
 
     def pick(self, choices):
         return self.draw(st.sampled_from(list(choices)))
+
+    def function(self, names):
+        return self.pick(name for name in names if name in WITHOUT_ROUNDING or not self.is_whole)
 
     def number(self, low, high):
         return self.draw(st.integers(low, high))
@@ -72,7 +82,7 @@ class Builder:
         return self.pick(fitting[: self.pick([1, 2, 5, 99])]) if fitting else None
 
     def dtype(self):
-        return np.dtype("float64" if self.is_smooth else self.pick(DTYPES))
+        return dtypes.named("float64" if self.is_smooth else self.pick(DTYPES))
 
     def shape(self, rank=None):
         shape = []
@@ -139,7 +149,7 @@ class Builder:
 
     def plain_zeros(self, x):
         """Turn -0.0 into 0.0, where the numerical rules allow either. Nothing else then uses the value."""
-        if (dtype := self.nodes[x].dtype).kind != "f":
+        if not is_floating(dtype := self.nodes[x].dtype):
             return x
         self.hidden.add(x)
         return self.apply("add", x, self.constant(0, dtype))
@@ -147,8 +157,8 @@ class Builder:
     def summed(self, name, *operands, **params):
         """Apply a sum of floats either to small whole numbers, which makes it exact, or as an inexact step."""
         node = self.nodes[operands[0]]
-        if node.dtype.kind != "f" or self.is_smooth or name == "prod" or params.get("combine") == "mul":
-            return self.apply(name, *operands, is_inexact=node.dtype.kind == "f", **params)
+        if not is_floating(node.dtype) or self.is_smooth or name == "prod" or params.get("combine") == "mul":
+            return self.apply(name, *operands, is_inexact=is_floating(node.dtype), **params)
         if self.number(0, 1):
             return self.apply(name, *operands, is_inexact=True, **params)
         bits = [self.apply("and", self.cast(x, "int32"), self.constant(3, np.dtype("int32"))) for x in operands]
@@ -158,20 +168,26 @@ class Builder:
 
     def unary(self):
         x = self.value()
-        name = self.pick(UNARY[kind_of(self.nodes[x].dtype)])
+        name = self.function(UNARY[kind_of(self.nodes[x].dtype)])
         x = self.positive(x) if self.is_smooth and name.startswith(("log", "sqrt")) else x
         self.apply(name, x, is_inexact=name in ELEMENTARY)
 
     def binary(self):
         node = self.nodes[x := self.value()]
-        name, y = self.pick(BINARY[kind_of(node.dtype)]), self.partner(node.shape, node.dtype)
+        name, y = self.function(BINARY[kind_of(node.dtype)]), self.partner(node.shape, node.dtype)
         x, y = (y, x) if self.number(0, 1) else (x, y)
-        if self.is_smooth and node.dtype.kind == "f":
+        if self.is_smooth and is_floating(node.dtype):
             x = self.positive(x) if name == "pow" else x
             y = self.positive(y) if name in ("div", "floor_div", "mod", "floor_mod", "atan2") else y
-        result = self.apply(name, x, y, is_inexact=node.dtype.kind == "f" and name in ("pow", "atan2"))
+        result = self.apply(name, x, y, is_inexact=is_floating(node.dtype) and name in ("pow", "atan2"))
         if name in ("maximum", "minimum"):
             self.plain_zeros(result)
+
+    def chain(self):
+        """Multiply and then add. The product is never stored, and must be rounded to its dtype all the same."""
+        dtype = dtypes.named("float64" if self.is_smooth else self.pick(FLOATS[::-1]))
+        shape = self.nodes[x := self.cast(self.value(), dtype)].shape
+        self.apply("add", self.apply("mul", x, self.new(shape, dtype)), x)
 
     def convert(self):
         self.apply("cast", self.value(), dtype=self.dtype())
@@ -237,6 +253,24 @@ class Builder:
         new = [self.pick(self.extents) if n == 1 else n for n in (1,) * self.number(0, 1) + shape]
         self.apply("broadcast", x, shape=tuple(new))
 
+    def outer(self):
+        """Combine every element of one value with each of another's first ones."""
+        node = self.nodes[x := self.numeric(self.value())]
+        size = self.nodes[y := self.cast(self.value(), node.dtype)].size
+        row = self.apply("slice", self.apply("reshape", y, shape=(size,)), ranges=(range(min(size, 17)),))
+        self.apply(self.pick(["sub", "mul"]), self.apply("reshape", x, shape=(*node.shape, 1)), row)
+
+    def repeat(self):
+        """Repeat a value along an axis, by joining it to itself or by merging a broadcast axis into that one."""
+        (x, axis), count = self.with_axis(), self.pick([2, 3, 6])
+        before, (extent, *after) = self.nodes[x].shape[:axis], self.nodes[x].shape[axis:]
+        if self.number(0, 1):
+            self.apply("concat", *[x] * count, axis=axis)
+        else:
+            x = self.apply("reshape", x, shape=(*before, 1, extent, *after))
+            x = self.apply("broadcast", x, shape=(*before, count, extent, *after))
+            self.apply("reshape", x, shape=(*before, count * extent, *after))
+
     def pad(self):
         node = self.nodes[x := self.value()]
         widths = tuple((self.pick([0, 1, 0, 2, 17]), self.pick([0, 1, 0, 3, 16])) for _ in node.shape)
@@ -263,7 +297,10 @@ class Builder:
         )
 
     def passed_on(self):
-        name, x = self.pick(["identity", "again", "borrowed"] + ["stop_gradient"] * (not self.is_smooth)), self.value()
+        name, x = (
+            self.pick(["identity", "barrier", "borrowed"] + ["stop_gradient"] * (not self.is_smooth)),
+            self.value(),
+        )
         self.apply(name, *[self.constant(1, np.dtype(bool))] * (name == "borrowed"), x)
 
     def reduce(self):
@@ -280,8 +317,13 @@ class Builder:
         node = self.nodes[x := self.numeric(self.with_axis()[0])]
         if len(node.shape) == 1:
             node = self.nodes[x := self.apply("reshape", x, shape=(1, node.size))]
-        batch = tuple(self.pick([n, 1]) for n in node.shape[self.pick([0, 99]) : -2])
-        self.summed("matmul", x, self.with_shape((*batch, node.shape[-1], self.pick(self.extents[:23])), node.dtype))
+        if self.number(0, 3) == 3:  # Both operands read one buffer.
+            rank = len(node.shape)
+            other = self.apply("transpose", x, order=(*range(rank - 2), rank - 1, rank - 2))
+        else:
+            batch = tuple(self.pick([n, 1]) for n in node.shape[self.pick([0, 99]) : -2])
+            other = self.with_shape((*batch, node.shape[-1], self.pick(self.extents[:23])), node.dtype)
+        self.summed("matmul", x, other)
 
     def conv(self):
         dtype, rank = self.nodes[self.numeric(self.value())].dtype, self.pick([2, 1, 2, 3])
@@ -364,16 +406,17 @@ OPERATIONS = {
     "reshape": 2,
     "slice": 2,
     "convert": 2,
+    "chain": 2,
     "matmul": 2,
 }
 OPERATIONS |= dict.fromkeys(
-    "select broadcast pad concat window iota passed_on conv gather scatter scan argsort".split(), 1
+    "select broadcast outer repeat pad concat window iota passed_on conv gather scatter scan argsort".split(), 1
 )
 
 
 @st.composite
-def programs(draw, is_smooth=False, most_elements=MOST_ELEMENTS):
-    builder = Builder(draw, is_smooth, most_elements)
+def programs(draw, is_smooth=False, is_whole=False, most_elements=MOST_ELEMENTS):
+    builder = Builder(draw, is_smooth, is_whole, most_elements)
     builder.new(builder.shape(), builder.dtype())
     names = (
         [name for name, weight in OPERATIONS.items() for _ in range(weight)]
@@ -391,7 +434,7 @@ def programs(draw, is_smooth=False, most_elements=MOST_ELEMENTS):
         builder.steps,
         [number for number in results if number not in builder.hidden],
         builder.number(0, 999),
-        "mild" if is_smooth else builder.pick(["wild", "mild", "sparse"]),
+        "whole" if is_whole else "mild" if is_smooth else builder.pick(["wild", "mild", "sparse"]),
         builder.pick(["usual", "small tasks", "tiny tasks"]),
         builder.pick(["guarded after", "guarded before", "planned"]),
     )

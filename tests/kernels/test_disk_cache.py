@@ -13,13 +13,13 @@ from helpers import check, counting, run_python, uniform
 import tensorgraph as tg
 from tensorgraph import Tensor
 from tensorgraph.kernels import cache
-from tensorgraph.kernels.cpu import native, program
+from tensorgraph.kernels.cpu.runtime import launcher, native
 
 PROGRAM = """
     import numpy as np, tensorgraph as tg
     x = tg.Tensor(np.arange(12, dtype=np.float32).reshape(3, 4))
     total = tg.jit(lambda x: ((x * 2) @ x.T).sum())(x)
-    from tensorgraph.kernels.cpu.driver import _run
+    from tensorgraph.kernels.cpu.runtime.driver import _run
     print(total, tg.stats().compiles, tg.stats().disk_hits, "built" if _run.stats.cache_misses else "loaded")
 """
 
@@ -35,7 +35,7 @@ def compiles(monkeypatch, folder):
     """A function that runs a kernel as a new process would, and tells whether it had to be compiled."""
 
     def run():
-        monkeypatch.setattr(program, "_loaded", {})
+        monkeypatch.setattr(launcher, "_loaded", {})
         with counting() as counts:
             check(tg.jit(lambda x: x.abs() * x)(Tensor(x := uniform(50))), np.abs(x) * x)
         assert counts["compiles"] + counts["disk_hits"] == 1

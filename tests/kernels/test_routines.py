@@ -6,9 +6,9 @@ from helpers import Net, check, finite_differences, same_bits, uniform
 
 import tensorgraph as tg
 from tensorgraph import Tensor
-from tensorgraph.dispatch import apply
-from tensorgraph.functions.indexing import scatter_along, take, take_along
-from tensorgraph.ir import primitives as p
+from tensorgraph.compiler.ir import primitives as p
+from tensorgraph.frontend.tensor.dispatch import apply
+from tensorgraph.operators.index.indexing import scatter_along, take, take_along
 
 COMBINE = {"add": np.add, "mul": np.multiply, "maximum": np.maximum, "minimum": np.minimum}
 SHAPES = [(1, 1, 1), (3, 33, 1), (2, 5, 19), (1, 9, 150), (1, 2500, 1), (700, 40, 2)]

@@ -1,15 +1,19 @@
 """Arrays to and from other libraries."""
 
+import ctypes
 import gc
 import importlib.util
+import struct
 import weakref
 
 import numpy as np
 import pytest
-from helpers import Net, check, run_python, uniform
+from helpers import Net, check, run_python, same_bits, uniform
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, ops
+from tensorgraph.kernels.language.dtypes import named
+from tensorgraph.methods import _capsules
 
 DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()
 
@@ -62,7 +66,7 @@ def test_read_only_memory_is_shared_inwards_and_copied_outwards(mode):
 
 
 @pytest.mark.parametrize("size", [8, 1 << 15], ids=["plain", "pooled"])
-@pytest.mark.usefixtures("graph_mode", "with_and_without_shortcuts")
+@pytest.mark.usefixtures("graph_mode", "with_and_without_fast_calls")
 def test_updates_leave_exported_and_imported_memory_alone(size):
     weight = Parameter(np.zeros(size, np.float32))
     step = Net(lambda x: ops.depend(None, (ops.assign_add(weight, 1), ops.assign_add(x, 1))))
@@ -144,6 +148,66 @@ def test_a_gpu_array_comes_in_by_its_cuda_interface(gpu):
         tg.from_dlpack(turned, copy=False)
 
 
+class Capsules:
+    """Hands out a tensor's capsules, as another library would. An old one takes no options."""
+
+    def __init__(self, tensor, is_old):
+        self.tensor, self.is_old, self.__dlpack_device__ = tensor, is_old, tensor.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        if self.is_old and options:
+            raise TypeError("unexpected keyword argument")
+        return self.tensor.__dlpack__(**options)
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+@pytest.mark.parametrize("shape", [(), (0, 3), (2, 3)])
+def test_bfloat16_round_trip_shares_memory(shape, is_old):
+    array = uniform(shape, dtype=named("bfloat16"))
+    back = tg.from_dlpack(Capsules(tg.from_dlpack(array, copy=False), is_old), copy=False).asnumpy()
+    same_bits(back, array)
+    assert np.shares_memory(back, array) == bool(array.size)
+
+
+@pytest.mark.parametrize(
+    ("options", "name", "offset"), [({}, b"dltensor", 20), ({"max_version": (1, 0)}, b"dltensor_versioned", 52)]
+)
+def test_a_bfloat16_capsule_has_the_code_that_dlpack_defines(options, name, offset):
+    capsule = ops.ones(3, tg.bfloat16).__dlpack__(**options)
+    address = _capsules._address_in(capsule, name)
+    assert struct.unpack("=BBH", ctypes.string_at(address + offset, 4)) == (4, 16, 1)
+
+
+def test_a_bfloat16_capsule_holds_its_memory_for_as_long_as_it_is_needed():
+    array = np.ones(5, named("bfloat16"))
+    is_alive, tensor = weakref.ref(array), Tensor.from_numpy(array)
+    unused, back = tensor.__dlpack__(), tg.from_dlpack(Capsules(tensor, is_old=False))
+    del array, tensor, unused
+    gc.collect()
+    assert is_alive() is not None
+    check(back, np.ones(5), "bfloat16")
+    del back
+    gc.collect()
+    assert is_alive() is None
+
+
+def test_an_update_leaves_exported_bfloat16_memory_alone(mode):
+    weight = Parameter(ops.ones(200_000, tg.bfloat16))
+    step = Net(lambda: ops.assign_add(weight, 1).sum())
+    for turn in range(4):
+        lent = _capsules.array_from(weight)
+        step()
+        check(Tensor(lent), np.full(200_000, 1 + turn), "bfloat16")
+
+
+def test_bfloat16_has_no_cuda_interface(gpu):
+    tensor = ops.ones(4, tg.bfloat16) * 2
+    with pytest.raises(TypeError, match=r"no type string for bfloat16; export tensor.float\(\)"):
+        _ = tensor.__cuda_array_interface__
+    with pytest.raises(TypeError, match="no type string for bfloat16, so convert"):
+        tg.from_dlpack(Elsewhere((2, 0), tensor.half(), typestr="<V2"))
+
+
 # These run apart, so that the other tests' process gets neither library's threads.
 CHECKS = f"""
 import numpy as np, pytest, tensorgraph as tg
@@ -157,8 +221,13 @@ large = tg.Tensor(np.ones((256, 256)))
 theirs = library.from_dlpack(large)
 assert address(theirs) == large.asnumpy().ctypes.data == tg.from_dlpack(theirs).asnumpy().ctypes.data
 assert tg.from_dlpack(library.arange(6).reshape(2, 3).T).tolist() == [[0, 3], [1, 4], [2, 5]]
-with pytest.raises(TypeError, match="bfloat16 is not supported"):
-    tg.from_dlpack(library.ones(2, dtype=library.bfloat16))
+narrow = tg.Tensor(np.arange(256 * 256).reshape(256, 256), tg.bfloat16)
+theirs = library.from_dlpack(narrow)
+assert theirs.dtype == library.bfloat16 and theirs.tolist() == narrow.tolist() == tg.Tensor(theirs).tolist()
+assert address(theirs) == narrow.asnumpy().ctypes.data == tg.from_dlpack(theirs).asnumpy().ctypes.data
+assert tg.from_dlpack(theirs.T).dtype == tg.bfloat16 and tg.from_dlpack(theirs.T).tolist() == narrow.T.tolist()
+with pytest.raises(TypeError, match="float8_e5m2 is not supported"):
+    tg.from_dlpack(library.zeros(2, dtype=library.float8_e5m2))
 """
 LIBRARIES = {
     "torch": "import torch as library; address = library.Tensor.data_ptr",

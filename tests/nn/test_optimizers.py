@@ -1,9 +1,11 @@
 import copy
 import math
+import pickle
 
 import numpy as np
 import pytest
 from helpers import Net, check, counting, same_bits, uniform
+from released.programs import OPTIMIZERS
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, amp, nn, ops
@@ -156,6 +158,25 @@ def test_float16_is_updated_in_float32():
     w = Parameter(np.ones(3, np.float16))
     nn.Adam([w], 0.125)((Tensor(np.array([1e-4, -1e-4, 0], np.float16)),))  # The squares vanish in float16.
     check(w, [0.875, 1.125, 1], "float16")
+
+
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_float16_weights_have_the_state_of_float32_ones(name, mode):
+    small = uniform(SHAPE, -1e-4, 1e-4, "float16")
+    optimizers = [OPTIMIZERS[name]([Parameter(ops.zeros(SHAPE, x), y) for y in "ab"]) for x in (tg.float16, tg.float32)]
+    for optimizer in optimizers:
+        optimizer((Tensor(small), Tensor(-small)))
+    narrow, wide = (optimizer.parameters_dict() for optimizer in optimizers)
+    for key in narrow.keys() - {"a", "b"}:
+        same_bits(narrow[key].asnumpy(), wide[key].asnumpy())
+
+
+def test_the_float16_state_of_an_old_pickle_is_widened():
+    old = nn.Adam([weight(dtype="float16")])
+    old.moment2 = old.parameters.clone("moment2", 0.5)
+    new = pickle.loads(pickle.dumps(old))
+    check(new.moment2[0], np.full(SHAPE, 0.5))
+    assert new.parameters[0].dtype == tg.float16
 
 
 # An operator, its operands after the variables, the state that it starts with, and its rule.
@@ -372,3 +393,20 @@ def test_mixed_precision(level):
     same_bits(output.asnumpy(), output.asnumpy().astype(np.float16).astype(np.float32))
     step(Tensor(X), Tensor(Y))
     np.testing.assert_allclose(net[0].weight.asnumpy(), START - 0.1 * loss_and_gradient()[1], atol=4e-3)
+
+
+def test_subclasses_get_the_state_that_their_update_can_use():
+    class Clipping(nn.Adam):
+        def construct(self, gradients):
+            return super().construct([gradient.clamp(-1, 1) for gradient in gradients])
+
+    class ByHand(nn.Momentum):
+        def construct(self, gradients):
+            ops.assign_sub(self.parameters[0], ops.assign_add(self.moments[0], gradients[0]))
+
+    assert Clipping([weight(dtype="float16")]).moment2[0].dtype == tg.float32
+    ByHand([w := Parameter(ops.ones(2, tg.float16))], 0.1, 0.9)([ops.ones(2, tg.float16)])
+    check(w, [0, 0], "float16")
+    listing = nn.Adam([w])
+    listing.decayed = tg.ParameterTuple([w])
+    assert pickle.loads(pickle.dumps(listing)).decayed[0].dtype == tg.float16

@@ -6,6 +6,7 @@ from helpers import Net, as_tuple, check, finite_differences, wide
 from table import ROWS
 
 from tensorgraph import Tensor, ops
+from tensorgraph.kernels.language.dtypes import is_floating, named
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -14,9 +15,9 @@ def operands(row, shapes, dtype):
     random = np.random.default_rng(len(row.name))
     if dtype == "bool":
         return [np.asarray(random.random(shape) < 0.7) for shape in shapes]
-    if np.dtype(dtype).kind == "f":
+    if is_floating(named(dtype)):
         arrays = [np.asarray(random.uniform(*row.domain, shape)) for shape in shapes]
-        return [np.where(abs(array) < 0.02, 0.02, array).astype(dtype) for array in arrays]
+        return [np.where(abs(array) < 0.02, 0.02, array).astype(named(dtype)) for array in arrays]
     signs = (1,) if dtype.startswith("u") else (-1, 1)
     return [np.asarray(random.integers(1, 120, shape) * random.choice(signs, shape)).astype(dtype) for shape in shapes]
 

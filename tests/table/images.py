@@ -163,4 +163,5 @@ case(
     lambda x: stretched(x[1:].transpose(0, 3, 1, 2), [0.5, 2], [3, 2.25, 1.5]).transpose(0, 2, 3, 1),
     (2, 3, 4, 2),
     differentiable=False,  # Its result is float32 whatever the image is; test_arrays.py checks the gradient.
+    keeps_bfloat16=False,
 )

@@ -19,7 +19,7 @@ def product(name, spellings, reference, *shapes, dtypes=F32):
 
 
 def factorization(name, spellings, reference, shapes=SQUARES):
-    row(name, spellings, reference, F32, shapes, domain=(-1, 1), scale=10)
+    row(name, spellings, reference, F32, shapes, domain=(-1, 1), scale=10, keeps_bfloat16=False)
 
 
 def regular(x):
@@ -163,6 +163,7 @@ named(
     F32,
     SQUARES,
     scale=10,
+    keeps_bfloat16=False,
 )
 factorization("qr", (ops.qr, Tensor.qr, P.Qr()), np.linalg.qr, OBLONGS)
 factorization(

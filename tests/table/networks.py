@@ -266,18 +266,21 @@ add(
     (lambda x, y: ops.iou(x + FAR, y + FAR), lambda x, y: ops.IOU()(x + FAR, y + FAR)),
     lambda x, y: iou(x + FAR, y + FAR),
     [[(3, 4), (2, 4)]],
+    keeps_bfloat16=False,
 )
 add(
     "bounding_box_encode",
     lambda x, y: ops.bounding_box_encode(x + FAR, y + FAR, **SCALING),
     lambda x, y: encode(x + FAR, y + FAR),
     TWO,
+    keeps_bfloat16=False,
 )
 add(
     "BoundingBoxDecode",
     there_and_back(ops.BoundingBoxEncode(**SCALING), ops.BoundingBoxDecode((7, 4), **SCALING)),
     lambda x, y: (y + FAR).clip(0, [4, 7, 4, 7]),
     TWO,
+    keeps_bfloat16=False,
     scale=4,
     has_jumps=True,
 )

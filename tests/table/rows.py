@@ -29,6 +29,7 @@ class Row:
     scale: float = 1  # Of the absolute tolerance: the size of the terms that cancel in the result.
     differentiable: bool = True
     has_jumps: bool = False  # Whether a step along all elements at once would cross a jump or a tie.
+    keeps_bfloat16: bool = True  # If it takes floats. LAPACK refuses narrow ones, and a float32 constant widens them.
 
 
 ROWS = []

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from llvmlite import ir
 
-from .conversions import from_memory, memory_dtype, to_memory
-from .memory import ALIGNMENT
-from .native import host
+from ...language.dtypes import storage_dtype
+from ..runtime.memory import ALIGNMENT
+from ..runtime.native import host
+from .conversions import from_memory, to_memory
 from .schedule import SHUFFLED_STRIDES
 from .vector import BOOL, BYTE, INT64, LANE, POINTER, WORD, Vector, call, element_type, variable, vector_type
 
@@ -27,7 +28,7 @@ class Access:
     @staticmethod
     def holding(value: Vector) -> "Access":
         """Return a variable that starts with this value. LLVM keeps it in registers."""
-        slot = variable(value.builder, vector_type(memory_dtype(value.dtype), value.lanes))
+        slot = variable(value.builder, vector_type(storage_dtype(value.dtype), value.lanes))
         access = Access(value.builder, slot, value.dtype, value.lanes)
         access.store(value)
         return access
@@ -35,7 +36,7 @@ class Access:
     def moved(self, distance: Vector) -> "Access":
         """Return the elements that lie further on by a number of places, which may differ from lane to lane."""
         if distance.lanes == 1:
-            element = element_type(memory_dtype(self.dtype))
+            element = element_type(storage_dtype(self.dtype))
             return replace(self, address=self.builder.gep(self.address, [distance.scalar()], source_etype=element))
         distances = distance + self._lane_offsets() if self.lanes > 1 else distance
         return replace(self, lanes=distance.lanes, stride=0, distances=distances)
@@ -45,7 +46,7 @@ class Access:
 
     def load(self, mask: Vector | None = None) -> Vector:
         """Read the elements; lanes that are masked off get zero."""
-        builder, raw = self.builder, memory_dtype(self.dtype)
+        builder, raw = self.builder, storage_dtype(self.dtype)
         if self.stride == 1 and mask is None:
             value = builder.load(self.address, typ=vector_type(raw, self.lanes), align=raw.itemsize)
             return from_memory(Vector(builder, value, raw), self.dtype)
@@ -92,7 +93,7 @@ class Access:
 
     def _spanned(self, mask: Vector | None) -> tuple[ir.Value, Vector, list[int] | None]:
         """Return a contiguous run that covers the elements, its mask and their positions; or one address per lane."""
-        builder, element = self.builder, element_type(memory_dtype(self.dtype))
+        builder, element = self.builder, element_type(storage_dtype(self.dtype))
         mask = (mask or Vector.constant(builder, 1, BOOL)).spread(self.lanes)
         if self.stride == 1:
             return self.address, mask, list(range(self.lanes))

@@ -5,10 +5,11 @@ import math
 import numpy as np
 from llvmlite import ir
 
-from ..language import Instruction, Kernel, identity_of
-from ..partials import total_dtype
+from ...language.dtypes import compute_dtype, is_floating
+from ...language.kernel import Instruction, Kernel, identity_of
+from ...language.partials import total_dtype
 from .access import Access
-from .conversions import cast, register_dtype
+from .conversions import cast
 from .operations import COMBINERS
 from .schedule import Schedule
 from .vector import BOOL, FLOAT64, Vector
@@ -84,7 +85,7 @@ class FloatExtreme(Accumulator):
 def accumulator_for(builder: ir.IRBuilder, kernel: Kernel, number: int, schedule: Schedule) -> Accumulator:
     """Start the reduction that has this number."""
     reduction = kernel.body[number]
-    if reduction.dtype.kind != "f" or reduction.operation == "prod":
+    if not is_floating(reduction.dtype) or reduction.operation == "prod":
         return Accumulator(builder, reduction, schedule, total_dtype(reduction))
     kind = FloatExtreme if reduction.operation != "sum" else Accumulator if schedule.steps else BlockedSum
-    return kind(builder, reduction, schedule, register_dtype(kernel.body[reduction.operands[0]].dtype))
+    return kind(builder, reduction, schedule, compute_dtype(kernel.body[reduction.operands[0]].dtype))

@@ -1,4 +1,4 @@
-"""The code of a kernel's instructions at one place in its loops. The loops are `nest`'s job."""
+"""The code of a kernel's instructions at one place in its loops. The loops around them are in `loops`."""
 
 import functools
 from collections import ChainMap
@@ -8,12 +8,13 @@ from contextlib import contextmanager
 import numpy as np
 from llvmlite import ir
 
-from ..language import type_of_index
+from ...language.dtypes import storage_dtype
+from ...language.kernel import type_of_index
 from .access import Access
-from .conversions import cast, from_memory, memory_dtype, rounded
+from .conversions import cast, from_memory, rounded
 from .operations import OPERATIONS
 from .schedule import LOCAL
-from .template import ANY_STRIDE, WORDS_PER_AXIS, Template, argument_count
+from .template import ANY_STRIDE, WORDS_PER_AXIS, LoopTemplate, argument_count
 from .vector import BOOL, BYTE, INT32, INT64, POINTER, WORD, Vector, element_type, least
 
 
@@ -23,7 +24,7 @@ class Body:
     A value has one lane unless it varies along the schedule's vector axis.
     """
 
-    def __init__(self, function: ir.Function, template: Template) -> None:
+    def __init__(self, function: ir.Function, template: LoopTemplate) -> None:
         self.kernel, self.schedule = template
         self.builder = builder = ir.IRBuilder(function.append_basic_block("entry"))
         self._arguments, arrays, self.scratch, task = function.args
@@ -58,7 +59,7 @@ class Body:
         for number, step in enumerate(self.kernel.body):
             if step.operation == "constant":
                 bits = cast(Vector.of_scalar(builder, self._argument(slot), INT64), np.dtype(f"i{step.dtype.itemsize}"))
-                self.define(number, from_memory(bits.view(memory_dtype(step.dtype)), step.dtype))
+                self.define(number, from_memory(bits.view(storage_dtype(step.dtype)), step.dtype))
             elif step.at.offset != number:
                 self._strides[number] = self._strides[step.at.offset]
                 self._distances[number] = builder.sub(self._argument(slot + 1), offsets[step.at.offset])
@@ -148,7 +149,7 @@ class Body:
         if address is None:
             address = self._origins[step.at.offset]
             for term in self._terms(number, counters):
-                address = self.builder.gep(address, [term], source_etype=element_type(memory_dtype(step.dtype)))
+                address = self.builder.gep(address, [term], source_etype=element_type(storage_dtype(step.dtype)))
             self._addresses[key] = address
         if number in self._distances:
             address = self.builder.gep(address, [self._distances[number]], source_etype=BYTE)

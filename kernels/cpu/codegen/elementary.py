@@ -11,8 +11,8 @@ from fractions import Fraction
 import numpy as np
 from llvmlite import ir
 
-from .. import polynomials
-from .native import host
+from ...language import polynomials
+from ..runtime.native import host
 from .vector import FLOAT32, FLOAT64, LANE, WORD, Operand, Vector, call, loop, variable
 
 _LOG_2 = Fraction("0.693147180559945309417232121458176568075500134360255")

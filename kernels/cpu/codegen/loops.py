@@ -6,31 +6,36 @@ from contextlib import AbstractContextManager, nullcontext
 
 from llvmlite import ir
 
-from ..language import REDUCTIONS, identity_of
-from . import turning
+from ...language.dtypes import compute_dtype
+from ...language.kernel import REDUCTIONS, identity_of
+from . import transpose
 from .access import Access
 from .accumulators import BLOCK_STEPS, BlockedSum, accumulator_for
 from .body import Body
-from .conversions import cast, register_dtype
+from .conversions import cast
 from .operations import COMBINERS
+from .row_cache import PROLOGUE, RowCache, kept_lanes, plan_row_cache
 from .schedule import LOCAL, Stage, is_long_chain
-from .stash import PROLOGUE, Stash, kept_lanes, plan_stash
-from .template import Template
+from .template import LoopTemplate
 from .vector import BIT, WORD, least, loop, variable
 
 _PREFETCH_BYTES = 4096
 
 
-def _plan_passes(template: Template) -> tuple[list[list[int]], list[int], Stash]:
+def _plan_passes(template: LoopTemplate) -> tuple[list[list[int]], list[int], RowCache]:
     """Return the reductions and effects of each pass, the effects outside the passes, and what is kept between."""
     kernel = template.kernel
     passes, per_row = kernel.work_by_pass(frozenset(template.schedule.inner))
-    if template.schedule.turned:  # The blocks have the scratch memory.
-        return passes, per_row, Stash({}, {}, turning.record_bytes(template))
-    return passes, per_row, plan_stash(template, [[kernel.body[n].operands[0] for n in members] for members in passes])
+    if template.schedule.transposed:  # The blocks have the scratch memory.
+        return passes, per_row, RowCache({}, {}, transpose.record_bytes(template))
+    return (
+        passes,
+        per_row,
+        plan_row_cache(template, [[kernel.body[n].operands[0] for n in members] for members in passes]),
+    )
 
 
-def scratch_bytes(template: Template) -> Callable[[Stage], int]:
+def scratch_bytes(template: LoopTemplate) -> Callable[[Stage], int]:
     """Return a function that gives the scratch memory that one task of a stage needs."""
     record_bytes = _plan_passes(template)[2].record_bytes
 
@@ -43,24 +48,24 @@ def scratch_bytes(template: Template) -> Callable[[Stage], int]:
     return measure
 
 
-def emit(function: ir.Function, template: Template) -> None:
+def emit(function: ir.Function, template: LoopTemplate) -> None:
     """Write the body of a function that runs one task."""
     _Nest(function, template).emit()
 
 
 class _Nest:
-    def __init__(self, function: ir.Function, template: Template) -> None:
+    def __init__(self, function: ir.Function, template: LoopTemplate) -> None:
         self.template = template
         self.kernel, self.schedule = template
         self.body = Body(function, template)
         self.builder = self.body.builder
-        self.passes, self.per_row, self.stash = _plan_passes(template)
-        self.blocks: turning.Blocks | None = None
+        self.passes, self.per_row, self.row_cache = _plan_passes(template)
+        self.blocks: transpose.Blocks | None = None
 
     def emit(self) -> None:
-        if PROLOGUE in self.stash.written_in.values():
+        if PROLOGUE in self.row_cache.written_in.values():
             self._pass(PROLOGUE, [])
-        if self.schedule.turned:
+        if self.schedule.transposed:
             self._loops(self.schedule.outer[:-1], self.kernel.effects, self._bands)
         else:
             self._loops(self.schedule.outer, self.kernel.effects, self._row)
@@ -71,7 +76,7 @@ class _Nest:
     def _bands(self) -> None:
         body, builder, axis, lanes = self.body, self.builder, self.schedule.outer[-1], self.schedule.lanes
         with loop(builder, body.starts[axis], body.stops[axis], lanes) as first:
-            self.blocks = turning.Blocks(body, first)
+            self.blocks = transpose.Blocks(body, first)
             self.blocks.fill()
             self._loop(axis, first, least(builder, builder.add(first, WORD(lanes)), body.stops[axis]), self._row)
 
@@ -131,8 +136,8 @@ class _Nest:
         effects = [number for number in members if number in kernel.effects]
         sums = {n: accumulator_for(builder, kernel, n, schedule) for n in members if n not in effects}
         blocked = [accumulator for accumulator in sums.values() if isinstance(accumulator, BlockedSum)]
-        to_keep = [number for number, writer in self.stash.written_in.items() if writer == current]
-        kept = {number for number, writer in self.stash.written_in.items() if writer < current}
+        to_keep = [number for number, writer in self.row_cache.written_in.items() if writer == current]
+        kept = {number for number, writer in self.row_cache.written_in.items() if writer < current}
         roots = [*(kernel.body[number].operands[0] for number in members), *to_keep]
         needed = kernel.needed_by(roots, kept)
         to_fetch = sorted(
@@ -146,14 +151,14 @@ class _Nest:
 
         def step() -> None:
             record = builder.load(position, typ=WORD)
-            builder.store(builder.add(record, WORD(self.stash.record_bytes)), position)
+            builder.store(builder.add(record, WORD(self.row_cache.record_bytes)), position)
             for number in to_fetch:
-                body.values[number] = self._in_stash(number, record).load()
+                body.values[number] = self._in_row_cache(number, record).load()
             if self.blocks:
                 self.blocks.fetch()
             body.evaluate(roots)
             for number in to_keep:
-                self._in_stash(number, record).store(body.values[number])
+                self._in_row_cache(number, record).store(body.values[number])
             for number, accumulator in sums.items():
                 accumulator.add(body.values[kernel.body[number].operands[0]], body.mask)
             self._write(effects)
@@ -193,10 +198,10 @@ class _Nest:
             if number != self.schedule.bypassing
         ]
 
-    def _in_stash(self, number: int, record: ir.Value) -> Access:
-        offset = self.builder.add(record, WORD(self.stash.offsets[number]))
+    def _in_row_cache(self, number: int, record: ir.Value) -> Access:
+        offset = self.builder.add(record, WORD(self.row_cache.offsets[number]))
         return self.body.in_scratch(
-            offset, register_dtype(self.kernel.body[number].dtype), kept_lanes(self.template, number)
+            offset, compute_dtype(self.kernel.body[number].dtype), kept_lanes(self.template, number)
         )
 
     def _write(self, effects: list[int]) -> None:
@@ -221,7 +226,7 @@ class _Nest:
         """Combine a value into this task's partial result."""
         body, step, vector = self.body, self.kernel.body[number], self.schedule.vector
         combine, identity = COMBINERS[step.operation], identity_of(step.operation, step.dtype)
-        term = cast(body.values[step.operands[0]], register_dtype(step.dtype))
+        term = cast(body.values[step.operands[0]], compute_dtype(step.dtype))
         if vector in step.reduced:
             term = (body.mask.select(term, identity) if body.mask else term).spread(self.schedule.lanes).fold(combine)
         counters = {axis: tile for axis, tile in body.tile_numbers.items() if axis not in step.kept}

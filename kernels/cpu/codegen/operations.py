@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..language import COMBINING_OPERATIONS
+from ...language.dtypes import is_floating, kind_of
+from ...language.kernel import COMBINING_OPERATIONS
 from . import elementary
 from .conversions import cast
 from .vector import FLOAT32, FLOAT64, INT32, INT64, WORD, Vector, loop, variable
@@ -15,24 +16,24 @@ from .vector import FLOAT32, FLOAT64, INT32, INT64, WORD, Vector, loop, variable
 
 def _maximum(x: Vector, y: Vector) -> Vector:
     larger = (x > y).select(x, y)
-    return x.compare("!=", x).select(x, larger) if x.dtype.kind == "f" else larger
+    return x.compare("!=", x).select(x, larger) if is_floating(x.dtype) else larger
 
 
 def _minimum(x: Vector, y: Vector) -> Vector:
     smaller = (x < y).select(x, y)
-    return x.compare("!=", x).select(x, smaller) if x.dtype.kind == "f" else smaller
+    return x.compare("!=", x).select(x, smaller) if is_floating(x.dtype) else smaller
 
 
 def _divide(x: Vector, y: Vector) -> Vector:
     """Integers round toward zero, and give 0 for a zero divisor."""
-    if x.dtype.kind == "f":
+    if is_floating(x.dtype):
         return x / y
     is_zero = y.compare("==", 0)
     if x.dtype.itemsize < 8:
         # No processor divides integer vectors, but a float with twice the bits gives the exact quotient.
         real, whole = (FLOAT32, INT32) if x.dtype.itemsize < 4 else (FLOAT64, INT64)
         quotient = cast((cast(x, real) / cast(is_zero.select(1, y), real)).converted("fptosi", whole), x.dtype)
-    elif x.dtype.kind == "i":
+    elif kind_of(x.dtype) == "i":
         negates = y.compare("==", -1)
         quotient = negates.select(-x, x / (is_zero | negates).select(1, y))
     else:
@@ -42,7 +43,7 @@ def _divide(x: Vector, y: Vector) -> Vector:
 
 def _mod(x: Vector, y: Vector) -> Vector:
     """Return the remainder that has the dividend's sign."""
-    if x.dtype.kind != "f":
+    if not is_floating(x.dtype):
         return y.compare("==", 0).select(0, x - _divide(x, y) * y)
     dividend, divisor = abs(x), abs(y)
     quotient = (dividend / divisor).intrinsic("trunc")
@@ -61,12 +62,12 @@ def _rounded_up(remainder: Vector, divisor: Vector) -> Vector:
 def _floor_mod(x: Vector, y: Vector) -> Vector:
     remainder = _mod(x, y)
     result = _rounded_up(remainder, y).select(remainder + y, remainder)
-    return result.intrinsic("copysign", y) if x.dtype.kind == "f" else result
+    return result.intrinsic("copysign", y) if is_floating(x.dtype) else result
 
 
 def _floor_divide(x: Vector, y: Vector) -> Vector:
     remainder = _mod(x, y)
-    if x.dtype.kind != "f":
+    if not is_floating(x.dtype):
         return _divide(x, y) - cast(_rounded_up(remainder, y), x.dtype)
     # floor(x / y) would be wrong where the division rounds up to a whole number, as in 1 // 0.1.
     quotient = (x - remainder) / y - cast(_rounded_up(remainder, y), x.dtype)
@@ -78,7 +79,7 @@ def _floor_divide(x: Vector, y: Vector) -> Vector:
 
 def _power(base: Vector, exponent: Vector) -> Vector:
     """Integers wrap, and a negative exponent gives the true power rounded toward zero."""
-    if base.dtype.kind == "f":
+    if is_floating(base.dtype):
         return elementary.power(base, exponent)
     builder = base.builder
     base, exponent = (base.wrap(value) for value in base.matched(exponent))

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from llvmlite import ir
 
-from ..language import COMBINING_OPERATIONS, Routine, identity_of
+from ...language.dtypes import compute_dtype, is_floating, kind_of, storage_dtype
+from ...language.kernel import COMBINING_OPERATIONS, Routine, identity_of
 from .access import Access
-from .conversions import cast, memory_dtype, register_dtype, rounded
+from .conversions import cast, rounded
 from .operations import OPERATIONS
 from .vector import BOOL, BYTE, FLOAT64, INT32, INT64, POINTER, WORD, Vector, element_type, least, loop, variable
 
@@ -18,7 +19,7 @@ _NUMBERS = 8  # Before the buffers: the shape, the extent, the index's strides, 
 _REDUCTION_OF = {operation: reduction for reduction, operation in COMBINING_OPERATIONS.items()}
 
 
-class Template(NamedTuple):
+class RoutineTemplate(NamedTuple):
     """All that a routine's machine code depends on."""
 
     name: str
@@ -28,13 +29,15 @@ class Template(NamedTuple):
     word_bits: int  # Of a sort: a word holds a key in its upper half, and a position in its lower.
 
 
-def template_of(routine: Routine) -> Template:
+def template_of(routine: Routine) -> RoutineTemplate:
     """Choose how to run a routine."""
     _, length, inner = routine.shape
     if routine.name == "argsort":
-        return Template("argsort", routine.dtype, "", 1, 64 if routine.dtype.itemsize < 8 and length < 2**32 else 128)
+        return RoutineTemplate(
+            "argsort", routine.dtype, "", 1, 64 if routine.dtype.itemsize < 8 and length < 2**32 else 128
+        )
     lanes = 1 if inner == 1 or routine.index_strides[2] else 16 if inner < 128 else 64
-    return Template(routine.name, routine.dtype, routine.combine, lanes, 0)
+    return RoutineTemplate(routine.name, routine.dtype, routine.combine, lanes, 0)
 
 
 def tasks_and_arguments(routine: Routine, buffers: Sequence[tuple[int, int]]) -> tuple[int, list[int]]:
@@ -46,18 +49,18 @@ def tasks_and_arguments(routine: Routine, buffers: Sequence[tuple[int, int]]) ->
     return -(-lines // share), [*numbers, *(word for place in buffers for word in place)]
 
 
-def scratch_bytes(template: Template) -> Callable[[Routine], int]:
+def scratch_bytes(template: RoutineTemplate) -> Callable[[Routine], int]:
     """Return a function that gives the scratch memory that one task needs."""
     return lambda routine: 2 * (routine.shape[1] + 1) * template.word_bits // 8
 
 
-def emit(function: ir.Function, template: Template) -> None:
+def emit(function: ir.Function, template: RoutineTemplate) -> None:
     """Write the body of a function that runs one task."""
     _Emitter(function, template).emit()
 
 
 class _Emitter:
-    def __init__(self, function: ir.Function, template: Template) -> None:
+    def __init__(self, function: ir.Function, template: RoutineTemplate) -> None:
         self.template = template
         self.builder = builder = ir.IRBuilder(function.append_basic_block("entry"))
         arguments, arrays, self.scratch, self.task = function.args
@@ -91,13 +94,13 @@ class _Emitter:
         """Return this line's elements at a position along the middle axis."""
         builder = self.builder
         offset = builder.mul(builder.add(builder.mul(self.row, extent or self.length), position), self.inner)
-        element = element_type(memory_dtype(dtype))
+        element = element_type(storage_dtype(dtype))
         address = builder.gep(self.buffers[buffer], [builder.add(offset, self.column)], source_etype=element)
         return Access(builder, address, dtype, self.template.lanes)
 
     def _scan(self) -> None:
         _, dtype, combine, lanes, _ = self.template
-        wide = FLOAT64 if dtype.kind == "f" and combine in ("add", "mul") else register_dtype(dtype)
+        wide = FLOAT64 if is_floating(dtype) and combine in ("add", "mul") else compute_dtype(dtype)
         start = -0.0 if (combine, wide) == ("add", FLOAT64) else identity_of(_REDUCTION_OF[combine], wide)
         total = Access.holding(Vector.constant(self.builder, start, wide, lanes))
         with loop(self.builder, WORD(0), self.length) as position:
@@ -170,10 +173,10 @@ class _Emitter:
 
 def _sort_key(x: Vector) -> Vector:
     """Return a signed integer that is ordered as x is, with -0.0 equal to 0.0 and NaN last."""
-    if x.dtype.kind == "f":
+    if is_floating(x.dtype):
         bits = (x + 0.0).bits()
         most = np.iinfo(bits.dtype).max
         return x.compare("!=", x).select(most, (bits < 0).select(bits ^ most, bits))
     if x.dtype == BOOL:
         return cast(x, INT32)
-    return x if x.dtype.kind == "i" else x.bits() ^ np.iinfo(x.bits().dtype).min
+    return x if kind_of(x.dtype) == "i" else x.bits() ^ np.iinfo(x.bits().dtype).min

@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
-from ..language import cost_of
-from .conversions import register_dtype
-from .memory import ALIGNMENT
-from .template import Template
+from ...language.dtypes import compute_dtype
+from ...language.kernel import cost_of
+from ..runtime.memory import ALIGNMENT
+from .template import LoopTemplate
 
 _WORTH_KEEPING = 6  # Below this cost, computing a value again is as quick as a store and a load.
 PROLOGUE = -1  # The pass that a task makes once, for values that are the same in every row.
 
 
-class Stash(NamedTuple):
+class RowCache(NamedTuple):
     """The pass that writes each kept value, and its offset in the record that each inner step has."""
 
     written_in: dict[int, int]
@@ -19,12 +19,12 @@ class Stash(NamedTuple):
     record_bytes: int
 
 
-def kept_lanes(template: Template, number: int) -> int:
+def kept_lanes(template: LoopTemplate, number: int) -> int:
     """Return the number of lanes with which a value is kept."""
     return template.schedule.lanes if template.schedule.vector in template.kernel.spans[number] else 1
 
 
-def plan_stash(template: Template, operands_by_pass: list[list[int]]) -> Stash:
+def plan_row_cache(template: LoopTemplate, operands_by_pass: list[list[int]]) -> RowCache:
     """Choose the values to keep, given what each pass over the inner axes must compute."""
     kernel, schedule = template
     inner = frozenset(schedule.inner)
@@ -54,9 +54,9 @@ def plan_stash(template: Template, operands_by_pass: list[list[int]]) -> Stash:
         computed = set(kernel.needed_by(roots, per_row.union(written_in)))
         keep(current, computed, [root for later in operands_by_pass[current + 1 :] for root in later])
 
-    sizes = {n: kept_lanes(template, n) * register_dtype(kernel.body[n].dtype).itemsize for n in written_in}
+    sizes = {n: kept_lanes(template, n) * compute_dtype(kernel.body[n].dtype).itemsize for n in written_in}
     offsets, end = {}, 0
     for number in sorted(sizes, key=sizes.__getitem__, reverse=True):  # Largest first keeps each aligned.
         offsets[number], end = end, end + sizes[number]
     unit = min(ALIGNMENT, max(sizes.values(), default=1))
-    return Stash(written_in, offsets, -(-end // unit) * unit)
+    return RowCache(written_in, offsets, -(-end // unit) * unit)

@@ -8,11 +8,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .. import partials
-from ..language import REDUCTIONS, Kernel, cost_of, type_of_index
-from ..rewrite import ExtraBuffers, expand_dot, unroll
-from .memory import ALIGNMENT
-from .native import host
+from ...language import partials
+from ...language.dtypes import is_floating, is_narrow_float
+from ...language.kernel import REDUCTIONS, Kernel, cost_of, type_of_index
+from ...language.rewrite import ExtraBuffers, expand_dot, unroll
+from ..runtime.memory import ALIGNMENT
+from ..runtime.native import host
 
 LOCAL = 1 << 30  # As a buffer: the worker's scratch memory, indexed from the first point of the task's tile.
 SHUFFLED_STRIDES = (-1, 2, 3, 4)  # Cheaper to load whole and shuffle than to gather.
@@ -26,9 +27,9 @@ _TINY_BODY = 1024
 _SHORT_COLUMN = 64
 _NARROW_ROW = 128
 _TRANSPOSE_TILE = 64
-_TURNED_TILE = 512
-_LEAST_TURNED = 1 << 11
-_MOST_TURNED = 4
+_TRANSPOSED_TILE = 512
+_LEAST_TRANSPOSED = 1 << 11
+_MOST_TRANSPOSED = 4
 _PARTIAL_COLUMNS = 2048
 _USABLE_CACHE = 0.75
 _SHORT_BODY = 32
@@ -42,7 +43,7 @@ class Schedule(NamedTuple):
     inner: tuple[int, ...]
     vector: int
     lanes: int
-    turned: tuple[int, ...] = ()  # The loads that are contiguous along the last outer axis, and are transposed.
+    transposed: tuple[int, ...] = ()  # The loads that are contiguous along the last outer axis, and are transposed.
     steps: int = 0  # If not 0, a row is this many vectors, the last maybe in part, and is written without a loop.
     ahead: tuple[int, ...] = ()  # If given, an axis and how far along it to prefetch.
     bypassing: int = -1  # The store, if any, that goes past the caches.
@@ -132,9 +133,9 @@ def _point_cost(kernel: Kernel) -> int:
 def is_long_chain(kernel: Kernel) -> bool:
     """Tell whether a short body has many steps that each wait for the one before.
 
-    Those of an elementary function do, and so do the roundings of float16.
+    Those of an elementary function do, and so do the roundings of a narrow float.
     """
-    roundings = sum(step.dtype == "float16" and step.operation not in ("load", "store") for step in kernel.body)
+    roundings = sum(is_narrow_float(step.dtype) and step.operation not in ("load", "store") for step in kernel.body)
     is_long = roundings > 1 or any(cost_of(step.operation) >= cost_of("exp") for step in kernel.body)
     return len(kernel.body) <= _SHORT_BODY and is_long
 
@@ -154,7 +155,7 @@ def _strides(kernel: Kernel, axis: int) -> list[int]:
 def native_lanes(kernel: Kernel) -> int:
     """Return the lanes that fill one register."""
     dtypes = {step.dtype for step in kernel.body if step.operation != "index" and step.dtype != type_of_index}
-    widest = max((4 if dtype.kind == "f" else dtype.itemsize for dtype in dtypes), default=4)
+    widest = max((4 if is_floating(dtype) else dtype.itemsize for dtype in dtypes), default=4)
     return host().vector_bytes // min(widest, 4)
 
 
@@ -216,14 +217,14 @@ def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int], 
     elif is_large and is_long_chain(kernel) and kernel.extents[vector] >= 8 * lanes and _is_in_order(kernel, vector):
         lanes *= 2
     schedule = Schedule(tuple(a for a in order if a not in inner), tuple(a for a in order if a in inner), vector, lanes)
-    turned = _turned_loads(kernel, schedule)
-    ahead = (schedule.outer[-1], AHEAD) if turned and kernel.extents[vector] > _TURNED_TILE else ()
-    return schedule._replace(turned=turned, ahead=ahead)
+    transposed = _transposed_loads(kernel, schedule)
+    ahead = (schedule.outer[-1], AHEAD) if transposed and kernel.extents[vector] > _TRANSPOSED_TILE else ()
+    return schedule._replace(transposed=transposed, ahead=ahead)
 
 
-def _turned_loads(kernel: Kernel, schedule: Schedule) -> tuple[int, ...]:
+def _transposed_loads(kernel: Kernel, schedule: Schedule) -> tuple[int, ...]:
     """Return the loads that are quicker transposed in blocks than gathered lane by lane."""
-    if kernel.find(*REDUCTIONS) or not schedule.outer or math.prod(kernel.extents) < _LEAST_TURNED:
+    if kernel.find(*REDUCTIONS) or not schedule.outer or math.prod(kernel.extents) < _LEAST_TRANSPOSED:
         return ()
     rows, vector = schedule.outer[-1], schedule.vector
     loads = [
@@ -233,20 +234,20 @@ def _turned_loads(kernel: Kernel, schedule: Schedule) -> tuple[int, ...]:
         number
         for number, load in loads
         if not load.operands and load.at.strides[rows] == 1 and load.at.strides[vector] not in (0, 1, *SHUFFLED_STRIDES)
-    )[:_MOST_TURNED]
+    )[:_MOST_TRANSPOSED]
 
 
 def _tiles(kernel: Kernel, schedule: Schedule, row: frozenset[int], finals: list[int]) -> tuple[int, ...]:
     vector, points = schedule.vector, math.prod(kernel.extents)
     widest = points
     if any(stride not in (0, 1, *SHUFFLED_STRIDES) for stride in _strides(kernel, vector)):
-        widest = _TURNED_TILE if schedule.turned else _TRANSPOSE_TILE
+        widest = _TRANSPOSED_TILE if schedule.transposed else _TRANSPOSE_TILE
     elif any(vector in kernel.body[number].kept for number in finals):
         widest = _PARTIAL_COLUMNS
     budget = max(_TASK_COST // _point_cost(kernel), points // _MOST_TASKS, 1)
     if budget >= points:
         return kernel.extents
-    in_lanes = (vector, schedule.outer[-1]) if schedule.turned else (vector,)
+    in_lanes = (vector, schedule.outer[-1]) if schedule.transposed else (vector,)
     while True:
         tiles, left = list(kernel.extents), budget // kernel.size(row)
         for axis in dict.fromkeys((vector, *reversed(schedule.outer + schedule.inner))):

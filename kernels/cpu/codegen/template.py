@@ -8,22 +8,22 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..language import Index, Instruction, Kernel
-from ..rewrite import with_axes
+from ...language.kernel import Index, Instruction, Kernel
+from ...language.rewrite import with_axes
 from .schedule import LOCAL, SHUFFLED_STRIDES, Schedule, Stage
 
 ANY_STRIDE = 1 << 62
 WORDS_PER_AXIS = 4
 
 
-class Template(NamedTuple):
+class LoopTemplate(NamedTuple):
     """A kernel with its numbers blanked, and its loops."""
 
     kernel: Kernel
     schedule: Schedule
 
 
-def template_of(stage: Stage) -> Template:
+def template_of(stage: Stage) -> LoopTemplate:
     """Blank what `arguments_of` passes at run time."""
     old, order = stage.schedule, stage.schedule.outer + stage.schedule.inner
     schedule = old._replace(
@@ -50,7 +50,7 @@ def template_of(stage: Stage) -> Template:
         )
         for number, step in enumerate(with_axes(stage.kernel, order).body)
     )
-    return Template(Kernel((0,) * len(order), body), schedule)
+    return LoopTemplate(Kernel((0,) * len(order), body), schedule)
 
 
 def argument_count(step: Instruction) -> int:

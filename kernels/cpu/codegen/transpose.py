@@ -1,16 +1,16 @@
-"""Transposed loads. Square blocks are read along their own lines, turned in registers, and left in scratch memory."""
+"""Transposed loads. Square blocks are read along their own lines, transposed in registers, and kept in scratch."""
 
 from llvmlite import ir
 
+from ...language.dtypes import compute_dtype
+from ..runtime.memory import ALIGNMENT
 from .access import Access
 from .body import Body
-from .conversions import register_dtype
-from .memory import ALIGNMENT
-from .template import Template
+from .template import LoopTemplate
 from .vector import WORD, Vector, least, loop
 
 
-def turned(block: list[Vector]) -> list[Vector]:
+def transposed(block: list[Vector]) -> list[Vector]:
     """Return the transpose of as many vectors as each has lanes."""
     lanes, half = len(block), len(block) // 2
     zipped = [[first + lane // 2 + lane % 2 * lanes for lane in range(lanes)] for first in (0, half)]
@@ -19,9 +19,9 @@ def turned(block: list[Vector]) -> list[Vector]:
     return block
 
 
-def record_bytes(template: Template) -> int:
+def record_bytes(template: LoopTemplate) -> int:
     """Return the scratch memory that one step along the vector axis needs."""
-    return 8 * template.schedule.lanes**2 * len(template.schedule.turned)
+    return 8 * template.schedule.lanes**2 * len(template.schedule.transposed)
 
 
 class Blocks:
@@ -32,8 +32,8 @@ class Blocks:
         self._rows, self._vector, self._lanes = body.schedule.outer[-1], body.schedule.vector, body.schedule.lanes
 
     def _cell(self, number: int, column: ir.Value, row: ir.Value) -> Access:
-        body, builder, loads = self._body, self._body.builder, self._body.schedule.turned
-        dtype, block = register_dtype(body.kernel.body[number].dtype), builder.sub(column, body.starts[self._vector])
+        body, builder, loads = self._body, self._body.builder, self._body.schedule.transposed
+        dtype, block = compute_dtype(body.kernel.body[number].dtype), builder.sub(column, body.starts[self._vector])
         first = builder.add(builder.mul(block, WORD(len(loads))), WORD(self._lanes * loads.index(number)))
         offset = builder.add(
             builder.mul(first, WORD(8 * self._lanes)), builder.mul(row, WORD(self._lanes * dtype.itemsize))
@@ -41,7 +41,7 @@ class Blocks:
         return body.in_scratch(offset, dtype, self._lanes)
 
     def fill(self) -> None:
-        """Read and turn the band."""
+        """Read and transpose the band."""
         body, builder, stop = self._body, self._body.builder, self._body.stops[self._vector]
         mask = body.lanes_before(self._first_row, body.stops[self._rows])
         with loop(builder, body.starts[self._vector], stop, self._lanes) as column:
@@ -49,7 +49,7 @@ class Blocks:
             columns = [
                 least(builder, builder.add(column, WORD(n)), builder.sub(stop, WORD(1))) for n in range(self._lanes)
             ]
-            for number in body.schedule.turned:
+            for number in body.schedule.transposed:
                 lines = [
                     body.access(number, body.counters | {self._rows: self._first_row, self._vector: at}, False)
                     for at in columns
@@ -57,12 +57,12 @@ class Blocks:
                 block = [Access(builder, line.address, line.dtype, self._lanes).load(mask) for line in lines]
                 for line in lines:  # The hardware does not follow so many streams.
                     line.prefetch(2 * ALIGNMENT, for_writing=False)
-                for row, vector in enumerate(turned(block)):
+                for row, vector in enumerate(transposed(block)):
                     self._cell(number, column, WORD(row)).store(vector)
 
     def fetch(self) -> None:
         """Give the transposed loads their values at the current point."""
         body = self._body
         row = body.builder.sub(body.counters[self._rows], self._first_row)
-        for number in body.schedule.turned:
+        for number in body.schedule.transposed:
             body.values[number] = self._cell(number, body.counters[self._vector], row).load()

@@ -11,6 +11,8 @@ from typing import TypeAlias
 import numpy as np
 from llvmlite import ir
 
+from ...language.dtypes import is_floating, kind_of
+
 BOOL, FLOAT16, FLOAT32, FLOAT64 = (np.dtype(name) for name in ("bool", "float16", "float32", "float64"))
 INT32, INT64, UINT8, UINT16, UINT32 = (np.dtype(name) for name in ("int32", "int64", "uint8", "uint16", "uint32"))
 BIT, BYTE, LANE, WORD = (ir.IntType(width) for width in (1, 8, 32, 64))
@@ -22,9 +24,9 @@ Operand: TypeAlias = "Vector | float"
 @functools.cache
 def element_type(dtype: np.dtype) -> ir.Type:
     """Return the LLVM type that holds one element in a register."""
-    if dtype.kind == "f":
+    if is_floating(dtype):
         return {2: ir.HalfType, 4: ir.FloatType, 8: ir.DoubleType}[dtype.itemsize]()
-    return BIT if dtype.kind == "b" else ir.IntType(8 * dtype.itemsize)
+    return BIT if kind_of(dtype) == "b" else ir.IntType(8 * dtype.itemsize)
 
 
 @functools.cache
@@ -102,7 +104,7 @@ class Vector:
     def constant(builder: ir.IRBuilder, number: float, dtype: np.dtype, lanes: int = 1) -> Vector:
         """Return a number in every lane."""
         # LLVM spells every float as the bits of a float64.
-        text = "0x" + struct.pack(">d", dtype.type(number)).hex() if dtype.kind == "f" else int(number)
+        text = "0x" + struct.pack(">d", dtype.type(number)).hex() if is_floating(dtype) else int(number)
         value = _Text(vector_type(dtype, lanes), f"splat ({element_type(dtype)} {text})")
         return Vector(builder, value, dtype)
 
@@ -168,15 +170,15 @@ class Vector:
 
     def arithmetic(self, other: Operand, floating: str, signed: str, unsigned: str = "") -> Vector:
         """Apply whichever of three LLVM instructions suits the dtype."""
-        name = {"f": floating, "i": signed}.get(self.dtype.kind, unsigned or signed)
+        name = {"f": floating, "i": signed}.get(kind_of(self.dtype), unsigned or signed)
         return self.wrap(getattr(self.builder, name)(*self.matched(other)))
 
     def compare(self, relation: str, other: Operand) -> Vector:
         """Compare as Python does: with a NaN, only `!=` holds."""
-        if self.dtype.kind == "f":
+        if is_floating(self.dtype):
             emit = self.builder.fcmp_unordered if relation == "!=" else self.builder.fcmp_ordered
         else:
-            emit = self.builder.icmp_signed if self.dtype.kind == "i" else self.builder.icmp_unsigned
+            emit = self.builder.icmp_signed if kind_of(self.dtype) == "i" else self.builder.icmp_unsigned
         return self.wrap(emit(relation, *self.matched(other)), BOOL)
 
     def select(self, if_true: Operand, if_false: Operand) -> Vector:
@@ -264,10 +266,10 @@ class Vector:
         return self ^ -1
 
     def __neg__(self) -> Vector:
-        return self.wrap(self.builder.fneg(self.value)) if self.dtype.kind == "f" else 0 - self
+        return self.wrap(self.builder.fneg(self.value)) if is_floating(self.dtype) else 0 - self
 
     def __abs__(self) -> Vector:
-        return self.intrinsic("fabs") if self.dtype.kind == "f" else (self < 0).select(-self, self)
+        return self.intrinsic("fabs") if is_floating(self.dtype) else (self < 0).select(-self, self)
 
     def __lt__(self, other: Operand) -> Vector:
         return self.compare("<", other)

@@ -1,4 +1,4 @@
-"""What the plans of a ``dot`` share: its groups of axes, their boxes, and a task's scratch memory."""
+"""What the plans of a ``dot`` share: its groups of axes, their blocks, and a task's scratch memory."""
 
 import math
 from collections.abc import Sequence
@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..language import Index, Instruction, Kernel
-from ..rewrite import BodyBuilder, coalesce, with_axes
-from .conversions import register_dtype
-from .memory import align
-from .schedule import AHEAD, LOCAL, Schedule, Stage, native_lanes
-from .tiles import Layout, lanes_of
+from ...language.dtypes import compute_dtype
+from ...language.kernel import Index, Instruction, Kernel
+from ...language.rewrite import BodyBuilder, coalesce, with_axes
+from ..codegen.schedule import AHEAD, LOCAL, Schedule, Stage, native_lanes
+from ..runtime.memory import align
+from .microkernel import Layout, lanes_of
 
 TASK_STEPS = 1 << 15  # Vector multiply-adds: about ten microseconds.
 _SHORT_RUN = 64
 
 
-class Box(NamedTuple):
+class Block(NamedTuple):
     """A group's tile: whole inner axes, part of one axis, and one point of the axes outside it."""
 
     tiles: dict[int, int]
-    boxes: int  # In the group.
+    blocks: int  # In the group.
     size: int
     line: int  # The points of the parted axis and those inside it.
     axis: int  # The parted one.
@@ -29,10 +29,10 @@ class Box(NamedTuple):
 
 
 class Operand(NamedTuple):
-    """Where `tiles` reads an operand, and the stage that first copies it there, if one does."""
+    """Where the microkernel reads an operand, and the stage that first copies it there, if one does."""
 
     access: Instruction
-    steps: list[int]  # For each axis, innermost first: the number of boxes, and the elements from one to the next.
+    steps: list[int]  # For each axis, innermost first: the number of blocks, and the elements from one to the next.
     line_offsets: list[int]
     depth_offsets: list[int]
     copy: Stage | None
@@ -79,32 +79,49 @@ def groups_of(kernel: Kernel, streamed: int, packed: int) -> Groups:
     return Groups(streamed, packed, batch, row_axes, column_axes, sorted(dot.reduced, key=lambda axis: -summed[axis]))
 
 
-def box_of(kernel: Kernel, axes: Sequence[int], most: int, unit: int = 1) -> Box:
-    """Return a box of at most about `most` points, and if it can, of a multiple of `unit`."""
+def block_of(kernel: Kernel, axes: Sequence[int], most: int, unit: int = 1) -> Block:
+    """Return a block of at most about `most` points, and if it can, of a multiple of `unit`."""
     place = next(place for place in range(len(axes)) if kernel.size(axes[place + 1 :]) < max(most, 2))
     extent, inner = kernel.extents[axes[place]], kernel.size(axes[place + 1 :])
     tile, step = -(-extent // -(-extent // (most // inner))), unit // math.gcd(unit, inner)
     tile = min(extent, -(-tile // step) * step) if step <= tile else tile
     tiles = dict.fromkeys(axes[:place], 1) | {axes[place]: tile} | {a: kernel.extents[a] for a in axes[place + 1 :]}
-    return Box(tiles, kernel.size(axes[:place]) * -(-extent // tile), tile * inner, extent * inner, axes[place], inner)
+    return Block(
+        tiles, kernel.size(axes[:place]) * -(-extent // tile), tile * inner, extent * inner, axes[place], inner
+    )
+
+
+def extents_of(**blocks: Block) -> dict[str, int]:
+    """Return the fields of a `Layout` that describe these blocks."""
+    return {
+        f"{group}_{name}": getattr(block, name)
+        for group, block in blocks.items()
+        for name in ("blocks", "size", "line")
+    }
+
+
+def places_of(**regions: tuple[int, int]) -> dict[str, int]:
+    """Return the fields of a `Layout` that give the place and the pitch of these regions of scratch memory."""
+    places = {name: place for name, (place, _) in regions.items()}
+    return places | {f"{name}_pitch": pitch for name, (_, pitch) in regions.items()}
 
 
 def is_plain(kernel: Kernel, number: int) -> bool:
     """Tell whether an operand can be multiplied where it lies."""
     step = kernel.body[number]
-    return step.operation == "load" and not step.operands and step.dtype == register_dtype(step.dtype)
+    return step.operation == "load" and not step.operands and step.dtype == compute_dtype(step.dtype)
 
 
-def _offsets(box: Box, strides: Sequence[int]) -> list[int]:
+def _offsets(block: Block, strides: Sequence[int]) -> list[int]:
     offsets = np.zeros(1, np.int64)
-    for axis, tile in box.tiles.items():
+    for axis, tile in block.tiles.items():
         offsets = np.add.outer(offsets, strides[axis] * np.arange(tile)).ravel()
     return list(offsets.tolist())
 
 
-def dense(box: Box, unit: int = 1) -> dict[int, int]:
-    """Return the strides of a box whose points lie `unit` apart."""
-    return {axis: unit * math.prod(list(box.tiles.values())[place + 1 :]) for place, axis in enumerate(box.tiles)}
+def dense(block: Block, unit: int = 1) -> dict[int, int]:
+    """Return the strides of a block whose points lie `unit` apart."""
+    return {axis: unit * math.prod(list(block.tiles.values())[place + 1 :]) for place, axis in enumerate(block.tiles)}
 
 
 class Scratch:
@@ -112,7 +129,7 @@ class Scratch:
 
     def __init__(self, kernel: Kernel, groups: Groups) -> None:
         self.kernel, self.groups = kernel, groups
-        self.dtype = register_dtype(kernel.body[kernel.find("dot")[0]].dtype)
+        self.dtype = compute_dtype(kernel.body[kernel.find("dot")[0]].dtype)
         self.lanes = lanes_of(self.dtype)
         self.end = 0
 
@@ -129,17 +146,17 @@ class Scratch:
         at = Index(place, tuple(known.get(axis, 0) for axis in range(len(self.kernel.extents))))
         return Instruction("load", self.dtype, (), LOCAL, at)
 
-    def operand(self, access: Instruction, box: Box, depth: Box, copy: Stage | None) -> Operand:
-        """Return how `tiles` reads an operand's boxes."""
-        tiles, strides = dict.fromkeys(self.groups.batch, 1) | box.tiles | depth.tiles, access.at.strides
+    def operand(self, access: Instruction, block: Block, depth: Block, copy: Stage | None) -> Operand:
+        """Return how the microkernel reads an operand's blocks."""
+        tiles, strides = dict.fromkeys(self.groups.batch, 1) | block.tiles | depth.tiles, access.at.strides
         steps = [
             (-(-self.kernel.extents[axis] // tile), tile * strides[axis]) for axis, tile in reversed(tiles.items())
         ]
         words = [] if copy else [word for pair in steps if pair[0] > 1 for word in pair]
-        return Operand(access, words, _offsets(box, strides), _offsets(depth, strides), copy)
+        return Operand(access, words, _offsets(block, strides), _offsets(depth, strides), copy)
 
     def copy(self, operand: int, cell: Instruction, tiles: dict[int, int]) -> Stage:
-        """Return the nest that copies a box of an operand to scratch memory."""
+        """Return the nest that copies a block of an operand to scratch memory."""
         builder = BodyBuilder()
         value = builder.copy(self.kernel, self.kernel.needed_by([operand]), {})[operand]
         builder.add(
@@ -148,15 +165,15 @@ class Scratch:
         return self.stage(builder.finish(self.kernel.extents), tiles)
 
     def finish(self, kernel: Kernel, cell: Instruction, tiles: dict[int, int]) -> Stage:
-        """Return the nest that does a kernel's elementwise work on a box of sums in scratch memory."""
+        """Return the nest that does a kernel's elementwise work on a block of sums in scratch memory."""
         builder, (dot,) = BodyBuilder(), kernel.find("dot")
         total = builder.add(Instruction("cast", kernel.body[dot].dtype, (builder.add(cell),)))
         builder.copy(kernel, kernel.needed_by(kernel.effects, [dot]), {dot: total})
         return self.stage(builder.finish(kernel.extents), tiles)
 
-    def stage(self, kernel: Kernel, box_tiles: dict[int, int]) -> Stage:
-        """Return loops over one box, in the order of the kernel's last access to scratch memory."""
-        by_axis = dict.fromkeys(self.groups.batch, 1) | box_tiles
+    def stage(self, kernel: Kernel, block_tiles: dict[int, int]) -> Stage:
+        """Return loops over one block, in the order of the kernel's last access to scratch memory."""
+        by_axis = dict.fromkeys(self.groups.batch, 1) | block_tiles
         tiles = list(by_axis.values())
         nest = coalesce(with_axes(kernel, list(by_axis)), tiles)
         *_, local = (step for step in nest.body if step.buffer == LOCAL)

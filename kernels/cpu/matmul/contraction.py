@@ -1,23 +1,35 @@
 """How a ``dot`` runs on the CPU: a matmul, a convolution or any other contraction over any number of axes.
 
 The axes fall into groups: the *rows* that only one operand has, the *columns* that only the other has, the
-*depth* that is summed, and the *batch*. A task takes a box of each group, which it sees as one flat axis.
-`tiles` multiplies the operands' boxes where they lie, through tables of offsets, or after an ordinary loop nest
-has copied them into scratch memory. Another nest does the elementwise work on the sums. So a convolution's
-patches exist at most a box at a time.
+*depth* that is summed, and the *batch*. A task takes a block of each group, which it sees as one flat axis.
+The microkernel multiplies the operands' blocks where they lie, through tables of offsets, or after an ordinary loop
+nest has packed them into scratch memory. Another nest does the elementwise work on the sums. So a convolution's
+patches exist at most a block at a time.
 """
 
 import numba
 
-from ..language import Instruction, Kernel
-from ..rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, split_axis, without_idle_axes
+from ...language.dtypes import compute_dtype
+from ...language.kernel import Instruction, Kernel
+from ...language.rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, split_axis, without_idle_axes
 from . import winograd
-from .boxes import TASK_STEPS, Groups, Product, Scratch, box_of, dense, groups_of, is_plain, strides_of
-from .conversions import register_dtype
-from .tiles import HEIGHTS, Layout, has_masks, lanes_of, most_vectors
+from .blocking import (
+    TASK_STEPS,
+    Groups,
+    Product,
+    Scratch,
+    block_of,
+    dense,
+    extents_of,
+    groups_of,
+    is_plain,
+    places_of,
+    strides_of,
+)
+from .microkernel import HEIGHTS, Layout, has_masks, lanes_of, most_vectors
 
-_DEPTH = 256  # Of a box. It also bounds each run of roundings.
-_PANEL_BYTES = 1 << 18  # Of the columns' box, and of the sums: both stay in the second-level cache.
+_DEPTH = 256  # Of a block. It also bounds each run of roundings.
+_PANEL_BYTES = 1 << 18  # Of the columns' block, and of the sums: both stay in the second-level cache.
 _LEAST_PRODUCT = 512  # Multiply-adds per matrix, below which copying costs more than it saves.
 _MOST_TASKS = 256
 _MOST_PARTS = 16
@@ -40,7 +52,7 @@ def plan(kernel: Kernel, buffers: ExtraBuffers) -> list[Product | Kernel]:
     def best(threads: int) -> _Plan:
         return min((_Plan(kernel, *way, threads) for way in ways), key=_Plan.cost)
 
-    # Of a direct product only the depth's boxes affect the bits, and those ignore the threads. So must this choice.
+    # Of a direct product only the depth's blocks affect the bits, and those ignore the threads. So must this choice.
     threads = numba.config.NUMBA_NUM_THREADS
     for groups in options:
         if (cost := winograd.cost_of(kernel, groups)) and cost < _WINOGRAD_MARGIN * best(1).cost():
@@ -66,7 +78,7 @@ def _with_split_depth(kernel: Kernel, groups: Groups, buffers: ExtraBuffers) -> 
         return kernel, []
     if parts < kernel.extents[axis]:
         kernel = split_axis(kernel, axis, kernel.extents[axis] // parts)
-    dot, wide = kernel.body[number], register_dtype(dot.dtype)
+    dot, wide = kernel.body[number], compute_dtype(dot.dtype)
     result = strides_of(kernel, kernel.effects[-1])
     at = contiguous_index(kernel, [axis, *sorted(dot.kept, key=lambda other: -result[other])])
     cell = Instruction("load", wide, (), buffers.add(parts * results * wide.itemsize), at)
@@ -93,12 +105,12 @@ def _columns_in_place(kernel: Kernel, groups: Groups) -> list[int]:
 
 
 class _Plan:
-    """The boxes and copies for one choice of the operand whose axes fill the lanes, and of how it is read."""
+    """The blocks and copies for one choice of the operand whose axes fill the lanes, and of how it is read."""
 
     def __init__(self, kernel: Kernel, groups: Groups, is_direct: bool, threads: int) -> None:
         self.kernel, self.groups, self.is_direct = kernel, groups, is_direct
         (self.dot,) = kernel.find("dot")
-        self.dtype = register_dtype(kernel.body[self.dot].dtype)
+        self.dtype = compute_dtype(kernel.body[self.dot].dtype)
         self.lanes = lanes_of(self.dtype)
         self.rows_run = self._run(groups.streamed, groups.depth, groups.rows)
         self.columns_run = groups.columns if is_direct else self._run(groups.packed, groups.columns, groups.depth)
@@ -107,8 +119,8 @@ class _Plan:
         is_near = strides_of(kernel, groups.streamed)[groups.depth[-1]] <= 4
         is_used_once = kernel.size(groups.columns) <= self.lanes * most_vectors()
         self.streams_in_place = is_plain(kernel, groups.streamed) and (is_near or is_used_once)
-        self.depth = box_of(kernel, groups.depth, _DEPTH, self.lanes)
-        self._choose_boxes(threads)
+        self.depth = block_of(kernel, groups.depth, _DEPTH, self.lanes)
+        self._choose_blocks(threads)
 
     def _run(self, number: int, usual: list[int], other: list[int]) -> list[int]:
         """Return the group along whose last axis a copy had best fill its lanes."""
@@ -124,8 +136,8 @@ class _Plan:
         per_vector = _COPY * (max(strides[run[-1]], 1) if strides[run[-1]] <= 4 else 12)
         return (per_vector * -(-length // self.lanes) + _RUN) / length
 
-    def _choose_boxes(self, threads: int) -> None:
-        """Take the largest boxes that fit the cache, and halve them until all threads have work."""
+    def _choose_blocks(self, threads: int) -> None:
+        """Take the largest blocks that fit the cache, and halve them until all threads have work."""
         kernel, groups, panel = self.kernel, self.groups, self.lanes * most_vectors()
         cells, batches = _PANEL_BYTES // self.dtype.itemsize, kernel.size(groups.batch)
         most = kernel.size(_columns_in_place(kernel, groups) if self.is_direct else groups.columns)
@@ -133,15 +145,15 @@ class _Plan:
         height = min(cells // max(width, 128), kernel.size(groups.rows))
         while True:
             self.columns, self.rows = (
-                box_of(kernel, groups.columns, width, panel),
-                box_of(kernel, groups.rows, height, HEIGHTS[0]),
+                block_of(kernel, groups.columns, width, panel),
+                block_of(kernel, groups.rows, height, HEIGHTS[0]),
             )
             own = kernel.body[groups.packed].at.strides
             self.column_strides = {a: own[a] for a in groups.columns} if self.is_direct else dense(self.columns)
             self.span = 1 + sum(self.column_strides[axis] * (tile - 1) for axis, tile in self.columns.tiles.items())
             self.steps = self.rows.size * -(-self.span // self.lanes) * kernel.size(groups.depth)
-            self.boxes = batches * self.rows.boxes * self.columns.boxes
-            if self.boxes % threads == 0 or self.boxes >= 8 * threads or self.steps < 2 * TASK_STEPS:
+            self.blocks = batches * self.rows.blocks * self.columns.blocks
+            if self.blocks % threads == 0 or self.blocks >= 8 * threads or self.steps < 2 * TASK_STEPS:
                 return
             # Parting the rows repeats the reading of the columns' operand, and the other way round.
             if width >= 2 * panel and width >= height / (4 if self.streams_in_place else 1):
@@ -156,14 +168,14 @@ class _Plan:
         groups, (rows, columns, depth) = self.groups, map(self.kernel.size, self.groups[3:])
         transposing, result = _TRANSPOSE / self.lanes, self.kernel.effects[-1]
         # With one vector in a row, the loads outnumber the multiply-adds.
-        multiplying = self.columns.boxes * max(-(-self.span // self.lanes), 1.3) * rows
+        multiplying = self.columns.blocks * max(-(-self.span // self.lanes), 1.3) * rows
         of_rows = 0 if self.streams_in_place else self._copy_cost(groups.streamed, self.rows_run)
         of_columns = self._copy_cost(groups.packed, self.columns_run) + transposing * (self.columns_run is groups.depth)
         if self.is_direct:  # Each register tile reads the columns again, from lines that may share a cache set.
             is_scattered = strides_of(self.kernel, groups.packed)[groups.depth[-1]] * self.dtype.itemsize > 256
             of_columns = is_scattered * _SCATTERED * self.rows.size / self.lanes
         of_sums = self._copy_cost(result, self.result_run) + transposing * (self.result_run is groups.rows)
-        copying = of_rows * rows * self.columns.boxes + of_columns * columns * self.rows.boxes
+        copying = of_rows * rows * self.columns.blocks + of_columns * columns * self.rows.blocks
         return (multiplying + copying) * depth + of_sums * rows * columns
 
     def product(self) -> Product:
@@ -184,23 +196,28 @@ class _Plan:
             target = scratch.cell(raw[0], dense(columns, raw[1]) | dense(depth)) if raw[1] else right
             copy_columns = scratch.copy(groups.packed, target, columns.tiles | depth.tiles)
         sums = scratch.region(rows.size, self.span)
-        turned = scratch.region(self.span, rows.size) if self.result_run is groups.rows else none
-        if turned[1]:
+        transposed = scratch.region(self.span, rows.size) if self.result_run is groups.rows else none
+        if transposed[1]:
             result = scratch.cell(
-                turned[0], {a: step * turned[1] for a, step in self.column_strides.items()} | dense(rows)
+                transposed[0], {a: step * transposed[1] for a, step in self.column_strides.items()} | dense(rows)
             )
         else:
             result = scratch.cell(sums[0], dense(rows, sums[1]) | self.column_strides)
         finish = scratch.finish(kernel, result, rows.tiles | columns.tiles)
 
-        parted = columns.size // columns.inner - 1
         step = self.column_strides[columns.axis]
-        spacing = columns.inner, self.span - parted * step, step
-        share = max(1, TASK_STEPS // self.steps, self.boxes // _MOST_TASKS)
+        share = max(1, TASK_STEPS // self.steps, self.blocks // _MOST_TASKS)
         layout = Layout(
-            share, self.boxes, *rows[1:4], *columns[1:4], *depth[1:4], *spacing, *panel, *raw, *sums, *turned, sums[0]
+            share=share,
+            blocks=self.blocks,
+            **extents_of(row=rows, column=columns, depth=depth),
+            inner=columns.inner,
+            inner_span=self.span - (columns.size // columns.inner - 1) * step,
+            outer_step=step,
+            **places_of(panel=panel, raw=raw, sums=sums, transposed=transposed),
+            results=sums[0],
         )
         operands = scratch.operand(left, rows, depth, copy_rows), scratch.operand(right, columns, depth, copy_columns)
         return Product(
-            self.dtype, layout, *operands, finish, -(-self.boxes // share), scratch.end * self.dtype.itemsize
+            self.dtype, layout, *operands, finish, -(-self.blocks // share), scratch.end * self.dtype.itemsize
         )

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
-from .access import Access
-from .driver import KERNEL_TYPE
-from .native import host
-from .turning import turned
-from .vector import BYTE, INT32, POINTER, WORD, Vector, element_type, least, loop, variable
+from ...language.dtypes import is_floating
+from ..codegen.access import Access
+from ..codegen.transpose import transposed
+from ..codegen.vector import BYTE, INT32, POINTER, WORD, Vector, element_type, least, loop, variable
+from ..runtime.driver import KERNEL_TYPE
+from ..runtime.native import host
 
 HEIGHTS = (6, 4, 2, 1)  # The rows of a register tile. The lower ones take what is left.
 
 
-class Template(NamedTuple):
+class MicrokernelTemplate(NamedTuple):
     """All that the machine code depends on."""
 
     product_of: np.dtype
@@ -25,18 +26,18 @@ class Template(NamedTuple):
 class Layout(NamedTuple):
     """A task's first arguments. Places and pitches count elements of scratch memory.
 
-    A group's boxes have `size` points, but for the last of each `line`.
+    A group's blocks have `size` points, but for the last of each `line`.
     """
 
-    share: Any  # The boxes that one task takes.
-    boxes: Any
-    row_boxes: Any
+    share: Any  # The blocks that one task takes.
+    blocks: Any
+    row_blocks: Any
     row_size: Any
     row_line: Any
-    column_boxes: Any
+    column_blocks: Any
     column_size: Any
     column_line: Any
-    depth_boxes: Any
+    depth_blocks: Any
     depth_size: Any
     depth_line: Any
     # Columns may lie with gaps between them, which are multiplied along. The first `inner` take up `inner_span`
@@ -50,11 +51,11 @@ class Layout(NamedTuple):
     raw_pitch: Any
     sums: Any
     sums_pitch: Any
-    turned: Any  # If its pitch is not 0, the sums are finished from here as (columns, rows).
-    turned_pitch: Any
-    results: Any  # Where they are turned from, with the pitch of the sums.
+    transposed: Any  # If its pitch is not 0, the sums are finished from here as (columns, rows).
+    transposed_pitch: Any
+    results: Any  # Where they are transposed from, with the pitch of the sums.
     result_lines: Any = 0  # How many lines that has, if not one per row.
-    planes: Any = 1  # A box may be several products, whose operands and sums each lie a step apart.
+    planes: Any = 1  # A block may be several products, whose operands and sums each lie a step apart.
     streamed_step: Any = 0
     packed_step: Any = 0
     sums_step: Any = 0
@@ -69,8 +70,8 @@ class Slots(NamedTuple):
     combine: Any
     finish: Any
     streamed: Any  # Each operand: its array or -1 for scratch memory, its offset in bytes, and the number of
-    packed: Any  # its axes; then for each, innermost first, the number of boxes and the elements between them.
-    row_offsets: Any  # The place of each point of a box, from that of the box's first.
+    packed: Any  # its axes; then for each, innermost first, the number of blocks and the elements between them.
+    row_offsets: Any  # The place of each point of a block, from that of the block's first.
     streamed_depth_offsets: Any
     packed_depth_offsets: Any
 
@@ -90,17 +91,17 @@ def most_vectors() -> int:
     return host().vector_registers // 8
 
 
-def scratch_bytes(template: Template) -> Callable[[Any], int]:
+def scratch_bytes(template: MicrokernelTemplate) -> Callable[[Any], int]:
     """Return a function that gives the scratch memory that one task of a product needs."""
     return lambda product: product.scratch_bytes
 
 
-def emit(function: ir.Function, template: Template) -> None:
+def emit(function: ir.Function, template: MicrokernelTemplate) -> None:
     """Write the body of a function that runs one task."""
     _Task(function, template.product_of).emit()
 
 
-class _Block(NamedTuple):
+class _Operands(NamedTuple):
     left: ir.Value
     right: ir.Value
     sums: ir.Value
@@ -140,15 +141,15 @@ class _Task:
     def _is_set(self, word: ir.Value) -> ir.Value:
         return self.builder.icmp_signed("!=", word, WORD(0))
 
-    def _run_stage(self, slot: ir.Value, box: ir.Value) -> None:
+    def _run_stage(self, slot: ir.Value, block: ir.Value) -> None:
         with self.builder.if_then(self._is_set(address := self._word(slot))):
             function = self.builder.inttoptr(address, KERNEL_TYPE.as_pointer())
-            self.builder.call(function, [self._address_of(slot, 1), self.arrays, self.scratch, box])
+            self.builder.call(function, [self._address_of(slot, 1), self.arrays, self.scratch, block])
 
-    def _points(self, box: ir.Value, size: ir.Value, line: ir.Value) -> ir.Value:
+    def _points(self, block: ir.Value, size: ir.Value, line: ir.Value) -> ir.Value:
         builder = self.builder
         per_line = builder.udiv(builder.add(line, builder.sub(size, WORD(1))), size)
-        return least(builder, size, builder.sub(line, builder.mul(builder.urem(box, per_line), size)))
+        return least(builder, size, builder.sub(line, builder.mul(builder.urem(block, per_line), size)))
 
     def emit(self) -> None:
         builder, at = self.builder, self.layout
@@ -159,29 +160,29 @@ class _Task:
             with builder.if_then(builder.xor(self._is_set(builder.zext(flags, WORD)), self._is_set(wanted))):
                 builder.ret_void()
         first = builder.mul(self.task, at.share)
-        with loop(builder, first, least(builder, builder.add(first, at.share), at.boxes)) as box:
-            row_box, rest = builder.urem(box, at.row_boxes), builder.udiv(box, at.row_boxes)
-            self._box(builder.udiv(rest, at.column_boxes), row_box, builder.urem(rest, at.column_boxes))
+        with loop(builder, first, least(builder, builder.add(first, at.share), at.blocks)) as block:
+            row_block, rest = builder.urem(block, at.row_blocks), builder.udiv(block, at.row_blocks)
+            self._block(builder.udiv(rest, at.column_blocks), row_block, builder.urem(rest, at.column_blocks))
         builder.ret_void()
 
-    def _box(self, batch: ir.Value, row_box: ir.Value, column_box: ir.Value) -> None:
+    def _block(self, batch: ir.Value, row_block: ir.Value, column_block: ir.Value) -> None:
         builder, at, slots = self.builder, self.layout, self.slots
 
         def nested(outer: ir.Value, count: ir.Value, inner: ir.Value) -> ir.Value:
             return builder.add(builder.mul(outer, count), inner)
 
         rows, columns = (
-            self._points(row_box, at.row_size, at.row_line),
-            self._points(column_box, at.column_size, at.column_line),
+            self._points(row_block, at.row_size, at.row_line),
+            self._points(column_block, at.column_size, at.column_line),
         )
         span = nested(builder.sub(builder.udiv(columns, at.inner), WORD(1)), at.outer_step, at.inner_span)
-        of_rows, of_columns = nested(batch, at.row_boxes, row_box), nested(batch, at.column_boxes, column_box)
+        of_rows, of_columns = nested(batch, at.row_blocks, row_block), nested(batch, at.column_blocks, column_block)
         raw, panel, sums, by_column = (
-            self._moved(self.scratch, place) for place in (at.raw, at.panel, at.sums, at.turned)
+            self._moved(self.scratch, place) for place in (at.raw, at.panel, at.sums, at.transposed)
         )
-        with loop(builder, WORD(0), at.depth_boxes) as depth_box:
-            depth = self._points(depth_box, at.depth_size, at.depth_line)
-            left, right = (nested(box, at.depth_boxes, depth_box) for box in (of_rows, of_columns))
+        with loop(builder, WORD(0), at.depth_blocks) as depth_block:
+            depth = self._points(depth_block, at.depth_size, at.depth_line)
+            left, right = (nested(block, at.depth_blocks, depth_block) for block in (of_rows, of_columns))
             self._run_stage(slots.copy_rows, left)
             self._run_stage(slots.copy_columns, right)
             self._transpose(raw, at.raw_pitch, panel, at.panel_pitch, columns, depth)
@@ -189,23 +190,25 @@ class _Task:
             with loop(builder, WORD(0), at.planes) as plane:
                 steps = zip(corners, (at.streamed_step, at.packed_step, at.sums_step), strict=True)
                 left, right, totals = (self._moved(corner, (plane, step)) for corner, step in steps)
-                self._multiply(_Block(left, right, totals, depth, self._is_set(depth_box)), rows, span)
-        self._run_stage(slots.combine, box := nested(of_rows, at.column_boxes, column_box))
+                self._multiply(_Operands(left, right, totals, depth, self._is_set(depth_block)), rows, span)
+        self._run_stage(slots.combine, block := nested(of_rows, at.column_blocks, column_block))
         lines = builder.select(self._is_set(at.result_lines), at.result_lines, rows)
-        self._transpose(self._moved(self.scratch, at.results), at.sums_pitch, by_column, at.turned_pitch, lines, span)
-        self._run_stage(slots.finish, box)
+        self._transpose(
+            self._moved(self.scratch, at.results), at.sums_pitch, by_column, at.transposed_pitch, lines, span
+        )
+        self._run_stage(slots.finish, block)
 
-    def _corner(self, slot: ir.Value, box: ir.Value) -> ir.Value:
-        """Return the address of the first element of an operand's box."""
+    def _corner(self, slot: ir.Value, block: ir.Value) -> ir.Value:
+        """Return the address of the first element of an operand's block."""
         builder, left, offset = self.builder, variable(self.builder, WORD), variable(self.builder, WORD)
         array, start, count = (self._word(slot, part) for part in range(3))
-        builder.store(box, left)
+        builder.store(block, left)
         builder.store(WORD(0), offset)
         with loop(builder, slot, builder.add(slot, builder.add(count, count)), 2) as pair:
-            boxes, step, number = self._word(pair, 3), self._word(pair, 4), builder.load(left, typ=WORD)
-            builder.store(builder.udiv(number, boxes), left)
+            blocks, step, number = self._word(pair, 3), self._word(pair, 4), builder.load(left, typ=WORD)
+            builder.store(builder.udiv(number, blocks), left)
             builder.store(
-                builder.add(builder.load(offset, typ=WORD), builder.mul(builder.urem(number, boxes), step)), offset
+                builder.add(builder.load(offset, typ=WORD), builder.mul(builder.urem(number, blocks), step)), offset
             )
         is_local = builder.icmp_signed("<", array, WORD(0))
         entry = builder.gep(self.arrays, [builder.select(is_local, WORD(0), array)], source_etype=WORD)
@@ -221,17 +224,17 @@ class _Task:
         lines: ir.Value,
         length: ir.Value,
     ) -> None:
-        """Transpose square blocks in registers, unless either pitch is 0. Both sides have room for whole blocks."""
+        """Transpose squares in registers, unless either pitch is 0. Both sides have room for whole squares."""
         builder, lanes = self.builder, self.lanes
         with builder.if_then(self._is_set(builder.mul(pitch, new_pitch))):
             with loop(builder, WORD(0), lines, lanes) as line, loop(builder, WORD(0), length, lanes) as position:
                 corner = self._moved(source, (line, pitch), position)
-                block = [self._vector(corner, (WORD(n), pitch)).load() for n in range(lanes)]
+                square = [self._vector(corner, (WORD(n), pitch)).load() for n in range(lanes)]
                 corner = self._moved(target, (position, new_pitch), line)
-                for number, vector in enumerate(turned(block)):
+                for number, vector in enumerate(transposed(square)):
                     self._vector(corner, (WORD(number), new_pitch)).store(vector)
 
-    def _multiply(self, block: _Block, rows: ir.Value, span: ir.Value) -> None:
+    def _multiply(self, operands: _Operands, rows: ir.Value, span: ir.Value) -> None:
         """Set the sums to the product, or add it to them. A few rows stay in cache while the columns stream past."""
         builder, widest, row = self.builder, most_vectors(), WORD(0)
         for height in HEIGHTS:
@@ -242,30 +245,30 @@ class _Task:
                 in_last = builder.trunc(builder.sub(columns, builder.mul(whole, WORD(self.lanes))), element_type(INT32))
                 mask = Vector.lane_numbers(builder, INT32, self.lanes) < Vector.of_scalar(builder, in_last, INT32)
                 offsets = [self._word(builder.add(self.slots.row_offsets, top), below) for below in range(height)]
-                lefts = [self._moved(block.left, offset) for offset in offsets]
-                sums = self._moved(block.sums, (top, self.layout.sums_pitch), column)
-                tile = block._replace(right=self._moved(block.right, column), sums=sums)
+                lefts = [self._moved(operands.left, offset) for offset in offsets]
+                sums = self._moved(operands.sums, (top, self.layout.sums_pitch), column)
+                tile = operands._replace(right=self._moved(operands.right, column), sums=sums)
                 for width in range(1, widest + 1):
                     with builder.if_then(builder.icmp_signed("==", whole, WORD(width - 1))):
                         self._tile(tile, lefts, [*[None] * (width - 1), mask if has_masks() else None])
             row = stop
 
-    def _tile(self, block: _Block, lefts: list[ir.Value], masks: list[Vector | None]) -> None:
+    def _tile(self, operands: _Operands, lefts: list[ir.Value], masks: list[Vector | None]) -> None:
         builder, slots = self.builder, self.slots
         cells = [[Access.holding(self.zero) for _ in masks] for _ in lefts]
-        with loop(builder, WORD(0), block.depth) as step:
-            line = self._moved(block.right, self._word(slots.packed_depth_offsets, step))
+        with loop(builder, WORD(0), operands.depth) as step:
+            line = self._moved(operands.right, self._word(slots.packed_depth_offsets, step))
             vectors = [self._vector(line, WORD(n * self.lanes)).load(mask) for n, mask in enumerate(masks)]
             offset = self._word(slots.streamed_depth_offsets, step)
             for left, totals in zip(lefts, cells, strict=True):
                 factor = Access(builder, self._moved(left, offset), self.dtype, 1).load().spread(self.lanes)
                 for vector, cell in zip(vectors, totals, strict=True):
-                    is_float, total = self.dtype.kind == "f", cell.load()
+                    is_float, total = is_floating(self.dtype), cell.load()
                     cell.store(vector.intrinsic("fmuladd", factor, total) if is_float else vector * factor + total)
         for row, totals in enumerate(cells):
             for number, cell in enumerate(totals):
                 target, total = (
-                    self._vector(block.sums, (WORD(row), self.layout.sums_pitch), WORD(number * self.lanes)),
+                    self._vector(operands.sums, (WORD(row), self.layout.sums_pitch), WORD(number * self.lanes)),
                     cell.load(),
                 )
-                target.store(total.wrap(builder.select(block.adds, (total + target.load()).value, total.value)))
+                target.store(total.wrap(builder.select(operands.adds, (total + target.load()).value, total.value)))

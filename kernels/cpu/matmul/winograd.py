@@ -2,7 +2,7 @@
 
 This is Winograd's F(2 x 2, 3 x 3). One operand, the *image*, steps alike along a *place* axis and a *tap* axis, and has
 two such pairs. The other operand has either the taps, as in a convolution, or the places, as in its filters' gradient;
-the result has the rest. A task turns each operand's box into 16 planes, multiplies them, and combines the sums.
+the result has the rest. A task turns each operand's block into 16 planes, multiplies them, and combines the sums.
 
 The planes subtract neighbours, which would turn an infinity into NaN. So both operands are searched first, and the
 direct product runs instead if either has an element that is NaN, infinite or large enough to overflow.
@@ -14,12 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..language import Index, Instruction, Kernel, to_bits, type_of_index
-from ..rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, with_axes
-from .boxes import Box, Groups, Product, Scratch, box_of, dense, strides_of
-from .native import host
-from .schedule import LOCAL, Stage
-from .tiles import HEIGHTS, Layout, most_vectors
+from ...language.dtypes import compute_dtype, is_floating
+from ...language.kernel import Index, Instruction, Kernel, to_bits, type_of_index
+from ...language.rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, with_axes
+from ..codegen.schedule import LOCAL, Stage
+from ..runtime.native import host
+from .blocking import Block, Groups, Product, Scratch, block_of, dense, extents_of, places_of, strides_of
+from .microkernel import HEIGHTS, Layout, most_vectors
 
 Matrix = Sequence[Sequence[int]]
 
@@ -32,7 +33,7 @@ _SCALES = 1, 0.5, 0.5, 1
 _PLANES = 16
 
 _LARGEST = 2.0**48  # No sum of products of smaller elements overflows.
-_COLUMNS, _DEPTH, _SUMS = 256, 64, 12_288  # Of a box. Its planes then about fill the second-level cache.
+_COLUMNS, _DEPTH, _SUMS = 256, 64, 12_288  # Of a block. Its planes then about fill the second-level cache.
 # In units of one vector multiply-add: making or combining a vector of each plane, and moving one vector.
 _IMAGE_PLANES, _OTHER_PLANES, _MOVE = 160, 50, 14
 _BOOL = np.dtype(bool)
@@ -71,7 +72,7 @@ def _reach(kernel: Kernel, load: Instruction) -> range:
 def _pairs_of(kernel: Kernel, groups: Groups) -> _Pairs | None:
     """Return the two pairs of axes along which the streamed operand is an image, if it is one."""
     image, other = kernel.body[groups.streamed], kernel.body[groups.packed]
-    if any(step.operation != "load" or step.operands or step.dtype.kind != "f" for step in (image, other)):
+    if any(step.operation != "load" or step.operands or not is_floating(step.dtype) for step in (image, other)):
         return None
     strides, extents = image.at.strides, kernel.extents
     for sums_taps, places, taps in (True, groups.rows, groups.depth), (False, groups.depth, groups.rows):
@@ -91,7 +92,7 @@ def _pairs_of(kernel: Kernel, groups: Groups) -> _Pairs | None:
 def _search(kernel: Kernel, operand: int, flags: int, place: int) -> Kernel:
     """Return a kernel that sets a flag if the memory of an operand holds an element that is too large, or NaN."""
     builder, load = BodyBuilder(), kernel.body[operand]
-    reach, wide = _reach(kernel, load), np.promote_types(load.dtype, np.float32)
+    reach, wide = _reach(kernel, load), compute_dtype(load.dtype)
     value = builder.add(Instruction("cast", wide, (builder.add(load._replace(at=Index(reach.start, (1,)))),)))
     largest = builder.add(
         Instruction("max", wide, (builder.add(Instruction("abs", wide, (value,))),), reduced=frozenset([0]))
@@ -120,7 +121,7 @@ def _shifted(access: Instruction, offset: int) -> Instruction:
 
 
 class _Plan:
-    """The boxes and stages. `tiled` is the kernel with one point for each tile, and none for the taps."""
+    """The blocks and stages. `tiled` is the kernel with one point for each tile, and none for the taps."""
 
     def __init__(self, kernel: Kernel, groups: Groups, pairs: _Pairs, threads: int) -> None:
         self.kernel, self.pairs = kernel, pairs
@@ -132,23 +133,23 @@ class _Plan:
         self.groups = groups._replace(rows=rows, depth=depth)
         self.scratch = Scratch(tiled, self.groups)
         panel = self.scratch.lanes * most_vectors()
-        self.depth, self.columns = box_of(tiled, depth, _DEPTH), box_of(tiled, groups.columns, _COLUMNS, panel)
+        self.depth, self.columns = block_of(tiled, depth, _DEPTH), block_of(tiled, groups.columns, _COLUMNS, panel)
         height = _SUMS // max(self.columns.size, _DEPTH)
         while True:
-            self.rows = box_of(tiled, rows, height, HEIGHTS[0] if not pairs.sums_taps else 1)
-            self.boxes = tiled.size(groups.batch) * self.rows.boxes * self.columns.boxes
-            if self.boxes % threads == 0 or self.boxes >= 8 * threads or height <= 4 * HEIGHTS[0]:
+            self.rows = block_of(tiled, rows, height, HEIGHTS[0] if not pairs.sums_taps else 1)
+            self.blocks = tiled.size(groups.batch) * self.rows.blocks * self.columns.blocks
+            if self.blocks % threads == 0 or self.blocks >= 8 * threads or height <= 4 * HEIGHTS[0]:
                 return
             height //= 2
 
     def cost(self) -> float:
         """Estimate the time for each point of the batch, in vector multiply-adds."""
         lanes, (rows, _, depth) = self.scratch.lanes, map(self.tiled.size, self.groups[3:])
-        vectors = self.columns.boxes * -(-self.columns.size // lanes)
+        vectors = self.columns.blocks * -(-self.columns.size // lanes)
         line = self.tiled.extents[self.pairs.places[-1]]
-        image = _IMAGE_PLANES * rows * depth / line * -(-line // lanes) * self.columns.boxes
+        image = _IMAGE_PLANES * rows * depth / line * -(-line // lanes) * self.columns.blocks
         image *= 1 if host().has_avx512 else 3  # Its loads are then gathers.
-        other = (_OTHER_PLANES * self.rows.boxes + 2 * _MOVE * (9 if self.pairs.sums_taps else 4)) * vectors * depth
+        other = (_OTHER_PLANES * self.rows.blocks + 2 * _MOVE * (9 if self.pairs.sums_taps else 4)) * vectors * depth
         results = (_OTHER_PLANES + _MOVE * (4 if self.pairs.sums_taps else 9)) * vectors * rows
         searched = sum(len(_reach(self.kernel, self.kernel.body[number])) for number in self.groups[:2])
         searching = 4 * searched / lanes / self.tiled.size(self.groups.batch)
@@ -196,7 +197,7 @@ class _Plan:
         sources: list[list[Instruction]],
         matrix: Matrix,
         targets: list[Instruction],
-        boxes: tuple[Box, Box],
+        blocks: tuple[Block, Block],
         is_scaled: bool = False,
     ) -> Stage:
         builder, dtype = BodyBuilder(), self.scratch.dtype
@@ -217,10 +218,10 @@ class _Plan:
                 factor = builder.add(Instruction("constant", dtype, bits=to_bits(dtype.type(scale))))
                 value = builder.add(Instruction("mul", dtype, (value, factor)))
             builder.add(target._replace(operation="store", operands=(value,)))
-        return self.scratch.stage(builder.finish(self.tiled.extents), boxes[0].tiles | boxes[1].tiles)
+        return self.scratch.stage(builder.finish(self.tiled.extents), blocks[0].tiles | blocks[1].tiles)
 
-    def _planes(self, lines: Box, line: Box) -> tuple[list[Instruction], int, int]:
-        """Reserve the planes of a box, and return their cells, their pitch and the step from one to the next."""
+    def _planes(self, lines: Block, line: Block) -> tuple[list[Instruction], int, int]:
+        """Reserve the planes of a block, and return their cells, their pitch and the step from one to the next."""
         place, pitch = self.scratch.region(_PLANES * (lines.size | 1), line.size)
         first, step = self.scratch.cell(place, dense(lines, pitch) | dense(line)), (lines.size | 1) * pitch
         return [_shifted(first, plane * step) for plane in range(_PLANES)], pitch, step
@@ -239,7 +240,7 @@ class _Plan:
         window = self._window(other, other_axes, len(of_other[0]))
         copy_columns = self._stage(window, of_other, rights, (columns, depth), is_scaled=True)
 
-        # The results' box has the kernel's own axes.
+        # The results' block has the kernel's own axes.
         doubled = {axis: tile * (1 + (axis in places)) for axis, tile in rows.tiles.items()}
         size = rows.size * len(of_result[0]) ** 2
         lines = rows._replace(tiles=doubled if sums_taps else doubled | dict.fromkeys(taps, 3))
@@ -248,19 +249,31 @@ class _Plan:
         targets = list(itertools.chain(*self._window(cell, result_axes, len(of_result[0]))))
         grid = [sums[first : first + 4] for first in range(0, _PLANES, 4)]
         combine = self._stage(grid, list(zip(*of_result, strict=True)), targets, (rows, columns))
-        turned = 0, 0
+        transposed = 0, 0
         if strides_of(kernel, kernel.effects[-1])[self.groups.columns[-1]] != 1:
-            turned = scratch.region(columns.size, size)
-            cell = scratch.cell(turned[0], dense(columns, turned[1]) | dense(lines))
+            transposed = scratch.region(columns.size, size)
+            cell = scratch.cell(transposed[0], dense(columns, transposed[1]) | dense(lines))
         finish = scratch.finish(kernel, cell, lines.tiles | columns.tiles)
 
-        boxes, spacing = (*rows[1:4], *columns[1:4], *depth[1:4]), [columns.inner] * 3
-        regions = 0, 0, 0, 0, sums[0].at.offset, pitch, *turned, results, size
-        layout = Layout._make([1, self.boxes, *boxes, *spacing, *regions, _PLANES, left_step, right_step, sums_step])
+        layout = Layout(
+            share=1,
+            blocks=self.blocks,
+            **extents_of(row=rows, column=columns, depth=depth),
+            inner=columns.inner,
+            inner_span=columns.inner,
+            outer_step=columns.inner,
+            **places_of(panel=(0, 0), raw=(0, 0), sums=(sums[0].at.offset, pitch), transposed=transposed),
+            results=results,
+            result_lines=size,
+            planes=_PLANES,
+            streamed_step=left_step,
+            packed_step=right_step,
+            sums_step=sums_step,
+        )
         left, right = (
             scratch.operand(lefts[0], rows, depth, copy_rows),
             scratch.operand(rights[0], columns, depth, copy_columns),
         )
         return Product(
-            scratch.dtype, layout, left, right, finish, self.boxes, scratch.end * scratch.dtype.itemsize, combine
+            scratch.dtype, layout, left, right, finish, self.blocks, scratch.end * scratch.dtype.itemsize, combine
         )

@@ -19,9 +19,9 @@ import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from ..codegen.vector import call
 from . import native
 from .memory import ALIGNMENT
-from .vector import call
 
 HEADER_WORDS = 6
 _PATIENCE = 2000  # Looks at a counter before a waiting thread offers its core to others.

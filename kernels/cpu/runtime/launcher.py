@@ -12,15 +12,18 @@ import numba
 import numpy as np
 from llvmlite import ir
 
-from .. import cache
-from ..counters import counters
-from ..interrupts import Hold
-from ..language import STOP, Kernel, Launch, Routine
-from ..rewrite import ExtraBuffers
-from . import FIRST_PROCESS, contraction, driver, memory, native, nest, routines, tiles
-from .boxes import Operand, Product
-from .schedule import Stage, stages_of
-from .template import Template, arguments_of, template_of
+from ... import cache
+from ...counters import counters
+from ...interrupts import Hold
+from ...language.kernel import STOP, Kernel, Launch, Routine
+from ...language.rewrite import ExtraBuffers
+from .. import FIRST_PROCESS
+from ..codegen import loops, routines
+from ..codegen.schedule import Stage, stages_of
+from ..codegen.template import LoopTemplate, arguments_of, template_of
+from ..matmul import contraction, microkernel
+from ..matmul.blocking import Operand, Product
+from . import driver, memory, native
 
 _PAGE = 4096
 
@@ -40,7 +43,11 @@ class _Row(NamedTuple):
 _loaded: dict[tuple[Any, ...], list[_Code]] = {}
 
 
-_EMITTERS: dict[type, Any] = {Template: nest, routines.Template: routines, tiles.Template: tiles}
+_EMITTERS: dict[type, Any] = {
+    LoopTemplate: loops,
+    routines.RoutineTemplate: routines,
+    microkernel.MicrokernelTemplate: microkernel,
+}
 
 
 def _code_for(templates: tuple[Any, ...]) -> list[_Code]:
@@ -72,9 +79,9 @@ def _code_for(templates: tuple[Any, ...]) -> list[_Code]:
         return _loaded[templates]
 
 
-def _rows(kernel: Kernel | Routine, buffers: list[tuple[int, int]], spare: tuple[int, int]) -> tuple[list[_Row], int]:
-    """Return the driver's rows for a kernel, and where its partial results end if they start at `spare`."""
-    array, end = spare
+def _rows(kernel: Kernel | Routine, buffers: list[tuple[int, int]], free: tuple[int, int]) -> tuple[list[_Row], int]:
+    """Return the driver's rows for a kernel, and where its partial results end if they start at `free`."""
+    array, end = free
     if kernel is STOP:
         return [_Row(0, 0, list(buffers[0]), 0)], end
     if isinstance(kernel, Routine):
@@ -96,7 +103,7 @@ def _rows(kernel: Kernel | Routine, buffers: list[tuple[int, int]], spare: tuple
 
 
 def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
-    """Lay out the arguments that `tiles` describes. Each stage is compiled apart, since many products share it."""
+    """Lay out the microkernel's arguments. Each stage is compiled apart, since many products share it."""
 
     def of_stage(stage: Stage | None) -> list[int]:
         return [_code_for((template_of(stage),))[0].address, *arguments_of(stage, buffers)] if stage else [0]
@@ -110,9 +117,9 @@ def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
     condition = [*buffers[product.condition[0]], product.condition[1]] if product.condition else [-1, 0, 0]
     stages = map(of_stage, (left.copy, right.copy, product.combine, product.finish))
     tables = left.line_offsets, left.depth_offsets, right.depth_offsets
-    parts = tiles.Slots._make([condition, *stages, of_operand(left), of_operand(right), *tables])
+    parts = microkernel.Slots._make([condition, *stages, of_operand(left), of_operand(right), *tables])
     slots = itertools.accumulate(map(len, parts[:-1]), initial=len(product.layout) + len(parts))
-    (code,) = _code_for((tiles.Template(product.dtype),))
+    (code,) = _code_for((microkernel.MicrokernelTemplate(product.dtype),))
     return _Row(
         code.address, product.tasks, [*product.layout, *slots, *itertools.chain(*parts)], code.scratch_bytes(product)
     )
@@ -122,19 +129,19 @@ def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
 _team_lock = threading.Lock() if numba.threading_layer() == "workqueue" else contextlib.nullcontext()
 _workspaces, _drive = memory.workspaces, driver.run
 _most_workers: int = numba.config.NUMBA_NUM_THREADS
-_parallel_programs: "weakref.WeakSet[Program]" = weakref.WeakSet()
+_parallel_launchers: "weakref.WeakSet[Launcher]" = weakref.WeakSet()
 
 
 def limit_threads(count: int) -> None:
-    """Use at most so many threads from now on, also in the programs that exist."""
+    """Use at most so many threads from now on, also in the launchers that exist."""
     global _most_workers
     _most_workers = min(_most_workers, count)
     numba.set_num_threads(_most_workers)  # Or the idle threads would still wake.
-    for program in list(_parallel_programs):
-        program._workers = min(program._workers, count)
+    for launcher in list(_parallel_launchers):
+        launcher._workers = min(launcher._workers, count)
 
 
-class Program:
+class Launcher:
     """Launches that work on `array_count` arrays, and on an arena that has the number after theirs."""
 
     def __init__(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> None:
@@ -154,7 +161,7 @@ class Program:
                 scratch_bytes = max(scratch_bytes, row.scratch_bytes)
                 self._workers = max(self._workers, min(row.tasks, _most_workers))
         if self._workers > 1:
-            _parallel_programs.add(self)
+            _parallel_launchers.add(self)
         scratch = end + memory.ALIGNMENT * (self._workers + 1)
         scratch_bytes = memory.align(scratch_bytes) + _PAGE  # Or one worker's prefetcher takes the next one's lines.
         self._bytes = scratch + scratch_bytes * self._workers

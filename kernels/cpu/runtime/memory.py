@@ -125,16 +125,16 @@ def copy_of(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 class _Workspace(threading.local):
-    """Each thread's memory for intermediates. All programs share it, and it dies with the one that needed most."""
+    """Each thread's memory for intermediates. All launchers share it, and it dies with the one that needed most."""
 
     def __init__(self) -> None:
         self.find: Callable[[], np.ndarray | None] = lambda: None
         self._kept: weakref.WeakKeyDictionary[object, np.ndarray] = weakref.WeakKeyDictionary()
 
-    def replace(self, size: int, program: object) -> np.ndarray:
+    def replace(self, size: int, launcher: object) -> np.ndarray:
         """Return a new workspace of `size` bytes."""
         self._kept.clear()
-        array = self._kept[program] = _aligned_bytes(size)
+        array = self._kept[launcher] = _aligned_bytes(size)
         self.find = weakref.ref(array)
         return array
 

@@ -18,7 +18,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
-from .. import cache
+from ... import cache
 
 compiler_lock: Any = global_compiler_lock
 if hasattr(os, "register_at_fork"):  # A child must not inherit LLVM in the middle of another thread's work.

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..language import COMBINING_OPERATIONS, Instruction, identity_of
-from ..partials import total_dtype
-from . import library
+from ...language.dtypes import is_floating
+from ...language.kernel import COMBINING_OPERATIONS, Instruction, identity_of
+from ...language.partials import total_dtype
+from . import operations
 from .body import variable_names
 from .schedule import BLOCK, WARP, Schedule
 from .writer import Writer
@@ -18,7 +19,7 @@ class Accumulator:
     def __init__(self, writer: Writer, stem: str, reduction: Instruction, width: int) -> None:
         self.writer, self.reduction = writer, reduction
         self.dtype = total_dtype(reduction, np.float32)
-        self.identity = library.literal(identity_of(reduction.operation, self.dtype), self.dtype)
+        self.identity = operations.literal(identity_of(reduction.operation, self.dtype), self.dtype)
         self.variables = variable_names(stem, width)
         self.reset()
 
@@ -29,7 +30,7 @@ class Accumulator:
 
     def _combined(self, first: str, second: str) -> str:
         operation = COMBINING_OPERATIONS[self.reduction.operation]
-        return library.expression(operation, self.dtype, self.dtype, (first, second))
+        return operations.expression(operation, self.dtype, self.dtype, (first, second))
 
     def add(self, terms: Sequence[str], conditions: Sequence[str] = ()) -> None:
         """Take in a pack's terms, if all the conditions hold. Each term has the accumulator's type already."""
@@ -44,28 +45,30 @@ class Accumulator:
         writer, team = self.writer, schedule.team
         spacing = 1 if schedule.vector in schedule.inner else BLOCK // team  # Between the threads of a team.
         # Shuffles move 32 or 64 bits, and shared memory follows them.
-        carrier = self.dtype if self.dtype.kind == "f" else np.dtype(np.int64 if self.dtype.itemsize == 8 else np.int32)
-        other = f"other_{library.type_name(self.dtype)}"
+        carrier = (
+            self.dtype if is_floating(self.dtype) else np.dtype(np.int64 if self.dtype.itemsize == 8 else np.int32)
+        )
+        other = f"other_{operations.type_name(self.dtype)}"
 
         def take(variable: str, carried: str) -> None:
-            writer.let(other, library.cast(carried, carrier, self.dtype))
+            writer.let(other, operations.cast(carried, carrier, self.dtype))
             writer.let(variable, self._combined(variable, other))
 
         for variable in self.variables if team > 1 else ():
-            sent = library.cast(variable, self.dtype, carrier)
+            sent = operations.cast(variable, self.dtype, carrier)
             for distance in (1, 2, 4, 8, 16):
                 if spacing <= distance < spacing * team:
                     take(variable, f"cuda.shfl_xor_sync(WHOLE_WARP, {sent}, {distance})")
             if spacing * team > WARP:
-                name = library.type_name(carrier)
+                name = operations.type_name(carrier)
                 shared = writer.declare(f"shared_{name}", f"cuda.shared.array({BLOCK}, {name})")
                 first = writer.declare("peer", f"i32(thread & {WARP - 1 if spacing > 1 else BLOCK - team})")
                 writer.let(f"{shared}[thread]", sent)
                 writer.line("cuda.syncthreads()")
-                writer.let(variable, library.cast(f"{shared}[{first}]", carrier, self.dtype))
+                writer.let(variable, operations.cast(f"{shared}[{first}]", carrier, self.dtype))
                 for offset in range(WARP, spacing * team, WARP):
                     take(variable, f"{shared}[{first} + {offset}]")
                 writer.line("cuda.syncthreads()")
         for variable in self.variables if self.dtype != self.reduction.dtype else ():
-            writer.let(variable, library.cast(variable, self.dtype, self.reduction.dtype))
+            writer.let(variable, operations.cast(variable, self.dtype, self.reduction.dtype))
         return self.variables

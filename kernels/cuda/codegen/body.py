@@ -1,12 +1,12 @@
-"""The source of a kernel's instructions at one place in its loops. The loops are `nest`'s job."""
+"""The source of a kernel's instructions at one place in its loops. The loops around them are in `loops`."""
 
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ..language import Index, Instruction
-from . import library
+from ...language.kernel import Index, Instruction
+from . import operations
 from .schedule import Stage, is_packed
 from .writer import Writer
 
@@ -65,8 +65,8 @@ class Body:
     def _compute(self, number: int, point: Point) -> list[str]:
         step, writer = self.kernel.body[number], self.writer
         if step.operation == "constant":
-            raw = writer.parameter(f"c{number}", step.bits, library.memory_type_name(step.dtype))
-            value = library.from_memory(raw, step.dtype)
+            raw = writer.parameter(f"c{number}", step.bits, operations.memory_type_name(step.dtype))
+            value = operations.from_memory(raw, step.dtype)
             return [raw if value == raw else writer.declare(f"v{number}", value)]
         width = point.width if self.schedule.vector in self.kernel.spans[number] else 1
         names = variable_names(f"v{number}{self._key(number, point)[1]}", width)
@@ -79,7 +79,7 @@ class Body:
         else:
             operand_dtype = self.kernel.body[step.operands[-1]].dtype
             for name, *elements in zip(names, *operands, strict=True):
-                writer.let(name, library.expression(step.operation, operand_dtype, step.dtype, elements))
+                writer.let(name, operations.expression(step.operation, operand_dtype, step.dtype, elements))
         return names
 
     def _places(self, at: Index, point: Point, width: int) -> list[str]:
@@ -102,13 +102,13 @@ class Body:
         return [first, *(f"{writer.index_type}({first} + {element}{stride})" for element in range(1, width))]
 
     def _pointer(self, step: Instruction) -> str:
-        return self.writer.buffer(step.buffer, library.memory_type_name(step.dtype))
+        return self.writer.buffer(step.buffer, operations.memory_type_name(step.dtype))
 
     def _load(self, step: Instruction, names: list[str], operands: list[list[str]], point: Point) -> None:
         writer, pointer, width = self.writer, self._pointer(step), len(names)
         places = self._places(step.at, point, width)
         if width > 1 and is_packed(step, self.schedule.vector, width):
-            raws = [name if library.from_memory(name, step.dtype) == name else f"{name}_raw" for name in names]
+            raws = [name if operations.from_memory(name, step.dtype) == name else f"{name}_raw" for name in names]
             writer.let(", ".join(raws), f"load{width}({pointer}, {places[0]})")
         elif operands:
             for distances in operands[1:]:
@@ -117,13 +117,13 @@ class Body:
         else:
             raws = [f"{pointer}[{place}]" for place in places]
         for name, raw in zip(names, raws, strict=True):
-            if (value := library.from_memory(raw, step.dtype)) != name:
+            if (value := operations.from_memory(raw, step.dtype)) != name:
                 writer.let(name, value)
 
     def store(self, step: Instruction, values: Sequence[str], point: Point, conditions: Sequence[str]) -> None:
         """Write values where a store or a partial result has its place, if all the conditions hold."""
         width = point.width if step.at.strides[self.schedule.vector] else 1
-        elements = [library.to_memory(value, step.dtype) for value in values] * (width // len(values))
+        elements = [operations.to_memory(value, step.dtype) for value in values] * (width // len(values))
         with self.scope(f"if {' and '.join(conditions)}" if conditions else None):
             pointer, places = self._pointer(step), self._places(step.at, point, width)
             if width > 1 and is_packed(step, self.schedule.vector, width):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..language import Index, Instruction, Kernel
-from ..rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, without_idle_axes
+from ...language.dtypes import is_floating
+from ...language.kernel import Index, Instruction, Kernel
+from ...language.rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, without_idle_axes
 
 _LARGEST = 2**31 - 1  # cuBLAS takes sizes as C ints.
 
@@ -32,6 +33,7 @@ class Gemm(NamedTuple):
     left: Matrix
     right: Matrix
     result: Matrix
+    is_convolution: bool
 
 
 def _stride(kernel: Kernel, at: Index, axes: Sequence[int]) -> int | None:
@@ -67,7 +69,7 @@ def split(kernel: Kernel, buffers: ExtraBuffers) -> list[Kernel | Gemm] | None:
     )
     batch, depth = sorted(dot.kept - {*rows, *columns}), sorted(dot.reduced)
     sizes = [kernel.size(axes) for axes in (rows, columns, depth, batch)]
-    if dot.dtype.kind != "f" or not rows or not columns or max(sizes) > _LARGEST:
+    if not is_floating(dot.dtype) or not rows or not columns or max(sizes) > _LARGEST:
         return None
 
     def temporary(operation: str, down: list[int], across: list[int]) -> tuple[Instruction, Matrix]:
@@ -93,4 +95,5 @@ def split(kernel: Kernel, buffers: ExtraBuffers) -> list[Kernel | Gemm] | None:
         builder = BodyBuilder()
         builder.copy(kernel, kernel.needed_by(kernel.effects, [number]), {number: builder.add(load)})
         after.append(coalesce(without_idle_axes(builder.finish(kernel.extents))))
-    return [*before, Gemm(dot.dtype, sizes[0], sizes[1], sizes[2], sizes[3], factors[0], factors[1], result), *after]
+    gemm = Gemm(dot.dtype, sizes[0], sizes[1], sizes[2], sizes[3], factors[0], factors[1], result, dot.is_convolution)
+    return [*before, gemm, *after]

@@ -78,6 +78,29 @@ def float_to_half(_: Any, x: Any) -> Any:
 
 
 @intrinsic
+def bfloat_to_float(_: Any, bits: Any) -> Any:
+    """Return the float32 that equals the bfloat16 with these bits, which are its upper half."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        return builder.bitcast(builder.shl(builder.zext(value, _I32), _I32(16)), _F32)
+
+    return _typed(types.float32(types.uint16), emit)
+
+
+@intrinsic
+def float_to_bfloat(_: Any, x: Any) -> Any:
+    """Round a float32 to bfloat16, and return the bits. Cards before sm_80 have no instruction for this."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        bits = builder.bitcast(value, _I32)
+        is_odd = builder.and_(builder.lshr(bits, _I32(16)), _I32(1))
+        nearest = builder.lshr(builder.add(bits, builder.add(is_odd, _I32(0x7FFF))), _I32(16))
+        return builder.select(builder.fcmp_unordered("uno", value, value), _I16(0x7FC0), builder.trunc(nearest, _I16))
+
+    return _typed(types.uint16(types.float32), emit)
+
+
+@intrinsic
 def pointer(_: Any, address: Any, element: Any) -> Any:
     """Return an address in global memory as a pointer to elements of a type."""
 
@@ -182,6 +205,7 @@ NAMESPACE: dict[str, Any] = {
     **{f"load{width}": _load_pack(width) for width in (2, 4, 8, 16)},
     **{"divide": divide, "select": select, "pointer": pointer, "store_pack": store_pack},
     **{"float_bits": float_bits, "half_to_float": half_to_float, "float_to_half": float_to_half},
+    **{"bfloat_to_float": bfloat_to_float, "float_to_bfloat": float_to_bfloat},
     **{"cuda": cuda, "libdevice": libdevice, "inf": math.inf, "WHOLE_WARP": 0xFFFFFFFF},
     "device_function": device_function,
     "load_if": load_if,

@@ -3,7 +3,8 @@
 import string
 from collections.abc import Callable, Sequence
 
-from ..language import REDUCTIONS, Index, Instruction
+from ...language.dtypes import is_floating
+from ...language.kernel import REDUCTIONS, Index, Instruction
 from .accumulators import Accumulator
 from .body import Body, Point
 from .schedule import BLOCK, Stage
@@ -78,7 +79,7 @@ class _Nest:
                 extent = writer.parameter(f"n{axis}", self.kernel.extents[axis] // width)
                 number = writer.let_index(f"above{axis}{tag}", f"divide({unsigned}({position}), {unsigned}({extent}))")
                 position = f"({position} - {number} * {extent})"
-            counters[axis] = writer.let_index(f"i{axis}{tag}", position + f" * {width}" * (width > 1))
+            counters[axis] = writer.let_index(f"i{axis}{tag}", f"{position} * {width}" if width > 1 else position)
         return Point(counters, schedule.width if schedule.vector in axes else outside.width, tag, outside.conditions)
 
     def _sweep(
@@ -129,7 +130,9 @@ class _Nest:
             safe = writer.let(f"safe_{tag}", f"select({is_real}, {pack}, {writer.index_type}(0))")
             self.held.append(self._decoded(safe, schedule.inner, Point({}, conditions=(is_real,)), tag))
         if schedule.inner and not schedule.steps:
-            writer.let_index("pack_step", f"{schedule.team}" + " * cuda.gridDim.y" * (schedule.chunks > 1))
+            writer.let_index(
+                "pack_step", f"{schedule.team} * cuda.gridDim.y" if schedule.chunks > 1 else f"{schedule.team}"
+            )
         for number in self.kernel.effects:
             step = self.kernel.body[number]
             for point in (self.held if step.kept else [Point({})]) if step.reduced else ():
@@ -159,7 +162,7 @@ class _Nest:
         runs = {
             number: Accumulator(writer, f"run{number}", total.reduction, row.width)
             for number, total in totals.items()
-            if not schedule.steps and total.reduction.operation == "sum" and total.dtype.kind == "f"
+            if not schedule.steps and total.reduction.operation == "sum" and is_floating(total.dtype)
         }
 
         def step(point: Point) -> None:

@@ -12,9 +12,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from .. import polynomials
+from ...language import polynomials
+from ...language.dtypes import compute_dtype, is_floating, is_narrow_float, kind_of, storage_dtype
 
 BOOL, FLOAT16, FLOAT32 = np.dtype(bool), np.dtype(np.float16), np.dtype(np.float32)
+
+# Each has a pair of intrinsics, such as `half_to_float` and `float_to_half`.
+_NARROW_FLOATS = {"float16": "half", "bfloat16": "bfloat"}
 
 # Functions of libdevice, by their float64 names. Each float32 name has an f at the end.
 MATH = {
@@ -193,13 +197,13 @@ def _sine_source() -> str:
 
 
 def type_name(dtype: np.dtype) -> str:
-    """Return the type in which values of a dtype are computed. A float16 is a float32 that float16 can represent."""
-    return "boolean" if dtype == BOOL else "f32" if dtype == FLOAT16 else f"{dtype.kind}{8 * dtype.itemsize}"
+    """Return the type in which values of a dtype are computed. A narrow float is a float32 that it can represent."""
+    return "boolean" if dtype == BOOL else f"{kind_of(dtype)}{8 * compute_dtype(dtype).itemsize}"
 
 
 def memory_type_name(dtype: np.dtype) -> str:
     """Return the type in which values of a dtype are loaded, stored and passed."""
-    return {BOOL: "u8", FLOAT16: "u16"}.get(dtype) or type_name(dtype)
+    return type_name(storage_dtype(dtype))
 
 
 def dtype_named(name: str) -> np.dtype:
@@ -214,16 +218,20 @@ def literal(number: float, dtype: np.dtype) -> str:
 
 def from_memory(raw: str, dtype: np.dtype) -> str:
     """Return the value of a loaded element."""
-    return {BOOL: f"{raw} != u8(0)", FLOAT16: f"half_to_float({raw})"}.get(dtype, raw)
+    if dtype == BOOL:
+        return f"{raw} != u8(0)"
+    return f"{_NARROW_FLOATS[dtype.name]}_to_float({raw})" if is_narrow_float(dtype) else raw
 
 
 def to_memory(value: str, dtype: np.dtype) -> str:
     """Return the element to store for a value."""
-    return {BOOL: f"u8({value})", FLOAT16: f"float_to_half({value})"}.get(dtype, value)
+    if dtype == BOOL:
+        return f"u8({value})"
+    return f"float_to_{_NARROW_FLOATS[dtype.name]}({value})" if is_narrow_float(dtype) else value
 
 
 def _rounded(value: str, dtype: np.dtype) -> str:
-    return f"half_to_float(float_to_half({value}))" if dtype == FLOAT16 else value
+    return from_memory(to_memory(value, dtype), dtype) if is_narrow_float(dtype) else value
 
 
 def cast(value: str, source: np.dtype, target: np.dtype) -> str:
@@ -234,10 +242,10 @@ def cast(value: str, source: np.dtype, target: np.dtype) -> str:
         return f"{value} != {literal(0, source)}"
     if source == BOOL:
         return f"select({value}, {literal(1, target)}, {literal(0, target)})"
-    if source.kind == "f" and target.kind != "f":
+    if is_floating(source) and not is_floating(target):
         wide = "i32" if target.itemsize < 4 else "i64" if target == np.uint32 else type_name(target)
         return f"{type_name(target)}({wide}_from_{type_name(source)}({value}))"
-    if type_name(source) == type_name(target) or (source.kind == "f" and target == FLOAT16):
+    if type_name(source) == type_name(target) or (is_floating(source) and target == FLOAT16):
         return _rounded(value, target)
     return _rounded(f"{type_name(target)}({value})", target)
 
@@ -245,7 +253,9 @@ def cast(value: str, source: np.dtype, target: np.dtype) -> str:
 def _for_dtype(forms: dict[str, str], dtype: np.dtype, *operands: str) -> str | None:
     name = type_name(dtype)
     texts = (
-        text.format(*operands, T=name, f="f" * (name == "f32")) for kinds, text in forms.items() if dtype.kind in kinds
+        text.format(*operands, T=name, f="f" * (name == "f32"))
+        for kinds, text in forms.items()
+        if kind_of(dtype) in kinds
     )
     return next(texts, None)
 

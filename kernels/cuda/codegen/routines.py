@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..language import Routine
-from ..rewrite import ExtraBuffers
-from . import library
+from ...language.kernel import Routine
+from ...language.rewrite import ExtraBuffers
+from . import operations
 from .schedule import BLOCK
 from .writer import Source, Writer
 
@@ -103,11 +103,11 @@ def stages_of(routine: Routine, buffers: ExtraBuffers) -> list[Written]:
 
 
 def _pointer(writer: Writer, buffer: int, dtype: np.dtype) -> str:
-    return writer.buffer(buffer, library.memory_type_name(dtype))
+    return writer.buffer(buffer, operations.memory_type_name(dtype))
 
 
 def _loaded(writer: Writer, buffer: int, dtype: np.dtype, place: str) -> str:
-    return library.from_memory(f"{_pointer(writer, buffer, dtype)}[{place}]", dtype)
+    return operations.from_memory(f"{_pointer(writer, buffer, dtype)}[{place}]", dtype)
 
 
 def _written(writer: Writer, routine: Routine, steps: int, text: str, **numbers: int) -> Written:
@@ -126,22 +126,22 @@ def _written(writer: Writer, routine: Routine, steps: int, text: str, **numbers:
 def _scan(routine: Routine, source: int, result: int, buffers: ExtraBuffers) -> list[Written]:
     """Total each chunk, scan those totals, and then scan each chunk."""
     (outer, length, inner), dtype = routine.shape, routine.dtype
-    chunks, wide = -(-length // _CHUNK), library.dtype_named(library.type_name(dtype))
+    chunks, wide = -(-length // _CHUNK), operations.dtype_named(operations.type_name(dtype))
 
     def launch(target: int, totals: int | None = None, stores_each: bool = True) -> Written:
         writer, carry = Writer("i64"), ""
         if totals is not None:
             before = _loaded(writer, totals, wide, "point - inner")
-            combined = library.expression(routine.combine, wide, wide, ("term", "total"))
+            combined = operations.expression(routine.combine, wide, wide, ("term", "total"))
             carry = "if step > 0:\n" + textwrap.indent(f"term = {before}\ntotal = {combined}", "    ")
         pointer, here = _pointer(writer, target, dtype if stores_each else wide), "first + position * inner"
         text = _SCAN.format(
             chunk=_CHUNK,
             element=_loaded(writer, source, dtype, here),
             carry=carry,
-            combined=library.expression(routine.combine, wide, wide, ("total", "term")),
-            store_each=f"{pointer}[{here}] = {library.to_memory('total', dtype)}" * stores_each,
-            store_last=f"{pointer}[point] = total" * (not stores_each),
+            combined=operations.expression(routine.combine, wide, wide, ("total", "term")),
+            store_each=f"{pointer}[{here}] = {operations.to_memory('total', dtype)}" * stores_each,
+            store_last="" if stores_each else f"{pointer}[point] = total",
         )
         return _written(writer, routine, chunks, text)
 
@@ -163,8 +163,8 @@ def _argsort(routine: Routine, keys: int, result: int, buffers: ExtraBuffers) ->
             result=_pointer(writer, sides[(passes - turn - 1) % 2], _INT64),
             own_key=_loaded(writer, keys, dtype, "first + own * inner"),
             rival_key=_loaded(writer, keys, dtype, "first + theirs * inner"),
-            rival_first=library.expression("less", dtype, library.BOOL, ("rival", "key")),
-            key_first=library.expression("less", dtype, library.BOOL, ("key", "rival")),
+            rival_first=operations.expression("less", dtype, operations.BOOL, ("rival", "key")),
+            key_first=operations.expression("less", dtype, operations.BOOL, ("key", "rival")),
         )
         stages.append(_written(writer, routine, length, text, run=1 << turn))
     return stages
@@ -178,8 +178,8 @@ def _scatter(routine: Routine, order: int) -> Written:
         update=_loaded(writer, 1, dtype, "first + source * inner"),
         old=_loaded(writer, 2, dtype, "cell"),
         result=_pointer(writer, 2, dtype),
-        combined="term" if combine == "set" else library.expression(combine, dtype, dtype, ("total", "term")),
-        stored=library.to_memory("total", dtype),
+        combined="term" if combine == "set" else operations.expression(combine, dtype, dtype, ("total", "term")),
+        stored=operations.to_memory("total", dtype),
     )
     strides = dict(zip(("across", "along", "within"), routine.index_strides, strict=True))
     return _written(writer, routine, routine.shape[1], text, extent=routine.extent, **strides)

@@ -8,9 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import partials
-from ..language import REDUCTIONS, Instruction, Kernel, cost_of
-from ..rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, expand_dot, unroll, without_idle_axes
+from ...language import partials
+from ...language.kernel import REDUCTIONS, Instruction, Kernel, cost_of
+from ...language.rewrite import (
+    BodyBuilder,
+    ExtraBuffers,
+    coalesce,
+    contiguous_index,
+    expand_dot,
+    unroll,
+    without_idle_axes,
+)
 from . import gemm
 
 WARP = 32

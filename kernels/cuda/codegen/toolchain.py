@@ -5,9 +5,9 @@ import importlib.metadata
 import re
 from typing import NamedTuple
 
-from .. import cache
-from ..counters import counters
-from ..interrupts import Hold
+from ... import cache
+from ...counters import counters
+from ...interrupts import Hold
 
 Capability = tuple[int, int]
 

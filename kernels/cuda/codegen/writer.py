@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from . import library
+from . import operations
 
 
 class Source(NamedTuple):
@@ -73,5 +73,5 @@ class Writer:
         parameters = ["buffers: addresses", *(f"{name}: {kind}" for name, (kind, _) in self._parameters.items())]
         declarations = [f"    {name} = {value}" for name, value in self._declarations.items()]
         kernel = "\n".join([f"def kernel({', '.join(parameters)}):", *declarations, *self._lines, ""])
-        text = "\n\n".join([*library.functions_called_by(kernel), kernel])
+        text = "\n\n".join([*operations.functions_called_by(kernel), kernel])
         return Source(text, [bits for _, bits in self._parameters.values()], self._buffers)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..library import MATH, dtype_named
+from ...language.dtypes import is_integral, kind_of, named
+from ..codegen.operations import MATH, dtype_named
 from .memory import EmulationError
 
 TYPES = {
@@ -24,7 +25,7 @@ def typed(value: Any) -> np.ndarray:
 def widened(value: Any) -> np.ndarray:
     """Widen an integer to 64 bits, as Numba does before any arithmetic."""
     array = typed(value)
-    return array.astype(f"{array.dtype.kind}8") if array.dtype.kind in "iu" else array
+    return array.astype(f"{kind_of(array.dtype)}8") if is_integral(array.dtype) else array
 
 
 def _of_one_type(function: Callable[..., Any], dtype: np.dtype | None = None) -> Callable[..., Any]:
@@ -94,6 +95,8 @@ NAMESPACE: dict[str, Any] = {
     "float_bits": _of_one_type(lambda x: x.view(np.int32), TYPES["f32"]),
     "half_to_float": _of_one_type(lambda bits: bits.view(np.float16).astype(np.float32), TYPES["u16"]),
     "float_to_half": lambda x: x.astype(np.float16).view(np.uint16),
+    "bfloat_to_float": _of_one_type(lambda bits: bits.view(named("bfloat16")).astype(np.float32), TYPES["u16"]),
+    "float_to_bfloat": _of_one_type(lambda x: x.astype(named("bfloat16")).view(np.uint16), TYPES["f32"]),
     "libdevice": SimpleNamespace(**_LIBDEVICE),
     "inf": math.inf,
     "WHOLE_WARP": 0xFFFFFFFF,

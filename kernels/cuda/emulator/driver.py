@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 
 from ...counters import counters
-from .. import libraries as lib
-from ..device import Platform
-from ..toolchain import Capability, Cubin
+from ...language.dtypes import named
+from ..codegen.toolchain import Capability, Cubin
+from ..runtime import bindings as lib
+from ..runtime.device import Platform
 from .builtins import TYPES
 from .memory import EmulationError, Heap
 from .threads import Module
@@ -26,7 +27,12 @@ from .threads import Module
 CARDS = 2
 _CAPACITY = 8 << 30
 _LONGEST_QUEUE = 64
-_ELEMENT_TYPES = {lib.CUDA_R_16F: np.float16, lib.CUDA_R_32F: np.float32, lib.CUDA_R_64F: np.float64}
+_DTYPE_NAMES = {number: name for name, number in lib.ELEMENT_TYPES.items()}
+_SCALARS = {
+    lib.CUBLAS_COMPUTE_32F: ctypes.c_float,
+    lib.CUBLAS_COMPUTE_32F_FAST_TF32: ctypes.c_float,
+    lib.CUBLAS_COMPUTE_64F: ctypes.c_double,
+}
 _WITHOUT_CONTEXT = ("cuInit", "cuDriver", "cuDevice", "cuCtx", "cuGetError")
 _WHILE_CAPTURING = ("cuLaunchKernel", "cuStreamEndCapture", "cublasGemm")
 
@@ -40,6 +46,7 @@ class Card:
         self.heap = Heap(_CAPACITY)
         self.queue: list[Work] = []
         self.captured: list[Work] | None = None
+        self.foreign: list[Work] = []  # What other libraries' streams have yet to do. Tests put it here.
 
     def submit(self, work: Work) -> None:
         """Queue some work, or add it to the graph that is being captured."""
@@ -63,6 +70,12 @@ def _put(pointer: Any, value: int) -> None:
     pointer.contents.value = value
 
 
+def _as_tf32(x: np.ndarray) -> np.ndarray:
+    """Round to 11 significant bits."""
+    fraction, exponent = np.frexp(x)
+    return np.ldexp(np.rint(fraction * 2**11), exponent - 11)
+
+
 class Machine:
     """The emulated cards. `calls` counts the calls of each function."""
 
@@ -71,6 +84,7 @@ class Machine:
         self.calls: Counter[str] = Counter()
         self._contexts = _Contexts()
         self._objects: dict[int, Any] = {}
+        self._pinned: list[np.ndarray] = []
         self._handles = itertools.count(1000)
 
     def find(self, name: str, types: tuple[Any, ...]) -> Callable[..., int]:
@@ -107,7 +121,7 @@ class Machine:
         pass
 
     def _cuGetErrorName(self, code: int, name: Any) -> int:
-        return 1  # The only failure that is reported by code here is a full card.
+        return 1  # The failures that are reported by code here need no name.
 
     def _cuDriverGetVersion(self, version: Any) -> None:
         _put(version, 13_000)
@@ -130,6 +144,33 @@ class Machine:
     def _cuCtxPopCurrent(self, context: Any) -> None:
         self._contexts.stack.pop()
 
+    def _cuCtxSynchronize(self, context: int) -> None:
+        card = self._objects[context]
+        card.drain()
+        while card.foreign:
+            card.foreign.pop(0)()
+
+    def _cuEventCreate(self, event: Any, flags: int) -> None:
+        self._create(event, threading.Event())
+        self._objects[event.contents.value].set()
+
+    def _cuEventRecord(self, event: int, stream: int) -> None:
+        self._objects[event].clear()
+        self._owner(stream).submit(self._objects[event].set)
+
+    def _cuEventSynchronize(self, event: int) -> None:
+        while not self._objects[event].is_set():
+            self._card.queue.pop(0)()
+
+    def _cuMemHostAlloc(self, address: Any, size: int, flags: int) -> None:
+        self._pinned.append(np.empty(size, np.uint8))
+        _put(address, self._pinned[-1].ctypes.data)
+
+    def note_use(self, address: int, size: int) -> None:
+        """From this point of the stream on, let kernels touch only so many of a block's bytes."""
+        card = next(card for card in self.cards if address in card.heap)
+        card.queue.append(functools.partial(card.heap.in_use.__setitem__, address, size))
+
     def _cuStreamCreate(self, stream: Any, flags: int) -> None:
         self._create(stream, self._card)
 
@@ -145,13 +186,15 @@ class Machine:
         return 0
 
     def _cuMemFree(self, address: int) -> None:
+        self._card.drain()
         self._card.heap.free(address)
 
-    def _cuMemcpyHtoDAsync(self, target: int, source: Any, size: int, stream: int) -> None:
-        staged = np.frombuffer(source if isinstance(source, bytes) else ctypes.string_at(source, size), np.uint8)
-        self._owner(stream).submit(
-            functools.partial(np.copyto, self._card.heap.bytes_from(target, size)[:size], staged)
-        )
+    def _cuMemcpyHtoDAsync(self, target: int, source: int, size: int, stream: int) -> None:
+        host = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(source))
+        if not any(np.may_share_memory(host, pinned) for pinned in self._pinned):
+            host = host.copy()  # The driver stages it, and may wait for the stream to do so.
+            self._owner(stream).drain()
+        self._owner(stream).submit(functools.partial(np.copyto, self._card.heap.bytes_from(target, size)[:size], host))
 
     def _cuMemcpyDtoHAsync(self, target: int, source: int, size: int, stream: int) -> None:
         host = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(target))
@@ -190,9 +233,12 @@ class Machine:
     def _cuStreamBeginCapture(self, stream: int, mode: int) -> None:
         self._owner(stream).captured = []
 
-    def _cuStreamEndCapture(self, stream: int, graph: Any) -> None:
-        self._create(graph, self._owner(stream).captured)
+    def _cuStreamEndCapture(self, stream: int, graph: Any) -> int:
+        if self._owner(stream).captured is None:
+            return lib.CUDA_ERROR_ILLEGAL_STATE
+        self._create(graph, self._card.captured)
         self._card.captured = None
+        return 0
 
     def _cuGraphInstantiateWithFlags(self, executable: Any, graph: int, flags: int) -> None:
         self._create(executable, list(self._objects[graph]))
@@ -218,28 +264,31 @@ class Machine:
     def _cublasSetMathMode(self, handle: int, mode: int) -> None:
         pass
 
-    def _matrices(self, count: int, rows: int, columns: int, is_transposed: int, *layout: int) -> np.ndarray:
+    @staticmethod
+    def _matrices(heap: Heap, count: int, rows: int, columns: int, is_transposed: int, *layout: int) -> np.ndarray:
         """Return a view of column-major matrices, by the rules of cuBLAS's manual."""
         address, element_type, leading, between = layout
         stored = (columns, rows) if is_transposed else (rows, columns)
-        elements = self._card.heap.elements_from(address, np.dtype(_ELEMENT_TYPES[element_type]))
+        elements = heap.elements_from(address, named(_DTYPE_NAMES[element_type]))
         if leading < stored[0] or (count - 1) * between + (stored[1] - 1) * leading + stored[0] > len(elements):
             raise EmulationError(f"matrices of {stored} with leading dimension {leading} do not fit their memory")
         strides = [stride * elements.itemsize for stride in (between, 1, leading)]
-        view = np.lib.stride_tricks.as_strided(elements, (count, *stored), strides)
+        view = np.ndarray((count, *stored), elements.dtype, elements.view(np.uint8), strides=strides)
         return view.swapaxes(1, 2) if is_transposed else view
 
     def _cublasGemmStridedBatchedEx(
         self, handle: int, flip_a: int, flip_b: int, m: int, n: int, k: int, *rest: Any
     ) -> None:
         alpha, a, b, beta, c, (count, compute_type, _) = rest[0], rest[1:5], rest[5:9], rest[9], rest[10:14], rest[14:]
-        scalar = {lib.CUBLAS_COMPUTE_32F: ctypes.c_float, lib.CUBLAS_COMPUTE_64F: ctypes.c_double}[compute_type]
+        scalar, heap = _SCALARS[compute_type], self._card.heap
         factor, kept = (ctypes.cast(pointer, ctypes.POINTER(scalar))[0] for pointer in (alpha, beta))
-        left, right = self._matrices(count, m, k, flip_a, *a), self._matrices(count, k, n, flip_b, *b)
-        result = self._matrices(count, m, n, 0, *c)
 
         @np.errstate(all="ignore")
         def work() -> None:
+            left, right = self._matrices(heap, count, m, k, flip_a, *a), self._matrices(heap, count, k, n, flip_b, *b)
+            result = self._matrices(heap, count, m, n, 0, *c)
+            if compute_type == lib.CUBLAS_COMPUTE_32F_FAST_TF32:
+                left, right = _as_tf32(left), _as_tf32(right)
             result[...] = factor * (left.astype(np.float64) @ right.astype(np.float64)) + (kept * result if kept else 0)
 
         self._owner(self._objects[handle]["stream"]).submit(work)
@@ -254,10 +303,10 @@ def _source_as_cubin(source: str, capability: Capability) -> Cubin:
 
 
 def emulated_platform() -> Platform:
-    """Return the emulator. Its blocks have exact sizes, so that an overrun by one element is caught."""
+    """Return the emulator. Its blocks have a card's sizes, but it knows what was asked for, and catches any overrun."""
     return Platform(
         lib.Library(lib.DRIVER, machine.find),
         lambda: lib.Library(lib.CUBLAS, machine.find),
         _source_as_cubin,
-        size_classes=0,
+        note_use=machine.note_use,
     )

@@ -19,6 +19,7 @@ class Heap:
         self.capacity = capacity
         self._starts: list[int] = []
         self._blocks: dict[int, np.ndarray] = {}
+        self.in_use: dict[int, int] = {}  # How many of an allocation's bytes kernels may touch, if not all.
 
     @property
     def used(self) -> int:
@@ -33,9 +34,13 @@ class Heap:
         bisect.insort(self._starts, block.ctypes.data)
         return int(block.ctypes.data)
 
+    def __contains__(self, start: int) -> bool:
+        return start in self._blocks
+
     def free(self, address: int) -> None:
         """End an allocation."""
         del self._blocks[address]
+        self.in_use.pop(address, None)
         self._starts.remove(address)
 
     def bytes_from(self, address: int, least: int = 0) -> np.ndarray:
@@ -49,10 +54,12 @@ class Heap:
         return rest
 
     def elements_from(self, address: int, dtype: np.dtype) -> np.ndarray:
-        """Return the elements from an address to the end of its allocation."""
+        """Return the elements from an address to the end of what its allocation has in use."""
         if address % dtype.itemsize:
             raise EmulationError(f"{address:#x} is not aligned for {dtype}")
-        rest = self.bytes_from(address)
+        rest, start = self.bytes_from(address), self._starts[bisect.bisect(self._starts, address) - 1]
+        if start in self.in_use:
+            rest = rest[: max(0, start + self.in_use[start] - address)]
         return rest[: len(rest) - len(rest) % dtype.itemsize].view(dtype)
 
 

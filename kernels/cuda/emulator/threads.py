@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from ..schedule import WARP
+from ...language.dtypes import is_floating
+from ..codegen.schedule import WARP
 from . import builtins
 from .builtins import typed, widened
 from .memory import EmulationError, Heap, Pointer, SharedArray
@@ -181,7 +182,7 @@ class _Threads:
         return np.broadcast_to(value, self.count)[self.active]
 
     def _convert(self, value: np.ndarray, dtype: np.dtype) -> np.ndarray:
-        if value.dtype.kind == "f" and dtype.kind != "f":
+        if is_floating(value.dtype) and not is_floating(dtype):
             limits, used = np.iinfo(dtype), np.trunc(self._of_active(value)).astype(np.float64)
             if not ((used >= float(limits.min)) & (used < float(limits.max + 1))).all():
                 raise EmulationError(f"a float outside the range of {dtype} is converted to it")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cpu import memory
+from ...cpu.runtime import memory
 from .device import Block, Device
 
 
@@ -37,10 +37,10 @@ class DeviceArray:
 
     @staticmethod
     def from_host(device: Device, array: np.ndarray) -> DeviceArray:
-        """Copy a C-ordered array to a card."""
+        """Queue a copy of a C-ordered array to a card."""
         result = DeviceArray(device, array.shape, array.dtype)
-        result._transfer("cuMemcpyHtoDAsync_v2", result.base.address, array.ctypes.data)
-        device.synchronize()  # From pinned memory the copy would outlast the call.
+        with device.current():
+            device.upload(result.base.address, array.ctypes.data, array.nbytes)
         return result
 
     def to_host(self) -> np.ndarray:
@@ -78,7 +78,7 @@ class DeviceArray:
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        self.device.synchronize()  # Not every consumer waits for the stream that is named here.
+        self.device.export(self.base)  # Not every consumer waits for the stream that is named here.
         return {
             "version": 3,
             "shape": self.shape,

@@ -19,8 +19,13 @@ DRIVER: dict[str, tuple[Any, ...]] = {
     "cuDevicePrimaryCtxRetain": (POINTER(handle), c_int),
     "cuCtxPushCurrent_v2": (handle,),
     "cuCtxPopCurrent_v2": (POINTER(handle),),
+    "cuCtxSynchronize_v2": (handle,),
     "cuStreamCreate": (POINTER(handle), c_uint),
     "cuStreamSynchronize": (handle,),
+    "cuEventCreate": (POINTER(handle), c_uint),
+    "cuEventRecord": (handle, handle),
+    "cuEventSynchronize": (handle,),
+    "cuMemHostAlloc": (POINTER(c_void_p), c_size_t, c_uint),
     "cuMemAlloc_v2": (POINTER(address), c_size_t),
     "cuMemFree_v2": (address,),
     "cuMemcpyHtoDAsync_v2": (address, c_void_p, c_size_t, handle),
@@ -59,16 +64,20 @@ CUBLAS: dict[str, tuple[Any, ...]] = {
 # The headers' constants that we use.
 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75
 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76
+CU_EVENT_DISABLE_TIMING = 2
 CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9
 CU_STREAM_NON_BLOCKING = 1
 CU_STREAM_CAPTURE_MODE_THREAD_LOCAL = 1
 CUDA_ERROR_OUT_OF_MEMORY = 2
 CUDA_ERROR_NO_DEVICE = 100
+CUDA_ERROR_ILLEGAL_STATE = 401
 CUDA_R_32F = 0
 CUDA_R_64F = 1
 CUDA_R_16F = 2
+CUDA_R_16BF = 14
 CUBLAS_STATUS_ALLOC_FAILED = 3
 CUBLAS_COMPUTE_32F = 68
+CUBLAS_COMPUTE_32F_FAST_TF32 = 77
 CUBLAS_COMPUTE_64F = 70
 CUBLAS_GEMM_DEFAULT = -1
 CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION = 16
@@ -131,3 +140,6 @@ def load_cublas() -> Library:
     from cuda.pathfinder import load_nvidia_dynamic_lib
 
     return Library(CUBLAS, _finder(str(load_nvidia_dynamic_lib("cublas").abs_path)))
+
+
+ELEMENT_TYPES = {"float16": CUDA_R_16F, "bfloat16": CUDA_R_16BF, "float32": CUDA_R_32F, "float64": CUDA_R_64F}

@@ -13,17 +13,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import libraries as lib
-from . import toolchain
-from .gemm import Gemm, Matrix
-from .libraries import CudaError, Library
-from .schedule import BLOCK
-from .toolchain import Capability, Cubin
+from ...backend import Tf32
+from ...interrupts import Hold
+from ..codegen import toolchain
+from ..codegen.gemm import Gemm, Matrix
+from ..codegen.schedule import BLOCK
+from ..codegen.toolchain import Capability, Cubin
+from . import bindings as lib
+from .bindings import CudaError, Library
+from .staging import Staging
 
 _LEAST_DRIVER = 13_000
 _LEAST_CAPABILITY = (7, 5)  # The oldest that CUDA 13 compiles for.
 _CUBLAS_WORKSPACE_BYTES = 32 << 20  # NVIDIA's advice for its largest cards.
-_ELEMENT_TYPES = {2: lib.CUDA_R_16F, 4: lib.CUDA_R_32F, 8: lib.CUDA_R_64F}
 _WAYS_ON = "Or use device_target='CPU', or set TENSORGRAPH_EMULATE_GPU=1 to run the GPU's kernels in an emulator."
 
 
@@ -33,17 +35,20 @@ class Platform(NamedTuple):
     driver: Library
     load_cublas: Callable[[], Library]
     cubin_for: Callable[[str, Capability], Cubin]
-    size_classes: int  # Blocks are rounded up to one of this many sizes per doubling; 0 keeps them exact.
+    size_classes: int = 8  # Blocks are rounded up to one of this many sizes per doubling.
+    note_use: Callable[[int, int], None] | None = None  # Is told a block's address, and the bytes that were asked for.
 
 
 class Block:
     """Device memory. It goes back to its pool when nothing refers to it."""
 
-    __slots__ = ("__weakref__", "address", "size")
+    __slots__ = ("__weakref__", "address", "is_exported", "release", "size")
+    release: weakref.finalize
 
     def __init__(self, address: int, size: int) -> None:
         self.address = address
-        self.size = size
+        self.size = size  # 0 for another library's memory.
+        self.is_exported = False
 
 
 class Device:
@@ -61,6 +66,8 @@ class Device:
         self._context = self.driver.get("cuDevicePrimaryCtxRetain", card)
         self._lock = threading.RLock()
         self._free: defaultdict[int, deque[int]] = defaultdict(deque)
+        self._exported: defaultdict[int, deque[int]] = defaultdict(deque)  # Free, but other streams may read them.
+        self.tf32 = Tf32()
         self._functions: dict[str, int] = {}
         self._workspace = Block(0, 0)
         # The garbage collector may run during a capture, so it only leaves notes here and calls no driver.
@@ -68,6 +75,7 @@ class Device:
         self.retired_owners: deque[object] = deque()
         with self.current():
             self.stream = self.driver.get("cuStreamCreate", lib.CU_STREAM_NON_BLOCKING)
+        self.upload = Staging(self.driver, self.stream).upload
 
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
@@ -101,14 +109,45 @@ class Device:
         """
         if not size:
             return Block(0, 0)
-        if classes := self._platform.size_classes:
-            unit = max(512, (1 << size.bit_length() - 1) // classes)
-            size = -(-size // unit) * unit
+        rounded = self._size_class(size)
         with self._lock:
-            free = self._free[size]
-            block = Block(free.pop() if free else self._fresh(size), size)
-        weakref.finalize(block, free.append, block.address).atexit = False
+            free = self._free[rounded]
+            if not free and self._exported[rounded]:
+                self._reclaim_exported()
+            block = Block(free.pop() if free else self._fresh(rounded), rounded)
+            self._release_to(free, block)
+            if self._platform.note_use:
+                self._platform.note_use(block.address, size)
         return block
+
+    def _size_class(self, size: int) -> int:
+        unit = max(512, (1 << size.bit_length() - 1) // self._platform.size_classes)
+        return -(-size // unit) * unit
+
+    @staticmethod
+    def _release_to(pool: deque[int], block: Block) -> None:
+        block.release = weakref.finalize(block, pool.append, block.address)
+        block.release.atexit = False
+
+    def export(self, block: Block) -> None:
+        """Note that another library may use a block, and wait for our work on it. Takes the context.
+
+        PyTorch ignores our stream, and lets go of an array while its kernels still read it. So the block is never
+        overwritten in place, and is reused only after a wait for every stream.
+        """
+        with self._lock:
+            if block.size and not block.is_exported:
+                block.release.detach()
+                self._release_to(self._exported[block.size], block)
+            block.is_exported = True
+        self.synchronize()
+
+    def _reclaim_exported(self) -> None:
+        counts = [(size, len(addresses)) for size, addresses in self._exported.items()]
+        with self.current():
+            self.driver.call("cuCtxSynchronize_v2", self._context)
+        for size, count in counts:  # Not those that were freed during the wait.
+            self._free[size].extend(self._exported[size].popleft() for _ in range(count))
 
     def _fresh(self, size: int) -> int:
         try:
@@ -124,6 +163,7 @@ class Device:
         gc.collect()
         self._workspace = Block(0, 0)
         self.synchronize()
+        self._reclaim_exported()
         for free in self._free.values():
             while free:
                 self.driver.call("cuMemFree_v2", free.pop())
@@ -133,7 +173,7 @@ class Device:
         """Return the memory for intermediates, which all plans share since they run one after another."""
         if self._workspace.size < size:
             self._workspace = Block(0, 0)
-            self._workspace = self.allocate(size)
+            self._workspace = self.allocate(self._size_class(size))
         return self._workspace
 
     def function(self, source: str) -> int:
@@ -160,37 +200,41 @@ class Device:
         return cublas, handle, workspace
 
     def multiply(self, gemm: Gemm, addresses: list[int]) -> None:
-        """Queue a product, given the addresses of its left, right and result buffers. float32 is not cut to TF32."""
+        """Queue a product, given the addresses of its left, right and result buffers."""
         cublas, handle, _ = self._cublas
         is_double = gemm.dtype == np.float64
+        compute_type = lib.CUBLAS_COMPUTE_64F if is_double else lib.CUBLAS_COMPUTE_32F
+        if gemm.dtype == np.float32 and (self.tf32.convolution if gemm.is_convolution else self.tf32.matmul):
+            compute_type = lib.CUBLAS_COMPUTE_32F_FAST_TF32
         one, zero = (ctypes.pointer((ctypes.c_double if is_double else ctypes.c_float)(number)) for number in (1, 0))
 
         def described(matrix: Matrix, address: int) -> tuple[int, ...]:
-            size = gemm.dtype.itemsize
-            return address + matrix.offset * size, _ELEMENT_TYPES[size], matrix.leading, matrix.batch_stride
+            start = address + matrix.offset * gemm.dtype.itemsize
+            return start, lib.ELEMENT_TYPES[gemm.dtype.name], matrix.leading, matrix.batch_stride
 
         left, right, result = map(described, (gemm.left, gemm.right, gemm.result), addresses)
         cublas.call(
             "cublasGemmStridedBatchedEx",
             *(handle, int(gemm.left.is_transposed), int(gemm.right.is_transposed), gemm.rows, gemm.columns, gemm.depth),
             *(one, *left, *right, zero, *result),
-            *(gemm.batches, lib.CUBLAS_COMPUTE_64F if is_double else lib.CUBLAS_COMPUTE_32F, lib.CUBLAS_GEMM_DEFAULT),
+            *(gemm.batches, compute_type, lib.CUBLAS_GEMM_DEFAULT),
         )
 
     def capture(self, queue_work: Callable[[], None]) -> int:
         """Return a graph that does, each time it is launched, what a function queues."""
-        self.driver.call("cuStreamBeginCapture_v2", self.stream, lib.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
-        try:
-            queue_work()
-        except BaseException:
-            with contextlib.suppress(CudaError):  # The first error is the one to report.
-                self.driver.call("cuGraphDestroy", self.driver.get("cuStreamEndCapture", self.stream))
-            raise
-        graph = self.driver.get("cuStreamEndCapture", self.stream)
-        try:
-            return self.driver.get("cuGraphInstantiateWithFlags", graph, 0)
-        finally:
-            self.driver.call("cuGraphDestroy", graph)
+        with Hold():  # A stream that is left capturing refuses all further work.
+            try:
+                self.driver.call("cuStreamBeginCapture_v2", self.stream, lib.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
+                queue_work()
+                graph = self.driver.get("cuStreamEndCapture", self.stream)
+            except BaseException:
+                with contextlib.suppress(CudaError):  # The first error is the one to report.
+                    self.driver.call("cuGraphDestroy", self.driver.get("cuStreamEndCapture", self.stream))
+                raise
+            try:
+                return self.driver.get("cuGraphInstantiateWithFlags", graph, 0)
+            finally:
+                self.driver.call("cuGraphDestroy", graph)
 
 
 def _unusable(reason: str) -> RuntimeError:
@@ -216,14 +260,14 @@ def _real_platform() -> Platform:
         missing.append("no usable NVIDIA driver was found; install release 580 or later")
     if missing:
         raise _unusable("; and ".join(missing))
-    return Platform(driver, lib.load_cublas, toolchain.cubin_for, size_classes=8)
+    return Platform(driver, lib.load_cublas, toolchain.cubin_for)
 
 
 @functools.cache
 def open_device(number: int, is_emulated: bool) -> Device:
     """Return a card, or raise a RuntimeError that says what is missing."""
     if is_emulated:
-        from .emulator.driver import emulated_platform
+        from ..emulator.driver import emulated_platform
 
         platform = emulated_platform()
     else:

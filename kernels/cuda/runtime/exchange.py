@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..language import Index, Instruction, Kernel, Launch
-from ..rewrite import coalesce, contiguous_index, without_idle_axes
+from ...language.kernel import Index, Instruction, Kernel, Launch
+from ...language.rewrite import coalesce, contiguous_index, without_idle_axes
+from ..codegen.schedule import ACCESS_BYTES
 from .array import DeviceArray
+from .bindings import CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
 from .device import Block, Device
-from .libraries import CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
-from .program import Program
-from .schedule import ACCESS_BYTES
+from .launcher import Launcher
 
 _LEGACY_DEFAULT_STREAM = 1  # Both the interface and the driver give it this number.
 
@@ -60,7 +60,7 @@ def import_array(device: Device, owner: Any) -> DeviceArray:
 
 
 @functools.lru_cache(maxsize=64)
-def _gatherer(device: Device, shape: tuple[int, ...], dtype: np.dtype, source: Index) -> Program:
+def _gatherer(device: Device, shape: tuple[int, ...], dtype: np.dtype, source: Index) -> Launcher:
     target = contiguous_index(Kernel(shape, ()), range(len(shape)))
     kernel = Kernel(shape, (Instruction("load", dtype, (), 0, source), Instruction("store", dtype, (0,), 1, target)))
-    return Program(device, [Launch(coalesce(without_idle_axes(kernel)), ((0, 0), (1, 0)))], 2, 0)
+    return Launcher(device, [Launch(coalesce(without_idle_axes(kernel)), ((0, 0), (1, 0)))], 2, 0)

@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..backend import aligned
-from ..counters import counters
-from ..language import Kernel, Launch, Routine
-from ..rewrite import ExtraBuffers
-from . import nest, routines
+from ...backend import aligned
+from ...counters import counters
+from ...language.kernel import Kernel, Launch, Routine
+from ...language.rewrite import ExtraBuffers
+from ..codegen import loops, routines
+from ..codegen.gemm import Gemm
+from ..codegen.schedule import BLOCK, Stage, stages_of
+from ..codegen.writer import Source
 from .array import DeviceArray
+from .bindings import CudaError
 from .device import Device
-from .gemm import Gemm
-from .libraries import CudaError
-from .schedule import BLOCK, Stage, stages_of
-from .writer import Source
 
 _MOST_GRAPHS = 8
 _SLOT_WORDS = 2  # A scalar's place in the table, which is aligned like any buffer.
@@ -28,7 +28,7 @@ def _stages(kernel: Kernel | Routine, extra: ExtraBuffers) -> Sequence[Stage | G
 
 def source_of(stage: Stage | routines.Written) -> Source:
     """Return the Numba CUDA source of a stage."""
-    return stage.source if isinstance(stage, routines.Written) else nest.source_of(stage)
+    return stage.source if isinstance(stage, routines.Written) else loops.source_of(stage)
 
 
 def _grid(stage: Stage | routines.Written) -> tuple[int, int]:
@@ -57,11 +57,12 @@ def _retire(graphs: dict[bytes, int], retired: deque[int]) -> None:
     retired.extend(filter(None, graphs.values()))
 
 
-class Program:
+class Launcher:
     """Launches that work on `array_count` arrays, and on an arena that has the number after theirs.
 
     Kernels read their buffers' addresses from a table on the card, so a graph stays valid when those
-    change. cuBLAS takes addresses as arguments, so there is one graph for each set of those.
+    change. cuBLAS takes addresses as arguments, so there is one graph for each set of those, and
+    for each choice of TF32.
     """
 
     def __init__(self, device: Device, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> None:
@@ -93,7 +94,7 @@ class Program:
         self._first_slot = len(places) + len(places) % _SLOT_WORDS
         self._table = np.zeros(self._first_slot + _SLOT_WORDS * array_count, np.int64)
         self._table_on_card = device.allocate(self._table.nbytes)
-        self._uploaded = b""
+        self._table_address, self._uploaded = self._table.ctypes.data, b""
         for words, entry in self._first_entries:
             words[0] = self._table_on_card.address + 8 * entry
         self._is_capturable = len(self._steps) > 1
@@ -131,12 +132,10 @@ class Program:
                     addresses.append(self._table_on_card.address + 8 * slot)
             table[: len(self._arrays)] = np.array([*addresses, workspace.address])[self._arrays] + self._offsets
             if (content := table.tobytes()) != self._uploaded:
-                # The driver stages pageable memory before it returns, so the next call may change the table.
-                device.driver.call(
-                    "cuMemcpyHtoDAsync_v2", self._table_on_card.address, content, len(content), device.stream
-                )
+                self._uploaded = b""  # After an interrupt, the card may hold either table.
+                device.upload(self._table_on_card.address, self._table_address, len(content))
                 self._uploaded = content
-            self._queue(table[self._fixed].tobytes())
+            self._queue(table[self._fixed].tobytes() + bytes(device.tf32))
 
     def _queue_each(self) -> None:
         for step in self._steps:

@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-_CHECKOUT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_CHECKOUT = os.path.normpath(os.path.join(__file__, "..", "..", "..", ".."))
 
 
 def _ours(name: str) -> str:
@@ -24,7 +24,7 @@ class _Alias:
             return PathFinder.find_spec(name, [_CHECKOUT])
         if name.partition(".")[0] != "mindspore":
             return None
-        from tensorgraph._names import refuse_module
+        from tensorgraph.compat.names import refuse_module
 
         if not (real := importlib.util.find_spec(_ours(name))):
             refuse_module(name)
@@ -40,7 +40,7 @@ class _Alias:
     @staticmethod
     def exec_module(placeholder: ModuleType) -> None:
         module = importlib.import_module(_ours(placeholder.__name__))
-        importlib.import_module("tensorgraph._names").complete_modules()
+        importlib.import_module("tensorgraph.compat.names").complete_modules()
         sys.modules[placeholder.__name__] = module  # An import returns what it finds here afterwards.
 
 

@@ -1,101 +1,41 @@
-"""Primitives that run in Python between kernels, and may have several results.
-
-A call's `types` lists the type of each result. Its `evaluate` also gets the back end, and may get the
-numbers of the results that are `unused`. Its gradient rule
-goes from (the call, each result's gradient or None, whether each operand's is wanted) to the operands'
-gradients. Its batch rule goes from (the call, the batch's size, its operands, whether each is a batch)
-to (the new call, each result's axis of examples or None).
-A tape's is 0, which is the first axis of its elements.
-"""
+"""Primitives that run between kernels: host calls and loops. Their parameter `types` has each result's type."""
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..kernels.backend import Array, Backend, on_host
-from .node import Kind, Node, Primitive, Type, Typed
-from .types import BOOL
-
-# The first extent of a tape: a list of arrays whose length is known only at run time. Only calls read one.
-TAPE = -1
-
-result = Primitive(
-    "result",
-    Kind.RESULT,
-    lambda call, number: call.params["types"][number],
-    lambda values, number: values[number],
-)
+from ...kernels.backend import Array, Backend, on_host
+from ...kernels.language.dtypes import is_floating
+from .builder import Builder
+from .node import ArrayType, Kind, Node, Primitive, Typed
 
 
-class Journal:
-    """The results of the calls that must not run twice, by their place in the program.
-
-    One call of a function that branches on tensors may evaluate a node several times: in a known path, ahead
-    for Python while it is traced, and in the new path. All three happen inside `with` the same journal.
-    """
-
-    __slots__ = ("_outer", "entries")
-
-    def __init__(self) -> None:
-        self.entries: dict[int, Any] = {}
-
-    def __enter__(self) -> None:
-        self._outer, running.journal = running.journal, self
-
-    def __exit__(self, *error: object) -> None:
-        running.journal = self._outer
+def _declared_types(*operands: Typed, types: Sequence[ArrayType], **_: Any) -> Sequence[ArrayType]:
+    return types
 
 
-class _Running(threading.local):
-    journal: Journal | None = None
+def call_primitive(
+    name: str, evaluate: Callable[..., list[Any]], gradient: Callable[..., Any], batch: Callable[..., Any]
+) -> Primitive:
+    """Return a primitive of the kind CALL."""
+    return Primitive(name, Kind.CALL, _declared_types, evaluate, gradient=gradient, batch=batch)
 
 
-running = _Running()
+def _refuse_evaluation(*operands: Any, **params: Any) -> None:
+    raise NotImplementedError("a loop runs only as a step of a program")
 
 
-def call_primitive(name: str, evaluate: Callable[..., list[Any]], *rules: Callable[..., Any]) -> Primitive:
-    """Return a primitive of the kind CALL, given its gradient and batch rules."""
-    gradient, batch = rules
-    return Primitive(name, Kind.CALL, lambda *operands, **params: ((), BOOL), evaluate, gradient, batch)
-
-
-def results_of(call: Node) -> list[Node]:
-    """Return a node for each of a call's results."""
-    nodes = [result(call, number=number) for number in range(len(call.params["types"]))]
-    for node in nodes:
-        node.location = call.location
-    return nodes
-
-
-def types_of(values: Sequence[Typed]) -> tuple[Type, ...]:
-    """Return the shape and dtype of each."""
-    return tuple((value.shape, value.dtype) for value in values)
-
-
-def is_tape(node: Node) -> bool:
-    """Tell whether a node's value is a tape."""
-    return node.shape[:1] == (TAPE,)
-
-
-def first_operands(*operands: Any, types: Sequence[Type], **_: Any) -> list[Any]:
-    """Evaluate a call that matters only to gradients: its results are its first operands."""
-    return list(operands[: len(types)])
-
-
-def passed_through(node: Node) -> Node | None:
-    """Return the operand that a node hands on as it is, if it does."""
-    if node.primitive is result and node.operands[0].primitive.evaluate is first_operands:
-        return node.operands[0].operands[node.params["number"]]
-    return None
+def loop_primitive(name: str, gradient: Callable[..., Any], batch: Callable[..., Any]) -> Primitive:
+    """Return a primitive of the kind LOOP."""
+    return Primitive(name, Kind.LOOP, _declared_types, _refuse_evaluation, gradient=gradient, batch=batch)
 
 
 def _run_on_host(
-    *operands: Array, function: Callable[..., Any], types: Sequence[Type], backend: Backend, **_: Any
+    *operands: Array, function: Callable[..., Any], types: Sequence[ArrayType], backend: Backend, **_: Any
 ) -> list[Any]:
     if not types:
         function(*map(on_host, operands))
@@ -109,9 +49,9 @@ def _run_on_host(
         return [backend.place(np.array(x, dtype, order="C")) for x, (_, dtype) in zip(arrays, types, strict=True)]
 
 
-def _refuse_gradient(call: Node, gradients: Sequence[Node | None], wanted: Sequence[bool]) -> list[None]:
-    given = zip(gradients, call.params["types"], strict=True)
-    if any(gradient is not None and dtype.kind == "f" for gradient, (_, dtype) in given):
+def _refuse_gradient(_: Builder, call: Node, gradients: Sequence[Node | None], wanted: Sequence[bool]) -> list[None]:
+    given = zip(gradients, call.types, strict=True)
+    if any(gradient is not None and is_floating(dtype) for gradient, (_, dtype) in given):
         place = f" at {call.location}" if call.location else ""
         message = f"{call.params['function']!r}{place} runs outside the graph and has no gradient"
         raise NotImplementedError(message + "; put ops.stop_gradient around it")
@@ -123,7 +63,7 @@ class _ForEachExample:
     function: Callable[..., Any]
     size: int
     batched: tuple[bool, ...]
-    types: tuple[Type, ...]
+    types: tuple[ArrayType, ...]
 
     def __repr__(self) -> str:
         return repr(self.function)
@@ -140,7 +80,7 @@ class _ForEachExample:
 
 
 def _batch_host(call: Node, size: int, operands: Sequence[Node], batched: Sequence[bool]) -> tuple[Node, list[int]]:
-    types, function = tuple(((size, *shape), dtype) for shape, dtype in call.params["types"]), call.params["function"]
+    types, function = tuple(((size, *shape), dtype) for shape, dtype in call.types), call.params["function"]
     if not getattr(function, "takes_batches", False):
         function = _ForEachExample(function, size, tuple(batched), types)
     return call.on(*operands, function=function, types=types), [0] * len(types)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.backend import Array
-from .node import Node, Primitive, as_written
+from ...kernels.backend import Array
+from .graph import in_program_order
+from .node import Node, Primitive
 from .primitives import input_
 
 
@@ -21,18 +22,27 @@ class NoValueError(RuntimeError):
 
 
 # As in kernels, overflow and NaN raise no warning. Running in a copy of this is quicker than `np.errstate`.
-QUIET = contextvars.Context()
-QUIET.run(np.seterr, all="ignore")
+WITHOUT_WARNINGS = contextvars.Context()
+WITHOUT_WARNINGS.run(np.seterr, all="ignore")
 
 
 def run_in_numpy(primitive: Primitive, operands: Sequence[np.ndarray], params: dict[str, Any]) -> np.ndarray:
     """Return a primitive's result in C order."""
-    return np.asarray(QUIET.copy().run(primitive.evaluate, *operands, **params), order="C")
+    return np.asarray(WITHOUT_WARNINGS.copy().run(primitive.evaluate, *operands, **params), order="C")
 
 
-def evaluate(roots: Sequence[Node], run: Callable[[Node, list[Any]], Any], keeps: bool = False) -> list[Any]:
-    """Compute nodes from those whose `value` is known. If it `keeps` them, all nodes on the way get theirs."""
-    order = as_written(roots, lambda node: node.value is not None)
+def still_to_compute(roots: Sequence[Node]) -> list[Node]:
+    """Return the nodes without a value that the roots need, in running order."""
+    return in_program_order(roots, lambda node: node.value is not None)
+
+
+def evaluate(
+    order: Sequence[Node], roots: Sequence[Node], run: Callable[[Node, list[Any]], Any], keeps: bool = False
+) -> list[Any]:
+    """Compute some nodes in order, from those whose `value` is known, and return the values of the roots.
+
+    If it `keeps` them, all nodes on the way get theirs.
+    """
     for node in order:
         if node.primitive is input_:
             raise NoValueError(node)

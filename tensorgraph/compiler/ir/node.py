@@ -1,27 +1,20 @@
-"""The two records that graphs are made of, and the one way to walk a graph."""
+"""The two records that graphs are made of: a primitive, and a node that applies one."""
 
 from __future__ import annotations
 
 import enum
-import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from ..errors import Location
+from ...errors import Location
 
 Shape: TypeAlias = tuple[int, ...]
-Type: TypeAlias = tuple[Shape, np.dtype]
-
-_serials = itertools.count()
-
-
-def now() -> int:
-    """Return a number above the `serial` of every node so far, and below that of every node to come."""
-    return next(_serials)
+ArrayType: TypeAlias = tuple[Shape, np.dtype]
+Simplification: TypeAlias = Callable[["Node"], "Node | None"]
 
 
 class Typed(Protocol):
@@ -37,17 +30,20 @@ class Typed(Protocol):
 
 
 class Kind(enum.Enum):
-    """How a primitive's result depends on its operands, which is all that fusion asks."""
+    """How a primitive's result depends on its operands, which decides how it runs."""
 
     LEAF = enum.auto()
     ELEMENTWISE = enum.auto()
     MOVEMENT = enum.auto()
     REDUCTION = enum.auto()
     PRODUCT = enum.auto()  # A sum of products of two operands, which it reads from memory.
-    GATHER = enum.auto()
-    ROUTINE = enum.auto()  # Works on whole arrays in memory, in an order that matters.
-    CALL = enum.auto()  # Runs in Python, between kernels. Its value is a list, and `result` picks from that.
-    RESULT = enum.auto()
+    GATHER = enum.auto()  # Reads its first operand from memory, at the positions along `axis` that its second gives.
+    ROUTINE = enum.auto()  # Works along `axis` on whole arrays in memory, in an order that matters.
+    # These three have any number of results.
+    COMPOSITE = enum.auto()  # Runs as the other primitives into which it decomposes.
+    CALL = enum.auto()  # Runs in Python, between kernels. Its `evaluate` also gets the back end.
+    LOOP = enum.auto()  # Runs the graph `body` again and again; see `transforms.loop`.
+    RESULT = enum.auto()  # Picks one of those results.
 
 
 class Linear(enum.Enum):
@@ -61,52 +57,125 @@ class Linear(enum.Enum):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Primitive:
-    """All that is known of one operation. Each rule takes the node's `params` as keywords."""
+    """All that is known of one operation. Passes ask this record, and keep no lists of primitives.
+
+    Rules that do not get the node get its `params` as keywords.
+    """
 
     name: str
     kind: Kind
-    infer: Callable[..., Type]
-    """From the operands' types to the result's. Raises if they do not fit."""
+    infer: Callable[..., Any]
+    """From the operands' types to the result's, or to a tuple of the results'. Raises if they do not fit."""
     evaluate: Callable[..., Any]
-    """The meaning, in NumPy."""
+    """The meaning, in NumPy. Several results come as a list."""
+    _: KW_ONLY
+
+    # For the transforms
     gradient: Callable[..., Sequence[Node | None]] | None = None
-    """From (the result's gradient, the result, *operands) to each operand's gradient. None stands for zero."""
+    """From (the result's gradient, the result, *operands) to each operand's gradient. None stands for zero.
+
+    With several results: from (the builder, the node, each result's gradient, whether each operand's is wanted).
+    """
+    gradient_if: Callable[[Node], bool] | None = None
+    """Whether a gradient passes through a node, if that depends on the node."""
     batch: Callable[..., Any] | None = None
-    """From (the node, *operands with a new first axis, of extent 1 if all examples share them) to its batch."""
+    """From (the node, *operands with a new first axis, of extent 1 if all examples share them) to its batch.
+
+    With several results: from (the node, the batch's size, the operands, whether each is a batch) to (the new node,
+    each result's axis of examples or None).
+    """
     linear: Linear = Linear.NONE
+    linear_if: Callable[[Node], bool] | None = None
+    """Whether `linear` holds for a node, if that depends on the node."""
     selectors: tuple[int, ...] = ()
     """The operands that only choose among values, and so have no gradient."""
+    decompose: Callable[..., Sequence[Node]] | None = None
+    """For a composite: from the operands to nodes for its results. It stands in for a missing `gradient` or `batch`."""
+
+    # For the passes
+    simplifications: tuple[Simplification, ...] = ()
+    """Each may return a simpler node with the same bits. If its shape is smaller, it is broadcast."""
+    cost: int = 1
+    """The rough price of one element, where an addition costs 1."""
+    keeps_layout: bool = False
+    """For a movement: whether every element stays where it is in memory."""
+    is_barrier: bool = False
+    """Whether work on its result repeats earlier work on purpose, so that the two must not be shared."""
     source: Callable[..., Sequence[Any]] | None = None
     """For a view: from (the coordinates of an element, the operand's shape) to its coordinates in the operand."""
+    corners: Callable[[Node], Sequence[Sequence[int] | None]] | None = None
+    """For a movement whose operands each fill a box of the result: where each box starts. None fills the rest."""
+    contraction: Contraction | None = None
+    """For a product."""
+    updates_first: bool = False
+    """For a routine: whether its result starts as a copy of its first operand, which it then updates."""
+
+    has_several_results: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "has_several_results", self.kind in (Kind.COMPOSITE, Kind.CALL, Kind.LOOP))
 
     def __call__(self, *operands: Node, **params: Any) -> Node:
         """Return a node that applies this primitive."""
+        if self.has_several_results:
+            return Node(self, operands, params, (), _NO_DTYPE, tuple(self.infer(*operands, **params)))
         return Node(self, operands, params, *self.infer(*operands, **params))
 
     def __repr__(self) -> str:
         return self.name
 
 
-class Node:
-    """A primitive applied to other nodes. `value` is its array, where that is known."""
+@dataclass(frozen=True)
+class Contraction:
+    """Which elements a product multiplies and adds up."""
 
-    __slots__ = ("dtype", "location", "operands", "params", "primitive", "serial", "shape", "value")
+    depth: Callable[[Typed, Typed], Shape]
+    """From the operands to the extents of the axes that it sums over."""
+    sources: Callable[..., Sequence[Sequence[Any]]]
+    """From (the coordinates in the result, those along the summed axes) to the coordinates in each operand."""
+    is_convolution: bool = False
+
+
+_NO_DTYPE = np.dtype(bool)
+
+
+class Node:
+    """A primitive applied to other nodes.
+
+    One with several results has their `types` in place of a shape and a dtype, and is read through `result` nodes.
+    """
+
+    __slots__ = ("dtype", "location", "operands", "params", "position", "primitive", "scope", "shape", "types", "value")
 
     def __init__(
-        self, primitive: Primitive, operands: tuple[Node, ...], params: dict[str, Any], shape: Shape, dtype: np.dtype
+        self,
+        primitive: Primitive,
+        operands: tuple[Node, ...],
+        params: dict[str, Any],
+        shape: Shape,
+        dtype: np.dtype,
+        types: tuple[ArrayType, ...] = (),
     ) -> None:
         self.primitive = primitive
         self.operands = operands
         self.params = params
         self.shape = shape
         self.dtype = dtype
-        self.serial = next(_serials)  # A node is younger than its operands.
+        self.types = types
         self.location: Location | None = None
-        self.value: Any = None  # An Array; a list of them for a call or a tape.
+        self.value: Any = None  # Its array, where that is known; a list of them for several results or a tape.
+        self.scope: Any = None  # While a graph is being built: the `Scope` that has the node, and its position there.
+        self.position = -1
 
     def on(self, *operands: Node, **changes: Any) -> Node:
         """Return the same operation, from the same line of the user's, on other operands."""
         node = self.primitive(*operands, **self.params | changes)
+        node.location = self.location
+        return node
+
+    def copy_on(self, operands: tuple[Node, ...]) -> Node:
+        """Like `on`, but quicker, for operands of the same types as before."""
+        node = Node(self.primitive, operands, self.params, self.shape, self.dtype, self.types)
         node.location = self.location
         return node
 
@@ -119,52 +188,3 @@ class Node:
     def nbytes(self) -> int:
         """The bytes that the elements take when they are stored."""
         return self.size * self.dtype.itemsize
-
-
-class Graph(NamedTuple):
-    """The computation that leads from some input nodes to some output nodes."""
-
-    inputs: Sequence[Node]
-    outputs: Sequence[Node]
-    effects: Sequence[Node] = ()  # Calls that must run, in this order, though no output needs them.
-
-
-def in_order(roots: Iterable[Node], is_known: Callable[[Node], bool] | None = None) -> list[Node]:
-    """Return the roots and all they are computed from, operands first, leaving out what `is_known`."""
-    order: list[Node] = []
-    seen: set[Node] = set()
-    pending = [(root, False) for root in roots][::-1]
-    while pending:
-        node, operands_are_done = pending.pop()
-        if operands_are_done:
-            order.append(node)
-        elif node not in seen and not (is_known and is_known(node)):
-            seen.add(node)
-            pending.append((node, True))
-            pending += [(operand, False) for operand in reversed(node.operands)]
-    return order
-
-
-def as_written(roots: Iterable[Node], is_known: Callable[[Node], bool] | None = None) -> list[Node]:
-    """Like `in_order`, but oldest first. Values live no longer in that order than they do in the program."""
-    return in_order(sorted(in_order(roots, is_known), key=lambda node: node.serial), is_known)
-
-
-def substituted(roots: Sequence[Node], copies: dict[Node, Node], since: int = 0) -> list[Node]:
-    """Return the roots as computed from the replacements in `copies`, to which the new nodes are added.
-
-    Nodes older than `since` are known to need none.
-    """
-    for node in as_written(roots, lambda node: node in copies or node.serial < since):
-        if any(operand in copies for operand in node.operands):
-            copies[node] = node.on(*(copies.get(operand, operand) for operand in node.operands))
-    return [copies.get(root, root) for root in roots]
-
-
-def depending_on(sources: Iterable[Node], order: Iterable[Node]) -> set[Node]:
-    """Return the sources, and the nodes of `order` that are computed from them."""
-    found = set(sources)
-    for node in order:
-        if not found.isdisjoint(node.operands):
-            found.add(node)
-    return found

@@ -1,10 +1,11 @@
-"""The table of primitives: for each, its type rule, its meaning in NumPy, its gradient and its batch.
+"""The table of primitives: each one's type rule, meaning in NumPy, gradient, batch and simplifications.
 
 Gradient rules take `g`, the gradient of the result, then the result `out`, then the operands. They build
 ordinary nodes, so they can be differentiated again. They see floats only, selectors aside, and need not
-undo broadcasting: `rewrites.reverse` takes care of both.
+undo broadcasting: `transforms.reverse` takes care of both.
 """
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -12,15 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.language import from_bits, to_bits
+from ...kernels.language.dtypes import compute_dtype, is_floating
+from ...kernels.language.kernel import cost_of, from_bits, to_bits
 from . import reference, types
-from .node import Kind, Linear, Node, Primitive, Shape
+from .node import ArrayType, Contraction, Kind, Linear, Node, Primitive, Shape, Simplification
 from .reference import in_float64
 
 Gradients = Sequence[Node | None]
 
 
-def _batch_broadcasting(node: Node, *operands: Node) -> Node:
+def batch_broadcasting(node: Node, *operands: Node) -> Node:
     """Line up the axes after the first, as broadcasting would for each example."""
     return node.on(*(_with_rank(operand, len(node.shape) + 1) for operand in operands))
 
@@ -46,12 +48,23 @@ def _elementwise(
     evaluate: Callable[..., Any],
     gradient: Callable[..., Gradients] | None = None,
     linear: Linear = Linear.NONE,
+    *simplifications: Simplification,
 ) -> Primitive:
-    return Primitive(name, Kind.ELEMENTWISE, types.elementwise(kinds), evaluate, gradient, _batch_broadcasting, linear)
+    return Primitive(
+        name,
+        Kind.ELEMENTWISE,
+        types.elementwise(kinds),
+        evaluate,
+        gradient=gradient,
+        batch=batch_broadcasting,
+        linear=linear,
+        simplifications=simplifications,
+        cost=cost_of(name),
+    )
 
 
 def _comparison(name: str, evaluate: np.ufunc) -> Primitive:
-    return Primitive(name, Kind.ELEMENTWISE, types.elementwise("bfiu", types.BOOL), evaluate, None, _batch_broadcasting)
+    return Primitive(name, Kind.ELEMENTWISE, types.elementwise("bfiu", types.BOOL), evaluate, batch=batch_broadcasting)
 
 
 def full(number: float, dtype: np.dtype, shape: Shape = ()) -> Node:
@@ -71,6 +84,32 @@ def _is(x: Node, number: float) -> Node:
     return equal(x, _like(x, number))
 
 
+# Simplifications that several primitives share. None changes a bit of any result.
+
+
+def _neutral(number: float, *positions: int) -> Simplification:
+    """Return the rule that drops an operand equal to `number`, sign included, at one of these positions."""
+
+    def rule(node: Node) -> Node | None:
+        for position in positions:
+            operand = node.operands[position]
+            if operand.primitive is constant and operand.params["bits"] == _like(operand, number).params["bits"]:
+                return node.operands[1 - position]
+        return None
+
+    return rule
+
+
+def _unless_type_changes(node: Node) -> Node | None:
+    x = node.operands[0]
+    return x if (x.shape, x.dtype) == (node.shape, node.dtype) else None
+
+
+def _repeated(combine: Callable[[Node, Node], Node]) -> Simplification:
+    """Return the rule for a primitive applied to its own result."""
+    return lambda node: combine(node, node.operands[0]) if node.operands[0].primitive is node.primitive else None
+
+
 # Leaves
 
 
@@ -84,6 +123,7 @@ constant = Primitive(
     Kind.LEAF,
     lambda bits, dtype, shape: types.of_shape(shape, dtype),
     lambda bits, dtype, shape: np.full(shape, from_bits(bits, dtype)),
+    cost=0,
 )
 iota = Primitive(
     "iota", Kind.LEAF, lambda size, dtype: ((size,), dtype), lambda size, dtype: np.arange(size).astype(dtype)
@@ -108,17 +148,27 @@ def _abs_gradient(g: Node, out: Node, x: Node) -> Gradients:
     return [select(less(x, _like(x, 0)), neg(g), _where(not_equal(x, _like(x, 0)), g))]
 
 
-add = _elementwise("add", "fiu", np.add, lambda g, out, x, y: [g, g], Linear.ALL)
-sub = _elementwise("sub", "fiu", np.subtract, lambda g, out, x, y: [g, neg(g)], Linear.ALL)
-mul: Primitive = _elementwise("mul", "fiu", np.multiply, lambda g, out, x, y: [mul(g, y), mul(g, x)], Linear.EACH)
+# Adding +0.0 would turn -0.0 into +0.0, so only -0.0 is neutral.
+add = _elementwise("add", "fiu", np.add, lambda g, out, x, y: [g, g], Linear.ALL, _neutral(-0.0, 0, 1))
+sub = _elementwise("sub", "fiu", np.subtract, lambda g, out, x, y: [g, neg(g)], Linear.ALL, _neutral(0.0, 1))
+mul: Primitive = _elementwise(
+    "mul", "fiu", np.multiply, lambda g, out, x, y: [mul(g, y), mul(g, x)], Linear.EACH, _neutral(1, 0, 1)
+)
 div: Primitive = _elementwise(
-    "div", "fiu", reference.divide, lambda g, out, x, y: [div(g, y), neg(mul(div(g, y), div(x, y)))], Linear.FIRST
+    "div",
+    "fiu",
+    reference.divide,
+    lambda g, out, x, y: [div(g, y), neg(mul(div(g, y), div(x, y)))],
+    Linear.FIRST,
+    _neutral(1, 1),
 )
 floor_div = _elementwise("floor_div", "fiu", np.floor_divide)
 mod = _elementwise("mod", "fiu", np.fmod, lambda g, out, x, y: [g, mul(g, round_(div(sub(out, x), y)))])
 floor_mod = _elementwise("floor_mod", "fiu", np.remainder, lambda g, out, x, y: [g, neg(mul(g, floor_div(x, y)))])
 pow_ = _elementwise("pow", "fiu", reference.power, _power_gradient)
-neg: Primitive = _elementwise("neg", "fiu", np.negative, lambda g, out, x: [neg(g)], Linear.ALL)
+neg: Primitive = _elementwise(
+    "neg", "fiu", np.negative, lambda g, out, x: [neg(g)], Linear.ALL, _repeated(lambda outer, inner: inner.operands[0])
+)
 abs_ = _elementwise("abs", "fiu", np.abs, _abs_gradient)
 maximum = _elementwise("maximum", "bfiu", np.maximum, lambda g, out, x, y: [_share(g, y, x), _share(g, x, y)])
 minimum = _elementwise("minimum", "bfiu", np.minimum, lambda g, out, x, y: [_share(g, x, y), _share(g, y, x)])
@@ -143,16 +193,27 @@ not_ = _elementwise("not", "biu", np.invert)
 shift_left = _elementwise("shift_left", "iu", np.left_shift)
 shift_right = _elementwise("shift_right", "iu", np.right_shift)
 select = Primitive(
-    "select", Kind.ELEMENTWISE, types.select, np.where, _select_gradient, _batch_broadcasting, Linear.ALL, (0,)
+    "select",
+    Kind.ELEMENTWISE,
+    types.select,
+    np.where,
+    gradient=_select_gradient,
+    batch=batch_broadcasting,
+    linear=Linear.ALL,
+    selectors=(0,),
 )
 cast = Primitive(
     "cast",
     Kind.ELEMENTWISE,
     lambda x, dtype: (x.shape, dtype),
     reference.cast,
-    lambda g, out, x, dtype: [g],
-    _batch_broadcasting,
-    Linear.ALL,
+    gradient=lambda g, out, x, dtype: [g],
+    # Rounding a float to an integer has no slope.
+    gradient_if=lambda node: is_floating(node.dtype) or not is_floating(node.operands[0].dtype),
+    batch=batch_broadcasting,
+    linear=Linear.ALL,
+    linear_if=lambda node: is_floating(node.dtype),
+    simplifications=(_unless_type_changes,),
 )
 
 # Elementary functions
@@ -163,8 +224,13 @@ def _erf_slope(x: Node) -> Node:
 
 
 def _atan2_gradient(g: Node, out: Node, y: Node, x: Node) -> Gradients:
-    scaled = div(g, add(mul(x, x), mul(y, y)))
-    return mul(scaled, x), neg(mul(scaled, y))
+    # In units of the larger coordinate no square leaves the range. At the origin and at infinity the slope is 0.
+    size = stop_gradient(maximum(abs_(x), abs_(y)))
+    is_flat = or_(_is(size, 0), _is(size, math.inf))
+    unit, across, up = (select(is_flat, _like(x, 1), each) for each in (size, x, y))
+    across, up = div(across, unit), div(up, unit)
+    scaled = div(select(is_flat, _like(g, 0), g), add(mul(across, across), mul(up, up)))
+    return div(mul(scaled, across), unit), neg(div(mul(scaled, up), unit))
 
 
 sqrt = _elementwise("sqrt", "f", np.sqrt, lambda g, out, x: [div(g, add(out, out))])
@@ -247,57 +313,106 @@ def _same_type(x: Node) -> tuple[Shape, np.dtype]:
     return x.shape, x.dtype
 
 
-def movement(name: str, *rules: Any, source: Callable[..., Sequence[Any]] | None = None) -> Primitive:
-    """Return a movement, given its type rule, meaning, gradient and batch rule."""
-    infer, evaluate, gradient, batch = rules
-    return Primitive(name, Kind.MOVEMENT, infer, evaluate, gradient, batch, Linear.ALL, (), source)
+def _compose_transposes(outer: Node, inner: Node) -> Node:
+    return transpose(*inner.operands, order=tuple(inner.params["order"][axis] for axis in outer.params["order"]))
 
 
-# These four leave every element where it is in memory, so they need no `source`.
-identity = movement("identity", _same_type, lambda x: x, lambda g, out, x: [g], Node.on)
-# Work on its result repeats earlier work on purpose, so the compiler must not share the two.
-again = movement("again", _same_type, lambda x: x, lambda g, out, x: [g], Node.on)
-stop_gradient = Primitive("stop_gradient", Kind.MOVEMENT, _same_type, lambda x: x, None, Node.on)
+def _trivial_transpose(node: Node) -> Node | None:
+    moved = [axis for axis in node.params["order"] if node.operands[0].shape[axis] != 1]
+    return reshape(*node.operands, shape=node.shape) if moved == sorted(moved) else None
+
+
+def _whole_slice(node: Node) -> Node | None:
+    return node.operands[0] if node.params["ranges"] == tuple(map(range, node.operands[0].shape)) else None
+
+
+def _only_border(node: Node) -> Node | None:
+    x, fill = node.operands
+    return None if x.size else fill
+
+
+def _without_empty_pieces(node: Node) -> Node | None:
+    pieces = [piece for piece in node.operands if piece.size]
+    return node.on(*pieces) if len(pieces) < len(node.operands) else None
+
+
+def _corners_of_pieces(node: Node) -> list[list[int]]:
+    axis = node.params["axis"]
+    starts = itertools.accumulate((piece.shape[axis] for piece in node.operands[:-1]), initial=0)
+    return [[start if other == axis else 0 for other in range(len(node.shape))] for start in starts]
+
+
+def movement(name: str, infer: Callable[..., ArrayType], evaluate: Callable[..., Any], **rules: Any) -> Primitive:
+    """Return a primitive that only moves elements."""
+    return Primitive(name, Kind.MOVEMENT, infer, evaluate, linear=Linear.ALL, **rules)
+
+
+identity = movement(
+    "identity",
+    _same_type,
+    lambda x: x,
+    gradient=lambda g, out, x: [g],
+    batch=Node.on,
+    simplifications=(_unless_type_changes,),
+    keeps_layout=True,
+)
+barrier = dataclasses.replace(identity, name="barrier", simplifications=(), is_barrier=True)
+stop_gradient = dataclasses.replace(identity, name="stop_gradient", gradient=None, linear=Linear.NONE)
 reshape: Primitive = movement(
     "reshape",
     types.reshape,
     lambda x, shape: x.reshape(shape),
-    lambda g, out, x, shape: [reshape(g, shape=x.shape)],
-    lambda node, x: node.on(x, shape=(x.shape[0], *node.shape)),
+    gradient=lambda g, out, x, shape: [reshape(g, shape=x.shape)],
+    batch=lambda node, x: node.on(x, shape=(x.shape[0], *node.shape)),
+    simplifications=(_unless_type_changes, _repeated(lambda outer, inner: outer.on(*inner.operands))),
+    keeps_layout=True,
 )
 transpose: Primitive = movement(
     "transpose",
     lambda x, order: (tuple(x.shape[axis] for axis in order), x.dtype),
     lambda x, order: x.transpose(order),
-    lambda g, out, x, order: [transpose(g, order=tuple(map(order.index, range(len(order)))))],
-    lambda node, x: node.on(x, order=(0, *(axis + 1 for axis in node.params["order"]))),
+    gradient=lambda g, out, x, order: [transpose(g, order=tuple(map(order.index, range(len(order)))))],
+    batch=lambda node, x: node.on(x, order=(0, *(axis + 1 for axis in node.params["order"]))),
+    simplifications=(_trivial_transpose, _repeated(_compose_transposes)),
     source=lambda coordinates, operand, order: [coordinates[order.index(axis)] for axis in range(len(order))],
 )
 broadcast = movement(
     "broadcast",
     types.broadcast,
     lambda x, shape: np.broadcast_to(x, shape).copy(),
-    lambda g, out, x, shape: [g],
-    lambda node, x: node.on(_with_rank(x, len(node.shape) + 1), shape=(x.shape[0], *node.shape)),
+    gradient=lambda g, out, x, shape: [g],
+    batch=lambda node, x: node.on(_with_rank(x, len(node.shape) + 1), shape=(x.shape[0], *node.shape)),
+    simplifications=(_unless_type_changes,),
     source=broadcast_source,
 )
 slice_ = movement(
     "slice",
     lambda x, ranges: (tuple(map(len, ranges)), x.dtype),
     reference.take_slice,
-    lambda g, out, x, ranges: [unslice(g, ranges, x.shape)],
-    lambda node, x: node.on(x, ranges=(range(x.shape[0]), *node.params["ranges"])),
+    gradient=lambda g, out, x, ranges: [unslice(g, ranges, x.shape)],
+    batch=lambda node, x: node.on(x, ranges=(range(x.shape[0]), *node.params["ranges"])),
+    simplifications=(_whole_slice,),
     source=lambda coordinates, operand, ranges: [
         at * each.step + each.start for at, each in zip(coordinates, ranges, strict=True)
     ],
 )
-pad = movement("pad", types.pad, reference.pad, _pad_gradient, _batch_pad)
+pad = movement(
+    "pad",
+    types.pad,
+    reference.pad,
+    gradient=_pad_gradient,
+    batch=_batch_pad,
+    simplifications=(_only_border, _unless_type_changes),
+    corners=lambda node: [[before for before, _ in node.params["widths"]], None],
+)
 concat = movement(
     "concat",
     types.concat,
     lambda *pieces, axis: np.concatenate(pieces, axis),
-    _concat_gradient,
-    lambda node, *pieces: batch_along_axis(node, *unshared(*pieces)),
+    gradient=_concat_gradient,
+    batch=lambda node, *pieces: batch_along_axis(node, *unshared(*pieces)),
+    simplifications=(_without_empty_pieces, _unless_type_changes),
+    corners=_corners_of_pieces,
 )
 
 # Reductions
@@ -305,7 +420,7 @@ concat = movement(
 
 def _extreme_gradient(g: Node, out: Node, x: Node, axes: tuple[int, ...]) -> Gradients:
     is_extreme = equal(x, out)
-    wide = np.promote_types(x.dtype, np.float32)  # float16 cannot count many ties.
+    wide = compute_dtype(x.dtype)  # A narrow float cannot count many ties.
     count = sum_(cast(is_extreme, dtype=wide), axes=axes)
     return [_where(is_extreme, cast(div(cast(g, dtype=wide), count), dtype=x.dtype))]
 
@@ -333,12 +448,26 @@ def flipped(x: Node, axis: int) -> Node:
     return along(x, axis, range(x.shape[axis])[::-1])
 
 
-def _reduction(name: str, *rules: Any, linear: Linear = Linear.NONE) -> Primitive:
+def _reduction(
+    name: str,
+    infer: Callable[..., ArrayType],
+    evaluate: Callable[..., Any],
+    gradient: Callable[..., Gradients],
+    linear: Linear = Linear.NONE,
+) -> Primitive:
     def batch(node: Node, x: Node) -> Node:
         return node.on(x, axes=tuple(axis + 1 for axis in node.params["axes"]))
 
-    infer, evaluate, gradient = rules
-    return Primitive(name, Kind.REDUCTION, infer, evaluate, gradient, batch, linear)
+    return Primitive(
+        name,
+        Kind.REDUCTION,
+        infer,
+        evaluate,
+        gradient=gradient,
+        batch=batch,
+        linear=linear,
+        simplifications=(_unless_type_changes,),
+    )
 
 
 def _swap_last(x: Node) -> Node:
@@ -361,9 +490,12 @@ matmul: Primitive = Primitive(
     Kind.PRODUCT,
     types.matmul,
     in_float64(np.matmul),
-    lambda g, out, x, y: [matmul(g, _swap_last(y)), matmul(_swap_last(x), g)],
-    _batch_broadcasting,
-    Linear.EACH,
+    gradient=lambda g, out, x, y: [matmul(g, _swap_last(y)), matmul(_swap_last(x), g)],
+    batch=batch_broadcasting,
+    linear=Linear.EACH,
+    contraction=Contraction(
+        depth=lambda x, y: x.shape[-1:], sources=lambda at, depth: ([*at[:-1], *depth], [*at[:-2], *depth, at[-1]])
+    ),
 )
 
 # Positions and order along one axis
@@ -377,12 +509,21 @@ def _positions(x: Node, axis: int) -> Node:
 
 def _added_up(terms: Node, index: Node, axis: int, extent: int) -> Node:
     """Return the sum of the terms that go to each position."""
-    wide = np.promote_types(terms.dtype, np.float32)
+    wide = compute_dtype(terms.dtype)
     zeros = full(0, wide, (*terms.shape[:axis], extent, *terms.shape[axis + 1 :]))
     return scatter(zeros, index, cast(terms, dtype=wide), axis=axis, combine="add")
 
 
-def _scatter_gradient(g: Node, out: Node, base: Node, index: Node, updates: Node, axis: int, combine: str) -> Gradients:
+def _scatter_gradient(
+    g: Node,
+    out: Node,
+    base: Node,
+    index: Node,
+    updates: Node,
+    axis: int,
+    combine: str,
+    times: Callable[[Node, Node], Node] = mul,
+) -> Gradients:
     def at_index(x: Node) -> Node:
         return gather(x, index, axis=axis)
 
@@ -400,8 +541,8 @@ def _scatter_gradient(g: Node, out: Node, base: Node, index: Node, updates: Node
         is_zero = _is(updates, 0)
         factors, zeros = select(is_zero, _like(g, 1), updates), cast(is_zero, dtype=np.dtype(np.float32))
         is_alone = equal(at_index(_added_up(zeros, index, axis, extent)), zeros)
-        others = div(at_index(mul(g, scattered(base, factors, "mul"))), factors)
-        return mul(g, scattered(full(1, g.dtype, g.shape), updates, "mul")), None, _where(is_alone, others)
+        others = times(at_index(g), div(at_index(scattered(base, factors, "mul")), factors))
+        return times(g, scattered(full(1, g.dtype, g.shape), updates, "mul")), None, _where(is_alone, others)
     base_wins, update_wins = equal(base, out), equal(updates, at_index(out))
     ties = _added_up(cast(update_wins, dtype=g.dtype), index, axis, extent)
     share = cast(div(cast(g, dtype=ties.dtype), add(ties, cast(base_wins, dtype=ties.dtype))), dtype=g.dtype)
@@ -413,7 +554,9 @@ def _batch_scatter(node: Node, base: Node, index: Node, updates: Node) -> Node:
     return batch_along_axis(node, base, index, updates)
 
 
-def _scan_gradient(g: Node, out: Node, x: Node, axis: int, combine: str) -> Gradients:
+def _scan_gradient(
+    g: Node, out: Node, x: Node, axis: int, combine: str, times: Callable[[Node, Node], Node] = mul
+) -> Gradients:
     if not x.size:
         return [g]
     if combine == "add":
@@ -422,9 +565,9 @@ def _scan_gradient(g: Node, out: Node, x: Node, axis: int, combine: str) -> Grad
         # Solve total[i] = g[i] + x[i + 1] * total[i + 1] in steps that double, which divides by no zero.
         factor, reach = _shifted(x, axis, -1, 0), 1
         while reach < x.shape[axis]:
-            g = add(g, mul(factor, _shifted(g, axis, -reach, 0)))
+            g = add(g, times(_shifted(g, axis, -reach, 0), factor))
             factor, reach = mul(factor, _shifted(factor, axis, -reach, 0)), 2 * reach
-        return [mul(g, _shifted(out, axis, 1, 1))]
+        return [times(g, _shifted(out, axis, 1, 1))]
     is_record = or_(equal(x, out), not_equal(x, x))
     holder = scan(_where(is_record, _positions(x, axis)), axis=axis, combine="maximum")
     return [_added_up(g, holder, axis, x.shape[axis])]
@@ -438,46 +581,67 @@ def _batch_borrowed(node: Node, is_live: Node, x: Node) -> Node:
     return borrowed(reshape(max_(is_live, axes=(0,)), shape=()), x)
 
 
+def _without_updates(node: Node) -> Node | None:
+    return None if all(operand.size for operand in node.operands) else node.operands[0]
+
+
+def _partly_shared_index(node: Node) -> Node | None:
+    """Leave a scatter an index that has all or none of the axes before its own, and likewise of those after."""
+    (base, index, updates), axis = node.operands, node.params["axis"]
+    parts = (slice(axis), slice(axis, axis + 1), slice(axis + 1, None))
+    sources = [(index if math.prod(index.shape[part]) == 1 else updates).shape[part] for part in parts]
+    shape = tuple(itertools.chain(*sources))
+    return None if shape == index.shape else node.on(base, broadcast(index, shape=shape), updates)
+
+
+def _combines_linearly(node: Node) -> bool:
+    return node.params["combine"] in ("add", "set")
+
+
 # x, where a 0-d flag is true. Only under vmap can it be false, for an example whose loop has ended. That then
 # gets a live example's x, so that the work which is thrown away ends, raises nothing and gives no NaN.
-borrowed: Primitive = Primitive(
+borrowed: Primitive = movement(
     "borrowed",
-    Kind.MOVEMENT,
     lambda is_live, x: _same_type(x),
     lambda is_live, x: x,
-    lambda g, out, is_live, x: [None, _where(is_live, g)],
-    _batch_borrowed,
-    Linear.ALL,
+    gradient=lambda g, out, is_live, x: [None, _where(is_live, g)],
+    batch=_batch_borrowed,
     selectors=(0,),
+    simplifications=(lambda node: node.operands[1],),
 )
 gather: Primitive = Primitive(
     "gather",
     Kind.GATHER,
     types.gather,
     reference.gather,
-    lambda g, out, x, index, axis: [_added_up(g, index, axis, x.shape[axis]), None],
-    batch_along_axis,
-    Linear.ALL,
+    gradient=lambda g, out, x, index, axis: [_added_up(g, index, axis, x.shape[axis]), None],
+    batch=batch_along_axis,
+    linear=Linear.ALL,
     selectors=(1,),
 )
-# These two are linear only where `combine` is "add" or "set".
 scatter: Primitive = Primitive(
-    "scatter", Kind.ROUTINE, types.scatter, reference.scatter, _scatter_gradient, _batch_scatter, Linear.ALL, (1,)
+    "scatter",
+    Kind.ROUTINE,
+    types.scatter,
+    reference.scatter,
+    gradient=_scatter_gradient,
+    batch=_batch_scatter,
+    linear=Linear.ALL,
+    linear_if=_combines_linearly,
+    selectors=(1,),
+    simplifications=(_without_updates, _partly_shared_index),
+    updates_first=True,
 )
 scan: Primitive = Primitive(
     "scan",
     Kind.ROUTINE,
     lambda x, axis, combine: (x.shape, types.common_dtype(x, kinds="fiu")),
     in_float64(reference.scan),
-    _scan_gradient,
-    batch_along_axis,
-    Linear.ALL,
+    gradient=_scan_gradient,
+    batch=batch_along_axis,
+    linear=Linear.ALL,
+    linear_if=_combines_linearly,
 )
 argsort = Primitive(
-    "argsort",
-    Kind.ROUTINE,
-    lambda x, axis: (x.shape, types.INDEX),
-    reference.argsort,
-    None,
-    batch_along_axis,
+    "argsort", Kind.ROUTINE, lambda x, axis: (x.shape, types.INDEX), reference.argsort, batch=batch_along_axis
 )

@@ -1,15 +1,16 @@
 """Graphs as text."""
 
-from ..kernels.language import from_bits
+from ...kernels.language.kernel import from_bits
 from . import primitives
-from .node import Graph, Kind, Node, as_written
+from .graph import Graph
+from .node import Node
 
 
 def node_names(graph: Graph) -> dict[Node, str]:
     """Name the inputs x0, x1, ..., each constant by its value, and the other nodes t0, t1, ..."""
     names = {node: f"x{number}" for number, node in enumerate(graph.inputs)}
     count = 0
-    for node in as_written([*graph.effects, *graph.outputs], names.__contains__):
+    for node in graph.nodes:
         if node.primitive is primitives.constant:
             names[node] = str(from_bits(node.params["bits"], node.dtype))
         else:
@@ -24,7 +25,9 @@ def format_graph(graph: Graph) -> str:
     for node, name in names.items():
         if node.primitive is primitives.constant:
             continue
-        text = name if node.primitive.kind is Kind.CALL else f"{name}: {node.dtype}[{', '.join(map(str, node.shape))}]"
+        text = (
+            name if node.primitive.has_several_results else f"{name}: {node.dtype}[{', '.join(map(str, node.shape))}]"
+        )
         if node.primitive is not primitives.input_:
             params = [f"{key}={value}" for key, value in node.params.items() if key not in ("shape", "dtype", "types")]
             text += f" = {node.primitive.name}({', '.join([*(names[operand] for operand in node.operands), *params])})"

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ...kernels.language.dtypes import as_array, is_floating, is_integral, via_dtype
+
 Array = np.ndarray
 
 
@@ -14,9 +16,9 @@ def in_float64(function: Callable[..., Any]) -> Callable[..., Array]:
 
     def evaluate(*operands: Array, **params: Any) -> Array:
         dtype = operands[0].dtype
-        if dtype.kind == "f":
+        if is_floating(dtype):
             operands = tuple(operand.astype(np.float64, copy=False) for operand in operands)
-        return np.asarray(function(*operands, **params)).astype(dtype, copy=False)
+        return as_array(function(*operands, **params), dtype)
 
     return evaluate
 
@@ -39,12 +41,12 @@ def sigmoid(x: Array) -> Array:
 
 def divide(x: Array, y: Array) -> Array:
     """Divide. Integers round toward zero, and give 0 for a zero divisor."""
-    return np.true_divide(x, y) if x.dtype.kind == "f" else np.floor_divide(np.subtract(x, np.fmod(x, y)), y)
+    return np.true_divide(x, y) if is_floating(x.dtype) else np.floor_divide(np.subtract(x, np.fmod(x, y)), y)
 
 
 def power(base: Array, exponent: Array) -> Array:
     """Raise to a power. Integers wrap, and a negative exponent gives the true power rounded toward zero."""
-    if base.dtype.kind == "f":
+    if is_floating(base.dtype):
         # Given one exponent for all, NumPy takes 0.5 as a square root, which differs at -0.0 and -inf.
         return in_float64(np.power)(*(np.array(operand) for operand in np.broadcast_arrays(base, exponent)))
     is_negative = exponent < 0
@@ -57,8 +59,8 @@ def cast(x: Array, dtype: np.dtype) -> Array:
     It saturates at the limits of int32, int64 and uint64. It reaches the other types through the
     signed one of those that holds them, and then wraps, which is what NumPy does on common hardware.
     """
-    if x.dtype.kind != "f" or dtype.kind not in "iu":
-        return x.astype(dtype)
+    if not is_floating(x.dtype) or not is_integral(dtype):
+        return x.astype(via_dtype(dtype)).astype(dtype, copy=False)
     wide = np.dtype(np.int32 if dtype.itemsize < 4 else np.int64 if dtype == np.uint32 else dtype)
     limits, exact = np.iinfo(wide), x.astype(np.float64)
     bound = float(limits.max + 1)
@@ -128,6 +130,7 @@ def conv(x: Array, w: Array, strides: tuple[int, ...], dilations: tuple[int, ...
 
 def argsort(x: Array, axis: int) -> Array:
     """Return the positions that sort an axis, stably and with NaN last."""
+    x = x.astype(via_dtype(x.dtype), copy=False)  # With ml_dtypes 0.5, NumPy sorts bfloat16 wrongly.
     # NumPy sorts arrays of no more than 32 axes.
     lines = x.reshape(math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
     return np.argsort(lines, 1, kind="stable").astype(np.int64, copy=False).reshape(x.shape)

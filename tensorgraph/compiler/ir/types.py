@@ -5,15 +5,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..errors import operator_error
-from .node import Shape, Type, Typed
+from ...errors import operator_error
+from ...kernels.language.dtypes import kind_of
+from .node import ArrayType, Shape, Typed
 
 BOOL, INDEX = np.dtype(bool), np.dtype(np.int64)
 _KIND_NAMES = {"f": "a floating", "fiu": "a numeric", "biu": "a bool or integer", "iu": "an integer"}
 MOST_AXES = 64  # NumPy's limit.
 
 
-def of_shape(shape: Shape, dtype: np.dtype) -> Type:
+def of_shape(shape: Shape, dtype: np.dtype) -> ArrayType:
     """Type a result whose shape is given."""
     if len(shape) > MOST_AXES:
         raise operator_error(ValueError, f"the result would have {len(shape)} axes, and the limit is {MOST_AXES}")
@@ -39,36 +40,36 @@ def common_dtype(*operands: Typed, kinds: str = "bfiu") -> np.dtype:
     for operand in operands:
         if operand.dtype != dtype:
             raise operator_error(TypeError, f"dtypes {dtype} and {operand.dtype} differ; convert one with astype")
-    if dtype.kind not in kinds:
+    if kind_of(dtype) not in kinds:
         raise operator_error(TypeError, f"needs {_KIND_NAMES[kinds]} dtype, not {dtype}")
     return dtype
 
 
-def elementwise(kinds: str, result: np.dtype | None = None) -> Callable[..., Type]:
+def elementwise(kinds: str, result: np.dtype | None = None) -> Callable[..., ArrayType]:
     """Return the rule for operands of one dtype that broadcast against each other."""
 
-    def infer(*operands: Typed) -> Type:
+    def infer(*operands: Typed) -> ArrayType:
         dtype = common_dtype(*operands, kinds=kinds)
         return broadcast_shapes(*[operand.shape for operand in operands]), dtype if result is None else result
 
     return infer
 
 
-def select(condition: Typed, if_true: Typed, if_false: Typed) -> Type:
+def select(condition: Typed, if_true: Typed, if_false: Typed) -> ArrayType:
     """Type a choice between two operands."""
     if condition.dtype != BOOL:
         raise operator_error(TypeError, f"the condition must be bool, not {condition.dtype}")
     return broadcast_shapes(condition.shape, if_true.shape, if_false.shape), common_dtype(if_true, if_false)
 
 
-def reshape(x: Typed, shape: Shape) -> Type:
+def reshape(x: Typed, shape: Shape) -> ArrayType:
     """Type a new shape for the same elements."""
     if math.prod(shape) != math.prod(x.shape):
         raise operator_error(ValueError, f"cannot arrange the elements of shape {x.shape} in shape {shape}")
     return of_shape(shape, x.dtype)
 
 
-def broadcast(x: Typed, shape: Shape) -> Type:
+def broadcast(x: Typed, shape: Shape) -> ArrayType:
     """Type a repetition along new axes and axes of extent 1."""
     pairs = zip(reversed(x.shape), reversed(shape), strict=False)
     if len(x.shape) > len(shape) or any(extent not in (1, wanted) for extent, wanted in pairs):
@@ -76,12 +77,12 @@ def broadcast(x: Typed, shape: Shape) -> Type:
     return of_shape(shape, x.dtype)
 
 
-def pad(x: Typed, fill: Typed, widths: tuple[tuple[int, int], ...]) -> Type:
+def pad(x: Typed, fill: Typed, widths: tuple[tuple[int, int], ...]) -> ArrayType:
     """Type a border of a 0-d `fill`."""
     return tuple(extent + sum(both) for extent, both in zip(x.shape, widths, strict=True)), common_dtype(x, fill)
 
 
-def concat(*pieces: Typed, axis: int) -> Type:
+def concat(*pieces: Typed, axis: int) -> ArrayType:
     """Type pieces laid end to end."""
     first = pieces[0].shape
     for piece in pieces:
@@ -91,10 +92,10 @@ def concat(*pieces: Typed, axis: int) -> Type:
     return (*first[:axis], sum(piece.shape[axis] for piece in pieces), *first[axis + 1 :]), common_dtype(*pieces)
 
 
-def reduction(kinds: str, needs_elements: bool = False) -> Callable[..., Type]:
+def reduction(kinds: str, needs_elements: bool = False) -> Callable[..., ArrayType]:
     """Return the rule for a reduction, which leaves its axes in place with extent 1."""
 
-    def infer(x: Typed, axes: tuple[int, ...]) -> Type:
+    def infer(x: Typed, axes: tuple[int, ...]) -> ArrayType:
         if needs_elements and not all(x.shape[axis] for axis in axes):
             raise operator_error(ValueError, f"shape {x.shape} has no elements along axes {axes}")
         return tuple(1 if axis in axes else extent for axis, extent in enumerate(x.shape)), common_dtype(x, kinds=kinds)
@@ -102,7 +103,7 @@ def reduction(kinds: str, needs_elements: bool = False) -> Callable[..., Type]:
     return infer
 
 
-def matmul(x: Typed, y: Typed) -> Type:
+def matmul(x: Typed, y: Typed) -> ArrayType:
     """Type a product of matrices, whose leading axes broadcast."""
     batches = zip(reversed(x.shape[:-2]), reversed(y.shape[:-2]), strict=False)
     if x.shape[-1] != y.shape[-2] or any(one != other and 1 not in (one, other) for one, other in batches):
@@ -110,14 +111,14 @@ def matmul(x: Typed, y: Typed) -> Type:
     return (*broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1]), common_dtype(x, y, kinds="fiu")
 
 
-def gather(x: Typed, index: Typed, axis: int) -> Type:
+def gather(x: Typed, index: Typed, axis: int) -> ArrayType:
     """Type the elements at some positions along an axis. The other axes broadcast."""
     if index.dtype != INDEX or len(index.shape) != len(x.shape):
         raise operator_error(ValueError, f"shape {x.shape} needs an int64 index of its rank, not shape {index.shape}")
     return broadcast_shapes((*x.shape[:axis], 1, *x.shape[axis + 1 :]), index.shape), x.dtype
 
 
-def scatter(base: Typed, index: Typed, updates: Typed, axis: int, combine: str) -> Type:
+def scatter(base: Typed, index: Typed, updates: Typed, axis: int, combine: str) -> ArrayType:
     """Type `base` with updates at the positions from which `gather` would take them."""
     wanted = (*base.shape[:axis], index.shape[axis], *base.shape[axis + 1 :])
     if not gather(base, index, axis)[0] == updates.shape == wanted:
@@ -135,13 +136,13 @@ def window_count(extent: int, size: int, stride: int, dilation: int) -> int:
     return (extent - span) // stride + 1
 
 
-def window(x: Typed, axis: int, size: int, stride: int, dilation: int) -> Type:
+def window(x: Typed, axis: int, size: int, stride: int, dilation: int) -> ArrayType:
     """Type sliding windows. In the axis's place come one that counts them, and one that runs along each."""
     count = window_count(x.shape[axis], size, stride, dilation)
     return of_shape((*x.shape[:axis], count, size, *x.shape[axis + 1 :]), x.dtype)
 
 
-def conv(x: Typed, w: Typed, strides: Shape, dilations: Shape, widths: tuple[tuple[int, int], ...]) -> Type:
+def conv(x: Typed, w: Typed, strides: Shape, dilations: Shape, widths: tuple[tuple[int, int], ...]) -> ArrayType:
     """Type the correlation of (batch, groups, channels, *space) with (groups, filters, channels, *window)."""
     if (x.shape[1], x.shape[2], len(x.shape)) != (w.shape[0], w.shape[2], len(w.shape)):
         raise operator_error(ValueError, f"filters of shape {w.shape} do not fit shape {x.shape}")

@@ -10,7 +10,7 @@ from typing import Any
 
 from . import primitives as p
 from . import reference, types
-from .node import Kind, Linear, Node, Primitive, Shape
+from .node import Contraction, Kind, Linear, Node, Primitive, Shape
 
 Widths = tuple[tuple[int, int], ...]  # The padding before and after, for each spatial axis.
 
@@ -61,7 +61,7 @@ def _window_source(at: Sequence[Any], operand: Shape, axis: int, size: int, stri
 
 
 window = p.movement(
-    "window", types.window, reference.window, _window_gradient, p.batch_along_axis, source=_window_source
+    "window", types.window, reference.window, gradient=_window_gradient, batch=p.batch_along_axis, source=_window_source
 )
 
 
@@ -108,7 +108,7 @@ def _conv_gradient(
     return of_input, _led_by(of_filters, 1, 2)
 
 
-def with_padding_apart(node: Node) -> Node | None:
+def _with_padding_apart(node: Node) -> Node | None:
     """Return a convolution that pads as one that reads a padded input, which is the form that kernels take."""
     (x, w), widths = node.operands, node.params["widths"]
     return node.on(padded(x, widths), w, widths=_unpadded(len(widths))) if any(map(any, widths)) else None
@@ -124,6 +124,21 @@ def _batch_conv(node: Node, x: Node, w: Node) -> Node:
     return _led_by(_regrouped(result, 1, 1, w.shape[:2]), 1)
 
 
+def _conv_sources(at: Sequence[Any], depth: Sequence[Any], strides: Shape, dilations: Shape, **_: Any) -> Any:
+    channel, *taps = depth
+    steps = zip(at[3:], strides, taps, dilations, strict=True)
+    space = [start * stride + tap * dilation for start, stride, tap, dilation in steps]
+    return [*at[:2], channel, *space], [*at[1:3], *depth]
+
+
 conv: Primitive = Primitive(
-    "conv", Kind.PRODUCT, types.conv, reference.in_float64(reference.conv), _conv_gradient, _batch_conv, Linear.EACH
+    "conv",
+    Kind.PRODUCT,
+    types.conv,
+    reference.in_float64(reference.conv),
+    gradient=_conv_gradient,
+    batch=_batch_conv,
+    linear=Linear.EACH,
+    simplifications=(_with_padding_apart,),
+    contraction=Contraction(depth=lambda x, w: w.shape[2:], sources=_conv_sources, is_convolution=True),
 )

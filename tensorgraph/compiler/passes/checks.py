@@ -1,10 +1,13 @@
 """Checks of values inside a run of kernels, which saves returning to Python for them."""
 
+from collections import defaultdict
+
+from ...kernels.language.kernel import STOP, Launch
 from ..ir import primitives as p
-from ..ir.node import Graph, Node, in_order, now
+from ..ir.graph import Graph, in_order
+from ..ir.node import Node
 from ..ir.types import BOOL
-from ..kernels.language import STOP, Launch
-from .plan import Plan, Step
+from .plan import Plan, PlanStep
 from .simplify import simplify
 
 
@@ -13,22 +16,29 @@ def is_check(call: Node) -> bool:
     return hasattr(call.params.get("function"), "failures")
 
 
-def _ready_at(check: Node) -> int:
-    return max(operand.serial for operand in check.operands)
-
-
 def with_failure(graph: Graph) -> Graph:
     """Return a graph without its checks, whose last output tells whether any of them fails."""
-    failure = None
-    for check in sorted(graph.effects, key=_ready_at):
-        start, places = now(), check.params["function"].failures(*check.operands)
+    ranks = {node: number for number, node in enumerate([*graph.inputs, *graph.nodes])}
+
+    def last_operand(check: Node) -> Node:
+        return max(check.operands, key=ranks.__getitem__)
+
+    # Each test comes as early as it can, since only the kernels after the last one may overwrite their inputs.
+    tests_after: defaultdict[Node, list[Node]] = defaultdict(list)
+    known, failure = set(ranks), p.full(0, BOOL)
+    for check in sorted(graph.effects, key=lambda check: ranks[last_operand(check)]):
+        places = check.params["function"].failures(*check.operands)
         if places.size:
             fails = p.reshape(p.max_(places, axes=tuple(range(len(places.shape)))), shape=())
-            failure = p.or_(failure, fails) if failure else fails
-            # Kernels follow the nodes' ages, and only those after the last check may overwrite their inputs.
-            for node in in_order([failure], lambda node, start=start: node.serial < start):  # type: ignore[misc]
-                node.serial, node.location = _ready_at(check), check.location
-    return simplify(Graph(graph.inputs, [*graph.outputs, failure or p.full(0, BOOL)]))
+            failure = p.or_(failure, fails) if failure in known else fails
+            for node in in_order([failure], known.__contains__):
+                node.location = check.location
+                known.add(node)
+                tests_after[last_operand(check)].append(node)
+    nodes = [] if failure in known else [failure]
+    for node in ranks:
+        nodes += tests_after[node] if node.primitive is p.input_ else [node, *tests_after[node]]
+    return simplify(Graph(graph.inputs, nodes, [*graph.outputs, failure]))
 
 
 def with_stop(plan: Plan) -> Plan:
@@ -36,5 +46,5 @@ def with_stop(plan: Plan) -> Plan:
     flag, steps = plan.graph.outputs[-1], list(plan.steps)
     writer = next(number for number, step in enumerate(steps) if flag in step.nodes)
     place = steps[writer].launch.buffers[steps[writer].nodes.index(flag)]
-    steps.insert(writer + 1, Step(Launch(STOP, (place,)), [flag], []))
+    steps.insert(writer + 1, PlanStep(Launch(STOP, (place,)), [flag], []))
     return plan._replace(steps=steps)

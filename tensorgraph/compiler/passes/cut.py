@@ -13,18 +13,19 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ..ir import primitives as p
-from ..ir.node import Graph, Kind, Node, as_written
-from ..kernels.language import cost_of
-from .indexing import Affine, Axis, Position, coordinates_of, new_loop, offset_of, position_of
+from ..ir.graph import Graph
+from ..ir.node import Kind, Node
+from .affine import Affine, Axis, Position, coordinates_of, new_loop, offset_of, position_of
 
 MAX_OPERATIONS = 256  # In one kernel; compile time and register pressure grow with it.
 _MAX_INLINE_PIECES = 4  # A concatenation that is read in place evaluates every piece for every element.
 _CHEAP = 8  # The cost of work that is quicker done again than loaded.
 _AFFORDABLE = 128  # The cost of work that is done again to save a kernel, or a store far larger than its inputs.
+_MOST_REPEATED_NODES = 64
 
 _UNKNOWN_PLACE = Affine(-1)  # No store has this index, so none is fused with such a load.
 
-Guard = tuple[Affine, int]  # Holds where the index lies in range(limit).
+Bound = tuple[Affine, int]  # Holds where the index lies in range(limit).
 
 
 @dataclass(eq=False)
@@ -34,10 +35,10 @@ class Use:
     nest: Nest
     node: Node
     position: Position
-    guards: tuple[Guard, ...] = ()
+    bounds: tuple[Bound, ...] = ()
     needs_memory: bool = False
     operands: list[Use] = field(default_factory=list)
-    conditions: list[tuple[Guard, ...]] = field(default_factory=list)  # Where each operand but the last is chosen.
+    conditions: list[tuple[Bound, ...]] = field(default_factory=list)  # Where each operand but the last is chosen.
     is_load: bool = False
     same_as: Use | None = None
     gathers_at: Affine | None = None  # For a gather, the element's place if its index were 0.
@@ -67,7 +68,7 @@ class Nest:
 
 def memory_of(node: Node) -> Node:
     """Return the node whose memory holds a node's elements in C order."""
-    while node.primitive in (p.reshape, p.again):
+    while node.primitive.keeps_layout:
         node = node.operands[0]
     return node
 
@@ -75,8 +76,8 @@ def memory_of(node: Node) -> Node:
 def whole_operands(node: Node) -> list[Node]:
     """Return the nodes that must be in memory before a gather or a routine can start."""
     if node.primitive.kind is Kind.ROUTINE:
-        return list(map(memory_of, node.operands[node.primitive is p.scatter :]))
-    return [memory_of(node.operands[0])] if node.primitive is p.gather else []
+        return list(map(memory_of, node.operands[1:] if node.primitive.updates_first else node.operands))
+    return [memory_of(node.operands[0])] if node.primitive.kind is Kind.GATHER else []
 
 
 def cut(graph: Graph) -> tuple[list[Nest], dict[Node, str]]:
@@ -89,7 +90,7 @@ def cut(graph: Graph) -> tuple[list[Nest], dict[Node, str]]:
 
 class _Cutter:
     def __init__(self, graph: Graph) -> None:
-        self.order = as_written(graph.outputs)
+        self.order = [*graph.inputs, *graph.nodes]
         self.outputs = set(graph.outputs)
         self.nests: list[Nest] = []
         self.reasons = {
@@ -112,7 +113,7 @@ class _Cutter:
         for node in self.order:
             parts = [] if self._is_always_stored(node) else [recipes[operand] for operand in node.operands]
             recipe = frozenset([node]).union(*filter(None, parts))
-            recipes[node] = recipe if None not in parts and len(recipe) <= _AFFORDABLE // 2 else None
+            recipes[node] = recipe if None not in parts and len(recipe) <= _MOST_REPEATED_NODES else None
         return recipes
 
     def visit(self, node: Node) -> None:
@@ -134,8 +135,8 @@ class _Cutter:
             return uses
         firsts: dict[object, Use] = {}
         for use in uses:
-            guards = frozenset((index.normalized(), limit) for index, limit in use.guards)
-            first = firsts.setdefault((use.nest, offset_of(use.position).normalized(), guards), use)
+            bounds = frozenset((index.normalized(), limit) for index, limit in use.bounds)
+            first = firsts.setdefault((use.nest, offset_of(use.position).normalized(), bounds), use)
             if first is not use:
                 use.same_as = first
                 first.needs_memory |= use.needs_memory
@@ -144,10 +145,10 @@ class _Cutter:
     def _is_inlined(self, node: Node, uses: list[Use]) -> bool:
         if node.primitive is p.constant:
             return True
-        is_view = node.primitive.kind is Kind.MOVEMENT and node.primitive not in (p.pad, p.concat)
+        is_view = node.primitive.kind is Kind.MOVEMENT and not node.primitive.corners
         if not is_view and any(use.needs_memory for use in uses):
             self.reasons[node] = "a matmul or convolution reads its operands from memory"
-        elif node.primitive is p.concat and len(node.operands) > _MAX_INLINE_PIECES:
+        elif len(node.operands) > _MAX_INLINE_PIECES and _is_concatenation(node):
             self.reasons[node] = "a concatenation of many pieces is written piece by piece"
         elif not is_view and node.operands and any(use.nest.operations >= MAX_OPERATIONS for use in uses):
             self.reasons[node] = "the kernel has reached its size limit"
@@ -169,18 +170,18 @@ class _Cutter:
             return False
         read = sum(part.nbytes for part in recipe if self._is_always_stored(part))
         cost = sum(
-            cost_of(part.primitive.name)
+            part.primitive.cost
             for part in recipe
             if part.primitive.kind is Kind.ELEMENTWISE and part.size == node.size and part not in self.outputs
         )
-        return (
-            (cost <= _CHEAP and read <= 1.5 * node.nbytes)
-            or (cost <= _AFFORDABLE and 4 * read <= node.nbytes)
-            or (cost * len(uses) <= _AFFORDABLE and all(use.nest is uses[0].nest for use in uses))
-        )
+        if cost <= _CHEAP and read <= 1.5 * node.nbytes:  # It reads hardly more than a load of the result would.
+            return True
+        if cost <= _AFFORDABLE and 4 * read <= node.nbytes:  # The result is far larger than what it is made from.
+            return True
+        return cost * len(uses) <= _AFFORDABLE and all(use.nest is uses[0].nest for use in uses)  # It saves a kernel.
 
-    def _request(self, nest: Nest, node: Node, position: Position, guards: tuple[Guard, ...] = ()) -> Use:
-        use = Use(nest, node, position, guards)
+    def _request(self, nest: Nest, node: Node, position: Position, bounds: tuple[Bound, ...] = ()) -> Use:
+        use = Use(nest, node, position, bounds)
         self.requests[node].append(use)
         return use
 
@@ -188,21 +189,23 @@ class _Cutter:
         """Pass a request on to the node's operands."""
         node, nest, primitive = use.node, use.nest, use.node.primitive
         nest.uses.append(use)
-        nest.operations += primitive.kind is Kind.ELEMENTWISE or primitive in (p.pad, p.concat, p.gather)
-        nest.is_repeat |= primitive is p.again
+        if primitive.kind in (Kind.ELEMENTWISE, Kind.GATHER) or primitive.corners:
+            nest.operations += 1
+        nest.is_repeat |= primitive.is_barrier
         coordinates = (coordinates_of(use.position, node.shape) if _needs_coordinates(node) else None) or []
         operands = node.operands
-        if primitive is p.gather:
+        if primitive.kind is Kind.GATHER:
             shape, operands = operands[0].shape, operands[1:]
-            first = [value * (axis != node.params["axis"]) for axis, value in enumerate(coordinates)]
+            first = [Affine() if axis == node.params["axis"] else value for axis, value in enumerate(coordinates)]
             use.gathers_at = offset_of(position_of(p.broadcast_source(first, shape), shape))
             nest.read_whole += whole_operands(node)
-        for operand, starts in zip(operands, _starts(node), strict=False):
-            guards: tuple[Guard, ...] = ()
+        corners = primitive.corners(node) if primitive.corners else [None] * len(operands)
+        for operand, starts in zip(operands, corners, strict=True):
+            bounds: tuple[Bound, ...] = ()
             if starts is not None:
                 shifted = [value + -start for value, start in zip(coordinates, starts, strict=True)]
                 extents = zip(shifted, operand.shape, node.shape, strict=True)
-                guards = tuple((value, extent) for value, extent, whole in extents if extent != whole)
+                bounds = tuple((value, extent) for value, extent, whole in extents if extent != whole)
                 position = position_of(shifted, operand.shape)
             elif primitive.source:
                 position = position_of(primitive.source(coordinates, operand.shape, **node.params), operand.shape)
@@ -214,8 +217,8 @@ class _Cutter:
                     if operand.size > 1
                     else ()
                 )
-            use.conditions.append(guards)
-            use.operands.append(self._request(nest, operand, position, use.guards + guards))
+            use.conditions.append(bounds)
+            use.operands.append(self._request(nest, operand, position, use.bounds + bounds))
             use.operands[-1].needs_memory = use.needs_memory
 
     def _start_nests(self, node: Node) -> None:
@@ -225,7 +228,7 @@ class _Cutter:
             self._start_reduction(node)
         elif node.primitive.kind is Kind.ROUTINE:
             self._start_routine(node)
-        elif node.primitive is p.concat:
+        elif _is_concatenation(node):
             self.reasons.setdefault(node, "a stored concatenation is written piece by piece")
             self._start_pieces(node)
         else:
@@ -237,7 +240,7 @@ class _Cutter:
     def _start_routine(self, node: Node) -> None:
         self.reasons.setdefault(node, f"{node.primitive} is a kernel of its own")
         self.nests.append(routine := Nest(node, [], Affine(), read_whole=whole_operands(node), is_routine=True))
-        if node.primitive is p.scatter:  # An ordinary nest stores the base, which the routine then updates.
+        if node.primitive.updates_first:  # An ordinary nest stores the base, which the routine then updates.
             routine.read_whole.append(node)
             axes, counter = new_loop(node.size)
             self.nests.append(nest := Nest(node, axes, counter, is_piece=True))
@@ -246,7 +249,7 @@ class _Cutter:
     def _start_reduction(self, node: Node) -> None:
         (operand,) = node.operands
         self.nests.append(nest := Nest(node, [], Affine()))
-        digits = []
+        digits = []  # The operand's `Position`. Neighbouring axes that are both reduced, or both kept, are one loop.
         extents = [(axis in node.params["axes"], extent) for axis, extent in enumerate(operand.shape) if extent > 1]
         for is_reduced, run in itertools.groupby(extents, key=lambda pair: pair[0]):
             size = math.prod(extent for _, extent in run)
@@ -260,21 +263,13 @@ class _Cutter:
         nest.roots.append(self._request(nest, operand, tuple(digits)))
 
     def _start_product(self, node: Node) -> None:
-        is_matmul = node.primitive is p.matmul
-        outer = [new_loop(extent) for extent in node.shape]
-        inner = [
-            new_loop(extent) for extent in (node.operands[0].shape[-1:] if is_matmul else node.operands[1].shape[2:])
-        ]
+        contraction = node.primitive.contraction
+        assert contraction
+        outer, inner = (list(map(new_loop, shape)) for shape in (node.shape, contraction.depth(*node.operands)))
         at, depth = ([counter for _, counter in loops] for loops in (outer, inner))
         kept, reduced = ([axis for axes, _ in loops for axis in axes] for loops in (outer, inner))
         self.nests.append(nest := Nest(node, kept + reduced, offset_of(position_of(at, node.shape)), reduced))
-        if is_matmul:
-            places = [*at[:-1], *depth], [*at[:-2], *depth, at[-1]]
-        else:
-            steps = zip(at[3:], node.params["strides"], depth[1:], node.params["dilations"], strict=True)
-            space = [start * stride + tap * dilation for start, stride, tap, dilation in steps]
-            places = [*at[:2], depth[0], *space], [*at[1:3], *depth]
-        for operand, coordinates in zip(node.operands, places, strict=True):
+        for operand, coordinates in zip(node.operands, contraction.sources(at, depth, **node.params), strict=True):
             position = position_of(p.broadcast_source(coordinates, operand.shape), operand.shape)
             nest.roots.append(self._request(nest, operand, position))
             nest.roots[-1].needs_memory = True
@@ -295,15 +290,9 @@ def _needs_coordinates(node: Node) -> bool:
     """Tell whether a node must know its element's coordinates, and not just its place in C order."""
     if node.primitive.kind is Kind.ELEMENTWISE:
         return any(1 < operand.size < node.size for operand in node.operands)
-    return node.primitive.source is not None or node.primitive in (p.pad, p.concat, p.gather)
+    return bool(node.primitive.source or node.primitive.corners) or node.primitive.kind is Kind.GATHER
 
 
-def _starts(node: Node) -> list[list[int] | None]:
-    """For each operand that fills a box of the result, the coordinates of that box's first corner."""
-    if node.primitive is p.pad:
-        return [[before for before, _ in node.params["widths"]], None]
-    if node.primitive is p.concat:
-        axis = node.params["axis"]
-        firsts = itertools.accumulate((piece.shape[axis] for piece in node.operands[:-1]), initial=0)
-        return [[first * (other == axis) for other in range(len(node.shape))] for first in firsts]
-    return [None] * len(node.operands)
+def _is_concatenation(node: Node) -> bool:
+    """Tell whether a node's operands lie end to end along its `axis`, and leave nothing to fill."""
+    return node.primitive.corners is not None and None not in node.primitive.corners(node)

@@ -12,8 +12,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..ir.node import Kind, Node
-from .indexing import Affine, Axis, current, offset_of, paired_axes, position_of
-from .nests import MAX_OPERATIONS, Nest
+from .affine import Affine, Axis, current, offset_of, paired_axes, position_of
+from .cut import MAX_OPERATIONS, Nest
 
 _MAX_ACCESSES = 64
 _MAX_SEARCH = 256  # Groups visited in looking for a cycle, before one is assumed.
@@ -218,20 +218,26 @@ def _match_axes(first: Group, second: Group) -> list[tuple[Axis, Axis]]:
     """Pair each axis of the smaller group with one of the larger."""
     handed, shared = _shared_accesses(first, second)
     # Pairing splits axes, so it is repeated until it has stopped doing so.
-    count = -1
-    while count != (count := len(current(first.axes + second.axes))):
+    while True:
+        count = len(current(first.axes + second.axes))
         pairings = [paired_axes(*indices) for indices in handed + shared]
+        if len(current(first.axes + second.axes)) == count:
+            break
     if None in pairings[: len(handed)]:
         raise _Refusal("it is read in another order than it is written")
     partner: dict[Axis, Axis] = {}
     for pairs in filter(None, pairings):
         if all(partner.get(ours, theirs) is theirs and partner.get(theirs, ours) is ours for ours, theirs in pairs):
             partner.update([*pairs, *((theirs, ours) for ours, theirs in pairs)])
-    spare = [[axis for axis in current(group.axes) if axis not in partner] for group in (first, second)]
+    unpaired_axes = [[axis for axis in current(group.axes) if axis not in partner] for group in (first, second)]
     extra: list[tuple[Axis, Axis]] | None = []
-    if all(spare):
+    if all(unpaired_axes):
         # Loops that nothing ties together can still be run as one, if that saves a trip through memory.
-        extra = paired_axes(*map(_counting, spare)) if handed and _size(spare[0]) == _size(spare[1]) else None
+        extra = (
+            paired_axes(*map(_counting, unpaired_axes))
+            if handed and _size(unpaired_axes[0]) == _size(unpaired_axes[1])
+            else None
+        )
     elif not handed and not partner and _size(first.axes) != _size(second.axes):
         extra = None
     if extra is None:

@@ -6,14 +6,14 @@ from collections.abc import Container, Iterable
 
 import numpy as np
 
+from ...kernels.language.kernel import Index, Instruction, Kernel, Routine, type_of_index
+from ...kernels.language.rewrite import BodyBuilder, coalesce
 from ..ir import primitives as p
 from ..ir.node import Kind, Node
 from ..ir.types import BOOL, INDEX
-from ..kernels.language import Index, Instruction, Kernel, Routine, type_of_index
-from ..kernels.rewrite import BodyBuilder, coalesce
+from .affine import Affine, Axis, current, offset_of
+from .cut import Bound, Nest, Use, memory_of, whole_operands
 from .fuse import Group
-from .indexing import Affine, Axis, current, offset_of
-from .nests import Guard, Nest, Use, memory_of, whole_operands
 
 
 def lower(group: Group, kept: Container[Node]) -> tuple[Kernel | Routine, list[Node]]:
@@ -35,12 +35,11 @@ def _around(node: Node, axis: int) -> tuple[int, int, int]:
 def _routine(node: Node) -> Routine:
     axis, x = node.params["axis"], node.operands[-1]
     routine = Routine(node.primitive.name, x.dtype, _around(x, axis), node.params.get("combine", ""))
-    if node.primitive is not p.scatter:
+    if not node.primitive.updates_first:
         return routine
     outer, length, inner = _around(node.operands[1], axis)
-    return routine._replace(
-        extent=node.shape[axis], index_strides=(length * inner * (outer > 1), inner, int(inner > 1))
-    )
+    strides = length * inner if outer > 1 else 0, inner, 1 if inner > 1 else 0  # A shared index stands still.
+    return routine._replace(extent=node.shape[axis], index_strides=strides)
 
 
 class _Lowering:
@@ -70,9 +69,9 @@ class _Lowering:
         if nest.reduced:
             operation = "dot" if node.primitive.kind is Kind.PRODUCT else node.primitive.name
             reduced = self.numbers(nest.reduced)
-            value = self.add(
-                Instruction(operation, node.dtype, roots, reduced=reduced, kept=self.numbers(nest.axes) - reduced)
-            )
+            step = Instruction(operation, node.dtype, roots, reduced=reduced, kept=self.numbers(nest.axes) - reduced)
+            contraction = node.primitive.contraction
+            value = self.add(step._replace(is_convolution=bool(contraction and contraction.is_convolution)))
         else:
             value = self.add(Instruction("mul", node.dtype, roots)) if node.primitive.kind is Kind.PRODUCT else roots[0]
         self.computed[node] = value
@@ -87,7 +86,7 @@ class _Lowering:
         if use.is_load:
             if node in self.computed:
                 return self.computed[node]
-            return self._access("load", node, offset_of(use.position), (self._holds(use.guards),) if use.guards else ())
+            return self._access("load", node, offset_of(use.position), (self._holds(use.bounds),) if use.bounds else ())
         if use.gathers_at is not None:
             return self._gather(use, use.gathers_at, operands[0])
         if node.primitive is p.constant:
@@ -98,25 +97,25 @@ class _Lowering:
         if node.primitive.kind is Kind.ELEMENTWISE:
             return self.add(Instruction(node.primitive.name, node.dtype, operands))
         value = operands[-1]
-        for operand, guards in zip(operands[:-1], use.conditions, strict=False):
-            value = self.add(Instruction("select", node.dtype, (self._holds(guards), operand, value)))
+        for operand, bounds in zip(operands[:-1], use.conditions, strict=False):
+            value = self.add(Instruction("select", node.dtype, (self._holds(bounds), operand, value)))
         return value
 
     def _gather(self, use: Use, first: Affine, index: int) -> int:
         _, extent, stride = _around(use.node.operands[0], use.node.params["axis"])
         unsigned = self.add(Instruction("cast", type_of_index, (index,)))
         inside = self.add(Instruction("less", BOOL, (unsigned, self._constant(extent, type_of_index))))
-        if use.guards:
-            inside = self.add(Instruction("and", BOOL, (inside, self._holds(use.guards))))
+        if use.bounds:
+            inside = self.add(Instruction("and", BOOL, (inside, self._holds(use.bounds))))
         distance = self.add(Instruction("mul", INDEX, (index, self._constant(stride, INDEX)))) if stride > 1 else index
         return self._access("load", memory_of(use.node.operands[0]), first, (inside, distance))
 
     def _constant(self, number: int, dtype: np.dtype) -> int:
         return self.add(Instruction("constant", dtype, bits=number))
 
-    def _holds(self, guards: tuple[Guard, ...]) -> int:
+    def _holds(self, bounds: tuple[Bound, ...]) -> int:
         tests = []
-        for index, limit in guards:
+        for index, limit in bounds:
             counter = self.add(Instruction("index", type_of_index, at=self._index(index)))
             tests.append(self.add(Instruction("less", BOOL, (counter, self._constant(limit, type_of_index)))))
         return functools.reduce(lambda one, other: self.add(Instruction("and", BOOL, (one, other))), tests)

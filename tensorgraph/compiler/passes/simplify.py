@@ -1,40 +1,28 @@
-"""Common subexpressions, dead code, constants and identities. No rule changes a bit of any result."""
+"""Common subexpressions, dead code, constants, and each primitive's own simplifications. None changes a bit."""
 
-import itertools
-import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..errors import Location
+from ...errors import Location
+from ...kernels.language.kernel import from_bits, identity_of, to_bits
 from ..ir import primitives as p
-from ..ir import windows
-from ..ir.calls import is_tape, passed_through
+from ..ir.graph import Graph, in_order, needed_for
 from ..ir.interpreter import run_in_numpy
-from ..ir.node import Graph, Kind, Node, Primitive, as_written
-from ..kernels.language import from_bits, identity_of, to_bits
-
-Rule = Callable[[Node], Node | None]
+from ..ir.node import Kind, Node
+from ..ir.results import is_tape
 
 
-def _is_constant(node: Node, number: float) -> bool:
-    return node.primitive is p.constant and node.params["bits"] == to_bits(np.array(number).astype(node.dtype)[()])
-
-
-def _empty(node: Node) -> Node | None:
+def _empty_result(node: Node) -> Node | None:
     """Keep empty tensors out of kernels."""
-    if not node.size:
-        return p.full(0, node.dtype, node.shape)
-    filled = [operand for operand in node.operands if operand.size]
-    if len(filled) == len(node.operands):
+    return None if node.size else p.full(0, node.dtype, node.shape)
+
+
+def _empty_operand(node: Node) -> Node | None:
+    """A sum, a product or a gather of no elements gives the value that it starts from."""
+    if all(operand.size for operand in node.operands):
         return None
-    if node.primitive is p.concat:
-        return p.concat(*filled, **node.params)
-    if node.primitive is p.scatter:
-        return node.operands[0]
-    if node.primitive is p.pad:
-        return p.broadcast(node.operands[1], shape=node.shape)
     return p.full(identity_of(node.primitive.name, node.dtype), node.dtype, node.shape)
 
 
@@ -52,104 +40,40 @@ def _constants(node: Node) -> Node | None:
     return p.constant(bits=bits, dtype=node.dtype, shape=node.shape)
 
 
-def _neutral(number: float, positions: tuple[int, ...]) -> Rule:
-    """Return the rule that drops an operand equal to `number`, sign included, at one of these positions."""
-
-    def rule(node: Node) -> Node | None:
-        for position in positions:
-            if _is_constant(node.operands[position], number):
-                return p.broadcast(node.operands[1 - position], shape=node.shape)
-        return None
-
-    return rule
-
-
-def _unless_type_changes(node: Node) -> Node | None:
-    x = node.operands[0]
-    return x if (x.shape, x.dtype) == (node.shape, node.dtype) else None
-
-
-def _repeated(combine: Callable[[Node, Node], Node]) -> Rule:
-    """Return the rule for a primitive applied to its own result."""
-    return lambda node: combine(node, node.operands[0]) if node.operands[0].primitive is node.primitive else None
-
-
-def _compose_transposes(outer: Node, inner: Node) -> Node:
-    return p.transpose(*inner.operands, order=tuple(inner.params["order"][axis] for axis in outer.params["order"]))
-
-
-def _trivial_transpose(node: Node) -> Node | None:
-    moved = [axis for axis in node.params["order"] if node.operands[0].shape[axis] != 1]
-    return p.reshape(*node.operands, shape=node.shape) if moved == sorted(moved) else None
-
-
-def _whole_slice(node: Node) -> Node | None:
-    return node.operands[0] if node.params["ranges"] == tuple(map(range, node.operands[0].shape)) else None
-
-
-def _partly_shared_index(node: Node) -> Node | None:
-    """Leave a scatter an index that has all or none of the axes before its own, and likewise of those after."""
-    (base, index, updates), axis = node.operands, node.params["axis"]
-    parts = (slice(axis), slice(axis, axis + 1), slice(axis + 1, None))
-    sources = [(index if math.prod(index.shape[part]) == 1 else updates).shape[part] for part in parts]
-    shape = tuple(itertools.chain(*sources))
-    return None if shape == index.shape else node.on(base, p.broadcast(index, shape=shape), updates)
-
-
-_RULES: dict[Primitive, list[Rule]] = {
-    p.add: [_neutral(-0.0, (0, 1))],  # Not +0.0, which turns -0.0 into +0.0.
-    p.sub: [_neutral(0.0, (1,))],
-    p.mul: [_neutral(1, (0, 1))],
-    p.div: [_neutral(1, (1,))],
-    p.neg: [_repeated(lambda outer, inner: inner.operands[0])],
-    p.reshape: [_unless_type_changes, _repeated(lambda outer, inner: p.reshape(*inner.operands, shape=outer.shape))],
-    p.transpose: [_trivial_transpose, _repeated(_compose_transposes)],
-    p.borrowed: [lambda node: node.operands[1]],
-    windows.conv: [windows.with_padding_apart],
-    p.slice_: [_whole_slice],
-    p.scatter: [_partly_shared_index],
-    **{
-        primitive: [_unless_type_changes]
-        for primitive in (
-            p.identity,
-            p.stop_gradient,
-            p.cast,
-            p.broadcast,
-            p.pad,
-            p.concat,
-            p.sum_,
-            p.prod,
-            p.max_,
-            p.min_,
-        )
-    },
-}
-
-
-def _rewritten(node: Node) -> Node | None:
-    if node.primitive is p.constant or node.primitive.kind in (Kind.CALL, Kind.RESULT):
-        return passed_through(node)
-    results = (rule(node) for rule in (_empty, _constants, *_RULES.get(node.primitive, ())))
-    return next(filter(None, results), None)
+def _simpler(node: Node) -> Node | None:
+    primitive = node.primitive
+    rules = primitive.simplifications
+    if not (primitive is p.constant or primitive.has_several_results or primitive.kind is Kind.RESULT):
+        rules = (_empty_result, _constants, *rules, _empty_operand)
+    for rule in rules:
+        if found := rule(node):
+            return found if found.shape == node.shape else p.broadcast(found, shape=node.shape)
+    return None
 
 
 def simplify(graph: Graph) -> Graph:
-    """Return a graph with the same results, in which each output but a tape is a computed node of its own."""
-    simple: dict[Node, Node] = {node: node for node in graph.inputs}
-    unique: dict[Any, Node] = {}
+    """Return a simpler graph with the same results.
 
-    def admit(roots: list[Node], location: Location | None = None) -> None:
-        for old in as_written(roots, simple.__contains__):
-            node = Node(old.primitive, tuple(map(simple.__getitem__, old.operands)), old.params, old.shape, old.dtype)
+    Each output then needs an array of its own: an input, a constant or a node that is returned twice gets a copy.
+    """
+    simple: dict[Node, Node] = {node: node for node in graph.inputs}
+    unique: dict[Any, Node] = {}  # In running order.
+
+    def admit(nodes: Sequence[Node], location: Location | None = None) -> None:
+        for old in nodes:
+            node = old.copy_on(tuple(map(simple.__getitem__, old.operands)))
             node.location = old.location or location
-            if better := _rewritten(node):
-                admit([better], node.location)
+            if better := _simpler(node):
+                admit(in_order([better], simple.__contains__), node.location)
                 node = simple[better]
-            elif node.primitive.kind is not Kind.CALL:  # Two equal calls may each have an effect.
+            elif node.primitive.has_several_results:  # Two equal calls may each have an effect.
+                unique[node] = node
+            else:
                 node = unique.setdefault((node.primitive, node.operands, *node.params.items()), node)
             simple[old] = simple[node] = node
 
-    admit([*graph.effects, *graph.outputs])
+    admit(graph.nodes)
+    nodes = list(unique.values())
     # Results share no memory with inputs or with each other, since the user may write to them.
     outputs: list[Node] = []
     taken: set[Node] = set()
@@ -158,6 +82,8 @@ def simplify(graph: Graph) -> Graph:
         if not is_tape(node) and (node in taken or node.primitive.kind in (Kind.LEAF, Kind.RESULT)):
             node = p.identity(node)
             node.location = old.location
+            nodes.append(node)
         taken.add(node)
         outputs.append(node)
-    return Graph(graph.inputs, outputs, [simple[call] for call in graph.effects])
+    effects = [simple[call] for call in graph.effects]
+    return Graph(graph.inputs, needed_for([*effects, *outputs], nodes), outputs, effects)

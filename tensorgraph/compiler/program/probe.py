@@ -3,25 +3,26 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..ir.node import Graph, Node, Primitive
-from ..kernels.backend import Backend
-from .plan import Plan
+from ...kernels.backend import Backend
+from ..ir.graph import Graph
+from ..ir.node import Node, Primitive
+from ..passes.plan import Plan
 
 
 class Probe:
     """Rides on a copy of a back end, from `Backend.probed`. A method that returns None leaves its job to the compiler.
 
-    Plans and eager runners are kept by back end, so those of the plain one stay as quick as they are.
+    Programs and eager runners are kept by back end, so those of the plain one stay as quick as they are.
     """
 
     def __init__(self) -> None:
         self.backends: dict[Backend, Backend] = {}  # The copies that it rides on, by their originals.
 
-    def executable(self, graph: Graph, backend: Backend) -> Callable[..., list[Any]] | None:
-        """Return a graph as a function."""
+    def function_for(self, graph: Graph, backend: Backend) -> Callable[..., list[Any]] | None:
+        """Return a function that computes a graph, given each of its inputs."""
         return None
 
-    def program(self, plan: Plan, backend: Backend) -> Callable[[Sequence[Any], Sequence[Any]], Any] | None:
+    def launch_for(self, plan: Plan, backend: Backend) -> Callable[[Sequence[Any], Sequence[Any]], Any] | None:
         """Return the function that runs a plan's launches."""
         return None
 

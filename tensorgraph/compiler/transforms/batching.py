@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..dispatch import state
 from ..ir import primitives as p
-from ..ir.calls import is_tape
-from ..ir.node import Kind, Node, Shape, as_written
-from .subtrace import Subtrace
+from ..ir.builder import Builder
+from ..ir.graph import in_program_order
+from ..ir.node import Kind, Node, Shape
+from ..ir.results import is_tape
 
 REFUSAL = (
     "Python needs the value of a tensor that differs between the examples of a vmap; "
@@ -17,45 +17,56 @@ REFUSAL = (
 
 
 class Batcher:
-    """Rebuilds the nodes that depend on some that are replaced by batches. Older nodes than `since` do not."""
+    """Rebuilds the nodes that depend on some that are replaced by batches."""
 
-    def __init__(self, size: int, since: int = 0) -> None:
-        self._size, self._since = size, since
+    def __init__(self, size: int, inner: Builder) -> None:
+        """The nodes to rebuild are those of a nested builder. The new ones go to its parent."""
+        assert inner.parent
+        self._size, self._inner, self._scope = size, inner, inner.parent.scope
         self._copies: dict[Node, Node] = {}
         self._batches: set[Node] = set()
         self._result_axes: dict[Node, Sequence[int | None]] = {}
+        self._decompositions: dict[Node, list[tuple[Node, bool]]] = {}
 
     def replace(self, node: Node, by: Node, is_batch: bool) -> None:
         """Put a batch in a node's place, or another node that all examples share."""
+        self._scope.add(by)
         self._copies[node] = by
         if is_batch:
             self._batches.add(node)
 
     def rebuilt(self, roots: Sequence[Node]) -> list[tuple[Node, bool]]:
         """Return what stands for each root, and whether that is a batch."""
-        copies = self._copies
-        for node in as_written(roots, lambda node: node in copies or node.serial < self._since):
+        copies, scope = self._copies, self._inner.scope
+        scope.add(*roots)
+        for node in in_program_order(roots, lambda node: node in copies or node not in scope):
             if any(operand in copies for operand in node.operands):
-                self._rebuild(
-                    node, [copies.get(x, x) for x in node.operands], [x in self._batches for x in node.operands]
-                )
+                self._rebuild(node)
         return [(copies.get(root, root), root in self._batches) for root in roots]
 
     def batches(self, roots: Sequence[Node]) -> list[Node]:
         """Return a batch for each root, repeating those that all examples share."""
         return [node if is_batch else repeated(node, self._size) for node, is_batch in self.rebuilt(roots)]
 
-    def _rebuild(self, node: Node, operands: list[Node], batched: list[bool]) -> None:
-        kind, rule = node.primitive.kind, node.primitive.batch
-        if kind is Kind.RESULT:
+    def _rebuild(self, node: Node) -> None:
+        operands = [self._copies.get(operand, operand) for operand in node.operands]
+        batched = [operand in self._batches for operand in node.operands]
+        primitive, rule = node.primitive, node.primitive.batch
+        if primitive.kind is Kind.RESULT and node.operands[0] in self._decompositions:
+            self.replace(node, *self._decompositions[node.operands[0]][node.params["number"]])
+        elif primitive.kind is Kind.RESULT:
             axes = self._result_axes.get(node.operands[0])
             axis = axes[node.params["number"]] if axes else None
             self.replace(node, moved_axis(node.on(*operands), axis or 0, 0), axis is not None)
         elif not any(batched):
             self.replace(node, node.on(*operands), False)
-        elif kind is Kind.CALL:
+        elif primitive.decompose and not rule:
+            self._decompositions[node] = self.rebuilt(primitive.decompose(*node.operands, **node.params))
+            self._copies[node] = node  # It has no stand-in, but this shows that its results have.
+        elif primitive.has_several_results:
             assert rule
-            self._copies[node], self._result_axes[node] = rule(node, self._size, operands, batched)
+            batch, self._result_axes[node] = rule(node, self._size, operands, batched)
+            self.replace(node, batch, False)
         else:
             assert rule
             lifted = [
@@ -78,36 +89,31 @@ def moved_axis(node: Node, source: int, target: int) -> Node:
     return node if source == target else p.transpose(node, order=tuple(order))
 
 
+def batch_shape(example: Node, size: int) -> Shape:
+    """Return the shape of a batch. A tape holds a batch for each iteration."""
+    return (example.shape[0], size, *example.shape[1:]) if is_tape(example) else (size, *example.shape)
+
+
 def example_shape(batch: Node) -> Shape:
-    """Return the shape of one example. A tape holds a batch for each turn."""
+    """Return the shape of one example."""
     return (batch.shape[0], *batch.shape[2:]) if is_tape(batch) else batch.shape[1:]
 
 
 def mapped(
-    function: Callable[[list[Node]], Sequence[Node]], operands: Sequence[Node], batched: Sequence[bool], size: int
+    builder: Builder,
+    function: Callable[[Builder, list[Node]], Sequence[Node]],
+    operands: Sequence[Node],
+    batched: Sequence[bool],
+    size: int,
 ) -> list[Node]:
-    """Apply a function of nodes to each example of the `batched` operands, and return batches."""
-    assert state.recording
-    inner = Subtrace(state.recording, REFUSAL)
-    batcher, examples = Batcher(size, inner.start), list(operands)
+    """Apply a function of a builder and nodes to each example of the `batched` operands, and return batches."""
+    builder.scope.add(*operands)
+    inner = builder.nested(REFUSAL)
+    batcher, examples = Batcher(size, inner), list(operands)
     for number in (number for number, is_batch in enumerate(batched) if is_batch):
         examples[number] = inner.placeholder(example_shape(operands[number]), operands[number].dtype)
         batcher.replace(examples[number], operands[number], True)
-    with inner.active():
-        results = function(examples)
-    hand_on(inner, batcher)
+    with inner:
+        results = function(inner, examples)
+    inner.hand_on(batcher.rebuilt)
     return batcher.batches(results)
-
-
-def hand_on(inner: Subtrace, batcher: Batcher) -> None:
-    """Repeat a subtrace's effects and writes in its parent."""
-    parent = inner.parent
-    written = batcher.rebuilt([inner.read(tensor) for tensor in inner.written.values()])
-    for tensor, (_, is_batch) in zip(inner.written.values(), written, strict=True):
-        if is_batch:
-            name = getattr(tensor, "name", "a tensor from outside")
-            raise ValueError(f"vmap: each example writes its own value to {name}; pass it as a mapped argument")
-    for effect, _ in batcher.rebuilt(inner.effects):
-        parent.effect(effect)
-    for tensor, value in zip(inner.written.values(), parent.tensors_for([node for node, _ in written]), strict=True):
-        parent.write(tensor, value)

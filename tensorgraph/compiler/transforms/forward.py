@@ -2,32 +2,34 @@
 
 from collections.abc import Sequence
 
-from ..dispatch import state
+from ...kernels.backend import on_host
 from ..ir import primitives as p
-from ..ir.calls import passed_through
-from ..ir.node import Kind, Linear, Node, as_written, substituted
-from ..kernels.backend import on_host
+from ..ir.builder import Builder
+from ..ir.graph import in_order, substitute
+from ..ir.node import Kind, Linear, Node
+from ..ir.results import passed_through
 from .reverse import gradients
-from .subtrace import Subtrace
 
 _OPAQUE = "forward mode cannot use a bprop that reads the value of dout; write it with operators, or use reverse mode"
 
 
-def tangents(outputs: Sequence[Node], inputs: Sequence[Node], directions: Sequence[Node]) -> list[Node]:
+def tangents(
+    builder: Builder, outputs: Sequence[Node], inputs: Sequence[Node], directions: Sequence[Node]
+) -> list[Node]:
     """Return how fast each output changes while the inputs move in these directions."""
-    assert state.recording
-    inner = Subtrace(state.recording, _OPAQUE, is_forward=True)
-    seeds = [inner.placeholder(y.shape, y.dtype) for y in outputs]
-    with inner.active():
-        backward = gradients(list(zip(outputs, seeds, strict=True)), [[x] for x in inputs], keeps_floats=True)
-        found = gradients(list(zip(backward, directions, strict=True)), [[seed] for seed in seeds])
-    return substituted(found, {seed: p.full(0, seed.dtype, seed.shape) for seed in seeds}, inner.start)
+    with builder.nested(_OPAQUE, is_forward=True) as inner:
+        seeds = [inner.placeholder(y.shape, y.dtype) for y in outputs]
+        backward = gradients(inner, list(zip(outputs, seeds, strict=True)), [[x] for x in inputs], keeps_floats=True)
+        found = gradients(inner, list(zip(backward, directions, strict=True)), [[seed] for seed in seeds])
+    copies = {seed: p.full(0, seed.dtype, seed.shape) for seed in seeds}
+    builder.scope.add(*substitute(inner.nodes_for(found), copies))
+    return [copies.get(node, node) for node in found]
 
 
 def is_linear(outputs: Sequence[Node], inputs: Sequence[Node]) -> bool:
     """Tell whether some outputs are built from some inputs by linear steps alone. Zeros count as linear."""
     linear, varying = set(inputs), set(inputs)
-    for node in as_written(outputs, linear.__contains__):
+    for node in in_order(outputs, linear.__contains__):
         if not varying.isdisjoint(node.operands):
             varying.add(node)
         if _keeps_linearity(node, linear, varying):
@@ -43,8 +45,8 @@ def _keeps_linearity(node: Node, linear: set[Node], varying: set[Node]) -> bool:
         return node.value is not None and not on_host(node.value).any()
     if primitive.kind is Kind.RESULT and passed_through(node):  # Its rule is trusted to be its derivative.
         call = operands[0]
-        return node in varying and linear.issuperset(varying.intersection(call.operands[len(call.params["types"]) :]))
-    if node.params.get("combine", "add") not in ("add", "set") or (primitive is p.cast and node.dtype.kind != "f"):
+        return node in varying and linear.issuperset(varying.intersection(call.operands[len(call.types) :]))
+    if primitive.linear_if and not primitive.linear_if(node):
         return False
     if any(operands[place] in varying for place in primitive.selectors):
         return False

@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from .. import eager
-from ..errors import Location, Site, site, user_location
+from ...errors import Location, Site, site
+from ...kernels.language.dtypes import is_floating
 from ..ir import primitives as p
-from ..ir.calls import call_primitive, is_tape, results_of, types_of
-from ..ir.node import Kind, Node, as_written, in_order, now
-from ..kernels.backend import Array
+from ..ir.builder import Builder
+from ..ir.calls import loop_primitive
+from ..ir.graph import Graph, in_order, in_program_order
+from ..ir.node import Kind, Node
+from ..ir.results import TAPE, is_tape, results_of
+from ..ir.strong_zeros import added
 
 _FLOAT64 = np.dtype(np.float64)
 
 
 def gradients(
-    seeds: Sequence[tuple[Node, Node]], targets: Sequence[Sequence[Node]], keeps_floats: bool = False
+    builder: Builder, seeds: Sequence[tuple[Node, Node]], targets: Sequence[Sequence[Node]], keeps_floats: bool = False
 ) -> list[Node]:
     """Return a gradient for each list of target nodes, summed over the list.
 
@@ -25,8 +28,10 @@ def gradients(
     carried as floats, and rounded once at the end, unless it `keeps_floats`.
     """
     wanted = {node for group in targets for node in group}
-    oldest = min((node.serial for node in wanted), default=0)
-    order = as_written([output for output, _ in seeds], lambda node: node.serial < oldest)
+    scope, outputs = builder.scope, [output for output, _ in seeds]
+    scope.add(*(node for group in targets for node in group), *outputs)
+    first = min((node.position for node in wanted), default=0)
+    order = in_program_order(outputs, lambda node: node.position < first)  # What came before depends on no target.
     varying = set(wanted)
     for node in order:
         if _passes_gradient(node) and any(operand in varying for operand in _differentiable(node)):
@@ -35,15 +40,23 @@ def gradients(
     totals: dict[Node, Node] = {}
     of_results: dict[Node, list[Node | None]] = {}
 
+    start, caller, located = scope.mark(), builder.current_line(), set[Node]()
+
+    def is_old(node: Node) -> bool:
+        if node.scope is None:
+            return node.primitive is p.input_
+        return node in located or node.position < start or node not in scope
+
     def contribute(node: Node, gradient: Node, location: Location | None) -> None:
         totals[node] = _sum(totals.get(node), _fitted(gradient, node))
         location = site(location, location.operator, is_backward=True) if isinstance(location, Site) else location
-        for made in in_order([totals[node]], lambda other: other in located or other.serial < first_new):
+        for made in in_order([totals[node]], is_old):
             located.add(made)
+            if made.scope is None:
+                scope.append(made)
             if made.location in (None, caller):  # Any other line is that of the user's own rule.
                 made.location = location
 
-    first_new, caller, located = now(), user_location(), set[Node]()
     for output, seed in seeds:
         contribute(output, seed, output.location)
     for node in reversed(order):
@@ -55,13 +68,14 @@ def gradients(
         ):
             continue
         if primitive.kind is Kind.RESULT:
-            parts = of_results.setdefault(operands[0], [None] * len(operands[0].params["types"]))
+            parts = of_results.setdefault(operands[0], [None] * len(operands[0].types))
             parts[node.params["number"]] = _sum(parts[node.params["number"]], totals[node])
             continue
-        assert primitive.gradient
-        if primitive.kind is Kind.CALL:
-            rules = primitive.gradient(node, of_results[node], [operand in varying for operand in operands])
+        if primitive.has_several_results:
+            rule = primitive.gradient or _through_decomposition
+            rules = rule(builder, node, of_results[node], [operand in varying for operand in operands])
         else:
+            assert primitive.gradient
             seen = [x if place in primitive.selectors else _real(x) for place, x in enumerate(operands)]
             rules = primitive.gradient(totals[node], _real(node), *seen, **node.params)
         for operand, gradient in zip(operands, rules, strict=True):
@@ -73,7 +87,24 @@ def gradients(
         found = [totals[node] for node in group if node in totals] or [p.full(0, group[0].dtype, group[0].shape)]
         total = functools.reduce(p.add, found)
         results.append(total if keeps_floats else in_dtype(total, group[0].dtype))
+    scope.add(*results)
     return results
+
+
+def gradients_or_none(
+    builder: Builder, outputs: Sequence[Node], given: Sequence[Node | None], inputs: Sequence[Node]
+) -> list[Node | None]:
+    """Return the inputs' gradients, with None where none arrives. Zeros could meet an infinite slope later."""
+    seeds = [(output, seed) for output, seed in zip(outputs, given, strict=True) if seed]
+    reached = reached_by_gradient([output for output, _ in seeds])
+    found = gradients(builder, seeds, [[x] for x in inputs], keeps_floats=True)
+    return [gradient if x in reached else None for x, gradient in zip(inputs, found, strict=True)]
+
+
+def _through_decomposition(builder: Builder, node: Node, given: Sequence[Node | None], _: Any) -> list[Node | None]:
+    assert node.primitive.decompose
+    inputs = list(map(p.identity, node.operands))
+    return gradients_or_none(builder, node.primitive.decompose(*inputs, **node.params), given, inputs)
 
 
 def reached_by_gradient(outputs: Sequence[Node]) -> set[Node]:
@@ -86,20 +117,24 @@ def reached_by_gradient(outputs: Sequence[Node]) -> set[Node]:
 
 
 def _sum(total: Node | None, term: Node) -> Node:
-    if total is not None and is_tape(term):
-        return results_of(_add_tapes(total, term, types=types_of([term])))[0]
-    return term if total is None else p.add(total, term)
+    if total is None:
+        return term
+    return results_of(_sum_of_tapes(total, term))[0] if is_tape(term) else added(total, term)
 
 
-def _run_sum_of_tapes(first: list[Array], second: list[Array], **_: Any) -> list[list[Array]]:
-    return [[eager.run(p.add, pair, {}) for pair in zip(first, second, strict=True)]]
+def _sum_of_tapes(first: Node, second: Node) -> Node:
+    """Return a loop that adds two tapes, element by element. Under vmap, an element that is shared broadcasts."""
+    elements = [p.input_(shape=tape.shape[1:], dtype=tape.dtype) for tape in (first, second)]
+    total = p.add(*elements)
+    body, types = Graph(elements, [total], [total]), (((TAPE, *total.shape), total.dtype),)
+    return _add_tapes(first, second, body=body, carries=0, sequences=2, iterations=TAPE, reverse=False, types=types)
 
 
-def _batch_sum_of_tapes(call: Node, size: int, tapes: list[Node], batched: list[bool]) -> tuple[Node, list[int]]:
-    return call.on(*tapes, types=types_of([tapes[batched.index(True)]])), [0]  # A shared element broadcasts.
-
-
-_add_tapes = call_primitive("add_tapes", _run_sum_of_tapes, lambda call, g, wanted: [*g, *g], _batch_sum_of_tapes)
+_add_tapes = loop_primitive(
+    "add_tapes",
+    gradient=lambda builder, node, given, wanted: [*given, *given],
+    batch=lambda node, size, tapes, batched: (_sum_of_tapes(*tapes), [0]),
+)
 
 
 def _differentiable(node: Node) -> list[Node]:
@@ -107,8 +142,10 @@ def _differentiable(node: Node) -> list[Node]:
 
 
 def _passes_gradient(node: Node) -> bool:
-    is_rounding = node.primitive is p.cast and node.dtype.kind != "f" and node.operands[0].dtype.kind == "f"
-    return (node.primitive.gradient is not None or node.primitive.kind is Kind.RESULT) and not is_rounding
+    primitive = node.primitive
+    if primitive.gradient_if and not primitive.gradient_if(node):
+        return False
+    return bool(primitive.gradient or primitive.decompose) or primitive.kind is Kind.RESULT
 
 
 def in_dtype(node: Node, dtype: np.dtype) -> Node:
@@ -117,7 +154,7 @@ def in_dtype(node: Node, dtype: np.dtype) -> Node:
 
 
 def _real_dtype(node: Node) -> np.dtype:
-    return node.dtype if node.dtype.kind == "f" else _FLOAT64
+    return node.dtype if is_floating(node.dtype) else _FLOAT64
 
 
 def _real(node: Node) -> Node:

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from ...kernels.language.dtypes import is_integral
 from .utils import Inter
 
 _CUBIC_SLOPE = -0.75
@@ -49,7 +50,7 @@ def resized(images: np.ndarray, size: tuple[int, int], mode: Inter) -> np.ndarra
         for source, weight in zip(sources[1:], weights[1:], strict=True):
             total += result.take(source, axis) * weight
         result = total
-    if images.dtype.kind in "iu":
+    if is_integral(images.dtype):
         bounds = np.iinfo(images.dtype)
         result = np.floor(result + 0.5).clip(bounds.min, bounds.max)
     return np.moveaxis(result, (0, 1), (-3, -2)).astype(images.dtype, order="C")

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ...dtype import _to_numpy
-from .. import _checks as check
+from ...kernels.language.dtypes import kind_of
+from ...operators.arguments import at_least, between, flag, within
 from .._transform import Transform
 from ._resampling import resized
 from .utils import Border, Inter
@@ -35,12 +37,12 @@ def _integers(value: Any, name: str, lengths: tuple[int, ...], least: int) -> tu
     values = value if isinstance(value, list | tuple) else [value]
     if len(values) not in lengths:
         raise TypeError(f"{name} must be an int or {' or '.join(map(str, lengths[1:]))} of them, not {value!r}")
-    return tuple(check.integer(each, name, least) for each in values)
+    return tuple(at_least(each, name, least) for each in values)
 
 
 def _with_channels(rows: np.ndarray, owner: Transform, allows_frames: bool = True) -> np.ndarray:
     """Check that the rows are images, and give plain ones a last axis of one channel."""
-    if rows.ndim < 3 or (rows.ndim > 4 and not allows_frames) or rows.dtype.kind not in "biuf" or not rows.size:
+    if rows.ndim < 3 or (rows.ndim > 4 and not allows_frames) or kind_of(rows.dtype) not in "biuf" or not rows.size:
         found = f"{rows.dtype} of shape {rows.shape[1:]}"
         raise RuntimeError(f"{type(owner).__name__}: expected an image of shape (H, W) or (H, W, C), not {found}")
     return rows[..., None] if rows.ndim == 3 else rows
@@ -50,7 +52,8 @@ class Rescale(Transform):
     """Compute `image * rescale + shift` in float32."""
 
     def __init__(self, rescale: float, shift: float) -> None:
-        self.rescale, self.shift = check.number(rescale, "rescale"), check.number(shift, "shift")
+        self.rescale = within(rescale, "rescale", -math.inf, math.inf)
+        self.shift = within(shift, "shift", -math.inf, math.inf)
 
     def _apply(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
         result = rows.astype(np.float32)
@@ -68,7 +71,7 @@ class Normalize(Transform):
             raise TypeError(f"Normalize: mean and std must be lists of numbers, not {mean!r} and {std!r}")
         if len(mean) != len(std) or not (self.std > 0).all():
             raise ValueError(f"Normalize: each mean needs one std above 0, but got {mean} and {std}")
-        self.is_hwc = check.flag(is_hwc, "is_hwc")
+        self.is_hwc = flag(is_hwc, "is_hwc")
 
     def _apply(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
         channels = _with_channels(rows, self).shape[-1 if self.is_hwc or rows.ndim == 3 else -3]
@@ -152,7 +155,7 @@ class Pad(_Spatial):
         sides = _integers(padding, "padding", (1, 2, 4), 0)
         self.padding = sides * (4 // len(sides))
         self.fill_value = _integers(fill_value, "fill_value", (1, 3), 0)
-        check.integer(max(self.fill_value), "fill_value", 0, 255)
+        between(max(self.fill_value), "fill_value", 0, 255)
         if not isinstance(padding_mode, Border):
             raise TypeError(f"padding_mode must be a Border, not {padding_mode!r}")
         self.padding_mode = padding_mode
@@ -194,7 +197,7 @@ class RandomCrop(_Spatial):
         fill_value: Integers = 0,
         padding_mode: Border = Border.CONSTANT,
     ) -> None:
-        self.size, self.pad_if_needed = _crop_size(size), check.flag(pad_if_needed, "pad_if_needed")
+        self.size, self.pad_if_needed = _crop_size(size), flag(pad_if_needed, "pad_if_needed")
         self._pad = Pad(0 if padding is None else padding, fill_value, padding_mode)
 
     def _moved(self, images: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -212,7 +215,7 @@ class _RandomFlip(_Spatial):
     _axis: int
 
     def __init__(self, prob: float = 0.5) -> None:
-        self.prob = check.number(prob, "prob", 0, 1)
+        self.prob = within(prob, "prob", 0, 1)
 
     def _moved(self, images: np.ndarray, random: np.random.Generator) -> np.ndarray:
         result, is_flipped = images.copy(), random.random(len(images)) < self.prob

@@ -3,18 +3,21 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ...compiler.ir import primitives as p
+from ...compiler.ir.builder import Builder
+from ...compiler.ir.graph import in_program_order, read_from_outside
+from ...compiler.ir.node import Node
+from ...compiler.ir.results import is_tape
+from ...compiler.transforms.custom import custom, or_zeros
+from ...compiler.transforms.forward import is_linear
+from ...compiler.transforms.loop import without_effects
+from ...compiler.transforms.reverse import gradients_or_none
+from ...errors import calls_for_user
 from .. import tree
-from .._tensor import Tensor
-from ..dispatch import state
-from ..functions.promotion import as_tensor
-from ..ir import primitives as p
-from ..ir.calls import is_tape
-from ..ir.node import Kind, Node, as_written, now
-from ..recording import Recording
-from ..rewrites.custom import custom, on_nodes, or_zeros, with_gradient
-from ..rewrites.forward import is_linear
-from ..rewrites.loop import without_effects
-from ..rewrites.reverse import gradients, reached_by_gradient
+from ..tensor.promotion import as_tensor
+from ..tensor.recording import Recording, state
+from ..tensor.tensor import Tensor
+from .custom import on_nodes, with_gradient
 from .grad import tensors_in, with_tensors, write_back
 
 Hook = Callable[[tuple[Tensor, ...], tuple[Tensor, ...]], Any]
@@ -49,6 +52,7 @@ def _matched(name: str, returned: Any, like: Any) -> list[Tensor | None]:
     return [gradient for pair in zip(given, parts, strict=True) for gradient in _matched(name, *pair)]
 
 
+@calls_for_user
 def with_bprop(name: str, function: Callable[..., Any], bprop: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     """Call a function, whose gradient `bprop(*args, out, dout)` gives."""
     recording = _recording()
@@ -59,14 +63,16 @@ def with_bprop(name: str, function: Callable[..., Any], bprop: Callable[..., Any
         given = with_tensors(args, inputs)
         return _matched(name, bprop(*given, with_tensors(result, outputs), with_tensors(result, seeds)), given)
 
-    def rule(given: list[Node | None], outputs: list[Node], inputs: list[Node]) -> Sequence[Node | None]:
+    def rule(
+        builder: Builder, given: list[Node | None], outputs: list[Node], inputs: list[Node]
+    ) -> Sequence[Node | None]:
         seeds = list(map(p.identity, or_zeros(given, outputs)))
-        found = on_nodes(of_tensors)(list(seeds), outputs, inputs)
-        if _recording().is_forward and not is_linear([gradient for gradient in found if gradient], seeds):
+        found = on_nodes(of_tensors)(builder, list(seeds), outputs, inputs)
+        if builder.is_forward and not is_linear([gradient for gradient in found if gradient], seeds):
             raise TypeError(f"forward mode cannot use {name}, which is not linear in dout; use reverse mode")
         return found
 
-    outputs = custom(list(map(recording.node_of, tensors_in(result))), inputs, rule)
+    outputs = custom(recording, list(map(recording.node_of, tensors_in(result))), inputs, rule)
     return with_tensors(result, recording.tensors_for(outputs))
 
 
@@ -84,6 +90,7 @@ def with_hook(tensors: Sequence[Tensor], hook: Callable[[tuple[Tensor, ...]], An
     )
 
 
+@calls_for_user
 def with_hook_around(function: Callable[..., Any], args: tuple[Any, ...], weights: Sequence[Tensor], hook: Hook) -> Any:
     """Call a function. The hook gets the gradients of its arguments and its results, and may replace the first."""
     recording = _recording()
@@ -101,37 +108,41 @@ def with_hook_around(function: Callable[..., Any], args: tuple[Any, ...], weight
     # The results' gradients reach the rule as those of zeros that it makes, which can be typed only now. The
     # weights are inputs too, so that the rule runs even if no argument's gradient is asked for.
     messengers = [p.full(0, y.dtype, y.shape) for y in outputs]
-    hooked = custom([*inputs, *messengers], [*inputs, *reasons], on_nodes(rule))
+    hooked = custom(recording, [*inputs, *messengers], [*inputs, *reasons], on_nodes(rule))
     for alias, node in zip(aliases, hooked, strict=False):
         alias.operands = (node,)
-    passed = custom(outputs, [*outputs, *hooked[count:]], lambda seeds, *_: seeds * 2)
+    passed = custom(recording, outputs, [*outputs, *hooked[count:]], lambda _, seeds, *__: [*seeds, *seeds])
     return with_tensors(result, recording.tensors_for(passed))
 
 
+@calls_for_user
 def recompute(block: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a Cell or a function, and keep none of its intermediates for the gradient, which computes them again."""
     kwargs = {name: value for name, value in kwargs.items() if name not in RECOMPUTE_OPTIONS}
-    recording, start = state.recording, now()
-    result = block(*args, **kwargs)
+    recording = state.recording
     if recording is None or not recording.is_differentiating:
-        return result
+        return block(*args, **kwargs)
+    start = recording.scope.mark()
+    result = block(*args, **kwargs)
     outputs = list(map(recording.node_of, tensors_in(result)))
-    # An alias may be what a gradient is taken for, so that must pass through it.
-    inside = as_written(outputs, lambda node: node.serial < start or node.primitive in (p.input_, p.identity))
-    reached = dict.fromkeys([*(operand for node in inside for operand in node.operands), *outputs])
-    computed = set(inside)
-    edges = [node for node in reached if node not in computed]
 
-    def rule(seeds: list[Node | None], _: list[Node], inputs: list[Node]) -> list[Node | None]:
-        again = [x if is_tape(x) else p.again(x) for x in inputs]
-        copies = without_effects(outputs, dict(zip(edges, again, strict=True)))
-        pairs = [(copy, seed) for copy, seed in zip(copies, seeds, strict=True) if seed]
-        reached, found = reached_by_gradient([copy for copy, _ in pairs]), gradients(pairs, [[x] for x in again], True)
-        return [gradient if x in reached else None for x, gradient in zip(again, found, strict=True)]
+    def is_outside(node: Node) -> bool:
+        # An alias may be what a gradient is taken for, so that must pass through it.
+        return node.position < start or node not in recording.scope or node.primitive in (p.input_, p.identity)
 
-    tensors = recording.tensors_for(custom(outputs, edges, rule))
-    for node in computed.difference(outputs):
-        node.value = node.value if node.primitive.kind is Kind.CALL else None
+    inside = in_program_order(outputs, is_outside)
+    edges = read_from_outside(inside, outputs)
+
+    def rule(builder: Builder, seeds: list[Node | None], _: list[Node], inputs: list[Node]) -> list[Node | None]:
+        again = [x if is_tape(x) else p.barrier(x) for x in inputs]
+        copies = dict(zip(edges, again, strict=True))
+        builder.scope.add(*again, *without_effects(inside, copies))
+        return gradients_or_none(builder, [copies.get(node, node) for node in outputs], seeds, again)
+
+    tensors = recording.tensors_for(custom(recording, outputs, edges, rule))
+    for node in set(inside).difference(outputs):
+        if not node.primitive.has_several_results:  # A host call must not run twice.
+            node.value = None
     return with_tensors(result, tensors)
 
 

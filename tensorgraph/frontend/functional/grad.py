@@ -5,16 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Node
+from ...compiler.transforms.reverse import gradients
+from ...errors import calls_for_user
 from .. import tree
-from .._tensor import Tensor
-from ..dispatch import write
-from ..ir import primitives as p
-from ..ir.node import Node
-from ..parameter import Parameter, values_of_parameters
-from ..recording import Recording, Trace, recorded
-from ..rewrites.reverse import gradients
-from .jit import Transformed
-from .tracing import check_visible
+from ..jit.cache import Transformed
+from ..tensor.dispatch import write
+from ..tensor.extremes import Extremes, unpaired
+from ..tensor.parameter import Parameter, values_of_parameters
+from ..tensor.recording import Recording
+from ..tensor.tensor import Tensor
+from ..tracing.tape import recorded
+from ..tracing.tracer import check_visible
+from ..tracked import Tracked
 
 Weights = Parameter | Sequence[Parameter] | None
 
@@ -59,6 +63,7 @@ def write_back(originals: Sequence[Tensor], stand_ins: Sequence[Tensor], nodes: 
 class Followed:
     """One call of a function, recorded so that it can be differentiated for some arguments and weights."""
 
+    @calls_for_user
     def __init__(
         self,
         recording: Recording,
@@ -78,8 +83,6 @@ class Followed:
             self.output = values_of_parameters(function(*(changed.get(n, x) for n, x in enumerate(args)), **kwargs))
             check_visible(self.output)
         write_back(originals, proxies, self.inputs)
-        if isinstance(recording, Trace):
-            recording.consulted.extend((weight, "requires_grad") for weight in weights)
         # Nothing depends on a fresh alias, so a frozen weight's gradient is zeros.
         self.targets = [[node] for node in self.inputs] + [
             nodes if weight.requires_grad else [recording.alias(nodes[0])]
@@ -124,7 +127,7 @@ class Gradient(Transformed):
             output = call.output
             differentiated = without_aux(output, request.has_aux)[0]
             seeds = seeds_for(recording, differentiated, as_tensors(sens), request.takes_sens)
-            of_inputs, of_weights = call.arranged(recording.tensors_for(gradients(seeds, call.targets)))
+            of_inputs, of_weights = call.arranged(recording.tensors_for(gradients(recording, seeds, call.targets)))
         if request.with_ids:
             of_inputs = tuple(zip(positions, of_inputs, strict=True))
             of_weights = tuple(zip((weight.name for weight in self._weights), of_weights, strict=True))
@@ -173,8 +176,8 @@ def _gradient_tree(argument: Any, results: Any) -> Any:
     if isinstance(argument, dict):
         return {key: _gradient_tree(item, results) for key, item in argument.items() if _holds_tensor(item)}
     items = [_gradient_tree(item, results) for item in argument if _holds_tensor(item)]
-    if isinstance(argument, list):
-        return items
+    if isinstance(argument, list | Extremes):
+        return items if isinstance(argument, list) else Extremes(items)
     return argument._make(items) if len(getattr(argument, "_fields", ())) == len(items) else tuple(items)
 
 
@@ -183,6 +186,8 @@ def seeds_for(recording: Recording, output: Any, sens: Any, takes_sens: bool) ->
     if not takes_sens:
         nodes = [recording.node_of(leaf) for leaf in tree.flatten(output)[0] if isinstance(leaf, Tensor)]
         return [(node, p.full(1, node.dtype, node.shape)) for node in nodes]
+    if isinstance(sens := unpaired(sens), Tensor):
+        output = unpaired(output)
     if isinstance(output, Tensor):
         if not isinstance(sens, Tensor):
             raise TypeError(f"sens must be a Tensor of shape {output.shape}, not {type(sens).__name__}")
@@ -201,7 +206,7 @@ def seeds_for(recording: Recording, output: Any, sens: Any, takes_sens: bool) ->
     return [seed for part, gradient in pairs for seed in seeds_for(recording, part, gradient, True)]
 
 
-class GradOperation:
+class GradOperation(Tracked):
     """Makes gradient functions: `GradOperation(...)(net, weights)(*inputs)`.
 
     That returns the gradient of the first input; with `get_all`, a tuple for all inputs; with
@@ -287,10 +292,15 @@ def get_grad(gradients: Any, identifier: int | Parameter) -> Any:
     if type(identifier) is not int and not isinstance(identifier, Parameter):
         raise TypeError(f"get_grad: the identifier must be an int or a Parameter, not {type(identifier).__name__}")
     wanted, pending = identifier.name if isinstance(identifier, Parameter) else identifier, [gradients]
+    found = []
     while pending:
         if isinstance(item := pending.pop(), tuple) and item:
             if not isinstance(item[0], int | str):
                 pending += reversed(item)
             elif item[0] == wanted:
-                return item[1]
-    raise RuntimeError(f"get_grad: there is no gradient for {wanted!r}")
+                found.append(item[1])
+    if not found:
+        raise RuntimeError(f"get_grad: there is no gradient for {wanted!r}")
+    if len(found) > 1 and isinstance(wanted, str):
+        raise RuntimeError(f"get_grad: {len(found)} weights are named {wanted!r}; give each a name of its own")
+    return found[0]

@@ -5,17 +5,19 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._tensor import Tensor
-from ..functions import creation, movement
-from ..functions.promotion import as_float
-from ..ir import primitives as p
-from ..ir.node import Node
-from ..ir.types import INDEX
-from ..parameter import Parameter
-from ..recording import recorded
-from ..rewrites.batching import mapped, moved_axis
-from ..rewrites.forward import tangents
-from ..rewrites.reverse import gradients
+from ...compiler.ir import primitives as p
+from ...compiler.ir.builder import Builder
+from ...compiler.ir.node import Node
+from ...compiler.ir.types import INDEX
+from ...compiler.transforms.batching import mapped, moved_axis
+from ...compiler.transforms.forward import tangents
+from ...compiler.transforms.reverse import gradients
+from ..jit.cache import Transformed
+from ..tensor.extremes import Extremes, unpaired
+from ..tensor.parameter import Parameter
+from ..tensor.promotion import as_float, constant
+from ..tensor.tensor import Tensor, dtype_of
+from ..tracing.tape import recorded
 from .grad import (
     Followed,
     Gradient,
@@ -28,12 +30,11 @@ from .grad import (
     with_tensors,
     without_aux,
 )
-from .jit import Transformed
 
 
 def _listed(value: Any, name: str) -> list[Any]:
     """Return one tensor, or a tuple or list of them, as a list."""
-    items = as_tensors(list(value) if isinstance(value, tuple | list) else [value])
+    items = as_tensors(list(value) if isinstance(value := unpaired(value), tuple | list) else [value])
     for item in items:
         if not tensors_in(item):
             raise TypeError(f"{name} must be a Tensor, or a tuple or list of them, not {type(item).__name__}")
@@ -69,7 +70,7 @@ class _Jvp(Transformed):
             moves = list(map(recording.node_of, tensors_in(directions)))
             call = Followed(recording, self.__wrapped__, inputs, {}, range(len(inputs)))
             output, aux = without_aux(call.output, self._has_aux)
-            found = tangents(list(map(recording.node_of, tensors_in(output))), call.inputs, moves)
+            found = tangents(recording, list(map(recording.node_of, tensors_in(output))), call.inputs, moves)
             result = output, with_tensors(output, recording.tensors_for(found))
         return (*result, _bare(aux)) if self._has_aux else result
 
@@ -115,10 +116,13 @@ def vjp(fn: Callable[..., Any], *inputs: Any, weights: Weights = None, has_aux: 
 
     def product(*v: Any) -> Any:
         with recorded() as recording:
-            is_spread = isinstance(output, tuple | list) and not (len(v) == 1 and isinstance(v[0], tuple | list))
+            is_spread = isinstance(output if len(v) > 1 else unpaired(output), tuple | list) and not (
+                len(v) == 1 and isinstance(v[0], tuple | list)
+            )
             seeds = seeds_for(recording, output, as_tensors(v if is_spread or len(v) != 1 else v[0]), True)
-            seeds = [(node, seed) for node, (_, seed) in zip(nodes, seeds, strict=True)]
-            of_inputs, of_weights = call.arranged(recording.tensors_for(gradients(seeds, call.targets)))
+            seeded = nodes[: len(seeds)] if isinstance(output, Extremes) else nodes  # Its positions may have none.
+            seeds = [(node, seed) for node, (_, seed) in zip(seeded, seeds, strict=True)]
+            of_inputs, of_weights = call.arranged(recording.tensors_for(gradients(recording, seeds, call.targets)))
         if weights is None:
             return of_inputs
         of_weights = of_weights[0] if isinstance(weights, Parameter) else of_weights
@@ -140,15 +144,23 @@ def _basis(like: Node) -> Node:
     return p.reshape(p.cast(is_diagonal, dtype=like.dtype), shape=(like.size, *like.shape))
 
 
-def _rows(y: Node, inputs: Sequence[Node]) -> list[Node]:
+def _rows(builder: Builder, y: Node, inputs: Sequence[Node]) -> list[Node]:
     """Return an output's Jacobian for each input, by reverse mode."""
-    blocks = mapped(lambda seed: gradients([(y, seed[0])], [[x] for x in inputs]), [_basis(y)], [True], y.size)
+    blocks = mapped(
+        builder,
+        lambda inner, seed: gradients(inner, [(y, seed[0])], [[x] for x in inputs]),
+        [_basis(y)],
+        [True],
+        y.size,
+    )
     return [p.reshape(block, shape=y.shape + x.shape) for block, x in zip(blocks, inputs, strict=True)]
 
 
-def _columns(outputs: Sequence[Node], x: Node) -> list[Node]:
+def _columns(builder: Builder, outputs: Sequence[Node], x: Node) -> list[Node]:
     """Return each output's Jacobian for an input, by forward mode."""
-    blocks = mapped(lambda direction: tangents(outputs, [x], direction), [_basis(x)], [True], x.size)
+    blocks = mapped(
+        builder, lambda inner, direction: tangents(inner, outputs, [x], direction), [_basis(x)], [True], x.size
+    )
     pairs = zip(blocks, outputs, strict=True)
     return [p.reshape(moved_axis(block, 0, len(y.shape)), shape=y.shape + x.shape) for block, y in pairs]
 
@@ -168,9 +180,9 @@ class _Jacobian(Transformed):
             output, aux = without_aux(call.output, request.has_aux)
             outputs = list(map(recording.node_of, tensors_in(output)))
             if self._is_forward:
-                rows = list(map(list, zip(*(_columns(outputs, x) for x in call.inputs), strict=True)))
+                rows = list(map(list, zip(*(_columns(recording, outputs, x) for x in call.inputs), strict=True)))
             else:
-                rows = [_rows(y, call.inputs) for y in outputs]
+                rows = [_rows(recording, y, call.inputs) for y in outputs]
             blocks = iter(recording.tensors_for([block for row in rows for block in row]))
             by_output = [call.arranged([next(blocks) for _ in row])[0] for row in rows]
             jacobian = with_tensors(output, (row[0] if request.is_bare else row for row in by_output))
@@ -190,6 +202,10 @@ def jacrev(fn: Callable[..., Any], grad_position: int | tuple[int, ...] = 0, has
     return _Jacobian(fn, grad_position, has_aux, is_forward=False)
 
 
+def _filled_like(x: Tensor, number: int) -> Tensor:
+    return constant(number, dtype_of(x)).broadcast_to(x.shape)
+
+
 class _Jet(Transformed):
     def run(self, /, primals: list[Tensor], series: list[Tensor]) -> tuple[Any, Any]:
         order = len(series[0])
@@ -205,7 +221,7 @@ class _Jet(Transformed):
 
         def once_more(function: Callable[[Tensor], list[Any]]) -> Callable[[Tensor], list[Any]]:
             def with_next_derivative(time: Tensor) -> list[Any]:
-                values, slopes = jvp(function, time, creation.ones_like(time))
+                values, slopes = jvp(function, time, _filled_like(time, 1))
                 return [*values, slopes[-1]]
 
             return with_next_derivative
@@ -213,8 +229,8 @@ class _Jet(Transformed):
         function: Callable[[Tensor], list[Any]] = along_the_curve
         for _ in range(order):
             function = once_more(function)
-        value, *derivatives = function(creation.zeros((), primals[0].dtype))
-        return value, with_tensors(value, map(movement.stack, zip(*map(tensors_in, derivatives), strict=True)))
+        value, *derivatives = function(constant(0, dtype_of(primals[0])))
+        return value, with_tensors(value, map(Tensor, zip(*map(tensors_in, derivatives), strict=True)))
 
 
 def jet(fn: Callable[..., Any], primals: Any, series: Any) -> tuple[Any, Any]:
@@ -237,6 +253,6 @@ def derivative(fn: Callable[..., Any], primals: Any, order: int) -> tuple[Any, A
     if order < 1:
         raise ValueError(f"derivative: order must be at least 1, not {order}")
     starts = _listed(primals, "derivative: primals")
-    series = [movement.stack([creation.full_like(x, int(power == 0)) for power in range(order)]) for x in starts]
+    series = [Tensor([_filled_like(x, int(power == 0)) for power in range(order)]) for x in starts]
     value, derivatives = jet(fn, starts, series)
     return value, with_tensors(derivatives, (stacked[-1] for stacked in tensors_in(derivatives)))

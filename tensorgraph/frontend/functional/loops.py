@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from ...compiler.ir.results import TAPE, WHILE, results_of, types_of
+from ...compiler.transforms.loop import REFUSAL, make_loop, masked
+from ...errors import calls_for_user, user_location
+from ...kernels.language.dtypes import is_integral
 from .. import tree
-from .._tensor import Tensor
-from ..errors import user_location
-from ..functions import movement
-from ..functions.promotion import INT64, as_tensor, in_dtype, promote
-from ..ir.calls import TAPE, results_of, types_of
-from ..parameter import values_of_parameters
-from ..recording import Recording, recorded
-from ..rewrites.loop import REFUSAL, WHILE, make_loop, masked
-from ..rewrites.subtrace import Subtrace
-from .tracing import check_visible
+from ..tensor.parameter import values_of_parameters
+from ..tensor.promotion import INT64, as_tensor, in_dtype, promote
+from ..tensor.recording import Recording
+from ..tensor.tensor import Tensor
+from ..tracing.tape import recorded
+from ..tracing.trace import Subtrace
+from ..tracing.tracer import check_visible
 
-# From (the carry, an element of the sequence or None) to (the next carry, what the turn yields).
+# From (the carry, an element of the sequence or None) to (the next carry, what the iteration yields).
 Step = Callable[[Any, Any], tuple[Any, Any]]
 
 
@@ -39,7 +40,7 @@ def _with_data(model: Any, tensors: Sequence[Any]) -> Any:
 
 
 def _outline(value: Any) -> Any:
-    """Return what no turn may change in a carry: its containers, and the leaves that are no data."""
+    """Return what no iteration may change in a carry: its containers, and the leaves that are no data."""
     leaves, structure = tree.flatten(value)
     return _plain(structure), [Tensor if _is_data(leaf) else leaf for leaf in leaves]
 
@@ -56,7 +57,7 @@ class _Body:
         self.starts, self.sequences = starts, _data(sequence)
         self.carried = [inner.placeholder(x.shape, x._value.dtype) for x in starts]
         self.elements = [inner.placeholder(x.shape[1:], x._value.dtype) for x in self.sequences]
-        with inner.active():
+        with inner:
             carry = _with_data(initial, inner.tensors_for(self.carried))
             element = _with_data(sequence, inner.tensors_for(self.elements))
             self.following, self.yielded = result = values_of_parameters(step(carry, element))
@@ -66,17 +67,19 @@ class _Body:
             self.ends = [inner.read(promote(x, old)[0] if _is_number(x) else as_tensor(x)) for x, old in pairs]
             self.emitted = [inner.read(as_tensor(x)) for x in _data(self.yielded)]
 
-    def run(self, turns: int) -> tuple[Any, Any]:
+    def run(self, iterations: int) -> tuple[Any, Any]:
         """Add the loop to the outer recording. Tensors from outside that the body writes are carried too."""
         inner, outer = self.inner, self.inner.parent
         written = {alias: tensor for tensor, alias in inner.captured if id(tensor) in inner.written}
         carried = [*self.carried, *written]
-        tapes = carried * outer.is_differentiating
+        tapes = carried if outer.is_differentiating else []  # The gradient needs each iteration's carries.
         outputs = [*self.ends, *map(inner.read, written.values()), *self.emitted, *tapes]
         graph, constants = inner.closed([*carried, *self.elements], outputs)
-        graph = masked(graph, len(carried)) if turns == WHILE else graph
+        graph = masked(graph, len(carried)) if iterations == WHILE else graph
         operands = [*map(outer.node_of, (*self.starts, *written.values(), *self.sequences)), *constants]
-        node = make_loop(graph, operands, len(self.sequences), [turns] * len(self.emitted) + [TAPE] * len(tapes), turns)
+        node = make_loop(
+            graph, operands, len(self.sequences), [iterations] * len(self.emitted) + [TAPE] * len(tapes), iterations
+        )
         node.location = user_location()
         if graph.effects:
             outer.effect(node)
@@ -86,8 +89,8 @@ class _Body:
         return _with_data(self.following, results), _with_data(self.yielded, results[len(carried) :])
 
 
-def _run(name: str, step: Step, initial: Any, sequence: Any, turns: int) -> tuple[Any, Any]:
-    """Run a loop, and return the last carry and what the turns yield, with each tensor of that stacked."""
+def _run(name: str, step: Step, initial: Any, sequence: Any, iterations: int) -> tuple[Any, Any]:
+    """Run a loop, and return the last carry and what the iterations yield, with each tensor of that stacked."""
     with recorded() as outer:
         given = _data(initial)
         starts, retries = list(map(as_tensor, given)), sum(map(_is_number, given))
@@ -101,7 +104,7 @@ def _run(name: str, step: Step, initial: Any, sequence: Any, turns: int) -> tupl
                 if old != new
             ]
             if not changed:
-                return body.run(turns)
+                return body.run(iterations)
             # A Python number takes the type that the body gives it.
             numbers, retries = [number for number in changed if _is_number(given[number])], retries - 1
             if not numbers or retries < 0:
@@ -109,7 +112,7 @@ def _run(name: str, step: Step, initial: Any, sequence: Any, turns: int) -> tupl
                 raise ValueError(f"{name}: the body turns {old.dtype} {old.shape} into {new.dtype} {new.shape}")
             for number in numbers:
                 end = body.ends[number]
-                starts[number] = movement.broadcast_to(in_dtype(given[number], end.dtype), end.shape)
+                starts[number] = in_dtype(given[number], end.dtype).broadcast_to(end.shape)
 
 
 def _check_functions(name: str, *functions: Any) -> None:
@@ -124,12 +127,14 @@ def while_loop(
     """Apply `body` for as long as `condition` holds."""
     _check_functions(name, condition, body)
 
+    @calls_for_user
     def holds(value: Any) -> Tensor:
         truth = as_tensor(condition(value))
         if truth.size != 1:
             raise ValueError(f"{name}: the condition must have one element, not shape {truth.shape}")
         return truth.bool().reshape(())
 
+    @calls_for_user
     def step(carry: tuple[Tensor, Any], _: None) -> tuple[Any, None]:
         value = body(carry[1])
         if _outline(value) != _outline(initial):
@@ -148,11 +153,12 @@ def fori_loop(lower: Any, upper: Any, body: Callable[[Tensor, Any], Any], initia
     """Apply `body` to each number in range(lower, upper), which it gets as a tensor, and the value so far."""
     _check_functions("ForiLoop", body)
     for bound in (lower, upper):
-        is_tensor = isinstance(bound, Tensor) and bound.size == 1 and bound._value.dtype.kind in "iu"
+        is_tensor = isinstance(bound, Tensor) and bound.size == 1 and is_integral(bound._value.dtype)
         if not is_tensor and (isinstance(bound, bool) or not isinstance(bound, int | np.integer)):
             raise TypeError(f"ForiLoop: a bound must be an int or a tensor of one integer, not {bound!r}")
 
-    def turn(carry: tuple[Tensor, Any]) -> tuple[Tensor, Any]:
+    @calls_for_user
+    def iteration(carry: tuple[Tensor, Any]) -> tuple[Tensor, Any]:
         return carry[0] + 1, body(*carry)
 
     if isinstance(lower, Tensor) or isinstance(upper, Tensor):
@@ -161,9 +167,9 @@ def fori_loop(lower: Any, upper: Any, body: Callable[[Tensor, Any], Any], initia
         if any(not isinstance(bound, Tensor) and not limits.min <= bound <= limits.max for bound in (lower, upper)):
             bounds = [in_dtype(bound, INT64) for bound in (lower, upper)]
         first, last = (bound.reshape(()) for bound in bounds)
-        return while_loop(lambda carry: carry[0] < last, turn, (first, initial), "ForiLoop")[1]
+        return while_loop(lambda carry: carry[0] < last, iteration, (first, initial), "ForiLoop")[1]
     start = as_tensor(int(lower)), initial
-    return _run("ForiLoop", lambda carry, _: (turn(carry), None), start, None, len(range(lower, upper)))[0][1]
+    return _run("ForiLoop", lambda carry, _: (iteration(carry), None), start, None, len(range(lower, upper)))[0][1]
 
 
 def _stacked(elements: Any) -> Any:
@@ -173,25 +179,26 @@ def _stacked(elements: Any) -> Any:
 
 
 def scan(body: Callable[[Any, Any], Any], initial: Any, xs: Any, length: int | None) -> tuple[Any, Any]:
-    """Apply `body` to the carry and each element of `xs`, and return the last carry and what each turn yields."""
+    """Apply `body` to the carry and each element of `xs`, and return the last carry and what each iteration yields."""
     _check_functions("Scan", body)
     xs = Tensor(xs) if isinstance(xs, np.ndarray) else xs
     if not isinstance(xs, Tensor | tuple | list | None) or not (length is None or type(length) is int):
         raise TypeError("Scan: xs must be a Tensor, a tuple, a list or None, and length an int or None")
-    turns = length if xs is None else len(xs)
-    if turns is None or turns < 0 or length not in (None, turns):
-        raise ValueError(f"Scan: length {length} does not suit {'xs=None' if xs is None else f'{turns} elements'}")
+    iterations = length if xs is None else len(xs)
+    if iterations is None or iterations < 0 or length not in (None, iterations):
+        raise ValueError(f"Scan: length {length} does not suit {'xs=None' if xs is None else f'{iterations} elements'}")
     is_listed = isinstance(xs, tuple | list)
-    if is_listed and not turns:
+    if is_listed and not iterations:
         return initial, []
 
+    @calls_for_user
     def step(carry: Any, element: Any) -> tuple[Any, Any]:
         result = body(carry, element)
         if not isinstance(result, tuple | list) or len(result) != 2:
-            raise ValueError("Scan: the body must return a pair: the next carry, and what the turn yields")
+            raise ValueError("Scan: the body must return a pair: the next carry, and what the iteration yields")
         return result[0], result[1]
 
-    carry, ys = _run("Scan", step, initial, _stacked(xs) if is_listed else xs, turns)
+    carry, ys = _run("Scan", step, initial, _stacked(xs) if is_listed else xs, iterations)
     if isinstance(ys, Tensor) and not is_listed:
         return carry, ys
-    return carry, [_with_data(ys, [stack[turn] for stack in _data(ys)]) for turn in range(turns)]
+    return carry, [_with_data(ys, [stack[iteration] for stack in _data(ys)]) for iteration in range(iterations)]

@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from ...compiler.ir.node import Node
+from ...compiler.transforms.batching import REFUSAL, Batcher, moved_axis, repeated
+from ...errors import calls_for_user
 from .. import tree
-from .._tensor import Tensor
-from ..ir.node import Node
-from ..parameter import values_of_parameters
-from ..recording import Recording, recorded
-from ..rewrites.batching import REFUSAL, Batcher, hand_on, moved_axis, repeated
-from ..rewrites.subtrace import Subtrace
-from .jit import Transformed
-from .tracing import check_visible
+from ..jit.cache import Transformed
+from ..tensor.parameter import values_of_parameters
+from ..tensor.recording import Recording
+from ..tensor.tensor import Tensor
+from ..tracing.tape import recorded
+from ..tracing.trace import Subtrace
+from ..tracing.tracer import check_visible
 
 
 def _axes_for(axes: Any, value: Any, name: str) -> list[int | None]:
@@ -50,6 +52,7 @@ class _Mapped(Transformed):
         with recorded() as outer:
             return self._map(outer, args, kwargs)
 
+    @calls_for_user
     def _map(self, outer: Recording, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         leaves, structure = tree.flatten(args)
         batches: dict[int, tuple[Tensor, int]] = {}
@@ -66,12 +69,12 @@ class _Mapped(Transformed):
 
         nodes = {number: moved_axis(outer.node_of(leaf), axis, 0) for number, (leaf, axis) in batches.items()}
         inner = Subtrace(outer, REFUSAL)
-        batcher, examples = Batcher(sizes[0], inner.start), {}
+        batcher, examples = Batcher(sizes[0], inner), {}
         for number, batch in nodes.items():
             examples[number] = inner.placeholder(batch.shape[1:], batch.dtype)
             batcher.replace(examples[number], batch, True)
             leaves[number] = inner.stand_in(leaves[number], examples[number])
-        with inner.active():
+        with inner:
             result = values_of_parameters(self.__wrapped__(*tree.unflatten(structure, leaves), **kwargs))
             check_visible(result)
             results, result_structure = tree.flatten(result)
@@ -86,7 +89,7 @@ class _Mapped(Transformed):
         placed = [
             _placed(node, each, axes[number], sizes[0]) for number, (node, each) in zip(outputs, rebuilt, strict=True)
         ]
-        hand_on(inner, batcher)
+        inner.hand_on(batcher.rebuilt)
         for number, (original, axis) in batches.items():
             if (written := inner.read(leaves[number])) is not examples[number]:
                 outer.write(original, outer.tensors_for([moved_axis(batcher.batches([written])[0], 0, axis)])[0])

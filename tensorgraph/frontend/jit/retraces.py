@@ -7,12 +7,12 @@ from types import CodeType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from ...errors import Location, user_location
 from .. import tree
-from ..errors import Location, user_location
-from ..parameter import is_plain_tensor
-from .reads import is_library_file
-from .tracing import Arguments
-from .watch import Guard, key_of
+from ..tensor.parameter import is_plain_tensor
+from ..tracing.bytecode import is_library_file
+from ..tracing.guard import Guard, key_of
+from ..tracing.tracer import Arguments
 
 _MOST_TRACES = 32
 # For each code, the arguments of the last function that had it, and how many in a row were traced for the same.

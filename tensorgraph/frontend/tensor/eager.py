@@ -1,6 +1,5 @@
 """Running primitives at once: as kernels, or in NumPy if they are small and on the CPU (internal)."""
 
-import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -8,29 +7,32 @@ from typing import Any
 
 import numpy as np
 
-from .compiler.executable import Executable, Form, executable
-from .ir import interpreter
-from .ir import primitives as p
-from .ir.calls import first_operands, passed_through
-from .ir.interpreter import QUIET
-from .ir.node import Graph, Kind, Node, Primitive, as_written
-from .kernels.backend import Array, Backend
-from .settings import settings
+from ...compiler.ir import interpreter
+from ...compiler.ir import primitives as p
+from ...compiler.ir.graph import Graph
+from ...compiler.ir.interpreter import WITHOUT_WARNINGS
+from ...compiler.ir.node import Kind, Node, Primitive
+from ...compiler.ir.results import TAPE, passed_through
+from ...compiler.ir.types import BOOL
+from ...compiler.program.build import action_for, compile_graph, shared_program
+from ...kernels.backend import Array, Backend
+from ..settings import settings
 
 KERNEL_ELEMENTS = 1 << 17  # Below this NumPy is done before a compiler could help.
 _MULTIPLY_ADDS_PER_ELEMENT = 8
 _MOST_RUNNERS = 8192
 _MOST_FUSED_NODES = 20_000
-_CALL, _RESULT = Kind.CALL, Kind.RESULT
-_FREE = (p.reshape, p.identity, p.stop_gradient, p.again)
+_RESULT = Kind.RESULT  # Looking up an enum's member is slow.
 
 Runner = Callable[..., Any]
 
 
-@functools.lru_cache(maxsize=256)
-def executable_of(form: Form, backend: Backend) -> Executable:
-    """Return a graph as machine code, which any graph of the same structure shares."""
-    return executable(form.graph, backend)
+def known(value: Any) -> Node:
+    """Return a leaf whose value is at hand: an array, or a tape, whose type nothing will ask for."""
+    shape, dtype = ((TAPE,), BOOL) if type(value) is list else (value.shape, value.dtype)
+    node = p.input_(shape=shape, dtype=dtype)
+    node.value = value
+    return node
 
 
 def evaluate(roots: Sequence[Node], keeps: bool = False) -> list[Any]:
@@ -38,18 +40,26 @@ def evaluate(roots: Sequence[Node], keeps: bool = False) -> list[Any]:
     backend = settings.backend
     if backend.probe and (results := backend.probe.evaluate(roots, backend, keeps)):
         return results
-    return interpreter.evaluate(
-        roots, lambda node, operands: run_on(backend, node.primitive, operands, node.params), keeps
-    )
+    return _interpret(backend, interpreter.still_to_compute(roots), roots, keeps)
+
+
+def _interpret(backend: Backend, order: Sequence[Node], roots: Sequence[Node], keeps: bool = False) -> list[Any]:
+    def run_node(node: Node, operands: list[Any]) -> Any:
+        return run_on(backend, node.primitive, operands, node.params)
+
+    return interpreter.evaluate(order, roots, run_node, keeps)
 
 
 def evaluate_together(roots: Sequence[Node]) -> list[Any]:
-    """Compute nodes as `evaluate` does, but in fused kernels if some are large and none is a call."""
-    order = as_written(roots, lambda node: node.value is not None)
-    is_large = any(node.size >= KERNEL_ELEMENTS for node in (*order, *(x for node in order for x in node.operands)))
-    if settings.backend.probe or not (is_large and 1 < len(order) <= _MOST_FUSED_NODES):
+    """Compute nodes as `evaluate` does, but in fused kernels if some are large and none needs Python."""
+    backend = settings.backend
+    if backend.probe:
         return evaluate(roots)
-    # A copy on inputs, without the calls that only gradients see.
+    order = interpreter.still_to_compute(roots)
+    is_large = any(node.size >= KERNEL_ELEMENTS for node in (*order, *(x for node in order for x in node.operands)))
+    if not (is_large and 1 < len(order) <= _MOST_FUSED_NODES):
+        return _interpret(backend, order, roots)
+    # The graph is a copy on inputs. It leaves out what only gradients see, or no two would have the same structure.
     inputs: dict[Node, Node] = {}
     copies: dict[Node, Node] = {}
 
@@ -59,22 +69,25 @@ def evaluate_together(roots: Sequence[Node]) -> list[Any]:
         return inputs.get(node) or copies[node]
 
     for node in order:
-        if (passed := passed_through(node)) and (passed.value is not None or passed in copies):
+        if passed := passed_through(node):
+            if passed.value is None and passed not in copies:
+                return _interpret(backend, order, roots)
             copies[node] = copy_of(passed)
-        elif node.primitive.evaluate is not first_operands:
-            if node.primitive is p.input_ or node.primitive.kind in (_CALL, _RESULT):
-                return evaluate(roots)
-            copies[node] = Node(node.primitive, tuple(map(copy_of, node.operands)), node.params, node.shape, node.dtype)
-    backend, wanted = settings.backend, [root for root in dict.fromkeys(roots) if root.value is None]
-    execute = executable_of(Form(Graph(list(inputs.values()), list(map(copy_of, wanted)))), backend)
-    found = dict(zip(wanted, execute([backend.place(node.value) for node in inputs]), strict=True))
+        elif node.primitive is p.input_ or node.primitive.kind in (Kind.CALL, Kind.LOOP, Kind.RESULT):
+            return _interpret(backend, order, roots)
+        elif node.primitive.kind is not Kind.COMPOSITE:
+            copies[node] = node.copy_on(tuple(map(copy_of, node.operands)))
+    wanted = [root for root in dict.fromkeys(roots) if root.value is None]
+    outputs = list(map(copy_of, wanted))
+    nodes = [node for node in dict.fromkeys(copies.values()) if node.primitive is not p.input_]
+    program = shared_program(Graph(list(inputs.values()), nodes, outputs), backend)
+    found = dict(zip(wanted, program.run([backend.place(node.value) for node in inputs]), strict=True))
     return [found.get(root, root.value) for root in roots]
 
 
 def _is_small(primitive: Primitive, operands: Sequence[Array], elements: int) -> bool:
-    if primitive.kind is Kind.PRODUCT:
-        depth = operands[0].shape[-1] if primitive is p.matmul else math.prod(operands[1].shape[2:])
-        elements = elements * depth // _MULTIPLY_ADDS_PER_ELEMENT
+    if primitive.contraction:
+        elements = elements * math.prod(primitive.contraction.depth(*operands)) // _MULTIPLY_ADDS_PER_ELEMENT
     elif primitive.kind is Kind.REDUCTION:
         elements = operands[0].size
     elif primitive.kind is Kind.ROUTINE:
@@ -93,33 +106,45 @@ def _choose(backend: Backend, primitive: Primitive, operands: Sequence[Any], par
 
         return watched
     shape, _ = primitive.infer(*operands, **params)
-    if primitive in _FREE:
+    if primitive.keeps_layout:
         return operator.methodcaller("reshape", shape)
     # A constant number is no computation: on a GPU it travels with the launch that uses it.
-    if _is_small(primitive, operands, math.prod(shape)) if backend.is_host else primitive is p.constant and not shape:
+    is_number = primitive is p.constant and not shape
+    if is_number or (backend.is_host and _is_small(primitive, operands, math.prod(shape))):
         if shape and isinstance(primitive.evaluate, np.ufunc) and primitive.kind is Kind.ELEMENTWISE:
             return primitive.evaluate  # From operands in C order, it makes an array in C order.
         return lambda *operands: np.asarray(primitive.evaluate(*operands, **params), order="C")
     inputs = [p.input_(shape=operand.shape, dtype=operand.dtype) for operand in operands]
-    execute = executable(Graph(inputs, [primitive(*inputs, **params)]), backend)
-    return lambda *operands: execute(operands)[0]
+    node = primitive(*inputs, **params)
+    program = compile_graph(Graph(inputs, [node], [node]), backend)
+    run_program = (program.kernels or program).run
+    return lambda *operands: run_program(operands)[0]
 
 
 runners: dict[tuple[Any, ...], Runner] = {}  # By back end, primitive, parameters, and each operand's shape and dtype.
 
 
+def _run_several(backend: Backend, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> list[Any]:
+    if not primitive.decompose:
+        return action_for(primitive, params, backend).run(operands)
+    inputs = list(map(known, operands))
+    primitive.infer(*inputs, **params)
+    results = primitive.decompose(*inputs, **params)
+    return _interpret(backend, interpreter.still_to_compute(results), results)
+
+
 def run(primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
     """Check the operands, and return the primitive's result on the current device."""
     result = run_on(backend := settings.backend, primitive, operands, params)
-    if backend.probe and primitive.kind is _CALL:
+    if backend.probe and primitive.has_several_results:
         backend.probe.saw(primitive, operands, params, result)
     return result
 
 
 def run_on(backend: Backend, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
     """Check the operands, and return the primitive's result."""
-    if primitive.kind is _CALL:
-        return primitive.evaluate(*operands, **params, backend=backend)
+    if primitive.has_several_results:
+        return _run_several(backend, primitive, operands, params)
     if primitive.kind is _RESULT:
         return primitive.evaluate(*operands, **params)
     key: tuple[Any, ...] = backend, primitive, *params.items()
@@ -130,4 +155,4 @@ def run_on(backend: Backend, primitive: Primitive, operands: Sequence[Any], para
         if len(runners) >= _MOST_RUNNERS:
             runners.clear()
         runner = runners[key] = _choose(backend, primitive, operands, params)
-    return QUIET.copy().run(runner, *operands)
+    return WITHOUT_WARNINGS.copy().run(runner, *operands)

@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 import copy
+import itertools
+from collections import OrderedDict
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from . import dispatch, tree
-from ._tensor import Tensor
-from .errors import operator_error
-from .functions import creation, state
-from .kernels.backend import copy_of
+from ...errors import operator_error
+from ...kernels.backend import copy_of
+from .. import tree
+from ..tracked import Tracked
+from . import dispatch
+from .promotion import constant
+from .recording import array_of, state
+from .storage import store
+from .tensor import Tensor, dtype_of
 
 _UNNAMED = "Parameter"
+
+# Compiled calls trust a Parameter to keep its shape. Changing one replaces this token, which each of them checks.
+parameter_shapes = {"token": object()}
+
+SomeTensor = TypeVar("SomeTensor", bound=Tensor)
 
 
 class _Flag:
@@ -29,13 +40,15 @@ class _Flag:
         vars(instance)[self._name] = value
 
 
-class Parameter(Tensor):
+class Parameter(Tensor, Tracked):
     """A tensor whose value can be replaced. Compiled code reads the value of the moment on every call."""
 
     requires_grad: Any = _Flag()
     unique: Any = _Flag()  # As in MindSpore, this hides the Tensor method of that name.
     _passes_gradient = False
     _is_attribute = False  # Of some Cell, which then names it.
+    _is_widened = False  # Whether it is an optimizer's float32 state, which older files hold in float16.
+    _renaming: tuple[str, str] | None = None  # If it joined a nested Cell: its name there, and its name in older files.
 
     def __init__(
         self,
@@ -48,18 +61,24 @@ class Parameter(Tensor):
         if name is not None and not isinstance(name, str):
             raise operator_error(TypeError, f"name must be a str, not {name!r}")
         initial = Tensor(default_input, np.int32 if type(default_input) is int else None)
-        array = dispatch.array_of(initial)
+        array = array_of(initial)
         self._value = array if isinstance(default_input, np.ndarray) else copy_of(array)
         self.name = self._own_name = name or _UNNAMED  # Nesting a Cell changes the first, and not the second.
         self.requires_grad, self.unique = requires_grad, False
         self.layerwise_parallel = layerwise_parallel
         self.parallel_optimizer = parallel_optimizer
-        if dispatch.state.recording and dispatch.state.recording.is_trace:
-            state.assign(self, initial)  # A plan has one Parameter where eager mode makes a new one on each call.
+        if state.recording and state.recording.is_trace:
+            # A compiled trace has one Parameter, where eager mode makes a new one on each call.
+            dispatch.write_copy(self, initial)
 
     def _name_by_default(self, name: str) -> None:
         if self.name == _UNNAMED:
             self.name = self._own_name = name
+
+    def _rename(self, name: str) -> None:
+        """Take a name that tells where in a built network it is, and remember the one that does not."""
+        if name != self.name:
+            self._renaming, self.name = (name, self.name), name
 
     @property
     def data(self) -> Self:
@@ -76,12 +95,12 @@ class Parameter(Tensor):
         Another shape is refused, unless `slice_shape` is set.
         """
         is_number = isinstance(data, int | float)
-        value = creation.full(self.shape, data, dtype=self.dtype) if is_number else Tensor(data, self.dtype)
+        value = constant(data, dtype_of(self)).broadcast_to(self.shape) if is_number else Tensor(data, self.dtype)
         if value.shape == self.shape:
-            state.assign(self, value)
-        elif slice_shape and dispatch.state.recording is None:
-            self._value = copy_of(dispatch.array_of(value))
-            dispatch.parameter_shapes["token"] = object()
+            dispatch.write_copy(self, value)
+        elif slice_shape and state.recording is None:
+            store(self, copy_of(array_of(value)))
+            parameter_shapes["token"] = object()
         else:
             raise operator_error(
                 ValueError, f"{self.name} has shape {self.shape}, but the data has shape {value.shape}"
@@ -100,12 +119,10 @@ class Parameter(Tensor):
 
     def clone(self, init: Any = "same") -> Parameter:
         """Return a new Parameter like this one, whose value is the "same" or comes from an initializer."""
-        from .common.initializer import initializer  # Its package imports this module.
-
         is_same = isinstance(init, str) and init == "same"
         clone = copy.copy(self)
         clone._is_attribute = False
-        return clone.set_data(self if is_same else initializer(init, self.shape, self.dtype))
+        return clone.set_data(self if is_same else Tensor(shape=self.shape, dtype=self.dtype, init=init))
 
     def __repr__(self) -> str:
         return (
@@ -114,8 +131,20 @@ class Parameter(Tensor):
 
 
 def is_plain_tensor(value: Any) -> bool:
-    """Tell whether a value is a Tensor but no Parameter. Plans know the one by its type, the other by its identity."""
+    """Tell whether a value is a Tensor but no Parameter. Guards know the one by its type, the other by its identity."""
     return isinstance(value, Tensor) and not isinstance(value, Parameter)
+
+
+def by_name(pairs: Iterable[tuple[str, SomeTensor]]) -> OrderedDict[str, SomeTensor]:
+    """Return a dict that holds every tensor. The last with some name gets it, and any other `name#1`, `name#2`, ..."""
+    pairs = list(pairs)
+    named = OrderedDict(pairs)
+    held = set(map(id, named.values()))
+    for name, tensor in pairs:
+        if id(tensor) not in held:
+            held.add(id(tensor))
+            named[next(key for number in itertools.count(1) if (key := f"{name}#{number}") not in named)] = tensor
+    return named
 
 
 def values_of_parameters(result: Any) -> Any:

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..dispatch import Holder, apply, dtype_of, state, wrap
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..kernels.language import to_bits
-from ..scalars import TracedFloat
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir import primitives as p
+from ...errors import operator_error
+from ...kernels.language.dtypes import as_array, category_of, compute_dtype, is_floating, is_integral, promoted
+from ...kernels.language.kernel import to_bits
+from .dispatch import apply
+from .extremes import Extremes
+from .recording import state
+from .scalars import TracedFloat
+from .tensor import Tensor, dtype_of, wrap
 
 Operand: TypeAlias = "Tensor | np.ndarray | np.generic | float"
 
 BOOL, INT32, INT64 = map(np.dtype, ("bool", "int32", "int64"))
-FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("float16", "float32", "float64"))
-_CATEGORIES = {"b": 0, "i": 1, "u": 1, "f": 2}
+FLOAT32, FLOAT64 = map(np.dtype, ("float32", "float64"))
 _WEAK_DTYPES = {bool: BOOL, int: INT64, float: FLOAT32}
 
 
@@ -28,12 +28,12 @@ def constant(number: Any, dtype: np.dtype) -> Tensor:
     """Return a number as a 0-d tensor. Integers wrap, and floats round to the nearest."""
     recording = state.recording
     if type(number) is TracedFloat:
-        traced = recording.traced_float(number, dtype) if recording and dtype.kind == "f" else None
+        traced = recording.traced_float(number, dtype) if recording and is_floating(dtype) else None
         return constant(number.pinned(), dtype) if traced is None else traced
-    if dtype.kind in "iu" and isinstance(number, int):
+    if is_integral(dtype) and isinstance(number, int):
         array = np.array(number % 2**64, np.uint64).astype(dtype)
-    elif dtype.kind == "f" and abs(number) < 65504:
-        array = np.array(number, dtype)
+    elif is_floating(dtype) and abs(number) < 65504:
+        array = as_array(number, dtype)
     else:
         with np.errstate(all="ignore"):
             array = np.asarray(p.cast.evaluate(np.array(number, np.float64), dtype))
@@ -55,14 +55,14 @@ def _weak_dtype(value: Any) -> np.dtype | None:
 
 def as_tensor(value: Any) -> Tensor:
     """Return an operand as a tensor."""
-    if isinstance(value, Holder):
-        return value  # type: ignore[return-value]
+    if isinstance(value, Tensor):
+        return value
     if isinstance(value, np.floating):
         return constant(value, np.dtype(value.__class__))
     if (dtype := _weak_dtype(value)) is not None:
         return constant(value, dtype)
     if isinstance(value, np.ndarray | np.generic | list | tuple):
-        return Holder._tensor_class(value)
+        return value[0] if type(value) is Extremes else Tensor(value)
     raise operator_error(TypeError, f"expected a Tensor, an array or a number, not {type(value).__name__}")
 
 
@@ -73,17 +73,13 @@ def convert(x: Tensor, dtype: np.dtype) -> Tensor:
 
 def joined(first: np.dtype, second: np.dtype) -> np.dtype:
     """Return the dtype to which tensors of these two dtypes promote."""
-    if first == second:
-        return first
-    if any(dtype.kind == "u" and dtype.itemsize > 1 for dtype in (first, second)):
+    if (dtype := promoted(first, second)) is None:
         raise operator_error(TypeError, f"dtypes {first} and {second} have no common dtype; convert one with astype")
-    if (first.kind == "f") != (second.kind == "f"):
-        return first if first.kind == "f" else second
-    return np.promote_types(first, second)
+    return dtype
 
 
 def _yielding(stronger: np.dtype | None, weaker: np.dtype) -> np.dtype:
-    return weaker if stronger is None or _CATEGORIES[weaker.kind] > _CATEGORIES[stronger.kind] else stronger
+    return weaker if stronger is None or category_of(weaker) > category_of(stronger) else stronger
 
 
 def promote(*operands: Any, floating: bool = False) -> list[Tensor]:
@@ -92,13 +88,13 @@ def promote(*operands: Any, floating: bool = False) -> list[Tensor]:
     Tensors with axes decide. A 0-d tensor, and after it a Python number, counts only if it is of a
     higher category (bool, integer, float) than those before.
     """
-    if len(operands) == 2 and isinstance(x := operands[0], Holder) and (not floating or x._value.dtype.kind == "f"):
+    if len(operands) == 2 and isinstance(x := operands[0], Tensor) and (not floating or is_floating(x._value.dtype)):
         y, own = operands[1], x._value.dtype  # The two commonest cases, ahead of the general rule.
-        if isinstance(y, Holder) and y._value.dtype is own:
+        if isinstance(y, Tensor) and y._value.dtype is own:
             return list(operands)
-        if type(y) in (int, float) and own.kind == "f":
+        if type(y) in (int, float) and is_floating(own):
             return [operands[0], constant(y, own)]
-    weak = [None if isinstance(operand, Holder) else _weak_dtype(operand) for operand in operands]
+    weak = [None if isinstance(operand, Tensor) else _weak_dtype(operand) for operand in operands]
     tensors = [as_tensor(operand) if default is None else None for operand, default in zip(operands, weak, strict=True)]
     values = [tensor._value for tensor in tensors if tensor is not None]
     dtype = None
@@ -109,7 +105,7 @@ def promote(*operands: Any, floating: bool = False) -> list[Tensor]:
         dtype = _yielding(dtype, default)
     if dtype is None:
         raise operator_error(ValueError, "needs at least one operand")
-    dtype = FLOAT32 if floating and dtype.kind != "f" else dtype
+    dtype = FLOAT32 if floating and not is_floating(dtype) else dtype
     return [
         constant(x, dtype) if tensor is None else convert(tensor, dtype)
         for x, tensor in zip(operands, tensors, strict=True)
@@ -119,14 +115,14 @@ def promote(*operands: Any, floating: bool = False) -> list[Tensor]:
 def as_float(value: Any) -> Tensor:
     """Return an operand as a floating tensor."""
     x = as_tensor(value)
-    return x if dtype_of(x).kind == "f" else convert(x, FLOAT32)
+    return x if is_floating(dtype_of(x)) else convert(x, FLOAT32)
 
 
 def widened(x: Tensor) -> Tensor:
     """Return a floating tensor in at least float32, in which a composed operator works before it rounds once."""
-    if dtype_of(x).kind != "f":
+    if not is_floating(dtype_of(x)):
         raise operator_error(TypeError, f"needs a floating dtype, not {dtype_of(x)}")
-    return convert(x, FLOAT32) if dtype_of(x) == FLOAT16 else x
+    return convert(x, compute_dtype(dtype_of(x)))
 
 
 def working(value: Any) -> tuple[Tensor, np.dtype]:

@@ -1,8 +1,8 @@
-"""Python floats that are inputs of a plan (internal).
+"""Python floats that are inputs of a compiled trace (internal).
 
 Arithmetic on such a float stays in Python: a trace notes each step, and every call repeats the steps
 on its own arguments. Where Python branches on the float or needs the number itself, the outcome
-becomes a condition for using the plan.
+becomes a condition for using the compiled trace.
 """
 
 from __future__ import annotations
@@ -88,7 +88,7 @@ class TracedFloat:
         self.value = value
 
     def pinned(self) -> Any:
-        """Return the number, and tie the plan to it."""
+        """Return the number, and tie the compiled trace to it."""
         return self.tape.require(self.number, self.value)
 
     @property  # type: ignore[misc]

@@ -9,12 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import PACKAGE
+from ...errors import PACKAGE
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _NUMPY = os.path.dirname(np.__file__) + os.sep
-_LAYERS = (PACKAGE + "nn", PACKAGE + "ops", PACKAGE + "transforms" + os.sep + "grad")
-_READS_SETTINGS = ("construct", "__call__", "_run_in_python", "_function", "_members", "process_loss_scale")
 _ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
 
 
@@ -37,9 +35,8 @@ def is_library_file(path: str) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def reads_of(code: CodeType, path: str) -> Reads | None:
-    """Return what a code object reads; None for library code, except where a layer reads its own settings."""
-    is_library = is_library_file(path)
-    if is_library and not (path.startswith(_LAYERS) and code.co_name in _READS_SETTINGS):
+    """Return what a code object may read; None for library code. `path` tells apart equal code of two files."""
+    if is_library_file(path):
         return None
     steps = [step for step in dis.get_instructions(code) if step.opname not in ("PUSH_NULL", "EXTENDED_ARG", "PRECALL")]
 
@@ -54,11 +51,11 @@ def reads_of(code: CodeType, path: str) -> Reads | None:
     ]
     texts = [constant for constant in code.co_consts if isinstance(constant, str)]
     variables = variables.union(texts) if "globals" in variables else variables
-    if not (is_library or variables.isdisjoint(("AttributeError", "Exception"))):
+    if not variables.isdisjoint(("AttributeError", "Exception")):
         probed += attributes  # The code may go on where one is absent.
     reflects = not {"vars", "__dict__", "attrgetter", "asdict", "astuple", "_asdict"}.isdisjoint(variables | attributes)
     return Reads(
-        frozenset() if is_library else variables,
+        variables,
         attributes,
         frozenset(filter(None, probed)),
         names("IMPORT_NAME"),

@@ -1,7 +1,7 @@
 """Values for Python while it is traced, and the record of where it has used one.
 
-Equal nodes get one *canonical* node. When a call has left the known paths and is traced again, the nodes that
-it has run so far serve as those, so that its results so far are used, and the new path continues the old.
+Equal nodes get one *canonical* node. When a call has left its compiled traces and is traced again, the nodes that
+it has run so far serve as those, so that its results so far are used, and the new trace continues the old.
 """
 
 from __future__ import annotations
@@ -10,23 +10,28 @@ import bisect
 import contextlib
 import hashlib
 import re
-import sys
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import eager
-from ..dispatch import Holder, settle, state
-from ..ir import primitives as p
-from ..ir.calls import Journal, passed_through
-from ..ir.interpreter import NoValueError
-from ..ir.node import Kind, Node, as_written, now
-from ..kernels.backend import Array, copy_of, on_host
-from ..printing import STAND_IN, text_of
-from ..recording import Trace
-from ..scalars import TracedFloat
+from ...compiler.ir import primitives as p
+from ...compiler.ir.graph import in_order, in_program_order
+from ...compiler.ir.interpreter import NoValueError
+from ...compiler.ir.node import Node
+from ...compiler.ir.results import passed_through
+from ...kernels.backend import Array, copy_of, on_host
+from ...kernels.interrupts import Hold
+from ...kernels.language.dtypes import as_array
 from ..settings import settings
+from ..tensor import eager
+from ..tensor.recording import settle
+from ..tensor.scalars import TracedFloat
+from ..tensor.tensor import Tensor
+from .hooks import OutsideTheTrace
+from .journal import Journal
+from .printing import STAND_IN, text_of
+from .trace import Trace
 
 _KEPT_BYTES = 1 << 30  # Older values than fit are dropped, and computed again if they are needed.
 
@@ -45,7 +50,7 @@ class Decision(NamedTuple):
 
 
 class History(NamedTuple):
-    """What a call had done when it left the known paths."""
+    """What a call had done when it left its compiled traces."""
 
     inputs: dict[Hashable, Node]  # By `input_key`.
     computed: list[Node]
@@ -54,9 +59,9 @@ class History(NamedTuple):
     journal: Journal
 
 
-def input_key(origin: int | Holder | tuple[int, np.dtype] | None, array: Any) -> Hashable:
+def input_key(origin: int | Tensor | tuple[int, np.dtype] | None, array: Any) -> Hashable:
     """Return the identity of an input: an argument's position, a captured tensor, a float's number, or a literal."""
-    if isinstance(origin, int | Holder):
+    if isinstance(origin, int | Tensor):
         return ("argument", origin) if isinstance(origin, int) else ("captured", id(origin))
     return origin, array.shape, array.dtype, outcome_of(array)
 
@@ -65,16 +70,24 @@ def _key(node: Node, operands: Iterable[Node]) -> Hashable:
     return node.primitive, *operands, *node.params.items()
 
 
+def _same_value(node: Node) -> Node | None:
+    """Return the node whose value this one merely hands on, if it does."""
+    primitive = node.primitive
+    if primitive.keeps_layout and not primitive.is_barrier and node.operands[0].shape == node.shape:
+        return node.operands[0]
+    return passed_through(node)
+
+
 class Observer:
     """Serves one trace. Without a journal it is part of no call, so nothing may run that cannot run again."""
 
     def __init__(self, history: History | None = None, journal: Journal | None = None) -> None:
         self.history = history
-        self.journal = journal or contextlib.nullcontext()
+        self.journal = journal
         self.observed: list[Node] = []  # The trace's own nodes.
         self.decisions: list[Decision] = []
         self.part_of: dict[Node, int] = {}  # For a canonical node, the number of decisions that came before it.
-        self._times: list[int] = []
+        self._marks: list[int] = []  # Where in the trace each decision was taken.
         self._canonical: dict[Node, Node] = {}
         self._varying: set[Node] = set()
         self._unique: dict[Hashable, Node] = dict(history.inputs) if history else {}
@@ -85,7 +98,7 @@ class Observer:
         self._checked = 0
         if history:
             self._pinned.update(history.decisions)
-            computed = as_written(history.computed, lambda node: node.primitive is p.input_)
+            computed = in_order(history.computed, lambda node: node.primitive is p.input_)
             self._unique.update((_key(node, node.operands), node) for node in computed)
 
     def follow(self, recording: Trace, arguments: Sequence[Node]) -> None:
@@ -97,30 +110,28 @@ class Observer:
     def shared(self) -> int:
         """How many decisions the trace has repeated from the history: all of them, or else none."""
         before = [node for node, _ in self.history.decisions] if self.history else []
-        return len(before) * (before == [node for node, _ in self.decisions[: len(before)]])
+        return len(before) if before == [node for node, _ in self.decisions[: len(before)]] else 0
 
     def canonical(self, roots: Sequence[Node]) -> list[Node]:
         """Return the canonical nodes for some of the trace's."""
-        for node in as_written(roots, self._canonical.__contains__):
-            same = node.operands[0] if node.primitive in (p.identity, p.stop_gradient) else passed_through(node)
-            if same:
+        for node in in_program_order(roots, self._canonical.__contains__):
+            if same := _same_value(node):
                 found = self._canonical[same]
             elif node.primitive is p.input_:
                 found = self._input(node)
             else:
                 operands = tuple(self._canonical[operand] for operand in node.operands)
-                found = Node(node.primitive, operands, node.params, node.shape, node.dtype)
-                found.location, found.serial = node.location, node.serial  # The serial keeps the order of effects.
-                if node.primitive.kind is Kind.CALL:  # It may have an effect, so it stands for no later one.
+                found = node.copy_on(operands)
+                if node.primitive.has_several_results:  # It may have an effect, so it stands for no later one.
                     found = self._unique.pop(_key(node, operands), found)
                 else:
                     found = self._unique.setdefault(_key(node, operands), found)
             self._canonical[node] = found
-            part = bisect.bisect(self._times, node.serial)
+            part = bisect.bisect(self._marks, node.position)
             self.part_of[found] = min(part, self.part_of.get(found, part))
             if (
                 node in self._recording.origins
-                or node.primitive.kind is Kind.CALL
+                or node.primitive.has_several_results
                 or not self._varying.isdisjoint(node.operands)
             ):
                 self._varying.add(node)
@@ -130,9 +141,9 @@ class Observer:
         origin = self._recording.origins.get(node)
         if type(origin) is TracedFloat:
             with np.errstate(over="ignore"):
-                array: Any = np.array(origin.value, node.dtype)
+                array: Any = as_array(origin.value, node.dtype)
             key = input_key((origin.number, node.dtype), array)
-        elif isinstance(origin, Holder):
+        elif isinstance(origin, Tensor):
             array, key = settle(origin), input_key(self._positions.get(node, origin), None)
         elif node.value is not None:
             array, key = settings.backend.place(node.value), input_key(None, node.value)
@@ -145,7 +156,7 @@ class Observer:
     def value(self, root: Node) -> Any:
         """Return the value of a canonical node in this call."""
         pinned, kept = self._pinned, self._kept
-        for node in as_written([root], lambda node: node in pinned or node in kept):
+        for node in in_order([root], lambda node: node in pinned or node in kept):
             operands = [pinned[operand] if operand in pinned else kept[operand] for operand in node.operands]
             kept[node] = eager.run(node.primitive, operands, node.params)
             self._kept_bytes += abs(node.nbytes)
@@ -157,7 +168,7 @@ class Observer:
 
     def observe(self, node: Node) -> Array:
         """Return the value of one of the trace's nodes, and note the decision if another call could differ."""
-        with _outside_the_trace(is_rehearsing=True), self.journal:
+        with OutsideTheTrace(self.journal, is_rehearsing=True):
             (found,) = self.canonical([node])
             if found not in self._decided:
                 if node not in self._varying:
@@ -170,12 +181,12 @@ class Observer:
                 self._decided[found] = self.value(found)
                 self.observed.append(node)
                 self.decisions.append(Decision(found, self._decided[found]))
-                self._times.append(now())
+                self._marks.append(self._recording.scope.mark())
             return copy_of(self._decided[found])  # The user may write to it.
 
     def conclude(self, error: Exception) -> None:
         """After an error in the trace, run the effects that came before it, and put values into its message."""
-        with _outside_the_trace(is_rehearsing=False), self.journal, contextlib.suppress(NoValueError):
+        with Hold(is_on=False), OutsideTheTrace(self.journal, is_rehearsing=False), contextlib.suppress(NoValueError):
             for effect in self.canonical(self._recording.effects):
                 if self.part_of[effect] >= self.shared:
                     self._kept.pop(effect, None)
@@ -185,18 +196,3 @@ class Observer:
     def _text(self, stand_in: re.Match[str]) -> str:
         node, format_spec = self._recording.shown[int(stand_in[1])]
         return text_of(on_host(self.value(*self.canonical([node]))), format_spec)
-
-
-@contextlib.contextmanager
-def _outside_the_trace(is_rehearsing: bool) -> Iterator[None]:
-    before, profile = (state.recording, state.is_rehearsing), sys.getprofile()
-    is_watched = state.recording is not None
-    if is_watched:
-        sys.setprofile(None)
-    state.recording, state.is_rehearsing = None, is_rehearsing
-    try:
-        yield
-    finally:
-        state.recording, state.is_rehearsing = before
-        if is_watched:
-            sys.setprofile(profile)

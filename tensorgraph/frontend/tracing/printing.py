@@ -1,20 +1,19 @@
-"""Printing from traced code, which a plan repeats on every call (internal)."""
+"""Printing from traced code, which a compiled trace repeats on every call (internal)."""
 
 import builtins
-import contextlib
 import io
 import re
 import sys
 import threading
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .dispatch import call, state, wrap
-from .ir.calls import host
-from .recording import Trace
+from ...compiler.ir.calls import host
+from ..tensor.dispatch import call
+from ..tensor.recording import state
+from ..tensor.tensor import wrap
 
 STAND_IN = re.compile(r"<traced (\d+)>")
 
@@ -47,13 +46,13 @@ class _Print:
 
 
 _plain = builtins.print
-_users: list[None] = []  # One entry for each trace that is running, on any thread.
+_users = 0  # How many traces are running, on any thread.
 _lock = threading.Lock()
 
 
 def _print(*values: Any, sep: Any = " ", end: Any = "\n", file: Any = None, flush: bool = False) -> None:
     recording = state.recording
-    if not isinstance(recording, Trace):
+    if not (recording and recording.is_trace):
         return _plain(*values, sep=sep, end=end, file=file, flush=flush)
     _plain(*values, sep=sep, end=end, file=(buffer := io.StringIO()))
     parts = STAND_IN.split(buffer.getvalue())
@@ -63,18 +62,19 @@ def _print(*values: Any, sep: Any = " ", end: Any = "\n", file: Any = None, flus
     call(host, [wrap(node) for node, _ in shown], function=step, types=())
 
 
-@contextlib.contextmanager
-def printing_traced() -> Iterator[None]:
-    """In the block, `print` in traced code adds a step to the plan. Anywhere else it is the same as before."""
-    global _plain
+def replace_print() -> None:
+    """Make `print` in traced code add a step to the graph. Anywhere else it stays the same as before."""
+    global _plain, _users
     with _lock:
         if builtins.print is not _print:
             _plain, builtins.print = builtins.print, _print
-        _users.append(None)
-    try:
-        yield
-    finally:
-        with _lock:
-            _users.pop()
-            if not _users and builtins.print is _print:
-                builtins.print = _plain
+        _users += 1
+
+
+def restore_print() -> None:
+    """Undo `replace_print`, unless another trace still needs it."""
+    global _users
+    with _lock:
+        _users -= 1
+        if not _users and builtins.print is _print:
+            builtins.print = _plain

@@ -1,25 +1,129 @@
-"""Tracing a function on placeholders, inside any other recording: the start of vmap, loops and forward mode."""
+"""Recordings that compute nothing: that of graph mode, and those that vmap, loops and forward mode nest in any."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from ..compiler.executable import detached
-from ..dispatch import Holder, wrap
-from ..ir import primitives as p
-from ..ir.interpreter import NoValueError
-from ..ir.node import Graph, Node, Shape, as_written, depending_on, in_order, now
-from ..kernels.backend import Array
-from ..printing import printing_traced
-from ..recording import Recording, Trace
-from ..scalars import ScalarTape, TracedFloat
+from ...compiler.ir import primitives as p
+from ...compiler.ir.builder import Rebuild, unchanged
+from ...compiler.ir.graph import Graph, depending_on
+from ...compiler.ir.interpreter import NoValueError
+from ...compiler.ir.node import Node, Primitive, Shape
+from ...errors import user_location
+from ...kernels.backend import Array
+from ...kernels.interrupts import uninterrupted
+from ...kernels.language.kernel import to_bits
+from ..tensor import eager
+from ..tensor.recording import Recording
+from ..tensor.scalars import ScalarTape, TracedFloat
+from ..tensor.tensor import Tensor, wrap
+from ..tracked import attributes_of
+from .printing import replace_print, restore_print
 
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+MOST_OPERATIONS = 1_000_000  # In one trace. It stops an endless loop before the memory does.
+
+
+class Trace(Recording):
+    """Computes nothing, and changes nothing outside: it notes what a compiled trace must read and write."""
+
+    is_trace = True
+
+    def __init__(
+        self,
+        scalars: ScalarTape,
+        observe: Callable[[Node], Array] | None = None,
+        parent: Recording | None = None,
+        is_forward: bool = False,
+    ) -> None:
+        super().__init__(parent, is_forward)
+        self.scalars = scalars
+        self._operations = 0
+        self._observe = observe or super().value_of
+        self.origins: dict[Node, Tensor | TracedFloat] = {}  # Where each input's value is.
+        self.captured: list[tuple[Tensor, Node]] = []
+        self.float_inputs: dict[tuple[int, np.dtype], Node] = {}
+        self.written: dict[int, Tensor] = {}
+        self.attributes: dict[tuple[int, str], tuple[object, dict[str, Any]]] = {}
+
+    def read(self, tensor: Tensor) -> Node:
+        """Return a tensor's node; one from outside becomes an input."""
+        value = super().read(tensor)
+        if isinstance(value, Node):
+            return value
+        node = self.placeholder(value.shape, value.dtype)
+        self._outside[id(tensor)] = tensor, node
+        self.captured.append((tensor, node))
+        self.origins[node] = tensor
+        return node
+
+    def value_of(self, node: Node) -> Array:
+        """Return a node's elements in this call, which become a condition for what follows."""
+        return self._observe(node)
+
+    def text_for(self, tensor: Tensor, format_spec: str = "") -> str:
+        """Return a stand-in for a tensor's text, which `print` replaces on every call."""
+        self.shown.append((self.read(tensor), format_spec))
+        return f"<traced {len(self.shown) - 1}>"
+
+    def apply(self, primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any]) -> Tensor:
+        """Check the operands and add a node."""
+        self._operations += 1
+        if self._operations > MOST_OPERATIONS:
+            raise RuntimeError(
+                f"the trace has reached the limit of {MOST_OPERATIONS:,} operations at {user_location()}. "
+                "Tracing unrolls Python's loops; use ops.ForiLoop, ops.WhileLoop or ops.Scan."
+            )
+        node = self.scope.append(primitive(*map(self.read, operands), **params))
+        node.location = user_location()
+        return wrap(node)
+
+    def tensors_for(self, nodes: Sequence[Node]) -> list[Tensor]:
+        """Wrap the nodes."""
+        self.scope.add(*nodes)
+        return [wrap(node) for node in nodes]
+
+    def nested(self, refusal: str = "", is_forward: bool = False) -> Subtrace:
+        """Return a trace on top of this one."""
+        return Subtrace(self, refusal, is_forward)
+
+    def adopt(self, tensor: Tensor) -> None:
+        """Turn the tensor's array into a constant if it has one element, or else into an input with a value."""
+        array = tensor._value
+        if isinstance(array, np.ndarray) and array.size == 1:
+            tensor._value = self.scope.append(
+                p.constant(bits=to_bits(array.flat[0]), dtype=array.dtype, shape=array.shape)
+            )
+        elif not isinstance(array, Node):
+            tensor._value = self.scope.append(eager.known(array))
+
+    def traced_float(self, number: TracedFloat, dtype: np.dtype) -> Tensor | None:
+        """Return a float argument as a 0-d tensor, unless it is left over from another trace."""
+        if number.tape is not self.scalars:
+            return None
+        node = self.float_inputs.setdefault((number.number, dtype), self.placeholder((), dtype))
+        self.origins[node] = number
+        return wrap(node)
+
+    def _write_outside(self, target: Tensor, node: Node) -> None:
+        self.written[id(target)] = target
+
+    def note_attribute(self, owner: object, name: str) -> None:
+        """Note, before it happens, an assignment that every call must repeat."""
+        before = {name: attributes_of(owner)[name]} if name in attributes_of(owner) else {}
+        self.attributes.setdefault((id(owner), name), (owner, before))
+
+    @uninterrupted
+    def undo_attributes(self) -> list[tuple[object, str, Any]]:
+        """Put the noted attributes back as they were, and return what the function left in them."""
+        assigned = []
+        for (_, name), (owner, before) in self.attributes.items():
+            if name in attributes_of(owner):
+                assigned.append((owner, name, attributes_of(owner)[name] if before else attributes_of(owner).pop(name)))
+            attributes_of(owner).update(before)
+        return assigned
 
 
 class Subtrace(Trace):
@@ -28,21 +132,23 @@ class Subtrace(Trace):
     `refusal` is the error's text if Python asks for a value that depends on a placeholder.
     """
 
+    parent: Recording
+
     def __init__(self, parent: Recording, refusal: str, is_forward: bool = False) -> None:
-        super().__init__(ScalarTape(()), parent.value_of)
-        self.parent, self.refusal = parent, refusal
-        self.is_forward = is_forward or parent.is_forward
-        if isinstance(parent, Trace):
-            self.shown, self.consulted = parent.shown, parent.consulted
-        self.start = now()
+        super().__init__(ScalarTape(()), parent.value_of, parent, is_forward)
+        self.refusal = refusal
         self.observed: list[Node] = []
         self._placeholders: set[Node] = set()
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        """Record what this thread does in the block, its printing too."""
-        with printing_traced(), super().active():
-            yield
+    @uninterrupted
+    def __enter__(self) -> Self:
+        replace_print()
+        return super().__enter__()
+
+    @uninterrupted
+    def __exit__(self, *error: object) -> None:
+        super().__exit__()
+        restore_print()
 
     @property
     def is_differentiating(self) -> bool:
@@ -51,22 +157,23 @@ class Subtrace(Trace):
 
     def placeholder(self, shape: Shape, dtype: np.dtype) -> Node:
         """Return a new input, which stands for many values."""
-        self._placeholders.add(node := p.input_(shape=shape, dtype=dtype))
+        self._placeholders.add(node := super().placeholder(shape, dtype))
         return node
 
-    def read(self, tensor: Holder) -> Node:
+    def read(self, tensor: Tensor) -> Node:
         """Return a tensor's node. One from outside gets an alias, which a loop replaces if the tensor is written."""
         value = Recording.read(self, tensor)
-        if isinstance(value, Node) and value.serial > self.start:
+        if isinstance(value, Node) and value in self.scope:
             return value
-        node = p.identity(self.parent.node_of(tensor))
+        node = self.scope.append(p.identity(self.parent.node_of(tensor)))
         self._outside[id(tensor)] = tensor, node
         self.captured.append((tensor, node))
         return node
 
     def tensors_for(self, nodes: Sequence[Node]) -> list[Tensor]:
         """Wrap the nodes, as tensors of this trace."""
-        return [wrap(node if node.serial > self.start else p.identity(node)) for node in nodes]
+        self.scope.add(*nodes)
+        return super().tensors_for([node if node in self.scope else p.identity(node) for node in nodes])
 
     def value_of(self, node: Node) -> Array:
         """Return a node's elements, if they are the same for all that the placeholders stand for."""
@@ -78,7 +185,7 @@ class Subtrace(Trace):
                 raise TypeError(self.refusal) from None
             raise
 
-    def write(self, target: Holder, source: Holder) -> None:
+    def write(self, target: Tensor, source: Tensor) -> None:
         """Give `target` the value of `source`."""
         super().write(target, source)
         if lists := self.parent.versions_of(target):
@@ -87,9 +194,9 @@ class Subtrace(Trace):
             zero.value = np.full(zero.shape, -0.0, zero.dtype)
             for versions in lists:
                 versions.append(zero)
-            self._outside[id(target)] = target, p.add(node, zero)
+            self._outside[id(target)] = target, self.scope.append(p.add(node, zero))
 
-    def versions_of(self, weight: Holder) -> list[list[Node]]:
+    def versions_of(self, weight: Tensor) -> list[list[Node]]:
         """Return the lists of a weight's versions, here and in the recordings around."""
         return super().versions_of(weight) + self.parent.versions_of(weight)
 
@@ -98,24 +205,28 @@ class Subtrace(Trace):
         return self.parent.traced_float(number, dtype)
 
     def note_attribute(self, owner: object, name: str) -> None:
-        """Refuse: the tensor would stand for all examples or turns at once."""
+        """Refuse: the tensor would stand for all examples or iterations at once."""
         raise TypeError(f"cannot set the attribute {name!r} inside vmap or a structured loop; use a Parameter")
 
+    @property
+    def has_writes(self) -> bool:
+        """Whether the traced code has written to a tensor from outside."""
+        return bool(self.written)
+
+    def hand_on(self, rebuild: Rebuild = unchanged) -> None:
+        """Repeat the effects and the writes in the parent."""
+        tensors = list(self.written.values())
+        written = rebuild(list(map(self.read, tensors)))
+        for tensor, (_, is_batch) in zip(tensors, written, strict=True):
+            if is_batch:
+                name = getattr(tensor, "name", "a tensor from outside")
+                raise ValueError(f"vmap: each example writes its own value to {name}; pass it as a mapped argument")
+        super().hand_on(rebuild)
+        for tensor, value in zip(tensors, self.parent.tensors_for([node for node, _ in written]), strict=True):
+            self.parent.write(tensor, value)
+
     def closed(self, inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Graph, list[Node]]:
-        """Return the work done here as a graph of some inputs, and the nodes that its further inputs stand for."""
-        observed = as_written(self.observed, lambda node: node.serial < self.start)
-        if not depending_on(inputs, observed).isdisjoint(self.observed):
+        """Return the work done here as a graph, unless Python has used a value that depends on its inputs."""
+        if not depending_on(inputs, self.nodes_for(self.observed)).isdisjoint(self.observed):
             raise TypeError(self.refusal)
-        given = set(inputs)
-
-        def is_outside(node: Node) -> bool:
-            return (
-                node in given
-                or node.primitive is p.input_
-                or (node.serial < self.start and node.primitive is not p.constant)
-            )
-
-        body = in_order([*self.effects, *outputs], is_outside)
-        reached = dict.fromkeys([*(operand for node in body for operand in node.operands), *outputs])
-        constants = [node for node in reached if is_outside(node) and node not in given]
-        return detached(Graph([*inputs, *constants], outputs, self.effects)), constants
+        return super().closed(inputs, outputs)

@@ -1,48 +1,31 @@
 """Running a function on tensors without values, to find its graph and what each call must do around it."""
 
-import contextlib
-import gc
-import os
-import threading
-from collections.abc import Callable, Container, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...compiler.ir import primitives as p
+from ...compiler.ir.graph import Graph, in_program_order
+from ...compiler.ir.node import Node
+from ...errors import calls_for_user
+from ...kernels.backend import Array
+from ...kernels.counters import counters
+from ...kernels.interrupts import Hold
 from .. import tree
-from .._tensor import Tensor
-from ..dispatch import Holder, unknown_value_error, wrap
-from ..ir import primitives as p
-from ..ir.node import Graph, Node, in_order
-from ..kernels.backend import Array
-from ..kernels.counters import counters
-from ..kernels.interrupts import Hold
-from ..parameter import Parameter, is_plain_tensor
-from ..printing import printing_traced
-from ..recording import Trace
-from ..scalars import ScalarTape, TracedFloat
+from ..tensor.parameter import Parameter, is_plain_tensor
+from ..tensor.recording import unknown_value_error
+from ..tensor.scalars import ScalarTape, TracedFloat
+from ..tensor.tensor import Tensor, dtype_of, wrap
+from .guard import Guard, key_of
+from .hooks import Hooks, tracing_lock
 from .observer import Observer
-from .watch import Guard, Watcher, key_of
-
-# While a Cell is traced its attributes hold tensors without values, which no other trace may meet.
-tracing_lock = threading.RLock()
-_paused_collection: list[bool] = []  # For each running trace, whether it has switched the garbage collector off.
-
-
-def _forget_traces() -> None:
-    """In a forked child, undo what another thread's trace would have."""
-    tracing_lock._at_fork_reinit()  # type: ignore[attr-defined]
-    while _paused_collection:
-        if _paused_collection.pop():
-            gc.enable()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_traces)
+from .trace import Trace
+from .watcher import Watcher
 
 
 class Arguments(NamedTuple):
-    """The arguments of one call, taken apart. Calls with equal `key` can share a plan."""
+    """The arguments of one call, taken apart. Calls with equal `key` can share a compiled trace."""
 
     key: Hashable
     leaves: list[Any]
@@ -66,7 +49,7 @@ def check_visible(result: Any) -> None:
 
 
 def take_apart(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
-    """Sort a call's arguments into tensors, floats, and the rest, on which a plan is specialized."""
+    """Sort a call's arguments into tensors, floats, and the rest, on which a compiled trace is specialized."""
     leaves, structure = tree.flatten((args, kwargs))
     leaves = [Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
     key: tuple[Any, ...] = structure, *[type(leaf) if _is_float(leaf) else key_of(leaf) for leaf in leaves]
@@ -82,7 +65,8 @@ class Output(NamedTuple):
 class Traced(NamedTuple):
     """A function's graph, and how to feed it and use its outputs.
 
-    The graph's inputs are the tensor arguments, then `captured`, `literals` and `float_inputs`.
+    The graph's inputs are the tensor arguments, then `captured`, `literals` and `float_inputs`. Its nodes include those
+    whose values Python has used.
     """
 
     graph: Graph
@@ -90,28 +74,17 @@ class Traced(NamedTuple):
     scalars: ScalarTape
     varying_floats: Container[int]
     argument_count: int
-    captured: list[Holder]
+    captured: list[Tensor]
     literals: list[Array]
     float_inputs: list[tuple[int, np.dtype]]
     writes: list[tuple[int, int]]  # The number of an argument or captured tensor, and of the output it gets.
     attributes: list[tuple[object, str]]
     result_structure: tree.Structure  # Of (the result, *the values of `attributes`).
     result_leaves: list[Any]
-    kept_alive: Any
+    kept_alive: Any  # What the call's key knows by id.
 
 
-@contextlib.contextmanager
-def _no_collection() -> Iterator[None]:
-    """Put off garbage collection, whose finalizers and callbacks would be taken for the traced function's code."""
-    _paused_collection.append(gc.isenabled())
-    gc.disable()
-    try:
-        yield
-    finally:
-        if _paused_collection and _paused_collection.pop():
-            gc.enable()
-
-
+@calls_for_user
 def trace(
     function: Callable[..., Any], arguments: Arguments, observer: Observer, varying_floats: Container[int] = ()
 ) -> Traced:
@@ -122,19 +95,20 @@ def trace(
         TracedFloat(scalars, number, value) if number in varying_floats else scalars.require(number, value)
         for number, value in enumerate(arguments.floats)
     )
-    inputs = [p.input_(shape=tensor.shape, dtype=tensor._value.dtype) for tensor in arguments.tensors]
+    recording = Trace(scalars, observer.observe)
+    inputs = [recording.placeholder(tensor.shape, dtype_of(tensor)) for tensor in arguments.tensors]
     proxies = list(map(wrap, inputs))
     unused = iter(proxies)
     leaves = [next(unused) if is_plain_tensor(x) else next(floats) if _is_float(x) else x for x in arguments.leaves]
     args, kwargs = tree.unflatten(arguments.structure, leaves)
     static = [leaf for leaf in arguments.leaves if not is_plain_tensor(leaf)]
 
-    recording, watcher = Trace(scalars, observer.observe), Watcher(function, static)
+    watcher = Watcher(function, static)
     recording.origins.update(zip(inputs, arguments.tensors, strict=True))
     observer.follow(recording, inputs)
     with Hold(is_on=False) as hold, tracing_lock:
         try:
-            with _no_collection(), printing_traced(), recording.active(), watcher.active():
+            with recording, Hooks(watcher):
                 result = function(*args, **kwargs)
             hold.start()
         finally:
@@ -142,7 +116,7 @@ def trace(
 
     outputs: list[Node] = []
 
-    def output_for(tensor: Holder) -> Output:
+    def output_for(tensor: Tensor) -> Output:
         outputs.append(recording.read(tensor))
         return Output(len(outputs) - 1)
 
@@ -158,35 +132,32 @@ def trace(
     writes = [(number, output_for(x).number) for number, x in enumerate([*proxies, *captured]) if changed[number]]
 
     inputs += [node for _, node in recording.captured]
-    literals = _literals(
-        [*outputs, *recording.effects, *observer.observed], {*inputs, *recording.float_inputs.values()}
-    )
+    float_inputs = list(recording.float_inputs.values())
+    nodes = in_program_order([*outputs, *observer.observed], {*inputs, *float_inputs}.__contains__, recording.effects)
+    literals = _literals(nodes)
+    nodes = [node for node in nodes if node not in literals]
     attributes = [(owner, name) for owner, name, _ in assigned]
-    for owner, name in recording.consulted:
-        watcher.watch_attribute(owner, name)
     return Traced(
-        Graph([*inputs, *literals, *recording.float_inputs.values()], outputs, recording.effects),
-        watcher.finish(attributes),
-        scalars,
-        varying_floats,
-        len(proxies),
-        captured,
-        list(literals.values()),
-        list(recording.float_inputs),
-        writes,
-        attributes,
-        structure,
-        result_leaves,
-        (function, static),
+        graph=Graph([*inputs, *literals, *float_inputs], nodes, outputs, recording.effects),
+        guard=watcher.finish(attributes),
+        scalars=scalars,
+        varying_floats=varying_floats,
+        argument_count=len(proxies),
+        captured=captured,
+        literals=list(literals.values()),
+        float_inputs=list(recording.float_inputs),
+        writes=writes,
+        attributes=attributes,
+        result_structure=structure,
+        result_leaves=result_leaves,
+        kept_alive=(function, static),
     )
 
 
-def _literals(outputs: list[Node], inputs: set[Node]) -> dict[Node, Array]:
+def _literals(nodes: list[Node]) -> dict[Node, Array]:
     """Return the inputs that the function made from arrays. Any other unknown input is another trace's."""
-    literals = {}
-    for node in in_order(outputs, inputs.__contains__):
-        if node.primitive is p.input_:
-            if node.value is None:
-                raise unknown_value_error(node, node)
-            literals[node] = node.value
+    literals = {node: node.value for node in nodes if node.primitive is p.input_}
+    for node, array in literals.items():
+        if array is None:
+            raise unknown_value_error(node, node)
     return literals

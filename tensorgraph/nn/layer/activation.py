@@ -2,16 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-
 from ... import ops
-from ..._tensor import Tensor
 from ...common.initializer import initializer
 from ...dtype import float32
-from ...functions.arguments import Axes, flag, integer
-from ...functions.options import check_rank, positive
-from ...functions.pointwise import real
-from ...parameter import Parameter
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.tensor import Tensor
+from ...kernels.language.dtypes import is_float_scalar
+from ...operators.arguments import Axes, check_rank, flag, integer, positive, real
 from ..cell import Cell
 
 # fmt: off
@@ -323,7 +320,7 @@ class PReLU(Cell):
     def __init__(self, channel: int = 1, w: Any = 0.25) -> None:
         super().__init__()
         shape = (positive(channel, "channel"),)
-        if not isinstance(w, float | np.floating | list | Tensor):
+        if not (is_float_scalar(w) or isinstance(w, list | Tensor)):
             raise TypeError(f"PReLU: w must be a float, a list or a Tensor, not {w!r}")
         self.w = Parameter(initializer(Tensor(w, float32) if isinstance(w, list) else w, shape))
 

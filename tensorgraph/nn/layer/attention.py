@@ -3,14 +3,13 @@
 from typing import Any
 
 from ... import ops
-from ..._tensor import Tensor
 from ...common.initializer import initializer
 from ...dtype import float32
-from ...functions.arguments import flag
-from ...functions.attention import attend, masks_for, with_position
-from ...functions.noise import probability
-from ...functions.options import positive
-from ...parameter import Parameter
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, positive
+from ...operators.nn.attention import attend, masks_for, with_position
+from ...operators.nn.dropouts import probability
 from ..cell import Cell
 from .basic import Dense
 

@@ -4,13 +4,12 @@ import math
 from typing import Any
 
 from ... import ops
-from ..._tensor import Tensor
 from ...common.initializer import Uniform, initializer
 from ...dtype import float32, int32
-from ...functions.arguments import Axes, flag, integer
-from ...functions.options import positive
-from ...functions.pointwise import real
-from ...parameter import Parameter
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import Axes, flag, integer, positive, real
+from ...operators.composition import strong_zeros
 from ..cell import Cell
 from .activation import get_activation
 
@@ -150,6 +149,7 @@ class ClipByNorm(Cell):
         super().__init__()
         self.axis = axis
 
+    @strong_zeros
     def construct(self, x: Tensor, clip_norm: Tensor) -> Tensor:
         """Return the scaled tensor, in float32 or wider."""
         x = x if x.itemsize > 4 else x.astype(float32)

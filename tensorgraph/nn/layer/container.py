@@ -7,14 +7,10 @@ from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Self
 
+from ...frontend.tracked import attributes_of
 from ..cell import Cell
 
 __all__ = ["CellDict", "CellList", "SequentialCell"]
-
-
-def _members(container: _Container) -> OrderedDict[str, Cell]:
-    """Return the Cells by name. Graph mode watches what a function of this name reads, so every read goes here."""
-    return container._cells
 
 
 class _Container(Cell):
@@ -23,7 +19,7 @@ class _Container(Cell):
         self._cells: OrderedDict[str, Cell] = OrderedDict()
 
     def _members(self) -> list[tuple[str, Any]]:
-        return [*_members(self).items(), *super()._members()]
+        return [*self._cells.items(), *super()._members()]
 
     def _hold(self, cells: Iterable[tuple[str, Cell]]) -> None:
         """Replace the contents, and name the Parameters of the Cells that are new or have moved."""
@@ -33,8 +29,13 @@ class _Container(Cell):
                 raise TypeError(f"{self.cls_name} holds Cells, not {type(cell).__name__}")
         self._cells = held
         for name, cell in held.items():
-            if self._auto_prefix and old.get(name) is not cell:
-                cell.update_parameters_name(f"{self._prefix}{name}.")
+            if old.get(name) is cell:
+                continue
+            if self._auto_prefix:
+                prefix = self._prefix if self._former_prefix is None else self._former_prefix
+                cell.update_parameters_name(f"{prefix}{name}.")
+            if not self._auto_prefix or self._former_prefix is not None:
+                self._name_by_path(name, cell)
 
     def insert_child_to_cell(self, child_name: str, child_cell: Any) -> None:
         """Add or replace a Cell by its name."""
@@ -42,15 +43,15 @@ class _Container(Cell):
         self._hold([*self._cells.items(), (child_name, child_cell)])
 
     def __len__(self) -> int:
-        return len(_members(self))
+        return len(self._cells)
 
     def __getattr__(self, name: str) -> Any:
         if name != "_cells" and name in getattr(self, "_cells", ()):
-            return _members(self)[name]
+            return self._cells[name]
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self).get("_cells", ()):
+        if name in attributes_of(self).get("_cells", ()):
             self.insert_child_to_cell(name, value)
         else:
             super().__setattr__(name, value)
@@ -76,14 +77,14 @@ class _Sequence(_Container):
         return number + count if number < 0 else number
 
     def __iter__(self) -> Iterator[Cell]:
-        return iter(_members(self).values())
+        return iter(self._cells.values())
 
     def __getitem__(self, index: Any) -> Any:
         if not isinstance(index, slice):
             return list(self)[self._position(index)]
         part = SequentialCell() if isinstance(self, SequentialCell) else CellList()
         part._auto_prefix = False  # The Parameters keep the names that they have here.
-        part._arrange(list(_members(self).items())[index])
+        part._arrange(list(self._cells.items())[index])
         part.training = self.training
         return part
 
@@ -158,7 +159,7 @@ class CellDict(_Container):
         self.update(cells)
 
     def __getitem__(self, key: str) -> Cell:
-        return _members(self)[key]
+        return self._cells[key]
 
     def __setitem__(self, key: str, cell: Cell) -> None:
         self.insert_child_to_cell(key, cell)
@@ -167,22 +168,22 @@ class CellDict(_Container):
         del self._cells[key]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_members(self))
+        return iter(self._cells)
 
     def __contains__(self, key: str) -> bool:
-        return key in _members(self)
+        return key in self._cells
 
     def keys(self) -> KeysView[str]:
         """Return the names."""
-        return _members(self).keys()
+        return self._cells.keys()
 
     def values(self) -> ValuesView[Cell]:
         """Return the Cells."""
-        return _members(self).values()
+        return self._cells.values()
 
     def items(self) -> ItemsView[str, Cell]:
         """Return the names with their Cells."""
-        return _members(self).items()
+        return self._cells.items()
 
     def pop(self, key: str) -> Cell:
         """Remove a Cell, and return it."""

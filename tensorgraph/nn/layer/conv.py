@@ -3,15 +3,14 @@
 import math
 from typing import Any
 
-from ..._tensor import Tensor
 from ...common.initializer import Uniform, initializer
 from ...dtype import float32
-from ...functions.arguments import flag
-from ...functions.convolution import convolve, convolve_transposed, extra_extents, transposed_space
-from ...functions.framing import Frame, frame_of
-from ...functions.options import positive
-from ...functions.sliding import padded
-from ...parameter import Parameter
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, positive
+from ...operators.nn.convolution import convolve, convolve_transposed, extra_extents, transposed_space
+from ...operators.nn.sliding_windows import padded
+from ...operators.nn.window_geometry import Frame, frame_of
 from ..cell import Cell
 
 __all__ = ["Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dTranspose", "Conv3d", "Conv3dTranspose"]

@@ -3,9 +3,9 @@
 from typing import Any
 
 from ... import ops
-from ..._tensor import Tensor
 from ...dtype import float32
-from ...functions.noise import probability
+from ...frontend.tensor.tensor import Tensor
+from ...operators.nn.dropouts import probability
 from ..cell import Cell
 
 __all__ = ["Dropout", "Dropout1d", "Dropout2d", "Dropout3d"]

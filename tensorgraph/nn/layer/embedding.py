@@ -3,14 +3,13 @@
 from typing import Any
 
 from ... import ops
-from ..._tensor import Tensor
 from ...common.initializer import initializer
-from ...dtype import float16, float32, float64
-from ...functions.arguments import flag, integer
-from ...functions.options import one_of, positive
-from ...functions.pointwise import real
-from ...functions.promotion import widened
-from ...parameter import Parameter
+from ...dtype import Type, _to_numpy, float32
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.promotion import widened
+from ...frontend.tensor.tensor import Tensor
+from ...kernels.language.dtypes import is_floating
+from ...operators.arguments import flag, integer, one_of, positive, real
 from ..cell import Cell
 
 __all__ = ["Embedding", "EmbeddingLookup"]
@@ -32,7 +31,8 @@ class Embedding(Cell):
         self.vocab_size = positive(vocab_size, "vocab_size")
         self.embedding_size = positive(embedding_size, "embedding_size")
         self.use_one_hot, self.dtype, self.padding_idx = flag(use_one_hot, "use_one_hot"), dtype, padding_idx
-        precision = dtype if dtype in (float16, float64) else float32  # Programs also pass the dtype of the indices.
+        # Programs also pass the dtype of the indices.
+        precision = dtype if isinstance(dtype, Type) and is_floating(_to_numpy(dtype)) else float32
         table = initializer(embedding_table, (vocab_size, embedding_size), precision)
         if padding_idx is not None:
             if not 0 <= integer(padding_idx, "padding_idx") < vocab_size:

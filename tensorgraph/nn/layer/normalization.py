@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from ..._tensor import Tensor
 from ...common.initializer import initializer
 from ...dtype import float32
-from ...functions.arguments import flag, integer, one_axis, sizes
-from ...functions.batch_statistics import fraction, normalize_channels
-from ...functions.framing import is_channels_last
-from ...functions.normalization import group_norm, normalize
-from ...functions.options import check_rank, positive
-from ...functions.pointwise import real
-from ...parameter import Parameter
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import check_rank, flag, integer, one_axis, positive, real, sizes
+from ...operators.nn.batch_normalization import fraction, normalize_channels
+from ...operators.nn.normalization import group_norm, normalize
+from ...operators.nn.window_geometry import is_channels_last
 from ..cell import Cell
 
 # fmt: off

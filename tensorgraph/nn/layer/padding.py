@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from ... import ops
-from ..._tensor import Tensor
-from ...functions.arguments import integers
-from ...functions.options import one_of
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import integers, one_of
 from ..cell import Cell
 
 # fmt: off

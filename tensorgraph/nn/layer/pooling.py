@@ -2,13 +2,12 @@
 
 from typing import Any, ClassVar
 
-from ..._tensor import Tensor
-from ...functions.adaptive import adaptive_averages, adaptive_maxima, wanted_extents
-from ...functions.arguments import flag
-from ...functions.framing import frame_of
-from ...functions.options import positive
-from ...functions.pooling import averages, max_pool, power_norms
-from ...functions.unpooling import unpool, unpooling_frame
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, positive
+from ...operators.nn.adaptive_pooling import adaptive_averages, adaptive_maxima, wanted_extents
+from ...operators.nn.pooling import averages, max_pool, power_norms
+from ...operators.nn.unpooling import unpool, unpooling_frame
+from ...operators.nn.window_geometry import frame_of
 from ..cell import Cell
 
 # fmt: off

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from ..._tensor import Tensor
 from ...common.initializer import Uniform, initializer
 from ...dtype import float32
-from ...functions.arguments import flag
-from ...functions.options import one_of, positive
-from ...ops._recurrent import KINDS, Weights, one_step
-from ...parameter import Parameter
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, one_of, positive
+from ...operators.nn.recurrent import KINDS, Weights, one_step
 from ..cell import Cell
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCell"]

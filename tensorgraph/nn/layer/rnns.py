@@ -3,14 +3,13 @@
 import itertools
 from typing import Any
 
-from ..._tensor import Tensor
 from ...common.initializer import Uniform, initializer
 from ...dtype import float32
-from ...functions.arguments import flag
-from ...functions.noise import probability
-from ...functions.options import one_of, positive
-from ...ops._recurrent import KINDS, Weights, all_steps
-from ...parameter import Parameter, ParameterTuple
+from ...frontend.tensor.parameter import Parameter, ParameterTuple
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, one_of, positive
+from ...operators.nn.dropouts import probability
+from ...operators.nn.recurrent import KINDS, Weights, all_steps
 from ..cell import Cell
 
 __all__ = ["GRU", "LSTM", "RNN"]

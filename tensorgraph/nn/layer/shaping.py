@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from ... import ops
-from ..._tensor import Tensor
-from ...functions.arguments import flag, integer, integers, one_axis
-from ...functions.options import check_rank, per_axis, positive
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import check_rank, flag, integer, integers, one_axis, per_axis, positive
 from ..cell import Cell
 
 # fmt: off

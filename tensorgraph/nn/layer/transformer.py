@@ -5,11 +5,10 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from ... import ops
-from ..._tensor import Tensor
 from ...common.initializer import initializer
 from ...dtype import float32
-from ...functions.arguments import flag
-from ...functions.options import at_least
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import at_least, flag
 from ..cell import Cell
 from .attention import MultiheadAttention
 from .basic import Dense

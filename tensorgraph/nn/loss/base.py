@@ -3,10 +3,9 @@
 from typing import Any
 
 from ... import ops
-from ..._tensor import Tensor
-from ...dispatch import dtype_of
-from ...functions.losses import checked_reduction, reduced
-from ...functions.promotion import Operand, in_dtype, working
+from ...frontend.tensor.promotion import Operand, in_dtype, working
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...operators.nn.regression_losses import checked_reduction, reduced
 from ..cell import Cell
 
 __all__ = ["LossBase"]

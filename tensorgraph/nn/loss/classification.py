@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ... import ops
-from ..._tensor import Tensor
-from ...functions import entropy, overlap
-from ...functions.arguments import flag, integer
-from ...functions.losses import checked_reduction
-from ...functions.noise import probability
-from ...functions.options import at_least, positive
-from ...functions.pointwise import real
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import at_least, flag, integer, positive, real
+from ...operators.nn import classification_losses, segmentation_losses
+from ...operators.nn.dropouts import probability
+from ...operators.nn.regression_losses import checked_reduction
 from ..cell import Cell
 from ..layer.activation import get_activation
 from .base import LossBase, optional_tensor
@@ -32,7 +30,7 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Return the loss."""
-        return entropy.cross_entropy_of_rows(logits, labels, self.sparse, self.reduction)
+        return classification_losses.cross_entropy_of_rows(logits, labels, self.sparse, self.reduction)
 
 
 class CrossEntropyLoss(LossBase):
@@ -131,7 +129,7 @@ class FocalLoss(LossBase):
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Return the loss. Axis 1 of the labels holds one class number, or a mark for each class."""
-        return entropy.focal_loss(logits, labels, self.weight, self.gamma, self.reduction)
+        return classification_losses.focal_loss(logits, labels, self.weight, self.gamma, self.reduction)
 
 
 class DiceLoss(LossBase):
@@ -145,7 +143,7 @@ class DiceLoss(LossBase):
 
     def construct(self, logits: Tensor, label: Tensor) -> Tensor:
         """Return the loss."""
-        return overlap.dice_loss(logits, label, self.smooth)
+        return segmentation_losses.dice_loss(logits, label, self.smooth)
 
 
 class MultiClassDiceLoss(LossBase):
@@ -166,7 +164,7 @@ class MultiClassDiceLoss(LossBase):
     def construct(self, logits: Tensor, label: Tensor) -> Tensor:
         """Return the loss."""
         scores = logits if self.activation is None else self.activation(logits)
-        return overlap.dice_loss_of_classes(scores, label, self.weights, self.ignore_indiex)
+        return segmentation_losses.dice_loss_of_classes(scores, label, self.weights, self.ignore_indiex)
 
 
 class SampledSoftmaxLoss(LossBase):

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 
 from ... import ops
-from ..._tensor import Tensor
-from ...functions import entropy
-from ...functions.arguments import flag, integer
-from ...functions.pointwise import real
-from ...functions.promotion import Operand
+from ...frontend.tensor.promotion import Operand
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, integer, real
+from ...operators.nn import classification_losses
 from .base import LossBase, optional_tensor
 
 # fmt: off
@@ -59,7 +58,7 @@ class MultilabelMarginLoss(LossBase):
 
     def construct(self, x: Tensor, target: Tensor) -> Tensor:
         """Return the loss. A row of the target lists the true classes, up to its first negative number."""
-        return entropy.multilabel_margin_loss(x, target, self.reduction)
+        return classification_losses.multilabel_margin_loss(x, target, self.reduction)
 
 
 class HingeEmbeddingLoss(LossBase):

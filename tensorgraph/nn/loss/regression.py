@@ -1,9 +1,9 @@
 """Losses between predicted and true numbers."""
 
-from ..._tensor import Tensor
-from ...functions import losses
-from ...functions.arguments import flag
-from ...functions.pointwise import real
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, real
+from ...operators.math.elementary import root_of_squares
+from ...operators.nn import regression_losses
 from .base import LossBase
 
 __all__ = ["GaussianNLLLoss", "HuberLoss", "L1Loss", "MAELoss", "MSELoss", "PoissonNLLLoss", "RMSELoss", "SmoothL1Loss"]
@@ -14,7 +14,7 @@ class L1Loss(LossBase):
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Return the loss."""
-        return losses.l1_loss(logits, labels, self.reduction)
+        return regression_losses.l1_loss(logits, labels, self.reduction)
 
 
 class MAELoss(LossBase):
@@ -22,7 +22,7 @@ class MAELoss(LossBase):
 
     def construct(self, logits: Tensor, label: Tensor) -> Tensor:
         """Return the loss."""
-        return losses.l1_loss(logits, label, self.reduction)
+        return regression_losses.l1_loss(logits, label, self.reduction)
 
 
 class MSELoss(LossBase):
@@ -30,7 +30,7 @@ class MSELoss(LossBase):
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Return the loss."""
-        return losses.mse_loss(logits, labels, self.reduction)
+        return regression_losses.mse_loss(logits, labels, self.reduction)
 
 
 class RMSELoss(LossBase):
@@ -41,8 +41,8 @@ class RMSELoss(LossBase):
 
     def construct(self, logits: Tensor, label: Tensor) -> Tensor:
         """Return the loss."""
-        (x, y), dtype = losses.working_together(logits, label)
-        return losses.mse_loss(x, y).sqrt().astype(dtype)
+        (x, y), dtype = regression_losses.working_together(logits, label)
+        return root_of_squares(regression_losses.mse_loss(x, y)).astype(dtype)
 
 
 class SmoothL1Loss(LossBase):
@@ -56,7 +56,7 @@ class SmoothL1Loss(LossBase):
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Return the loss."""
-        return losses.smooth_l1_loss(logits, labels, self.beta, self.reduction)
+        return regression_losses.smooth_l1_loss(logits, labels, self.beta, self.reduction)
 
 
 class HuberLoss(LossBase):
@@ -70,7 +70,7 @@ class HuberLoss(LossBase):
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Return the loss."""
-        return losses.huber_loss(logits, labels, self.reduction, self.delta)
+        return regression_losses.huber_loss(logits, labels, self.reduction, self.delta)
 
 
 class PoissonNLLLoss(LossBase):
@@ -82,7 +82,7 @@ class PoissonNLLLoss(LossBase):
 
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         """Return the loss."""
-        return losses.poisson_nll_loss(input, target, self.log_input, self.full, self.eps, self.reduction)
+        return regression_losses.poisson_nll_loss(input, target, self.log_input, self.full, self.eps, self.reduction)
 
 
 class GaussianNLLLoss(LossBase):
@@ -96,4 +96,4 @@ class GaussianNLLLoss(LossBase):
 
     def construct(self, logits: Tensor, labels: Tensor, var: Tensor) -> Tensor:
         """Return the loss, for means `logits` and variances `var`."""
-        return losses.gaussian_nll_loss(logits, labels, var, self.full, self.eps, self.reduction)
+        return regression_losses.gaussian_nll_loss(logits, labels, var, self.full, self.eps, self.reduction)

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..._tensor import Tensor
 from ...dtype import float32
-from ...functions import descent
-from ...functions.arguments import flag
-from ...functions.ranges import above_zero, floating, within
-from ...functions.state import assign
-from ...parameter import Parameter
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import above_zero, flag, floating, within
+from ...operators.assignment import assign
+from ...operators.optim import optimizers
 from .optimizer import Gradients, Optimizer, one_step
 
 
@@ -57,10 +56,10 @@ class Adam(Optimizer):
             raise ValueError(f"{self.cls_name}: use_amsgrad, use_lazy and use_offload exclude one another")
         self.beta1_power = Parameter(Tensor(1.0), "beta1_power")
         self.beta2_power = Parameter(Tensor(1.0), "beta2_power")
-        self.moment1 = self.parameters.clone("moment1", "zeros")
-        self.moment2 = self.parameters.clone("moment2", "zeros")
+        self.moment1 = self._new_state("moment1")
+        self.moment2 = self._new_state("moment2")
         if use_amsgrad:
-            self.vhat = self.parameters.clone("vhat", "zeros")
+            self.vhat = self._new_state("vhat")
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
@@ -68,12 +67,12 @@ class Adam(Optimizer):
         gradients, rates = self._prepared(gradients), self._advance()
         first = assign(self.beta1_power, self.beta1_power * self.beta1)
         second = assign(self.beta2_power, self.beta2_power * self.beta2)
-        rates = _corrected(rates, lambda rate: descent.adam_rate(rate, first, second))
-        rule: descent.Rule = descent.amsgrad if self.use_amsgrad else descent.adam
+        rates = _corrected(rates, lambda rate: optimizers.adam_rate(rate, first, second))
+        rule: optimizers.Rule = optimizers.amsgrad if self.use_amsgrad else optimizers.adam
         peaks = [self.vhat] if self.use_amsgrad else []
         rows = zip(self.parameters, self.moment1, self.moment2, *peaks, gradients, rates, strict=True)
         for *variables, gradient, rate in rows:
-            descent.update(rule, variables, gradient, rate, self.beta1, self.beta2, self.eps, self.use_nesterov)
+            optimizers.update(rule, variables, gradient, rate, self.beta1, self.beta2, self.eps, self.use_nesterov)
 
 
 class LazyAdam(Adam):
@@ -94,8 +93,8 @@ class AdamWeightDecay(Optimizer):
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
         self.beta1, self.beta2, self.eps = _settings(beta1, beta2, eps)
-        self.moments1 = self.parameters.clone("adam_m", "zeros")
-        self.moments2 = self.parameters.clone("adam_v", "zeros")
+        self.moments1 = self._new_state("adam_m")
+        self.moments2 = self._new_state("adam_v")
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
@@ -103,7 +102,9 @@ class AdamWeightDecay(Optimizer):
         gradients, decays, rates = self.gradients_centralization(gradients), self._decays(), self._advance()
         rows = zip(self.parameters, self.moments1, self.moments2, gradients, rates, decays, strict=True)
         for *variables, gradient, rate, decay in rows:
-            descent.update(descent.adam, variables, gradient, rate, self.beta1, self.beta2, self.eps, False, decay)
+            optimizers.update(
+                optimizers.adam, variables, gradient, rate, self.beta1, self.beta2, self.eps, False, decay
+            )
 
 
 class AdaMax(Optimizer):
@@ -122,8 +123,8 @@ class AdaMax(Optimizer):
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.beta1, self.beta2, self.eps = _settings(beta1, beta2, eps)
         self.beta1_power = Parameter(Tensor([1.0]), "beta1_power")
-        self.moment1 = self.parameters.clone("moment1", "zeros")
-        self.moment2 = self.parameters.clone("moment2", "zeros")
+        self.moment1 = self._new_state("moment1")
+        self.moment2 = self._new_state("moment2")
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
@@ -133,7 +134,7 @@ class AdaMax(Optimizer):
         rates = _corrected(rates, lambda rate: rate / (1 - power))
         rows = zip(self.parameters, self.moment1, self.moment2, gradients, rates, strict=True)
         for *variables, gradient, rate in rows:
-            descent.update(descent.adamax, variables, gradient, rate, self.beta1, self.beta2, self.eps)
+            optimizers.update(optimizers.adamax, variables, gradient, rate, self.beta1, self.beta2, self.eps)
 
 
 class Lamb(Optimizer):
@@ -151,8 +152,8 @@ class Lamb(Optimizer):
         super().__init__(learning_rate, params, weight_decay)
         self.beta1, self.beta2, self.eps = _settings(beta1, beta2, eps)
         self.params = self.parameters
-        self.moments1 = self.parameters.clone("lamb_m", "zeros")
-        self.moments2 = self.parameters.clone("lamb_v", "zeros")
+        self.moments1 = self._new_state("lamb_m")
+        self.moments2 = self._new_state("lamb_v")
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
@@ -162,4 +163,4 @@ class Lamb(Optimizer):
         corrections = tuple(1 / (1 - beta**step) for beta in betas)
         rows = zip(self.parameters, self.moments1, self.moments2, gradients, rates, decays, strict=True)
         for *variables, gradient, rate, decay in rows:
-            descent.update(descent.lamb, variables, gradient, rate, betas, corrections, self.eps, decay)
+            optimizers.update(optimizers.lamb, variables, gradient, rate, betas, corrections, self.eps, decay)

@@ -3,9 +3,8 @@
 import math
 from typing import Any
 
-from ...functions import descent
-from ...functions.arguments import flag
-from ...functions.ranges import above_zero, floating, not_negative, within
+from ...operators.arguments import above_zero, flag, floating, not_negative, within
+from ...operators.optim import optimizers
 from .optimizer import Gradients, Optimizer, one_step
 
 
@@ -27,14 +26,14 @@ class Adagrad(Optimizer):
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.update_slots = flag(update_slots, "update_slots")
-        self.accum = self.parameters.clone("accum", _amount(accum, "accum"))
+        self.accum = self._new_state("accum", _amount(accum, "accum"))
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
         rows = zip(self.parameters, self.accum, self._prepared(gradients), self._advance(), strict=True)
         for *variables, gradient, rate in rows:
-            descent.update(descent.adagrad, variables, gradient, rate, 0.0, self.update_slots)
+            optimizers.update(optimizers.adagrad, variables, gradient, rate, 0.0, self.update_slots)
 
 
 class ProximalAdagrad(Optimizer):
@@ -54,14 +53,14 @@ class ProximalAdagrad(Optimizer):
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.l1, self.l2 = _amount(l1, "l1"), _amount(l2, "l2")
         self.use_locking = flag(use_locking, "use_locking")
-        self.accum = self.parameters.clone("accum", _amount(accum, "accum"))
+        self.accum = self._new_state("accum", _amount(accum, "accum"))
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
         rows = zip(self.parameters, self.accum, self._prepared(gradients), self._advance(), strict=True)
         for *variables, gradient, rate in rows:
-            descent.update(descent.proximal_adagrad, variables, gradient, rate, self.l1, self.l2)
+            optimizers.update(optimizers.proximal_adagrad, variables, gradient, rate, self.l1, self.l2)
 
 
 class Adadelta(Optimizer):
@@ -79,8 +78,8 @@ class Adadelta(Optimizer):
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.rho = within(floating(rho, "rho"), "rho", 0, 1)
         self.epsilon = _amount(epsilon, "epsilon")
-        self.accum = self.parameters.clone("accum", "zeros")
-        self.accum_update = self.parameters.clone("accum_update", "zeros")
+        self.accum = self._new_state("accum")
+        self.accum_update = self._new_state("accum_update")
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
@@ -88,7 +87,7 @@ class Adadelta(Optimizer):
         gradients, rates = self._prepared(gradients), self._advance()
         rows = zip(self.parameters, self.accum, self.accum_update, gradients, rates, strict=True)
         for *variables, gradient, rate in rows:
-            descent.update(descent.adadelta, variables, gradient, rate, self.rho, self.epsilon)
+            optimizers.update(optimizers.adadelta, variables, gradient, rate, self.rho, self.epsilon)
 
 
 class RMSProp(Optimizer):
@@ -115,19 +114,19 @@ class RMSProp(Optimizer):
         self.use_locking = flag(use_locking, "use_locking")
         self.centered = flag(centered, "centered")
         if centered:
-            self.mg = self.parameters.clone("mean_grad", "zeros")
-        self.ms = self.parameters.clone("mean_square", "ones")
-        self.moment = self.parameters.clone("moment", "zeros")
+            self.mg = self._new_state("mean_grad")
+        self.ms = self._new_state("mean_square", 1.0)
+        self.moment = self._new_state("moment")
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
         gradients, rates = self._prepared(gradients), self._advance()
-        rule: descent.Rule = descent.centered_rmsprop if self.centered else descent.rmsprop
+        rule: optimizers.Rule = optimizers.centered_rmsprop if self.centered else optimizers.rmsprop
         means = [self.mg] if self.centered else []
         rows = zip(self.parameters, *means, self.ms, self.moment, gradients, rates, strict=True)
         for *variables, gradient, rate in rows:
-            descent.update(rule, variables, gradient, rate, self.decay, self.momentum, self.epsilon)
+            optimizers.update(rule, variables, gradient, rate, self.decay, self.momentum, self.epsilon)
 
 
 class FTRL(Optimizer):
@@ -154,12 +153,12 @@ class FTRL(Optimizer):
         self.use_locking = flag(use_locking, "use_locking")
         if not self.is_group:
             self.decay_flags = (True,) * self.param_length
-        self.moments = self.parameters.clone("moments", _amount(initial_accum, "initial_accum"))
-        self.linear = self.parameters.clone("linear", "zeros")
+        self.moments = self._new_state("moments", _amount(initial_accum, "initial_accum"))
+        self.linear = self._new_state("linear")
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
         rows = zip(self.parameters, self.moments, self.linear, self._prepared(gradients), self._advance(), strict=True)
         for *variables, gradient, rate in rows:
-            descent.update(descent.ftrl, variables, gradient, rate, self.l1, self.l2, self.lr_power)
+            optimizers.update(optimizers.ftrl, variables, gradient, rate, self.l1, self.l2, self.lr_power)

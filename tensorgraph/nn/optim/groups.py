@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._tensor import Tensor
 from ...dtype import float32, int64
-from ...functions.arguments import flag
-from ...functions.host import require_range
-from ...functions.indexing import take
-from ...functions.ranges import not_negative
-from ...parameter import Parameter
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.tensor import Tensor
+from ...kernels.language.dtypes import is_float_scalar
+from ...operators.arguments import flag, not_negative
+from ...operators.host import require_range
+from ...operators.index.indexing import take
 from ..cell import Cell
 from ..learning_rate_schedule import LearningRateSchedule
 
@@ -62,7 +62,7 @@ def rate_from(value: Any, name: str, owner: str) -> Parameter | Cell:
         if not isinstance(value, LearningRateSchedule):
             raise TypeError(f"{owner}: a Cell for the learning rate must be a LearningRateSchedule")
         return value
-    if isinstance(value, int | float | np.number):
+    if isinstance(value, int | np.number) or is_float_scalar(value):
         return Parameter(Tensor(not_negative(value, "learning_rate"), float32), name)
     if isinstance(value, str | dict) or not isinstance(value, Iterable | Tensor):
         raise TypeError(f"{owner}: learning_rate must be a number, a Tensor, an iterable or a schedule, not {value!r}")

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from ..._tensor import Tensor
 from ...dtype import float32
-from ...functions import descent
-from ...functions.arguments import flag
-from ...functions.ranges import floating, not_negative
-from ...parameter import Parameter
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, floating, not_negative
+from ...operators.optim import optimizers
 from .optimizer import Gradients, Optimizer, one_step
 
 
@@ -27,11 +26,11 @@ class Momentum(Optimizer):
         self.momentum = Parameter(Tensor(not_negative(floating(momentum, "momentum"), "momentum"), float32), "momentum")
         self.use_nesterov = flag(use_nesterov, "use_nesterov")
         self.params = self.parameters
-        self.moments = self.parameters.clone("moments", "zeros")
+        self.moments = self._new_state("moments")
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
         rows = zip(self.parameters, self.moments, self._prepared(gradients), self._advance(), strict=True)
         for *variables, gradient, rate in rows:
-            descent.update(descent.momentum, variables, gradient, rate, self.momentum, self.use_nesterov)
+            optimizers.update(optimizers.momentum, variables, gradient, rate, self.momentum, self.use_nesterov)

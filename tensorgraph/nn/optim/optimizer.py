@@ -1,6 +1,7 @@
 """The base class of optimizers."""
 
 import functools
+import inspect
 import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -8,17 +9,18 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ... import ops
-from ..._tensor import Tensor
 from ...context import get_context
-from ...dispatch import dtype_of, state
 from ...dtype import float32, int32
-from ...functions.options import one_of
-from ...functions.promotion import as_tensor, convert
-from ...functions.ranges import above_zero
-from ...functions.state import assign
+from ...frontend.jit.cache import cache_of
+from ...frontend.tensor.parameter import Parameter, ParameterTuple
+from ...frontend.tensor.promotion import as_tensor, convert
+from ...frontend.tensor.recording import array_of, state
+from ...frontend.tensor.storage import store
+from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.interrupts import Hold
-from ...parameter import Parameter, ParameterTuple
-from ...transforms.jit import cache_of
+from ...kernels.language.dtypes import compute_dtype, is_floating, is_narrow_float
+from ...operators.arguments import above_zero, one_of
+from ...operators.assignment import assign
 from ..cell import Cell
 from ..layer.container import CellList
 from .groups import ListedRate, Member, decay_from, listed, members_of, rate_from, weights_in
@@ -32,16 +34,6 @@ Gradients = Sequence[Tensor]
 _LEAST_COMPILED = 2**17
 
 
-class _Settings:
-    """Names, in a `__call__`, what the base's methods read, so that graph mode notices when it is replaced."""
-
-    def __call__(self, owner: "Optimizer") -> tuple[Any, ...]:
-        return owner.learning_rate, owner.weight_decay, owner.decay_flags, owner.exec_weight_decay
-
-
-_watch_settings = _Settings()
-
-
 class Optimizer(Cell):
     """The base of optimizers: define `construct(gradients)`, which writes to `parameters`.
 
@@ -49,6 +41,8 @@ class Optimizer(Cell):
     order_params. Without groups, the weight decay skips the names that hold "beta" or "gamma". The rate is a number,
     a list with one for each step, or a LearningRateSchedule. Gradients are divided by `loss_scale`.
     """
+
+    _lists_by_name = True
 
     def __init__(self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0) -> None:
         super().__init__(auto_prefix=False)
@@ -90,6 +84,28 @@ class Optimizer(Cell):
         self.map_, self.map_reverse = ops.Map(), ops.Map(None, True)
         self.hyper_map, self.hyper_map_reverse = ops.HyperMap(), ops.HyperMap(None, True)
 
+    def _new_state(self, prefix: str, start: float = 0.0) -> ParameterTuple:
+        """Return a Parameter for each weight, in float32 at least: in 16 bits, a small gradient's square is 0."""
+        clones = self.parameters.clone(prefix, start)
+        for clone in clones if self._takes_wide_state() else ():
+            if _widen(clone):
+                clone.set_data(start)
+        return clones
+
+    def _takes_wide_state(self) -> bool:
+        """Tell whether a built-in `construct` runs, if only through `super()`. Any other expects the weights' dtype."""
+        code = getattr(inspect.unwrap(type(self).construct), "__code__", None)
+        return hasattr(self.construct, "is_built_in") or (code is not None and "construct" in code.co_names)
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        if "parameters" in attributes and hasattr(self.construct, "is_built_in"):  # Release 0.1 pickled float16 state.
+            weights = set(map(id, self.parameters))
+            for member in attributes.values():
+                for parameter in member if isinstance(member, ParameterTuple) else ():
+                    if id(parameter) not in weights and not parameter._is_attribute:
+                        _widen(parameter)
+
     def _run_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         with Hold(is_on=not (state.recording and state.recording.is_trace)):  # No step is left half applied.
             return super()._run_in_python(args, kwargs)
@@ -117,7 +133,6 @@ class Optimizer(Cell):
 
     def get_lr(self) -> Any:
         """Return the rate of the next step; if groups have their own, a tuple with one for each weight."""
-        _watch_settings(self)
         if not self.dynamic_lr:
             return self.learning_rate
         rates = self._now(self.learning_rate if self.is_group_lr else [self.learning_rate])
@@ -125,7 +140,6 @@ class Optimizer(Cell):
 
     def get_weight_decay(self) -> Any:
         """Return the weight decay of the next step; with groups, a tuple with one for each weight."""
-        _watch_settings(self)
         decays = self._now(self.weight_decay if self.is_group else [self.weight_decay])
         return decays if self.is_group else decays[0]
 
@@ -191,6 +205,15 @@ class Optimizer(Cell):
         return rates
 
 
+def _widen(parameter: Parameter) -> bool:
+    """Make a Parameter of a narrow float a float32 one, and tell whether it was one."""
+    if not is_narrow_float(dtype_of(parameter)):
+        return False
+    store(parameter, array_of(parameter.astype(float32)))
+    parameter._is_widened = True
+    return True
+
+
 def _like(setting: Any, x: Tensor) -> Any:
     return convert(setting, dtype_of(x)) if isinstance(setting, Tensor) else setting
 
@@ -213,7 +236,7 @@ def _checked(optimizer: Optimizer, gradients: Any) -> tuple[Tensor, ...]:
             raise TypeError(f"{owner}: the gradient of {weight.name} must be a Tensor, not {type(gradient).__name__}")
         if gradient.shape != weight.shape:
             raise ValueError(f"{owner}: {weight.name} has shape {weight.shape}, but its gradient {gradient.shape}")
-        if dtype_of(weight).kind != "f":
+        if not is_floating(dtype_of(weight)):
             raise TypeError(f"{owner}: {weight.name} must have a floating dtype, not {weight.dtype}")
     return tuple(map(as_tensor, gradients))
 
@@ -223,7 +246,7 @@ def one_step(update: Callable[[Any, Gradients], None]) -> Callable[..., Any]:
 
     def run(optimizer: Optimizer, *gradients: Tensor) -> None:
         pairs = zip(gradients, optimizer.parameters, strict=True)
-        update(optimizer, [convert(gradient, _working_dtype(weight)) for gradient, weight in pairs])
+        update(optimizer, [convert(gradient, compute_dtype(dtype_of(weight))) for gradient, weight in pairs])
 
     @functools.wraps(update)
     def construct(self: Optimizer, gradients: Gradients) -> tuple[bool, ...]:
@@ -234,11 +257,8 @@ def one_step(update: Callable[[Any, Gradients], None]) -> Callable[..., Any]:
             run(self, *gradients)
         return (True,) * len(gradients)
 
+    vars(construct)["is_built_in"] = True
     return construct
-
-
-def _working_dtype(weight: Tensor) -> np.dtype:
-    return np.promote_types(dtype_of(weight), np.float32)
 
 
 def opt_init_args_register(fn: Function) -> Function:

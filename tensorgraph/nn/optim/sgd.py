@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from ..._tensor import Tensor
 from ...dtype import float32
-from ...functions import descent
-from ...functions.arguments import flag
-from ...functions.host import require
-from ...functions.ranges import not_negative
-from ...parameter import Parameter
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, not_negative
+from ...operators.host import require
+from ...operators.optim import optimizers
 from .optimizer import Gradients, Optimizer, one_step
 
 
@@ -32,8 +31,8 @@ class SGD(Optimizer):
         if nesterov and (dampening or not momentum):
             raise ValueError(f"SGD: nesterov needs momentum and no dampening, but they are {momentum} and {dampening}")
         self._is_plain = not momentum  # Its steps then skip the state, which is over half of their memory traffic.
-        self.accum = self.parameters.clone("accum", "zeros")
-        self.stat = self.parameters.clone("stat", "ones")
+        self.accum = self._new_state("accum")
+        self.stat = self._new_state("stat", 1.0)
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
@@ -43,6 +42,8 @@ class SGD(Optimizer):
         rows = zip(self.parameters, self.accum, self.stat, self._prepared(gradients), self._advance(), strict=True)
         for *variables, gradient, rate in rows:
             if self._is_plain:
-                descent.update(descent.plain, variables[:1], gradient, rate)
+                optimizers.update(optimizers.plain, variables[:1], gradient, rate)
             else:
-                descent.update(descent.sgd, variables, gradient, rate, self.momentum, self.dampening, self.nesterov)
+                optimizers.update(
+                    optimizers.sgd, variables, gradient, rate, self.momentum, self.dampening, self.nesterov
+                )

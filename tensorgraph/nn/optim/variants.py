@@ -5,15 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from ... import ops
-from ..._tensor import Tensor
 from ...dtype import float32
-from ...functions import descent
-from ...functions.arguments import flag
-from ...functions.pointwise import real
-from ...functions.promotion import widened
-from ...functions.ranges import floating, within
-from ...functions.state import assign
-from ...parameter import Parameter, ParameterTuple
+from ...frontend.tensor.parameter import Parameter, ParameterTuple
+from ...frontend.tensor.promotion import widened
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, floating, real, within
+from ...operators.assignment import assign
+from ...operators.optim import optimizers
 from .optimizer import Gradients, Optimizer, one_step
 
 
@@ -35,7 +33,7 @@ class ASGD(Optimizer):
         self.t0 = real(floating(t0, "t0"), "t0")
         self.mu = ParameterTuple(Parameter(Tensor(1.0), f"mu_{weight.name}") for weight in self.parameters)
         self.eta = ParameterTuple(Parameter(Tensor(0.0), f"eta_{weight.name}") for weight in self.parameters)
-        self.ax = self.parameters.clone("ax_", "zeros")
+        self.ax = self._new_state("ax_")
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
@@ -45,7 +43,9 @@ class ASGD(Optimizer):
         is_first, next_share = step == 1, 1 / ops.maximum(step - self.t0, 1)
         rows = zip(self.parameters, self.ax, gradients, rates, self.eta, self.mu, strict=True)
         for *variables, gradient, rate, eta, share in rows:
-            descent.update(descent.averaged, variables, gradient, ops.select(is_first, rate, eta), share, self.lambd)
+            optimizers.update(
+                optimizers.averaged, variables, gradient, ops.select(is_first, rate, eta), share, self.lambd
+            )
             assign(eta, rate / (1 + self.lambd * rate * step) ** self.alpha)
             assign(share, next_share)
 
@@ -76,8 +76,8 @@ class Rprop(Optimizer):
         self.step_size_min, self.step_size_max = _pair(step_sizes, "step_sizes")
         if self.step_size_min > self.step_size_max:
             raise ValueError(f"Rprop: step_sizes must be (least, most), not {step_sizes}")
-        self.prev = self.parameters.clone("prev", "zeros")
-        self.step_size = self.parameters.clone("step_size", "zeros")
+        self.prev = self._new_state("prev")
+        self.step_size = self._new_state("step_size")
 
     @one_step
     def construct(self, gradients: Gradients) -> None:
@@ -88,7 +88,7 @@ class Rprop(Optimizer):
         for *variables, gradient, rate in zip(
             self.parameters, self.prev, self.step_size, gradients, rates, strict=True
         ):
-            descent.update(descent.rprop, variables, gradient, rate, is_first, factors, limits)
+            optimizers.update(optimizers.rprop, variables, gradient, rate, is_first, factors, limits)
 
 
 def _is_scaled_by_default(weight: Parameter) -> bool:
@@ -136,6 +136,6 @@ class LARS(Optimizer):
             if is_scaled:
                 value, decay = widened(weight), 0.0 if decay is None else decay / self.loss_scale
                 sums, limit = (value.square().sum(), gradient.square().sum()), rate if self.use_clip else None
-                gradient = descent.lars_gradient(value, gradient, sums, decay, self.epsilon, self.coefficient, limit)
+                gradient = optimizers.lars_gradient(value, gradient, sums, decay, self.epsilon, self.coefficient, limit)
             results.append(gradient)
         self.opt(tuple(results))

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ... import tree
-from ..._tensor import Tensor
 from ...context import ParallelMode, get_auto_parallel_context
-from ...dispatch import dtype_of
-from ...functions.arguments import flag
-from ...functions.promotion import FLOAT32, in_dtype
-from ...functions.state import assign
-from ...parameter import Parameter, ParameterTuple
-from ...transforms.grad import GradOperation, value_and_grad
+from ...frontend import tree
+from ...frontend.functional.grad import GradOperation, value_and_grad
+from ...frontend.tensor.parameter import Parameter, ParameterTuple, by_name
+from ...frontend.tensor.promotion import FLOAT32, in_dtype
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...operators.arguments import flag
+from ...operators.assignment import assign
 from ..cell import Cell
 from ..grad import ForwardValueAndGrad as ForwardValueAndGrad
 from ..layer.basic import Identity
@@ -128,7 +127,7 @@ class TrainOneStepCell(Cell):
 
 
 def _by_name(weights: Sequence[Parameter], gradients: Sequence[Tensor]) -> dict[str, Tensor]:
-    return {weight.name: gradient for weight, gradient in zip(weights, gradients, strict=True)}
+    return dict(by_name((weight.name, gradient) for weight, gradient in zip(weights, gradients, strict=True)))
 
 
 class ParameterUpdate(Cell):

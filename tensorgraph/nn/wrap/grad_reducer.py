@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from ..._tensor import Tensor
 from ...context import get_auto_parallel_context
-from ...functions.arguments import flag, integer
-from ...functions.collectives import broadcast, checked_tensors, sum_together
-from ...functions.options import positive
-from ...functions.ranks import WORLD, world
-from ...functions.state import assign
-from ...parameter import Parameter, ParameterTuple
+from ...frontend.tensor.parameter import Parameter, ParameterTuple
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, integer, positive
+from ...operators.assignment import assign
+from ...operators.distributed.collectives import broadcast, checked_tensors, sum_together
+from ...operators.distributed.mpi import WORLD, world
 from ..cell import Cell
 
 __all__ = ["DistributedGradReducer"]

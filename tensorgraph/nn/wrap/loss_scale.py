@@ -4,16 +4,16 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from ... import ops, tree
-from ..._tensor import Tensor
-from ...dispatch import dtype_of, state
+from ... import ops
 from ...dtype import float32, int32
-from ...functions.collectives import all_reduce
-from ...functions.options import positive
-from ...functions.promotion import as_tensor, convert, widened
-from ...functions.ranges import above_zero
-from ...functions.state import assign
-from ...parameter import Parameter
+from ...frontend import tree
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.promotion import as_tensor, convert, widened
+from ...frontend.tensor.recording import state
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...operators.arguments import above_zero, positive
+from ...operators.assignment import assign
+from ...operators.distributed.collectives import all_reduce
 from ..cell import Cell
 from .cell_wrapper import Network, TrainOneStepCell, loss_and_gradients
 

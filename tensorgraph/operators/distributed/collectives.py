@@ -8,25 +8,27 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
-from ..dispatch import Holder, apply, call, dtype_of, state
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.calls import call_primitive, running, types_of
-from ..ir.node import Node, Type
-from ..kernels.backend import Array, Backend, on_host
-from ..recording import Trace
-from ..rewrites.custom import with_gradient
-from ..rewrites.subtrace import Subtrace
-from .creation import full
-from .promotion import convert, widened
-from .ranks import world
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir import primitives as p
+from ...compiler.ir.calls import call_primitive
+from ...compiler.ir.node import ArrayType, Node
+from ...compiler.ir.results import types_of
+from ...errors import operator_error
+from ...frontend.functional.custom import with_gradient
+from ...frontend.tensor.dispatch import apply, call
+from ...frontend.tensor.extremes import unpaired
+from ...frontend.tensor.promotion import convert, widened
+from ...frontend.tensor.recording import state
+from ...frontend.tensor.tensor import Tensor, dtype_of, held_by
+from ...frontend.tracing.journal import running
+from ...frontend.tracing.trace import Subtrace, Trace
+from ...kernels.backend import Array, Backend, on_host
+from ...kernels.language.dtypes import is_floating, kind_of
+from ..shape.creation import full
+from .mpi import world
 
 REDUCTIONS = ("sum", "max", "min", "prod", "avg")
 _COUNT = np.dtype(np.int32)
@@ -87,7 +89,7 @@ def _described(tensors: Sequence[Tensor]) -> str:
 def _exchange(
     name: str,
     tensors: Sequence[Tensor],
-    types: Sequence[Type],
+    types: Sequence[ArrayType],
     work: Callable[[list[np.ndarray]], list[np.ndarray]],
     gradient: Callable[[list[Tensor], list[Tensor], list[Tensor]], Sequence[Tensor | None]],
 ) -> list[Tensor]:
@@ -110,28 +112,28 @@ def _exchange(
     return recording.tensors_for([recording.alias(recording.node_of(x)) for x in results])
 
 
-def _types_of(tensors: Sequence[Tensor]) -> tuple[Type, ...]:
-    return types_of([x._value for x in tensors])
+def _types_of(tensors: Sequence[Tensor]) -> tuple[ArrayType, ...]:
+    return types_of([held_by(x) for x in tensors])
 
 
 def checked_tensors(values: Sequence[Any]) -> list[Tensor]:
     """Return operands that must be tensors."""
     for value in values:
-        if not isinstance(value, Holder):
+        if not isinstance(value := unpaired(value), Tensor):
             raise operator_error(TypeError, f"needs tensors, not {type(value).__name__}")
     return list(values)
 
 
 def _for_arithmetic(x: Tensor) -> Tensor:
     """Return a tensor in a dtype that MPI can add."""
-    kind = dtype_of(x).kind
+    kind = kind_of(dtype_of(x))
     return widened(x) if kind == "f" else convert(x, _COUNT) if kind == "b" else x
 
 
 def _divided(total: Tensor, divisor: int) -> Tensor:
     if divisor == 1:
         return total
-    return total / divisor if dtype_of(total).kind == "f" else total // divisor
+    return total / divisor if is_floating(dtype_of(total)) else total // divisor
 
 
 def _reduced(tensors: Sequence[Tensor], op: str) -> list[Tensor]:
@@ -154,7 +156,7 @@ def _product_of_others(x: Tensor) -> Tensor:
 
 
 def sum_together(tensors: Sequence[Tensor], divisor: int = 1) -> list[Tensor]:
-    """Sum several tensors over the ranks in one exchange, and divide them. A float16 is rounded once, at the end."""
+    """Sum several tensors over the ranks in one exchange, and divide them. A narrow float is rounded only once."""
     totals = _reduced(list(map(_for_arithmetic, tensors)), "sum") if tensors else []
     return [convert(_divided(total, divisor), dtype_of(x)) for total, x in zip(totals, tensors, strict=True)]
 
@@ -164,7 +166,7 @@ def all_reduce(x: Tensor, op: str) -> Tensor:
     if op in ("sum", "avg"):
         return sum_together([x], world().size if op == "avg" else 1)[0]
     wide = _for_arithmetic(x)
-    if op == "prod" or dtype_of(x).kind != "f":
+    if op == "prod" or not is_floating(dtype_of(x)):
         return convert(_reduced([wide], op)[0], dtype_of(x))
     # What MPI's maximum makes of a NaN depends on the order, which differs from rank to rank. So flags go along.
     flags = apply(p.stop_gradient, convert(wide.isnan(), dtype_of(wide)))

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import operator_error
-from ..ir.node import Type
-from ..kernels.cpu.memory import ALIGNMENT, allocator
+from ...compiler.ir.node import ArrayType
+from ...errors import operator_error
+from ...kernels.cpu.runtime.memory import ALIGNMENT, allocator
 
 WORLD = "mccl_world_group"
 _NAMES_OF_WORLD = (WORLD, "hccl_world_group", "nccl_world_group")  # MindSpore has one for each of its libraries.
@@ -74,13 +74,13 @@ class Ranks:
         """Return copies of one rank's arrays."""
         return _in_buckets(arrays, lambda bucket: self._all.Bcast(bucket.view(np.uint8), root))
 
-    def all_gather(self, array: np.ndarray, joined: Type) -> np.ndarray:
+    def all_gather(self, array: np.ndarray, joined: ArrayType) -> np.ndarray:
         """Return the arrays of all ranks, one after another."""
         result = allocator(*joined)()
         self._all.Allgather(array.ravel().view(np.uint8), result.reshape(-1).view(np.uint8))
         return result
 
-    def sum_scatter(self, array: np.ndarray, part: Type) -> np.ndarray:
+    def sum_scatter(self, array: np.ndarray, part: ArrayType) -> np.ndarray:
         """Return this rank's part of the sum."""
         result = allocator(*part)()
         self._all.Reduce_scatter_block(array.ravel(), result.reshape(-1), self._mpi.SUM)

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import apply, dtype_of
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.node import Shape
-from ..ir.types import broadcast_shapes
-from .arguments import flag, sizes
-from .arranging import movedim, ravel
-from .borders import pad_axes
-from .creation import cast, counting, full, zeros
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Shape
+from ...compiler.ir.types import broadcast_shapes
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import BOOL, INT32, INT64, Operand, as_tensor, convert
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import flag, sizes
+from ..math.logic import select
+from ..shape.arranging import movedim, ravel
+from ..shape.creation import cast, counting, full, zeros
+from ..shape.movement import broadcast_to, reshape, stack
+from ..shape.paddings import pad_axes
 from .indexing import checked_index, scatter_along, take, true_positions
-from .logic import select
-from .movement import broadcast_to, reshape, stack
-from .promotion import BOOL, INT32, INT64, Operand, as_tensor, convert
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def _coordinates(positions: Tensor, shape: Shape) -> tuple[Tensor, ...]:

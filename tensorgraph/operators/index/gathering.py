@@ -5,28 +5,25 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..dispatch import apply, dtype_of
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.node import Shape
-from ..ir.types import broadcast_shapes
-from .arguments import integer, one_axis, sizes
-from .arranging import ravel, repeat_each
-from .creation import counting, integer_tensor, zeros
-from .host import require, with_gradient
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Shape
+from ...compiler.ir.types import broadcast_shapes
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import INT64, Operand, as_tensor, convert, promote, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import at_least, check_rank, distinct_axes, integer, one_axis, one_of, sizes
+from ..assignment import assign, stop_gradient
+from ..host import require, with_gradient
+from ..math.logic import select
+from ..shape.arranging import ravel, repeat_each
+from ..shape.creation import counting, integer_tensor, zeros
+from ..shape.movement import broadcast_to, expand_dims, reshape, slice_along, stack, unstack
 from .indexing import checked_index, scatter_along, take, take_along
-from .logic import select
-from .movement import broadcast_to, expand_dims, reshape, slice_along, stack, unstack
-from .options import at_least, check_rank, distinct_axes, one_of
-from .promotion import INT64, Operand, as_tensor, convert, promote, widened
-from .state import assign, stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def gather(input_params: Operand, input_indices: Operand, axis: int, batch_dims: int = 0) -> Tensor:

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dispatch import Holder, apply, dtype_of, write
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.node import Shape
-from ..ir.types import broadcast_shapes
-from .host import require_range
-from .promotion import BOOL, FLOAT16, FLOAT32, INT64, Operand, as_tensor, constant, convert, in_dtype
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Shape
+from ...compiler.ir.types import broadcast_shapes
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply, write
+from ...frontend.tensor.extremes import unpaired
+from ...frontend.tensor.promotion import BOOL, INT64, Operand, as_tensor, constant, convert, in_dtype
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import compute_dtype, is_floating, is_integral, kind_of
+from ..host import require_range
 
 
 def _reshaped(x: Tensor, shape: Sequence[int]) -> Tensor:
@@ -31,7 +31,7 @@ def _spread(x: Tensor, shape: Shape) -> Tensor:
 def checked_index(index: Operand, extent: int, negative: bool = True, within: str = "") -> Tensor:
     """Return positions in range(extent) as int64, or raise. If allowed, a negative one counts from the end."""
     given = as_tensor(index)
-    if dtype_of(given).kind not in "iu":
+    if not is_integral(dtype_of(given)):
         raise operator_error(TypeError, f"an index must hold integers, not {dtype_of(given)}")
     message = f"index {{}} is out of range for {within or f'an axis of extent {extent}'}"
     if given.size and not extent:
@@ -39,7 +39,7 @@ def checked_index(index: Operand, extent: int, negative: bool = True, within: st
     if given.size:
         require_range(given, -extent * negative, extent, IndexError, message)
     positions = convert(given, INT64)
-    if not negative or dtype_of(given).kind == "u":
+    if not negative or kind_of(dtype_of(given)) == "u":
         return positions
     return apply(p.select, positions < 0, positions + extent, positions)
 
@@ -61,7 +61,7 @@ def scatter_along(base: Tensor, index: Tensor, updates: Operand, axis: int, comb
     dtype, shape = dtype_of(base), (*base.shape[:axis], index.shape[axis], *base.shape[axis + 1 :])
     if dtype == BOOL:
         combine = {"add": "maximum", "mul": "minimum"}.get(combine, combine)
-    wide = FLOAT32 if dtype == FLOAT16 and combine in ("add", "mul") else dtype
+    wide = compute_dtype(dtype) if combine in ("add", "mul") else dtype
     operands = convert(base, wide), convert(index, INT64), _spread(convert(in_dtype(updates, dtype), wide), shape)
     return convert(apply(p.scatter, *operands, axis=axis, combine=combine), dtype)
 
@@ -92,25 +92,25 @@ def _part(item: Any) -> Any:
         return item
     if isinstance(item, np.integer):
         return int(item)
-    if not isinstance(item, Holder | np.ndarray | list | tuple | range | bool | np.bool_):
+    if not isinstance(item, Tensor | np.ndarray | list | tuple | range | bool | np.bool_):
         if hasattr(type(item), "__index__"):
             return item.__index__()
         raise operator_error(
             TypeError, f"an index must be an int, a slice, None, ... or a tensor, not {type(item).__name__}"
         )
     tensor = as_tensor(list(item) if isinstance(item, range) else item)
-    if dtype_of(tensor).kind == "f" and (tensor.size or not isinstance(item, Sequence)):
+    if is_floating(dtype_of(tensor)) and (tensor.size or not isinstance(item, Sequence)):
         raise operator_error(IndexError, f"an index must hold integers or bools, not {dtype_of(tensor)}")
-    return convert(tensor, INT64) if dtype_of(tensor).kind == "f" else tensor
+    return convert(tensor, INT64) if is_floating(dtype_of(tensor)) else tensor
 
 
 def _is_mask(item: Any) -> bool:
-    return isinstance(item, Holder) and dtype_of(item) == BOOL
+    return isinstance(item, Tensor) and dtype_of(item) == BOOL
 
 
 def _parts(index: Any, shape: Shape) -> list[Any]:
     """Return an index's parts. Ellipsis stays, but is followed by the slices that it stands for."""
-    items = [_part(item) for item in (index if isinstance(index, tuple) else [index])]
+    items = [_part(item) for item in (index if isinstance(unpaired(index), tuple) else [index])]
     ellipses = [place for place, item in enumerate(items) if item is Ellipsis]
     named = sum(item.ndim if _is_mask(item) else item is not None and item is not Ellipsis for item in items)
     if len(ellipses) > 1:
@@ -227,7 +227,7 @@ def updated(x: Tensor, index: Any, value: Operand) -> Tensor:
 
 def _in_dtype_of(x: Tensor, value: Operand) -> Tensor:
     if isinstance(value, list | tuple):  # Straight to the dtype, without a stop at float32.
-        return Holder._tensor_class(value, dtype_of(x))
+        return Tensor(value, dtype_of(x))
     return in_dtype(value, dtype_of(x))
 
 

@@ -5,19 +5,15 @@ Updates are applied in order and never race, so the options that ask for a lock 
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from .arranging import ravel
-from .creation import integer_tensor, zeros
+from ...frontend.tensor.promotion import Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor
+from ..arguments import check_rank
+from ..assignment import assign
+from ..math.logic import select
+from ..shape.arranging import ravel
+from ..shape.creation import integer_tensor, zeros
 from .indexing import checked_index
-from .logic import select
-from .options import check_rank
-from .promotion import Operand, as_tensor
 from .scattering import place_slices, scatter_points, scatter_slices
-from .state import assign
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def _written(variable: Tensor, result: Tensor) -> Tensor:

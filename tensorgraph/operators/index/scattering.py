@@ -7,31 +7,31 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..dispatch import apply, dtype_of
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.node import Shape
-from ..ir.types import broadcast_shapes
-from .arguments import integer, one_axis
-from .arranging import ravel
-from .borders import pad_axes
-from .creation import counting, full, integer_tensor, zeros
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Shape
+from ...compiler.ir.types import broadcast_shapes
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import BOOL, INT64, Operand, as_tensor, convert, in_dtype, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import float_limits, is_floating, kind_of
+from ..arguments import at_least, integer, one_axis, one_of, positive
+from ..composition import strong_zeros
+from ..host import require
+from ..math.logic import masked_fill, select
+from ..shape.arranging import ravel
+from ..shape.creation import counting, full, integer_tensor, zeros
+from ..shape.movement import broadcast_to, concat, reshape, slice_along, stack
+from ..shape.paddings import pad_axes
 from .gathering import corner, rows_at
-from .host import require
 from .indexing import checked_index, scatter_along, take
-from .logic import masked_fill, select
-from .movement import broadcast_to, concat, reshape, slice_along, stack
-from .options import at_least, one_of, positive
-from .promotion import BOOL, INT64, Operand, as_tensor, convert, in_dtype, widened
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
+@strong_zeros
 def _combined(base: Tensor, index: Tensor, updates: Tensor, axis: int, combine: str) -> Tensor:
     if combine == "sub":
         return scatter_along(base, index, -updates, axis, "add")
@@ -39,7 +39,7 @@ def _combined(base: Tensor, index: Tensor, updates: Tensor, axis: int, combine: 
         return scatter_along(base, index, updates, axis, combine)
     # Divisions in turn come to one by the product, also where they truncate. A wide dtype keeps that in range.
     dtype = dtype_of(base)
-    wide = np.dtype(f"{dtype.kind}8")
+    wide = np.dtype(f"{kind_of(dtype)}8")
     divisors = scatter_along(full(base.shape, 1, dtype=wide), index, convert(updates, wide), axis, "mul")
     return convert(apply(p.div, convert(base, wide), divisors), dtype)
 
@@ -205,21 +205,21 @@ def _segments(x: Tensor, segment_ids: Operand, num_segments: int, start: float, 
     if x.shape[: ids.ndim] != ids.shape:
         raise operator_error(ValueError, f"shape {x.shape} does not begin with that of segment_ids, {ids.shape}")
     require(ids < count, IndexError, f"segment id {{}} is out of range for {count} segments", ids)
-    terms = widened(x) if dtype_of(x).kind == "f" else x
+    terms = widened(x) if is_floating(dtype_of(x)) else x
     base = full((count, *x.shape[ids.ndim :]), start, dtype=terms.dtype)
     return convert(place_slices(base, ids, terms, 0, combine), dtype_of(x))
 
 
 def _limits(x: Tensor) -> tuple[float, float]:
     """Return the least and the greatest value of a tensor's dtype, short of infinity."""
-    if dtype_of(x).kind == "f":
-        largest = float(np.finfo(dtype_of(x)).max)
+    if is_floating(dtype_of(x)):
+        largest = float(float_limits(dtype_of(x)).max)
         return -largest, largest
     return (0, 1) if dtype_of(x) == BOOL else (np.iinfo(dtype_of(x)).min, np.iinfo(dtype_of(x)).max)
 
 
 def _segment_extremes(x: Tensor, segment_ids: Operand, num_segments: int, empty: float, combine: str) -> Tensor:
-    if dtype_of(x).kind != "f":
+    if not is_floating(dtype_of(x)):
         return _segments(x, segment_ids, num_segments, empty, combine)
     # Starting from the finite `empty` would hide a segment that holds only infinities.
     extremes = _segments(x, segment_ids, num_segments, math.copysign(math.inf, empty), combine)

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from . import reductions
-from .arguments import flag
-from .arithmetic import div_no_nan, maximum
-from .diagonals import diagonal_numbers
-from .host import with_gradient
-from .logic import select
-from .movement import concat, expand_dims
-from .promotion import Operand, in_dtype, promote
-from .solving import lapack, matrices, matrix_solve, transposed
-from .state import stop_gradient
+from ...errors import operator_error
+from ...frontend.tensor.promotion import Operand, in_dtype, promote
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import float_limits
+from ..arguments import flag
+from ..assignment import stop_gradient
+from ..composition import strong_zeros
+from ..math import reductions
+from ..math.arithmetic import div_no_nan, maximum
+from ..math.logic import select
+from ..shape.diagonals import diagonal_numbers
+from ..shape.movement import concat, expand_dims
+from .solving import lapack, matrices, matrix_solve, transposed, with_matrix_gradient
 
-if TYPE_CHECKING:
-    from .._tensor import Tensor
-
-    Tensors = Sequence[Tensor]
+Tensors = Sequence[Tensor]
 
 _DIVERGED = "the decomposition does not converge; the matrix may hold NaN or infinity"
 
@@ -60,7 +57,7 @@ def qr(input: Operand, mode: str = "reduced") -> tuple[Tensor, Tensor]:
     full_q, full_r = lapack(
         lambda a: np.linalg.qr(a, "reduced" if inner == rank else "complete"), [x], shapes, _DIVERGED
     )
-    q, r = with_gradient([full_q[..., :rank], full_r[..., :rank, :]], [x], _qr_gradient)
+    q, r = with_matrix_gradient([full_q[..., :rank], full_r[..., :rank, :]], [x], _qr_gradient)
     return _completed(q, full_q), concat([r, stop_gradient(full_r[..., rank:, :])], -2)
 
 
@@ -89,7 +86,9 @@ def singular_values(input: Operand) -> Tensor:
         return [(u * expand_dims(gradients[0], -2)) @ transposed(v)]
 
     x = matrices(input)
-    return with_gradient(lapack(np.linalg.svdvals, [x], [(*x.shape[:-2], min(x.shape[-2:]))], _DIVERGED), [x], rule)[0]
+    return with_matrix_gradient(
+        lapack(np.linalg.svdvals, [x], [(*x.shape[:-2], min(x.shape[-2:]))], _DIVERGED), [x], rule
+    )[0]
 
 
 def singular_triplet(input: Operand, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
@@ -101,7 +100,7 @@ def singular_triplet(input: Operand, full_matrices: bool = False) -> tuple[Tenso
     shapes = [(*batch, rows, left), (*batch, rank), (*batch, right, columns)]
     full_u, values, rows_of_v = lapack(lambda a: np.linalg.svd(a, full_matrices), [x], shapes, _DIVERGED)
     full_v = transposed(rows_of_v)
-    s, u, v = with_gradient([values, full_u[..., :rank], full_v[..., :rank]], [x], _svd_gradient)
+    s, u, v = with_matrix_gradient([values, full_u[..., :rank], full_v[..., :rank]], [x], _svd_gradient)
     return s, _completed(u, full_u), _completed(v, full_v)
 
 
@@ -121,7 +120,7 @@ def eigh(input: Operand, lower: bool = True) -> tuple[Tensor, Tensor]:
         return [vectors @ inner @ transposed(vectors)]
 
     x = _mirrored(matrices(input, square=True), lower)
-    values, vectors = with_gradient(lapack(np.linalg.eigh, [x], [x.shape[:-1], x.shape], _DIVERGED), [x], rule)
+    values, vectors = with_matrix_gradient(lapack(np.linalg.eigh, [x], [x.shape[:-1], x.shape], _DIVERGED), [x], rule)
     return values, vectors
 
 
@@ -133,19 +132,20 @@ def _pinv_gradient(gradients: Tensors, outputs: Tensors, inputs: Tensors) -> Ten
     return [left - x @ (pseudo @ left) + right - right @ pseudo @ x - back @ g @ back]
 
 
+@strong_zeros
 def pinv(x: Operand, *, atol: Operand | None = None, rtol: Operand | None = None, hermitian: bool = False) -> Tensor:
     """Return the pseudo-inverse. Singular values up to atol, or rtol times the largest, count as 0."""
     matrix = _mirrored(matrices(x, square=True)) if flag(hermitian, "hermitian") else matrices(x)
     if not matrix.size:
         return transposed(matrix)
     if rtol is None:
-        rtol = max(matrix.shape[-2:]) * float(np.finfo(dtype_of(matrix)).eps) if atol is None else 0
+        rtol = max(matrix.shape[-2:]) * float(float_limits(dtype_of(matrix)).eps) if atol is None else 0
     s, u, v = singular_triplet(stop_gradient(matrix))
     absolute, relative = (in_dtype(0 if each is None else each, dtype_of(s)) for each in (atol, rtol))
     cutoff = expand_dims(maximum(absolute, relative * reductions.amax(s, -1)), -1)
     result = (v * expand_dims(select(s > cutoff, 1 / s, 0), -2)) @ transposed(u)
     matrix = matrix.broadcast_to((*result.shape[:-2], *matrix.shape[-2:]))
-    return with_gradient([result], [matrix], _pinv_gradient)[0]
+    return with_matrix_gradient([result], [matrix], _pinv_gradient)[0]
 
 
 def lstsq(input: Operand, A: Operand) -> Tensor:  # noqa: N803

@@ -6,20 +6,19 @@ import itertools
 import math
 import re
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from ..ir import primitives as p
-from .arguments import integer
-from .diagonals import diagonal
-from .linear import matmul
-from .movement import reshape, transpose
-from .promotion import FLOAT16, convert, promote, widened
-from .reductions import reduce
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir import primitives as p
+from ...errors import operator_error
+from ...frontend.tensor.extremes import unpaired
+from ...frontend.tensor.promotion import convert, promote, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_narrow_float
+from ..arguments import integer
+from ..math.reductions import reduce
+from ..shape.diagonals import diagonal
+from ..shape.movement import reshape, transpose
+from .matrix_product import matmul
 
 # A label is a letter or a number. The axes that an ellipsis covers get negative numbers, counted from its end.
 Labels: TypeAlias = Sequence[Hashable]
@@ -76,9 +75,9 @@ def _product(left: _Term, right: _Term, needed: Labels) -> _Term:
     if not inner:
         return _Term(left.arranged(labels) * right.arranged(labels), labels)
     x, y = left.grouped(batch, rows, inner), right.grouped(batch, inner, columns)
-    if rows or columns or dtype_of(x) == FLOAT16:
+    if rows or columns or is_narrow_float(dtype_of(x)):
         product = matmul(x, y)
-    else:  # Dot products fuse with their neighbours as a sum, which in float16 would round each product.
+    else:  # Dot products fuse with their neighbours as a sum, which in a narrow float would round each product.
         product = reduce(p.sum_, x * reshape(y, x.shape), -1, False)
     return _Term(reshape(product, [*left.extents([*batch, *rows]), *right.extents(columns)]), labels)
 
@@ -136,7 +135,9 @@ def einsum(equation: Any, *operands: Any) -> Tensor:
     """Sum products by Einstein's convention, given as in NumPy by an equation or by lists of labels."""
     if isinstance(equation, str):
         inputs, output = _subscripts(equation)
-        operands = tuple(operands[0]) if len(operands) == 1 and isinstance(operands[0], list | tuple) else operands
+        operands = (
+            tuple(operands[0]) if len(operands) == 1 and isinstance(unpaired(operands[0]), list | tuple) else operands
+        )
     else:
         arguments = (equation, *operands)
         inputs, operands = list(map(_sublist, arguments[1::2])), arguments[:-1:2]
@@ -155,5 +156,5 @@ def einsum(equation: Any, *operands: Any) -> Tensor:
         if label is not ... and (label not in named or output.count(label) > 1):
             raise operator_error(ValueError, f"the result's label {label!r} must be an operand's, and appear once")
     dtype = dtype_of(tensors[0])
-    tensors = list(map(widened, tensors)) if dtype == FLOAT16 and len(tensors) > 2 else tensors
+    tensors = list(map(widened, tensors)) if is_narrow_float(dtype) and len(tensors) > 2 else tensors
     return convert(contract(tensors, list(map(_expanded, inputs, covered)), _expanded(output, max(covered))), dtype)

@@ -3,20 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
-from ..dispatch import apply
-from ..errors import operator_error
-from ..ir import primitives as p
-from .movement import expand_dims, squeeze
-from .promotion import (
-    Operand,
-    as_tensor,
-    promote,
-)
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir import primitives as p
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import Operand, as_tensor, promote
+from ...frontend.tensor.tensor import Tensor
+from ..shape.movement import expand_dims, squeeze
 
 
 def matmul(input: Operand, other: Operand) -> Tensor:

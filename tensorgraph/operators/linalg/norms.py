@@ -4,30 +4,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..dispatch import dtype_of
-from ..dtype import _to_numpy
-from ..errors import operator_error
-from . import reductions
-from .arguments import Axes, flag, integers, one_axis, reduced_axes
+from ...dtype import _to_numpy
+from ...errors import operator_error
+from ...frontend.tensor.extremes import unpaired
+from ...frontend.tensor.promotion import Operand, as_tensor, convert, working
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import Axes, flag, integers, one_axis, real, reduced_axes
+from ..assignment import stop_gradient
+from ..composition import strong_zeros
+from ..host import require
+from ..index.indexing import take
+from ..math import reductions
+from ..math.elementary import root_of_squares
+from ..math.logic import isfinite, select
+from ..math.pointwise import working_together
+from ..shape.movement import expand_dims, reshape, stack, transpose
 from .decompositions import singular_values
-from .elementary import sqrt
-from .host import require
-from .indexing import take
-from .logic import isfinite, select
-from .movement import expand_dims, reshape, stack, transpose
-from .pointwise import real, working_together
-from .promotion import Operand, as_tensor, convert, working
 from .solving import inverse, matrices
-from .state import stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
+@strong_zeros
 def _length(x: Tensor, order: float, axis: Axes, keepdims: bool = False) -> Tensor:
     """Return a vector norm in the dtype of x."""
     if order == 0:
@@ -37,8 +37,7 @@ def _length(x: Tensor, order: float, axis: Axes, keepdims: bool = False) -> Tens
     if math.isinf(order):
         return (reductions.amax if order > 0 else reductions.amin)(abs(x), axis, keepdims)
     if order == 2:
-        total = reductions.sum(x * x, axis, keepdims)
-        return select(total == 0, 0, sqrt(select(total == 0, 1, total)))
+        return root_of_squares(reductions.sum(x * x, axis, keepdims))
     # In units of the element that weighs most, the powers stay in range.
     peak = stop_gradient(_length(x, math.copysign(math.inf, order), axis, True))
     unit = select((peak > 0) & isfinite(peak), peak, 1)
@@ -99,6 +98,7 @@ def norm(
     return vector_norm(x, 2 if is_euclidean else real(ord, "the ord of a vector norm"), axes, keepdim, dtype=dtype)
 
 
+@strong_zeros
 def cond(A: Operand, p: float | str | None = None) -> Tensor:  # noqa: N803
     """Return the condition numbers of matrices in a matrix norm, by default that of order 2."""
     x = matrices(A, square=p not in (None, 2, -2))
@@ -135,11 +135,13 @@ def pdist(input: Operand, p: float = 2.0) -> Tensor:
     return convert(_length(earlier - later, _distance_order(p), -1), dtype)
 
 
+@strong_zeros
 def _shrinkage(size: Tensor, limit: Operand) -> Tensor:
     """Return the factor that brings a norm down to the limit, if it is above."""
     return select(size <= limit, 1, limit / select(size <= limit, 1, size))
 
 
+@strong_zeros
 def renorm(input: Operand, p: float, axis: int, maxnorm: float) -> Tensor:
     """Scale each slice along an axis down to a p-norm of at most maxnorm."""
     x, dtype = working(input)
@@ -150,7 +152,7 @@ def renorm(input: Operand, p: float, axis: int, maxnorm: float) -> Tensor:
 
 
 def _tensor_list(x: Any) -> list[Tensor]:
-    return [as_tensor(each) for each in (x if isinstance(x, tuple | list) else [x])]
+    return [as_tensor(each) for each in (x if isinstance(unpaired(x), tuple | list) else [x])]
 
 
 def _joint_length(tensors: list[Tensor], order: float) -> Tensor:
@@ -159,11 +161,12 @@ def _joint_length(tensors: list[Tensor], order: float) -> Tensor:
     return _length(stack(lengths), order or 1, None) if lengths else as_tensor(0.0)
 
 
+@strong_zeros
 def _all_scaled(x: Any, factor: Tensor) -> Any:
     """Scale a tensor, or make a tuple of scaled tensors. Each keeps its dtype."""
     pairs = map(working, _tensor_list(x))
     results = tuple(convert(each * convert(factor, dtype_of(each)), dtype) for each, dtype in pairs)
-    return results if isinstance(x, tuple | list) else results[0]
+    return results if isinstance(unpaired(x), tuple | list) else results[0]
 
 
 def clip_by_norm(x: Any, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False) -> Any:

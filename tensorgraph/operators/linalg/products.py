@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from ..ir.types import broadcast_shapes
-from . import reductions
-from .arguments import integer, integers, one_axis
-from .arithmetic import scaled
-from .diagonals import diagonal
+from ...compiler.ir.types import broadcast_shapes
+from ...errors import operator_error
+from ...frontend.tensor.promotion import Operand, as_tensor, promote
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import kind_of
+from ..arguments import integer, integers, one_axis
+from ..composition import strong_zeros
+from ..math import reductions
+from ..math.arithmetic import scaled
+from ..shape.diagonals import diagonal
+from ..shape.movement import broadcast_to, concat, expand_dims, reshape, slice_along
 from .einsum import contract
-from .linear import matmul
-from .movement import broadcast_to, concat, expand_dims, reshape, slice_along
-from .promotion import Operand, as_tensor, promote
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from .matrix_product import matmul
 
 
 def _of_ranks(first: Operand, second: Operand, *ranks: int) -> list[Tensor]:
@@ -46,6 +45,7 @@ def bmm(input_x: Operand, mat2: Operand) -> Tensor:
     return matmul(x, y)
 
 
+@strong_zeros
 def outer(input: Operand, vec2: Operand) -> Tensor:
     """Return the matrix of the products of two vectors' elements."""
     x, y = _of_ranks(input, vec2, 1, 1)
@@ -134,6 +134,7 @@ def batch_dot(x1: Operand, x2: Operand, axes: int | Sequence[int] | None = None)
     return expand_dims(product, 1) if product.ndim == 1 else product
 
 
+@strong_zeros
 def vecdot(x: Operand, y: Operand, *, axis: int = -1) -> Tensor:
     """Sum the products along one axis, after broadcasting."""
     first, second = promote(x, y)
@@ -142,6 +143,7 @@ def vecdot(x: Operand, y: Operand, *, axis: int = -1) -> Tensor:
     return contract([first, second], [range(rank - first.ndim, rank), range(rank - second.ndim, rank)], output)
 
 
+@strong_zeros
 def kron(input: Operand, other: Operand) -> Tensor:
     """Return the Kronecker product: a block of `other` for each element of the input."""
     x, y = promote(input, other)
@@ -152,6 +154,7 @@ def kron(input: Operand, other: Operand) -> Tensor:
     return reshape(blocks * within, [count * size for count, size in pairs])
 
 
+@strong_zeros
 def cross(input: Operand, other: Operand, dim: int | None = None) -> Tensor:
     """Return the cross product along an axis, by default the first of extent 3."""
     x, y = promote(input, other)
@@ -168,4 +171,4 @@ def trace(input: Operand) -> Tensor:
     x = as_tensor(input)
     if x.ndim != 2:
         raise operator_error(ValueError, f"needs a matrix, not shape {x.shape}")
-    return reductions.sum(diagonal(x), dtype=None if dtype_of(x).kind == "b" else x.dtype)
+    return reductions.sum(diagonal(x), dtype=None if kind_of(dtype_of(x)) == "b" else x.dtype)

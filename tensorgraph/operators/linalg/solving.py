@@ -4,31 +4,31 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..dispatch import apply, dtype_of
-from ..errors import operator_error, operator_name
-from ..ir import primitives as p
-from ..ir.node import Shape
-from ..ir.types import broadcast_shapes
-from . import reductions
-from .arguments import flag, integer
-from .creation import zeros_like
-from .diagonals import diagonal, diagonal_numbers
-from .host import call_host, require, with_gradient
-from .indexing import take_along
-from .linear import matmul
-from .logic import select
-from .movement import broadcast_to, concat, expand_dims, reshape, swapaxes
-from .promotion import FLOAT32, FLOAT64, INT64, Operand, as_tensor, convert, promote
-from .state import stop_gradient
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Shape
+from ...compiler.ir.strong_zeros import unless_zero
+from ...compiler.ir.types import broadcast_shapes
+from ...errors import operator_error, operator_name
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import FLOAT32, FLOAT64, INT64, Operand, as_tensor, convert, promote
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_integral
+from ..arguments import flag, integer
+from ..assignment import stop_gradient
+from ..host import call_host, require, with_gradient
+from ..index.indexing import take_along
+from ..math import reductions
+from ..math.logic import select
+from ..shape.creation import zeros_like
+from ..shape.diagonals import diagonal, diagonal_numbers
+from ..shape.movement import broadcast_to, concat, expand_dims, reshape, swapaxes
+from .matrix_product import matmul
 
-if TYPE_CHECKING:
-    from .._tensor import Tensor
-
-    Tensors = Sequence[Tensor]
+Tensors = Sequence[Tensor]
 
 
 def matrices(value: Operand, square: bool = False, any_dtype: bool = False) -> Tensor:
@@ -79,6 +79,18 @@ def _per_matrix(x: Tensor) -> Tensor:
     return reshape(x, (*x.shape, 1, 1))
 
 
+def with_matrix_gradient(outputs: Tensors, inputs: Tensors, rule: Callable[..., Tensors]) -> list[Tensor]:
+    """Like `with_gradient`, for stacks of matrices. One that the loss leaves out gets zeros, whatever it holds."""
+
+    def guarded(gradients: Tensors, outputs: Tensors, inputs: Tensors) -> Tensors:
+        batch = inputs[0].shape[:-2]
+        flat = [reshape(abs(g), (*batch, math.prod(g.shape[len(batch) :]))) for g in gradients]
+        weight = _per_matrix(reductions.sum(concat(flat, -1), -1))
+        return [apply(unless_zero, weight, found) for found in rule(gradients, outputs, inputs)]
+
+    return with_gradient(outputs, inputs, guarded)
+
+
 def adjoint(x: Operand) -> Tensor:
     """Transpose the last two axes."""
     return transposed(matrices(x, any_dtype=True))
@@ -91,7 +103,7 @@ def inverse(input: Operand) -> Tensor:
         return [-(transposed(outputs[0]) @ gradients[0] @ transposed(outputs[0]))]
 
     x = matrices(input, square=True)
-    return with_gradient(lapack(np.linalg.inv, [x], [x.shape], "the matrix is singular"), [x], rule)[0]
+    return with_matrix_gradient(lapack(np.linalg.inv, [x], [x.shape], "the matrix is singular"), [x], rule)[0]
 
 
 def _system(matrix: Operand, rhs: Operand, square: bool = True) -> list[Tensor]:
@@ -112,7 +124,7 @@ def matrix_solve(matrix: Operand, rhs: Operand, adjoint: bool = False) -> Tensor
 
     a, b = _system(matrix, rhs)
     a = transposed(a) if flag(adjoint, "adjoint") else a
-    return with_gradient(lapack(np.linalg.solve, [a, b], [b.shape], "the matrix is singular"), [a, b], rule)[0]
+    return with_matrix_gradient(lapack(np.linalg.solve, [a, b], [b.shape], "the matrix is singular"), [a, b], rule)[0]
 
 
 def solve_triangular(matrix: Operand, rhs: Operand, lower: bool, adjoint: bool = False, unit: bool = False) -> Tensor:
@@ -133,7 +145,9 @@ def _cofactors(x: Tensor) -> Tensor:
         (g,), (cofactors,), back = gradients, outputs, transposed(inverse(inputs[0]))
         return [reductions.sum(g * back, (-2, -1), True) * cofactors - cofactors @ transposed(g) @ back]
 
-    return with_gradient(lapack(_cofactors_of_array, [x], [x.shape], "the gradient does not converge"), [x], rule)[0]
+    return with_matrix_gradient(
+        lapack(_cofactors_of_array, [x], [x.shape], "the gradient does not converge"), [x], rule
+    )[0]
 
 
 def det(input: Operand) -> Tensor:
@@ -143,7 +157,7 @@ def det(input: Operand) -> Tensor:
         return [_per_matrix(gradients[0]) * _cofactors(inputs[0])]
 
     x = matrices(input, square=True)
-    return with_gradient(lapack(np.linalg.det, [x], [x.shape[:-2]], "the factorization failed"), [x], rule)[0]
+    return with_matrix_gradient(lapack(np.linalg.det, [x], [x.shape[:-2]], "the factorization failed"), [x], rule)[0]
 
 
 def slogdet(input: Operand) -> tuple[Tensor, Tensor]:
@@ -157,7 +171,7 @@ def slogdet(input: Operand) -> tuple[Tensor, Tensor]:
 
     x = matrices(input, square=True)
     sign, size = lapack(np.linalg.slogdet, [x], [x.shape[:-2]] * 2, "the factorization failed")
-    return stop_gradient(sign), with_gradient([size], [x], rule)[0]
+    return stop_gradient(sign), with_matrix_gradient([size], [x], rule)[0]
 
 
 def logdet(input: Operand) -> Tensor:
@@ -186,7 +200,7 @@ def cholesky(input_x: Operand, upper: bool = False) -> Tensor:
     x = matrices(input_x, square=True)
     x = transposed(x) if flag(upper, "upper") else x
     factors = lapack(np.linalg.cholesky, [x], [x.shape], "the matrix is not positive definite", RuntimeError)
-    (factor,) = with_gradient(factors, [x], rule)
+    (factor,) = with_matrix_gradient(factors, [x], rule)
     return transposed(factor) if upper else factor
 
 
@@ -205,7 +219,7 @@ def cholesky_inverse(input_x: Operand, upper: bool = False) -> Tensor:
 def _row_order(pivots: Operand, factors: Tensor) -> Tensor:
     """Return the order of the rows after LAPACK's exchanges: of row i with row pivots[i], counted from 1."""
     exchanges, count = as_tensor(pivots), factors.shape[-2]
-    if dtype_of(exchanges).kind not in "iu":
+    if not is_integral(dtype_of(exchanges)):
         raise operator_error(TypeError, f"the pivots must be integers, not {dtype_of(exchanges)}")
     if exchanges.shape != (*factors.shape[:-2], min(factors.shape[-2:])):
         raise operator_error(ValueError, f"pivots of shape {exchanges.shape} do not fit shape {factors.shape}")
@@ -279,4 +293,4 @@ def matrix_exp(input: Operand) -> Tensor:
         return [matrix_exp(blocks)[..., :size, size:]]
 
     x = matrices(input, square=True)
-    return with_gradient(lapack(_exponential_of_array, [x], [x.shape], "the series failed"), [x], rule)[0]
+    return with_matrix_gradient(lapack(_exponential_of_array, [x], [x.shape], "the series failed"), [x], rule)[0]

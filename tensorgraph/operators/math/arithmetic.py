@@ -6,34 +6,31 @@ import builtins
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .. import tree
-from ..dispatch import Holder, apply, dtype_of
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.node import Primitive
-from .arguments import integer
+import numpy as np
+
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Primitive
+from ...errors import operator_error
+from ...frontend import tree
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.extremes import unpaired
+from ...frontend.tensor.promotion import FLOAT64, Operand, as_tensor, constant, convert, in_dtype, promote, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_floating, is_integral, kind_of
+from ..arguments import integer
+from ..composition import strong_zeros
+from ..host import require
 from .logic import isfinite, isnan, select
-from .promotion import (
-    FLOAT64,
-    Operand,
-    as_tensor,
-    convert,
-    promote,
-    widened,
-)
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 _SIMPLE_EXPONENTS = (0.5, -0.5, -1, -2, 2, 3, 4)  # With more factors, multiplying is less accurate than pow.
 
 
 def _numeric_or_logical(numeric: Primitive, logical: Primitive, x: Any, y: Any) -> Tensor:
-    if not (isinstance(x, Holder) and isinstance(y, Holder) and x._value.dtype is y._value.dtype):
+    if not (isinstance(x, Tensor) and isinstance(y, Tensor) and x._value.dtype is y._value.dtype):
         x, y = promote(x, y)
-    return apply(logical if x._value.dtype.kind == "b" else numeric, x, y)
+    return apply(logical if kind_of(x._value.dtype) == "b" else numeric, x, y)
 
 
 def scaled(x: Tensor, factor: Operand) -> Tensor:
@@ -89,6 +86,7 @@ def real_div(x: Operand, y: Operand) -> Tensor:
     return apply(p.div, *promote(x, y))
 
 
+@strong_zeros
 def div_no_nan(x: Operand, y: Operand) -> Tensor:
     """Divide, with 0 wherever the divisor is 0."""
     dividend, divisor = promote(x, y)
@@ -125,9 +123,9 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     """Return input ** exponent. Small constant exponents become multiplications or a square root."""
     x, y = promote(input, exponent)
     number: Any = exponent if type(exponent) in (int, float) else None
-    if number in (2, 3, 4) and dtype_of(x).kind in "iu":
+    if number in (2, 3, 4) and is_integral(dtype_of(x)):
         return functools.reduce(mul, [x] * number)
-    if number not in _SIMPLE_EXPONENTS or dtype_of(x).kind != "f":
+    if number not in _SIMPLE_EXPONENTS or not is_floating(dtype_of(x)):
         return apply(p.pow_, x, y)
     base, size = x if number == 2 else widened(x), builtins.abs(number)
     power = apply(p.sqrt, base) if size == 0.5 else functools.reduce(mul, [base] * int(size))
@@ -148,7 +146,7 @@ def sign(input: Operand) -> Tensor:
     """Return -1, 0 or 1; NaN for NaN."""
     x = as_tensor(input)
     signs = convert(x > 0, dtype_of(x)) - convert(x < 0, dtype_of(x))
-    return select(isnan(x), math.nan, signs) if dtype_of(x).kind == "f" else signs
+    return select(isnan(x), math.nan, signs) if is_floating(dtype_of(x)) else signs
 
 
 def square(input: Operand) -> Tensor:
@@ -156,6 +154,7 @@ def square(input: Operand) -> Tensor:
     return mul(input, input)
 
 
+@strong_zeros
 def squared_difference(x: Operand, y: Operand) -> Tensor:
     """Return (x - y) ** 2."""
     return square(sub(x, y))
@@ -174,14 +173,42 @@ def addn(x: Sequence[Operand]) -> Tensor:
     return functools.reduce(add, terms)
 
 
+def as_bound(bound: Operand, dtype: np.dtype, is_lower: bool) -> Tensor:
+    """Convert a bound. An integer that would wrap becomes the end of the dtype's range, if all elements satisfy it.
+
+    If none can, no result fits the dtype, and that is an error.
+    """
+    if not is_integral(dtype) or isinstance(bound, float):
+        return in_dtype(bound, dtype)
+    limits = np.iinfo(dtype)
+    message = f"the {'lower' if is_lower else 'upper'} bound {{}} is beyond all that {dtype} holds"
+    if isinstance(bound, int | np.integer):
+        if int(bound) > limits.max if is_lower else int(bound) < limits.min:
+            raise operator_error(ValueError, message.format(bound))
+        return constant(min(max(int(bound), limits.min), limits.max), dtype)
+    given = as_tensor(bound)
+    if np.can_cast(dtype_of(given), dtype):
+        return convert(given, dtype)
+    require(given <= limits.max if is_lower else given >= limits.min, ValueError, message, given)
+    is_idle, end = (given < limits.min, limits.min) if is_lower else (given > limits.max, limits.max)
+    return select(is_idle, end, convert(given, dtype))
+
+
+def bounding(first: Operand, second: Operand, is_lower: bool) -> list[Tensor]:
+    """Promote the operands of a maximum, each of which is a lower bound on the other; or those of a minimum."""
+    promoted = promote(first, second)
+    dtype = dtype_of(promoted[0])
+    return [as_bound(each, dtype, is_lower) for each in (first, second)] if is_integral(dtype) else promoted
+
+
 def maximum(input: Operand, other: Operand) -> Tensor:
     """Return the larger; NaN if either is NaN."""
-    return apply(p.maximum, *promote(input, other))
+    return apply(p.maximum, *bounding(input, other, is_lower=True))
 
 
 def minimum(input: Operand, other: Operand) -> Tensor:
     """Return the smaller; NaN if either is NaN."""
-    return apply(p.minimum, *promote(input, other))
+    return apply(p.minimum, *bounding(input, other, is_lower=False))
 
 
 def clamp(input: Operand, min: Operand | None = None, max: Operand | None = None) -> Tensor:
@@ -190,16 +217,16 @@ def clamp(input: Operand, min: Operand | None = None, max: Operand | None = None
         raise operator_error(ValueError, "needs min, max or both")
     x = as_tensor(input)
     if min is not None:
-        x, low = promote(x, min)
+        x, low = bounding(x, min, is_lower=True)
         x = select((x < low) | isnan(low), low, x)
     if max is not None:
-        x, high = promote(x, max)
+        x, high = bounding(x, max, is_lower=False)
         x = select((x > high) | isnan(high), high, x)
     return x
 
 
 def _whole(primitive: Primitive, x: Tensor) -> Tensor:
-    return apply(primitive if dtype_of(x).kind == "f" else p.identity, x)
+    return apply(primitive if is_floating(dtype_of(x)) else p.identity, x)
 
 
 def floor(input: Operand) -> Tensor:
@@ -210,13 +237,13 @@ def floor(input: Operand) -> Tensor:
 def ceil(input: Operand) -> Tensor:
     """Round up."""
     x = as_tensor(input)
-    return -floor(-x) if dtype_of(x).kind == "f" else floor(x)
+    return -floor(-x) if is_floating(dtype_of(x)) else floor(x)
 
 
 def round(input: Operand, *, decimals: int = 0) -> Tensor:
     """Round to the nearest number with so many decimals, and to the even one at a tie."""
     x, places = as_tensor(input), integer(decimals, "decimals")
-    if places == 0 or (places > 0 and dtype_of(x).kind != "f"):
+    if places == 0 or (places > 0 and not is_floating(dtype_of(x))):
         return _whole(p.round_, x)
     wide, unit = convert(x, FLOAT64), 10.0 ** builtins.abs(places)
     rounded = round(wide * unit) / unit if places > 0 else round(wide / unit) * unit
@@ -231,4 +258,4 @@ def trunc(input: Operand) -> Tensor:
 
 def clip_by_value(x: Any, clip_value_min: Any = None, clip_value_max: Any = None) -> Any:
     """Limit a tensor, or each of a tuple or list of tensors, to a range."""
-    return tree.map_leaves(lambda leaf: clamp(leaf, clip_value_min, clip_value_max), x)
+    return tree.map_leaves(lambda leaf: clamp(leaf, clip_value_min, clip_value_max), unpaired(x))

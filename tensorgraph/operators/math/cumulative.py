@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import apply, dtype_of
-from ..dtype import _to_numpy
-from ..errors import operator_error
-from ..ir import primitives as p
+from ...compiler.ir import primitives as p
+from ...dtype import _to_numpy
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import (
+    INT32,
+    Operand,
+    as_float,
+    as_tensor,
+    constant,
+    convert,
+    promote,
+    widened,
+    working,
+)
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import kind_of
+from ..arguments import integer, one_axis
+from ..assignment import stop_gradient
+from ..composition import strong_zeros
+from ..index.indexing import take_along
+from ..shape.creation import counting
+from ..shape.movement import broadcast_to, concat, flip, reshape, slice_along
 from . import reductions
-from .arguments import integer, one_axis
-from .creation import counting
-from .indexing import take_along
 from .logic import isnan, select
-from .movement import broadcast_to, concat, flip, reshape, slice_along
 from .pointwise import logaddexp, positive
-from .promotion import INT32, Operand, as_float, as_tensor, constant, convert, promote, widened, working
-from .state import stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def with_axis(value: Operand, axis: Any) -> tuple[Tensor, int]:
@@ -43,11 +53,12 @@ def _log_sums(x: Tensor, axis: int) -> Tensor:
     return x
 
 
+@strong_zeros
 def running(value: Operand, axis: Any, combine: str, exclusive: bool = False, reverse: bool = False) -> Tensor:
     """Combine each element with those before it, or after it, by "add", "mul" or "logaddexp"."""
     original = as_tensor(value)
     x, axis = with_axis(original, axis)
-    if dtype_of(x).kind == "b":
+    if kind_of(dtype_of(x)) == "b":
         raise operator_error(TypeError, "needs a numeric dtype, not bool")
     x = widened(x) if combine == "logaddexp" else x
     x = flip(x, [axis]) if reverse else x
@@ -59,7 +70,7 @@ def running(value: Operand, axis: Any, combine: str, exclusive: bool = False, re
 def cumsum(x: Operand, axis: int, dtype: Any = None) -> Tensor:
     """Return the running sums in the input's dtype; bools add up as int32."""
     terms = as_tensor(x)
-    own = INT32 if dtype_of(terms).kind == "b" else dtype_of(terms)
+    own = INT32 if kind_of(dtype_of(terms)) == "b" else dtype_of(terms)
     return running(convert(terms, own if dtype is None else _to_numpy(dtype)), axis, "add")
 
 
@@ -76,7 +87,7 @@ def logcumsumexp(input: Operand, axis: int) -> Tensor:
 def _running_extreme(value: Operand, axis: int, combine: str) -> tuple[Tensor, Tensor]:
     original = as_tensor(value)
     x, axis = with_axis(original, axis)
-    keys = stop_gradient(convert(x, INT32) if dtype_of(x).kind == "b" else x)
+    keys = stop_gradient(convert(x, INT32) if kind_of(dtype_of(x)) == "b" else x)
     is_record = (keys == apply(p.scan, keys, axis=axis, combine=combine)) | isnan(keys)
     steps = counting(x.shape[axis], x.ndim - 1 - axis)
     positions = apply(p.scan, select(is_record, steps, 0), axis=axis, combine="maximum")
@@ -111,6 +122,7 @@ def diff(
     return result
 
 
+@strong_zeros
 def trapz(y: Operand, x: Operand | None = None, *, dx: float = 1.0, dim: int = -1) -> Tensor:
     """Integrate by the trapezoidal rule, over the points x or at a spacing of dx."""
     heights, dtype = working(y)

@@ -3,22 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
-from ..dispatch import apply, dtype_of
-from ..ir import primitives as p
+from ...compiler.ir import primitives as p
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import Operand, as_float, constant, convert, promote, working
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..composition import strong_zeros
 from .logic import select
-from .promotion import (
-    Operand,
-    as_float,
-    constant,
-    convert,
-    promote,
-    working,
-)
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def sqrt(x: Operand) -> Tensor:
@@ -26,6 +17,13 @@ def sqrt(x: Operand) -> Tensor:
     return apply(p.sqrt, as_float(x))
 
 
+@strong_zeros
+def root_of_squares(total: Tensor) -> Tensor:
+    """Return the root of a sum of squares. At 0, the tip of a cone, its gradient is 0."""
+    return select(total == 0, 0, sqrt(select(total == 0, 1, total)))
+
+
+@strong_zeros
 def rsqrt(input: Operand) -> Tensor:
     """Return 1 / sqrt(input)."""
     x, dtype = working(input)
@@ -72,12 +70,14 @@ def cos(input: Operand) -> Tensor:
     return apply(p.cos, as_float(input))
 
 
+@strong_zeros
 def tan(input: Operand) -> Tensor:
     """Return the tangent."""
     x, dtype = working(input)
     return convert(sin(x) / cos(x), dtype)
 
 
+@strong_zeros
 def atan2(input: Operand, other: Operand) -> Tensor:
     """Return the angle of the point (other, input)."""
     return apply(p.atan2, *promote(input, other, floating=True))
@@ -88,16 +88,18 @@ def atan(input: Operand) -> Tensor:
     return atan2(input, 1)
 
 
+@strong_zeros
 def asin(input: Operand) -> Tensor:
     """Return the inverse sine."""
     x, dtype = working(input)
-    return convert(atan2(x, sqrt((1 - x) * (1 + x))), dtype)
+    return convert(atan2(x, sqrt(1 - x) * sqrt(1 + x)), dtype)
 
 
+@strong_zeros
 def acos(input: Operand) -> Tensor:
     """Return the inverse cosine."""
     x, dtype = working(input)
-    return convert(atan2(sqrt((1 - x) * (1 + x)), x), dtype)
+    return convert(atan2(sqrt(1 - x) * sqrt(1 + x), x), dtype)
 
 
 def tanh(input: Operand) -> Tensor:
@@ -111,6 +113,7 @@ def _sign_and_size(x: Tensor) -> tuple[Tensor, Tensor]:
     return sign, sign * x
 
 
+@strong_zeros
 def sinh(input: Operand) -> Tensor:
     """Return the hyperbolic sine."""
     x, dtype = working(input)
@@ -119,6 +122,7 @@ def sinh(input: Operand) -> Tensor:
     return convert((up - down) * ((up + down) * 0.5 + 1), dtype)
 
 
+@strong_zeros
 def cosh(input: Operand) -> Tensor:
     """Return the hyperbolic cosine."""
     x, dtype = working(input)
@@ -129,6 +133,7 @@ def cosh(input: Operand) -> Tensor:
 _HUGE = 1e9  # From here on x * x + 1 is x * x, and soon after it overflows.
 
 
+@strong_zeros
 def asinh(input: Operand) -> Tensor:
     """Return the inverse hyperbolic sine."""
     x, dtype = working(input)
@@ -139,6 +144,7 @@ def asinh(input: Operand) -> Tensor:
     return convert(sign * select(is_huge, log(select(is_huge, size, 1)) + math.log(2), moderate), dtype)
 
 
+@strong_zeros
 def acosh(input: Operand) -> Tensor:
     """Return the inverse hyperbolic cosine."""
     x, dtype = working(input)
@@ -147,6 +153,7 @@ def acosh(input: Operand) -> Tensor:
     return convert(select(is_huge, log(x) + math.log(2), log1p(excess + sqrt(excess) * sqrt(excess + 2))), dtype)
 
 
+@strong_zeros
 def atanh(input: Operand) -> Tensor:
     """Return the inverse hyperbolic tangent."""
     x, dtype = working(input)

@@ -3,36 +3,24 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..dispatch import Holder, apply, dtype_of
-from ..ir import primitives as p
-from ..ir.node import Primitive
-from .promotion import (
-    BOOL,
-    Operand,
-    as_float,
-    as_tensor,
-    convert,
-    in_dtype,
-    promote,
-)
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Primitive
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import BOOL, Operand, as_float, as_tensor, convert, in_dtype, promote
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_integral
 
 
 def _compare(primitive: Primitive, first: Operand, second: Operand) -> Tensor:
     for x, number in ((first, second), (second, first)):
-        if type(number) is int and isinstance(x, Holder) and dtype_of(x).kind in "iu":
+        if type(number) is int and isinstance(x, Tensor) and is_integral(dtype_of(x)):
             limits = np.iinfo(dtype_of(x))
             if not limits.min <= number <= limits.max:  # Wrapping it would give wrong answers.
                 pair = (0, number) if x is first else (number, 0)
-                return apply(
-                    p.constant, bits=int(primitive.evaluate(*map(float, pair))), dtype=BOOL, shape=x._value.shape
-                )
+                return apply(p.constant, bits=int(primitive.evaluate(*map(float, pair))), dtype=BOOL, shape=x.shape)
     return apply(primitive, *promote(first, second))
 
 

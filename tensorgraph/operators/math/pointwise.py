@@ -3,34 +3,36 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..dispatch import apply, dtype_of
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.types import broadcast_shapes
+from ...compiler.ir import primitives as p
+from ...compiler.ir.types import broadcast_shapes
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import (
+    FLOAT64,
+    Operand,
+    as_float,
+    as_tensor,
+    convert,
+    in_dtype,
+    promote,
+    widened,
+    working,
+)
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import float_limits, is_floating, is_integral
+from ..arguments import flag
+from ..assignment import stop_gradient
+from ..composition import strong_zeros
+from ..host import call_host
+from ..shape.creation import full_like
+from ..shape.movement import broadcast_to
 from . import arithmetic
-from .arguments import flag
-from .arithmetic import clamp, maximum, real_div, scaled
-from .creation import full_like
+from .arithmetic import bounding, clamp, maximum, real_div, scaled
 from .elementary import exp, log, log1p, sin, sqrt
-from .host import call_host
 from .logic import bitwise_right_shift, isfinite, isinf, isnan, isneginf, isposinf, select, signbit
-from .movement import broadcast_to
-from .promotion import FLOAT64, Operand, as_float, as_tensor, convert, in_dtype, promote, widened, working
-from .state import stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
-
-
-def real(value: Any, name: str) -> float:
-    """Return an argument that must be a number."""
-    if isinstance(value, bool) or not isinstance(value, int | float | np.number):
-        raise operator_error(TypeError, f"{name} must be a number, not {value!r}")
-    return float(value)
 
 
 def working_together(*operands: Operand) -> tuple[list[Tensor], np.dtype]:
@@ -49,18 +51,21 @@ def inv(x: Operand) -> Tensor:
     return real_div(1, x)
 
 
+@strong_zeros
 def addcmul(input: Operand, tensor1: Operand, tensor2: Operand, value: Operand = 1) -> Tensor:
     """Return input + value * tensor1 * tensor2. The value takes the dtype of the tensors."""
     x, first, second = promote(input, tensor1, tensor2)
     return x + first * in_dtype(value, dtype_of(x)) * second
 
 
+@strong_zeros
 def addcdiv(input: Operand, tensor1: Operand, tensor2: Operand, value: Operand = 1) -> Tensor:
     """Return input + value * tensor1 / tensor2."""
     (x, dividend, divisor), dtype = working_together(input, tensor1, tensor2)
     return convert(x + scaled(dividend / divisor, value), dtype)
 
 
+@strong_zeros
 def lerp(input: Operand, end: Operand, weight: Operand) -> Tensor:
     """Return input + weight * (end - input), which is exact at the weights 0 and 1."""
     (start, stop), dtype = working_together(input, end)
@@ -87,13 +92,13 @@ def heaviside(input: Operand, values: Operand) -> Tensor:
 
 def fmax(input: Operand, other: Operand) -> Tensor:
     """Return the larger, ignoring a NaN."""
-    x, y = promote(input, other)
+    x, y = bounding(input, other, is_lower=True)
     return select((x >= y) | isnan(y), x, y)
 
 
 def fmin(input: Operand, other: Operand) -> Tensor:
     """Return the smaller, ignoring a NaN."""
-    x, y = promote(input, other)
+    x, y = bounding(input, other, is_lower=False)
     return select((x <= y) | isnan(y), x, y)
 
 
@@ -102,9 +107,9 @@ def nan_to_num(
 ) -> Tensor:
     """Replace NaN and the infinities, by default with 0 and the ends of the dtype's range."""
     x = as_tensor(input)
-    if dtype_of(x).kind != "f":
+    if not is_floating(dtype_of(x)):
         return positive(x)
-    largest = float(np.finfo(dtype_of(x)).max)
+    largest = float(float_limits(dtype_of(x)).max)
     result = select(isnan(x), 0 if nan is None else nan, x)
     result = select(isposinf(x), largest if posinf is None else posinf, result)
     return select(isneginf(x), -largest if neginf is None else neginf, result)
@@ -113,12 +118,12 @@ def nan_to_num(
 def eps(x: Operand) -> Tensor:
     """Return the distance from 1 to the next number of the dtype, in the shape of x."""
     widened(tensor := as_tensor(x))
-    return full_like(tensor, float(np.finfo(dtype_of(tensor)).eps))
+    return full_like(tensor, float(float_limits(dtype_of(tensor)).eps))
 
 
 def isclose(input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
     """Return where |input - other| <= atol + rtol * |other|."""
-    x, y = (widened(each) if dtype_of(each).kind == "f" else convert(each, FLOAT64) for each in promote(input, other))
+    x, y = (widened(each) if is_floating(dtype_of(each)) else convert(each, FLOAT64) for each in promote(input, other))
     is_close = (x == y) | (isfinite(x) & isfinite(y) & (abs(x - y) <= atol + rtol * abs(y)))
     return is_close | (isnan(x) & isnan(y)) if flag(equal_nan, "equal_nan") else is_close
 
@@ -141,11 +146,13 @@ def rad2deg(x: Operand) -> Tensor:
     return convert(angle * (180 / math.pi), dtype)
 
 
+@strong_zeros
 def exp2(input: Operand) -> Tensor:
     """Return 2 ** input."""
     return arithmetic.pow(2, as_float(input))
 
 
+@strong_zeros
 def ldexp(x: Operand, other: Operand) -> Tensor:
     """Return x * 2 ** other."""
     (mantissa, exponent), dtype = working_together(x, other)
@@ -158,6 +165,7 @@ def float_power(input: Operand, exponent: Operand) -> Tensor:
     return arithmetic.pow(in_dtype(input, FLOAT64), in_dtype(exponent, FLOAT64))
 
 
+@strong_zeros
 def hypot(input: Operand, other: Operand) -> Tensor:
     """Return sqrt(input ** 2 + other ** 2), without overflow. At the origin the gradient is 0."""
     (x, y), dtype = working_together(input, other)
@@ -175,6 +183,7 @@ def _larger_and_gap(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     return larger, select((x == y) & isinf(x), 0, smaller - larger)
 
 
+@strong_zeros
 def logaddexp(input: Operand, other: Operand) -> Tensor:
     """Return log(exp(input) + exp(other)), without overflow."""
     (x, y), dtype = working_together(input, other)
@@ -182,6 +191,7 @@ def logaddexp(input: Operand, other: Operand) -> Tensor:
     return convert(larger + log1p(exp(gap)), dtype)
 
 
+@strong_zeros
 def logaddexp2(input: Operand, other: Operand) -> Tensor:
     """Return log2(2 ** input + 2 ** other), without overflow."""
     (x, y), dtype = working_together(input, other)
@@ -189,6 +199,7 @@ def logaddexp2(input: Operand, other: Operand) -> Tensor:
     return convert(larger + log1p(exp(gap * math.log(2))) / math.log(2), dtype)
 
 
+@strong_zeros
 def logit(input: Operand, eps: float | None = None) -> Tensor:
     """Return log(input / (1 - input)), after limiting the input to [eps, 1 - eps]."""
     x, dtype = working(input)
@@ -196,12 +207,14 @@ def logit(input: Operand, eps: float | None = None) -> Tensor:
     return convert(log(x / (1 - x)), dtype)
 
 
+@strong_zeros
 def xlogy(input: Operand, other: Operand) -> Tensor:
     """Return input * log(other), with 0 wherever the input is 0 and `other` is no NaN."""
     (x, y), dtype = working_together(input, other)
     return convert(x * log(select((x == 0) & ((y <= 0) | isinf(y)), 1, y)), dtype)
 
 
+@strong_zeros
 def xdivy(x: Operand, y: Operand) -> Tensor:
     """Return x / y, with 0 wherever x is 0."""
     dividend, divisor = promote(x, y, floating=True)
@@ -209,12 +222,14 @@ def xdivy(x: Operand, y: Operand) -> Tensor:
     return select(is_undefined, 0, dividend / select(is_undefined, 1, divisor))
 
 
+@strong_zeros
 def mul_no_nan(x: Operand, y: Operand) -> Tensor:
     """Return x * y, with 0 wherever y is 0."""
     first, second = promote(x, y)
     return select((second == 0) & ~isfinite(first), 0, first) * second
 
 
+@strong_zeros
 def sinc(input: Operand) -> Tensor:
     """Return sin(pi * input) / (pi * input), which is 1 at 0."""
     x, dtype = working(input)
@@ -226,7 +241,7 @@ def sinc(input: Operand) -> Tensor:
 
 def _whole_numbers(*operands: Operand) -> list[Tensor]:
     tensors = promote(*operands)
-    if dtype_of(tensors[0]).kind not in "iu":
+    if not is_integral(dtype_of(tensors[0])):
         raise operator_error(TypeError, f"needs an integer dtype, not {dtype_of(tensors[0])}")
     return stop_gradient(tensors)
 

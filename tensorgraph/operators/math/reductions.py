@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import builtins
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..dispatch import apply, dtype_of
-from ..dtype import _to_numpy
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.node import Primitive
-from .arguments import Axes, axis_options, integer, reduced_axes
-from .elementary import exp, log, sqrt
-from .logic import isfinite, isnan, select
-from .movement import broadcast_to, reshape
-from .promotion import (
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Primitive
+from ...dtype import _to_numpy
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import (
     BOOL,
     INT32,
     INT64,
@@ -31,15 +27,20 @@ from .promotion import (
     widened,
     working,
 )
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_floating, kind_of
+from ..arguments import Axes, axis_options, integer, reduced_axes
+from ..composition import strong_zeros
+from ..shape.movement import broadcast_to, reshape
+from .arithmetic import as_bound
+from .elementary import exp, log, root_of_squares
+from .logic import isfinite, isnan, select
 
 
 def reduce(primitive: Primitive, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
     """Apply a reduction in the operand's own dtype. On bools a sum is `any`, and a product `all`."""
     axes = reduced_axes(axis, x.shape)
-    if dtype_of(x).kind == "b" and primitive in (p.sum_, p.prod):
+    if kind_of(dtype_of(x)) == "b" and primitive in (p.sum_, p.prod):
         is_empty = not builtins.all(x.shape[number] for number in axes)
         logical = primitive if is_empty else p.max_ if primitive is p.sum_ else p.min_
         return convert(dropping(apply(logical, convert(x, INT32) if is_empty else x, axes=axes), axes, keepdims), BOOL)
@@ -58,7 +59,7 @@ def accumulating(value: Operand, dtype: Any) -> Tensor:
     x = as_tensor(value)
     if dtype is not None:
         return convert(x, _to_numpy(dtype))
-    return x if dtype_of(x).kind == "f" or dtype_of(x).itemsize == 8 else convert(x, INT64)
+    return x if is_floating(dtype_of(x)) or dtype_of(x).itemsize == 8 else convert(x, INT64)
 
 
 def sum(
@@ -69,6 +70,7 @@ def sum(
     return total if initial is None else total + reshape(in_dtype(initial, dtype_of(total)), ())
 
 
+@strong_zeros
 def prod(input: Operand, axis: Axes = None, keepdims: bool = False, dtype: Any = None, **aliases: Any) -> Tensor:
     """Return the product. Bools and integers multiply as int64."""
     return reduce(p.prod, accumulating(input, dtype), *axis_options(axis, keepdims, aliases))
@@ -82,11 +84,12 @@ def mean(x: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = 
     """Return the mean in the input's dtype, so that of integers is rounded toward zero."""
     axis, keepdims = axis_options(axis, keepdims, aliases)
     terms = as_tensor(x) if dtype is None else accumulating(x, dtype)
-    terms = as_float(terms) if dtype_of(terms).kind == "b" else terms
-    total = sum(widened(terms) if dtype_of(terms).kind == "f" else terms, axis, keepdims)
+    terms = as_float(terms) if kind_of(dtype_of(terms)) == "b" else terms
+    total = sum(widened(terms) if is_floating(dtype_of(terms)) else terms, axis, keepdims)
     return convert(apply(p.div, *promote(total, _count(terms, axis))), dtype_of(terms))
 
 
+@strong_zeros
 def var(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False, **aliases: Any) -> Tensor:
     """Return the variance: the sum of squared deviations over the count less `ddof`."""
     axis, keepdims = axis_options(axis, keepdims, aliases)
@@ -95,13 +98,14 @@ def var(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False
     return convert(sum(deviations * deviations, axis, keepdims) / builtins.max(_count(x, axis) - ddof, 0), dtype)
 
 
+@strong_zeros
 def std(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False, **aliases: Any) -> Tensor:
-    """Return the square root of the variance."""
+    """Return the square root of the variance. Where that is 0, so is the gradient."""
     x, dtype = working(input)
-    return convert(sqrt(var(x, axis, ddof, keepdims, **aliases)), dtype)
+    return convert(root_of_squares(var(x, axis, ddof, keepdims, **aliases)), dtype)
 
 
-def _candidates(value: Operand, options: dict[str, Any]) -> tuple[Tensor, Tensor | None]:
+def _candidates(primitive: Primitive, value: Operand, options: dict[str, Any]) -> tuple[Tensor, Tensor | None]:
     """Take `initial` and `where` out of the options. Return the elements that compete, and `initial`."""
     x, initial, where = as_tensor(value), options.pop("initial", None), options.pop("where", None)
     is_masked = where is not None and where is not True
@@ -109,7 +113,7 @@ def _candidates(value: Operand, options: dict[str, Any]) -> tuple[Tensor, Tensor
         if is_masked:
             raise operator_error(ValueError, "where needs initial, which stands in for the elements left out")
         return x, None
-    start = reshape(in_dtype(initial, dtype_of(x)), ())
+    start = reshape(as_bound(initial, dtype_of(x), is_lower=primitive is p.max_), ())
     return select(broadcast_to(where, x.shape), x, start) if is_masked else x, start
 
 
@@ -120,7 +124,7 @@ def _bounded(primitive: Primitive, found: Tensor, start: Tensor | None) -> Tenso
 
 
 def _bound(primitive: Primitive, value: Operand, axis: Axes, keepdims: bool, options: dict[str, Any]) -> Tensor:
-    x, start = _candidates(value, options)
+    x, start = _candidates(primitive, value, options)
     axis, keepdims = axis_options(axis, keepdims, options)
     if start is not None and not x.size:
         return reduce(p.sum_, x, axis, keepdims) + start
@@ -147,13 +151,16 @@ def any(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: An
     return reduce(p.sum_, convert(as_tensor(input), BOOL), *axis_options(axis, keepdims, aliases))
 
 
+@strong_zeros
 def logsumexp(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: Any) -> Tensor:
     """Return log(sum(exp(input))), without overflow."""
     axis, keepdims = axis_options(axis, keepdims, aliases)
     x, dtype = working(input)
     peak = apply(p.stop_gradient, amax(x, axis, True)) if x.size else constant(0, dtype_of(x))
     shift = select(isfinite(peak), peak, 0)
-    return convert(dropping(log(sum(exp(x - shift), axis, True)) + shift, reduced_axes(axis, x.shape), keepdims), dtype)
+    total = sum(exp(x - shift), axis, True)
+    result = select(total == 0, -math.inf, log(total) + shift)  # Terms that are all -inf get no gradient.
+    return convert(dropping(result, reduced_axes(axis, x.shape), keepdims), dtype)
 
 
 def _search(primitive: Primitive, x: Tensor, axis: Axes) -> tuple[Tensor, Tensor, tuple[int, ...]]:
@@ -174,7 +181,7 @@ def _position(primitive: Primitive, value: Operand, axis: Axes, keepdims: bool, 
 def _extreme(
     primitive: Primitive, value: Operand, axis: Axes, keepdims: bool, options: dict[str, Any]
 ) -> tuple[Tensor, Tensor]:
-    x, start = _candidates(value, options)
+    x, start = _candidates(primitive, value, options)
     axis, keepdims = axis_options(axis, keepdims, options)
     positions, first, axes = _search(primitive, x, axis)
     # Picking the element out, rather than reducing, sends the gradient to the first of a tie alone.

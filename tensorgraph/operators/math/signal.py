@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .arguments import flag
-from .creation import cast, counting, ones
-from .options import at_least
-from .promotion import FLOAT32, FLOAT64, in_dtype
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...frontend.tensor.promotion import FLOAT32, FLOAT64, in_dtype
+from ...frontend.tensor.tensor import Tensor
+from ..arguments import at_least, flag
+from ..shape.creation import cast, counting, ones
 
 
 def _window(curve: Callable[[Tensor], Tensor], length: int, periodic: bool, dtype: Any) -> Tensor:

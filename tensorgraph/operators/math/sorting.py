@@ -4,33 +4,44 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..dispatch import apply, dtype_of
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..kernels.language import identity_of
+from ...compiler.ir import primitives as p
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.extremes import unpaired
+from ...frontend.tensor.promotion import (
+    FLOAT64,
+    INT32,
+    INT64,
+    Operand,
+    as_tensor,
+    constant,
+    convert,
+    in_dtype,
+    promote,
+    working,
+)
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_floating, is_integral, kind_of
+from ...kernels.language.kernel import identity_of
+from ..arguments import flag, integer
+from ..composition import strong_zeros
+from ..host import require
+from ..index.indexing import checked_index, take_along
+from ..shape.creation import zeros
+from ..shape.movement import expand_dims, flip, reshape, slice_along, swapaxes
 from . import arithmetic, reductions
-from .arguments import flag, integer
 from .arithmetic import maximum
-from .creation import zeros
 from .cumulative import with_axis
-from .host import require
-from .indexing import checked_index, take_along
 from .logic import isfinite, isnan, select
-from .movement import expand_dims, flip, reshape, slice_along, swapaxes
 from .pointwise import lerp
-from .promotion import FLOAT64, INT32, INT64, Operand, as_tensor, constant, convert, in_dtype, promote, working
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def _order(x: Tensor, axis: int, descending: bool = False) -> Tensor:
     """Return the int64 positions that sort an axis. Ties keep their order, whichever the direction."""
-    keys = convert(x, INT32) if dtype_of(x).kind == "b" else x
+    keys = convert(x, INT32) if kind_of(dtype_of(x)) == "b" else x
     if not descending:
         return apply(p.argsort, keys, axis=axis)
     return x.shape[axis] - 1 - flip(apply(p.argsort, flip(keys, [axis]), axis=axis), [axis])
@@ -39,16 +50,16 @@ def _order(x: Tensor, axis: int, descending: bool = False) -> Tensor:
 def _first_in_order(x: Tensor, axis: int, count: int, descending: bool) -> Tensor:
     """Return the start of `_order`. If that is short, only the blocks that hold the best elements are sorted."""
     extent, dtype = x.shape[axis], dtype_of(x)
-    if not 0 < 64 * count <= extent or dtype.kind == "b":
+    if not 0 < 64 * count <= extent or kind_of(dtype) == "b":
         return slice_along(_order(x, axis, descending), axis, 0, count)
     size = 1 << math.isqrt(extent // count).bit_length() - 1
-    worst = math.nan if dtype.kind == "f" and not descending else identity_of("max" if descending else "min", dtype)
+    worst = math.nan if is_floating(dtype) and not descending else identity_of("max" if descending else "min", dtype)
     rows = swapaxes(x, axis, -1)
     widths, last = ((0, 0),) * (x.ndim - 1) + ((0, -extent % size),), x.ndim - 1
     blocks = reshape(
         apply(p.pad, rows, constant(worst, dtype), widths=widths), (*rows.shape[:-1], -(-extent // size), size)
     )
-    if descending or dtype.kind != "f":
+    if descending or not is_floating(dtype):
         best = blocks.amax(-1) if descending else blocks.amin(-1)
     else:
         best = select(isnan(blocks).all(-1), math.nan, select(isnan(blocks), math.inf, blocks).amin(-1))
@@ -106,7 +117,7 @@ def intopk(x1: Operand, x2: Operand, k: int) -> Tensor:
         raise operator_error(
             ValueError, f"needs a matrix and a target for each row, not shapes {scores.shape} and {targets.shape}"
         )
-    if dtype_of(targets).kind not in "iu":
+    if not is_integral(dtype_of(targets)):
         raise operator_error(TypeError, f"the targets must be integers, not {dtype_of(targets)}")
     column = expand_dims(convert(targets, INT64), 1)
     own = take_along(scores, column, 1)
@@ -155,9 +166,10 @@ def nanmedian(input: Operand, axis: int = -1, keepdims: bool = False) -> tuple[T
     return _median(input, axis, keepdims, skips_nan=True)
 
 
+@strong_zeros
 def _quantile(value: Operand, q: Operand, axis: int | None, keepdims: bool, skips_nan: bool) -> Tensor:
     original, dtype = working(value)
-    levels = in_dtype(np.array(q, FLOAT64) if isinstance(q, list | tuple) else q, FLOAT64)
+    levels = in_dtype(np.array(q, FLOAT64) if isinstance(unpaired(q), list | tuple) else q, FLOAT64)
     if levels.ndim > 1:
         raise operator_error(ValueError, f"q must be a number or a vector, not of shape {levels.shape}")
     require((levels >= 0) & (levels <= 1), ValueError, "q must be from 0 to 1, not {}", levels)
@@ -220,8 +232,10 @@ def bucketize(
 ) -> Tensor:
     """Count the boundaries below each element; with `right`, those equal to it too."""
     x = as_tensor(input)
-    if isinstance(boundaries, list | tuple):  # Rounded to the input's dtype, as any Python number would be.
-        edges = convert(as_tensor(np.array(boundaries, FLOAT64)), dtype_of(x) if dtype_of(x).kind == "f" else FLOAT64)
+    if isinstance(
+        boundaries := unpaired(boundaries), list | tuple
+    ):  # Rounded to the input's dtype, as any Python number would be.
+        edges = convert(as_tensor(np.array(boundaries, FLOAT64)), dtype_of(x) if is_floating(dtype_of(x)) else FLOAT64)
     elif (edges := as_tensor(boundaries)).ndim != 1:
         raise operator_error(ValueError, f"boundaries must be a vector, not of shape {edges.shape}")
     return searchsorted(edges, x, out_int32=out_int32, right=right)

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
+from ...errors import operator_error
+from ...frontend.tensor.promotion import FLOAT64, Operand, as_float, constant, convert, promote, working
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import integer
+from ..assignment import stop_gradient
+from ..composition import strong_zeros
 from . import arithmetic
-from .arguments import integer
 from .elementary import cos, erf, erfc, exp, log, log1p, sin, sqrt
 from .logic import isinf, select
-from .promotion import FLOAT64, Operand, as_float, constant, convert, promote, working
-from .state import stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 _BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6, 16: -3617 / 510}
 _SHIFT = 10  # From here on the asymptotic series are exact in float64, and a recurrence leads here.
@@ -37,6 +34,7 @@ def _polynomial(x: Tensor, coefficients: Sequence[float]) -> Tensor:
     return total
 
 
+@strong_zeros
 def erfinv(input: Operand) -> Tensor:
     """Return the inverse of the error function."""
     x, dtype = working(input)
@@ -60,6 +58,7 @@ def _reflection(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return is_negative, select(is_negative, 1 - x, x), select(is_negative, x - arithmetic.round(x), 0.5) * math.pi
 
 
+@strong_zeros
 def lgamma(input: Operand) -> Tensor:
     """Return the logarithm of the size of the gamma function."""
     x, dtype = _precise(input)
@@ -84,6 +83,7 @@ def mvlgamma(input: Operand, p: int) -> Tensor:
     return convert(select(x > (p - 1) / 2, total, math.nan), dtype)
 
 
+@strong_zeros
 def digamma(input: Operand) -> Tensor:
     """Return the derivative of `lgamma`."""
     x, dtype = _precise(input)
@@ -105,6 +105,7 @@ def _hurwitz(power: Tensor | int, offset: Tensor) -> Tensor:
     return arithmetic.addn([(offset + step) ** -power for step in range(_SHIFT)]) + tail * far**-power
 
 
+@strong_zeros
 def zeta(input: Operand, other: Operand) -> Tensor:
     """Return Hurwitz's zeta function: the sum of (other + k) ** -input over all k, for a positive `other`."""
     power, offset = promote(input, other, floating=True)
@@ -112,6 +113,7 @@ def zeta(input: Operand, other: Operand) -> Tensor:
     return convert(select((power < 1) | (offset < 0), math.nan, value), dtype_of(power))
 
 
+@strong_zeros
 def polygamma(n: int | Tensor, input: Operand) -> Tensor:
     """Return the n-th derivative of `digamma`."""
     if (order := integer(n, "n")) < 0:
@@ -129,6 +131,7 @@ def polygamma(n: int | Tensor, input: Operand) -> Tensor:
     return convert(select(is_negative, -value - poles, value if order % 2 else -value), dtype)
 
 
+@strong_zeros
 def _modified_bessel(value: Operand, order: int, is_scaled: bool) -> Tensor:
     """Return I0 or I1, times exp(-|x|) if scaled: by the power series up to 20, and the asymptotic one beyond."""
     x, dtype = _precise(value)

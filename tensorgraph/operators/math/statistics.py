@@ -2,21 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import dtype_of
-from ..dtype import _to_numpy, int32
-from ..errors import operator_error
-from . import arithmetic, reductions
-from .arguments import Axes, axis_options, integer
-from .arithmetic import clamp
-from .creation import ones, zeros
-from .host import require
-from .indexing import scatter_along
-from .linear import matmul
-from .logic import isfinite, isnan, select
-from .movement import reshape
-from .promotion import (
+from ...dtype import _to_numpy, int32
+from ...errors import operator_error
+from ...frontend.tensor.promotion import (
     BOOL,
     FLOAT32,
     FLOAT64,
@@ -30,10 +20,19 @@ from .promotion import (
     promote,
     working,
 )
-from .state import stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_floating, is_integral
+from ..arguments import Axes, axis_options, integer
+from ..assignment import stop_gradient
+from ..composition import strong_zeros
+from ..host import require
+from ..index.indexing import scatter_along
+from ..linalg.matrix_product import matmul
+from ..shape.creation import ones, zeros
+from ..shape.movement import reshape
+from . import arithmetic, reductions
+from .arithmetic import clamp
+from .logic import isfinite, isnan, select
 
 
 def var_mean(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> tuple[Tensor, Tensor]:
@@ -63,6 +62,7 @@ def nansum(input: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: 
     return reductions.sum(select(isnan(x), False, x), axis, keepdims, dtype=wanted, **aliases)
 
 
+@strong_zeros
 def nanmean(input: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None) -> Tensor:
     """Return the mean of the elements that are no NaN."""
     x, result = working(input if dtype is None else convert(as_tensor(input), _to_numpy(dtype)))
@@ -88,6 +88,7 @@ def float_status(x: Operand) -> Tensor:
     return reshape(convert(reductions.any(~isfinite(x)), FLOAT32), 1)
 
 
+@strong_zeros
 def square_sum_all(x: Operand, y: Operand) -> tuple[Tensor, Tensor]:
     """Return the sum of the squares of x, and that of y."""
     first, second = (convert(reductions.sum(each * each), dtype) for each, dtype in map(working, (x, y)))
@@ -103,7 +104,7 @@ def _tally(bins: Tensor, length: int, weights: Tensor | None = None) -> Tensor:
 def bincount(input: Operand, weights: Operand | None = None, minlength: int = 0) -> Tensor:
     """Count each value of a vector of integers, or add up its weights, as floats. The length depends on the data."""
     x = as_tensor(input)
-    if dtype_of(x).kind not in "iu":
+    if not is_integral(dtype_of(x)):
         raise operator_error(TypeError, f"needs an integer dtype, not {dtype_of(x)}")
     amounts, dtype = (None, FLOAT32) if weights is None else working(weights)
     if x.ndim != 1 or (amounts is not None and amounts.shape != x.shape):
@@ -135,7 +136,7 @@ def histc(input: Operand, bins: int = 100, min: float = 0.0, max: float = 0.0) -
         low, high = aminmax(x)
         require(isfinite(low) & isfinite(high), ValueError, "the data's range is not finite; give min and max")
     else:  # Rounded like the elements, so that an element given as the same number counts.
-        own = dtype_of(original) if dtype_of(original).kind == "f" else FLOAT64
+        own = dtype_of(original) if is_floating(dtype_of(original)) else FLOAT64
         low, high = (convert(constant(end, own), FLOAT64) for end in (min, max))
     margin = convert(low == high, FLOAT64)
     found = select((x >= low) & (x <= high), _equal_bins(x, low - margin, high + margin, bins), -1)
@@ -155,7 +156,7 @@ def _observation_weights(value: Operand | None, name: str, rows: Tensor) -> Tens
     if value is None:
         return ones(rows.shape[1:], rows.dtype)
     weights = as_tensor(value)
-    if name == "fweights" and dtype_of(weights).kind not in "iu":
+    if name == "fweights" and not is_integral(dtype_of(weights)):
         raise operator_error(TypeError, f"fweights must be integers, not {dtype_of(weights)}")
     if weights.shape != rows.shape[1:]:
         raise operator_error(ValueError, f"{name} must have shape {rows.shape[1:]}, not {weights.shape}")
@@ -163,6 +164,7 @@ def _observation_weights(value: Operand | None, name: str, rows: Tensor) -> Tens
     return convert(weights, dtype_of(rows))
 
 
+@strong_zeros
 def cov(
     input: Operand, *, correction: int = 1, fweights: Operand | None = None, aweights: Operand | None = None
 ) -> Tensor:

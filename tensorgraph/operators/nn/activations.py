@@ -3,29 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
-from ..dispatch import apply, dtype_of
-from ..errors import operator_error
-from ..ir import primitives as p
-from .arguments import one_axis
-from .arithmetic import clamp
-from .elementary import erf, exp, expm1, log1p, tanh
-from .fusing import fused
-from .logic import select
-from .movement import reshape, split
-from .promotion import (
-    Operand,
-    as_float,
-    as_tensor,
-    constant,
-    convert,
-    promote,
-    working,
-)
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir import primitives as p
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import Operand, as_float, as_tensor, constant, convert, promote, working
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import one_axis
+from ..composition import fused, strong_zeros
+from ..math.arithmetic import clamp
+from ..math.elementary import erf, exp, expm1, log1p, tanh
+from ..math.logic import select
+from ..shape.movement import reshape, split
 
 
 @fused
@@ -51,6 +40,7 @@ def leaky_relu(input: Operand, alpha: float = 0.2) -> Tensor:
 
 
 @fused
+@strong_zeros
 def elu(input_x: Operand, alpha: float = 1.0) -> Tensor:
     """Return x where it is positive, and alpha * (e**x - 1) elsewhere."""
     x, dtype = working(input_x)
@@ -59,6 +49,7 @@ def elu(input_x: Operand, alpha: float = 1.0) -> Tensor:
 
 
 @fused
+@strong_zeros
 def selu(input_x: Operand) -> Tensor:
     """Return the self-normalizing multiple of ELU."""
     x, dtype = working(input_x)
@@ -71,6 +62,7 @@ def sigmoid(input: Operand) -> Tensor:
 
 
 @fused
+@strong_zeros
 def silu(input: Operand) -> Tensor:
     """Return input * sigmoid(input)."""
     x, dtype = working(input)
@@ -78,6 +70,7 @@ def silu(input: Operand) -> Tensor:
 
 
 @fused
+@strong_zeros
 def gelu(input: Operand, approximate: str = "none") -> Tensor:
     """Return x times the normal distribution function at x, or its "tanh" approximation."""
     if approximate not in ("none", "tanh"):
@@ -95,6 +88,7 @@ def _log1p_exp(x: Tensor) -> Tensor:
 
 
 @fused
+@strong_zeros
 def softplus(input: Operand, beta: float = 1, threshold: float = 20) -> Tensor:
     """Return log(1 + e**(beta x)) / beta, or x itself where beta x is above the threshold."""
     x, dtype = working(input)
@@ -103,12 +97,14 @@ def softplus(input: Operand, beta: float = 1, threshold: float = 20) -> Tensor:
 
 
 @fused
+@strong_zeros
 def logsigmoid(x: Operand) -> Tensor:
     """Return log(sigmoid(x)), without underflow."""
     wide, dtype = working(x)
     return convert(-_log1p_exp(-wide), dtype)
 
 
+@strong_zeros
 def softsign(x: Operand) -> Tensor:
     """Return x / (1 + |x|)."""
     wide, dtype = working(x)
@@ -116,6 +112,7 @@ def softsign(x: Operand) -> Tensor:
 
 
 @fused
+@strong_zeros
 def mish(x: Operand) -> Tensor:
     """Return x * tanh(softplus(x))."""
     wide, dtype = working(x)
@@ -130,6 +127,7 @@ def hardsigmoid(input: Operand) -> Tensor:
 
 
 @fused
+@strong_zeros
 def hardswish(input: Operand) -> Tensor:
     """Return input * hardsigmoid(input)."""
     x, dtype = working(input)
@@ -144,6 +142,7 @@ def hardtanh(input: Operand, min_val: float = -1.0, max_val: float = 1.0) -> Ten
     return clamp(x, min_val, max_val).to(x.dtype)
 
 
+@strong_zeros
 def celu(x: Operand, alpha: float = 1.0) -> Tensor:
     """Return x where it is positive, and alpha * (e**(x / alpha) - 1) elsewhere."""
     if alpha == 0:
@@ -152,6 +151,7 @@ def celu(x: Operand, alpha: float = 1.0) -> Tensor:
     return convert(select(wide > 0, wide, alpha * expm1(select(wide > 0, 0, wide) / alpha)), dtype)
 
 
+@strong_zeros
 def prelu(input: Operand, weight: Operand) -> Tensor:
     """Scale the elements that are not positive by one weight, or by one for each channel on axis 1."""
     x, slopes = promote(input, weight, floating=True)
@@ -162,6 +162,7 @@ def prelu(input: Operand, weight: Operand) -> Tensor:
     return select(x > 0, x, select(x > 0, 0, x) * slopes)
 
 
+@strong_zeros
 def fast_gelu(x: Operand) -> Tensor:
     """Return x * sigmoid(1.702 x), which is near GELU."""
     wide, dtype = working(x)
@@ -175,6 +176,7 @@ def _halves(x: Tensor, axis: int) -> tuple[Tensor, ...]:
     return split(x, (half, half), axis)
 
 
+@strong_zeros
 def glu(x: Operand, axis: int = -1) -> Tensor:
     """Return the first half along the axis, times the sigmoid of the second."""
     wide, dtype = working(x)
@@ -182,6 +184,7 @@ def glu(x: Operand, axis: int = -1) -> Tensor:
     return convert(values * sigmoid(gates), dtype)
 
 
+@strong_zeros
 def swiglu(input: Operand, dim: int = -1) -> Tensor:
     """Return the SiLU of the first half along the axis, times the second."""
     x, dtype = working(input)
@@ -203,6 +206,7 @@ def softshrink(input: Operand, lambd: float = 0.5) -> Tensor:
     return convert(select(abs(x) <= lambd, 0, select(x > 0, x - lambd, x + lambd)), dtype)
 
 
+@strong_zeros
 def tanhshrink(input: Operand) -> Tensor:
     """Return input - tanh(input)."""
     x, dtype = working(input)

@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from ..ir.node import Shape
-from . import sliding
-from .arguments import flag
-from .creation import counting
-from .framing import Frame, frame_of
-from .gathering import gather
-from .logic import select
-from .options import check_rank, positive
+from ...compiler.ir.node import Shape
+from ...errors import operator_error
+from ...frontend.tensor.promotion import INT32, INT64, Operand, as_tensor, convert, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import check_rank, flag, positive
+from ..index.gathering import gather
+from ..math.logic import select
+from ..shape.creation import counting
+from . import sliding_windows
 from .pooling import maxima, places_of_maxima
-from .promotion import INT32, INT64, Operand, as_tensor, convert, widened
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from .window_geometry import Frame, frame_of
 
 
 def wanted_extents(output_size: Any, rank: int) -> tuple[int | None, ...]:
@@ -76,7 +72,9 @@ def adaptive_averages(input: Operand, output_size: Any, rank: int) -> Tensor:
             population = population * (ends - starts).reshape(column)
         else:
             population = population * (extent // count)
-    return convert(sliding.window_sums(spread, frame.sizes, frame.strides, frame.dilations) / population, dtype_of(x))
+    return convert(
+        sliding_windows.window_sums(spread, frame.sizes, frame.strides, frame.dilations) / population, dtype_of(x)
+    )
 
 
 def adaptive_maxima(input: Operand, output_size: Any, rank: int, return_indices: bool = False) -> Any:

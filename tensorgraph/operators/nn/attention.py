@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from .creation import zeros
-from .linear import matmul
-from .logic import select
-from .movement import broadcast_to, concat
-from .noise import dropout
-from .normalization import softmax
-from .promotion import Operand, as_tensor, convert, widened
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...errors import operator_error
+from ...frontend.tensor.promotion import Operand, as_tensor, convert, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import kind_of
+from ..linalg.matrix_product import matmul
+from ..math.logic import select
+from ..shape.creation import zeros
+from ..shape.movement import broadcast_to, concat
+from .dropouts import dropout
+from .normalization import masked_softmax
 
 
 def with_position(x: Tensor, extra: Tensor | None) -> Tensor:
@@ -26,7 +22,7 @@ def with_position(x: Tensor, extra: Tensor | None) -> Tensor:
 
 def _checked_mask(value: Operand, name: str, *shapes: tuple[int, ...]) -> Tensor:
     mask = as_tensor(value)
-    if dtype_of(mask).kind not in "bf":
+    if kind_of(dtype_of(mask)) not in "bf":
         raise operator_error(ValueError, f"{name} must be bool or floating, not {dtype_of(mask)}")
     if mask.shape not in shapes:
         raise operator_error(ValueError, f"{name} must have shape {' or '.join(map(str, shapes))}, not {mask.shape}")
@@ -50,6 +46,7 @@ def attend(
     """Return the mixed values, and the shares of shape (batch, heads, queries, keys).
 
     A bool mask hides where it is true, and a floating one is added. Keys past its end are never hidden.
+    A query from which all keys are hidden gets zeros.
     """
     width = query.shape[2] // heads
     q, k, v = (x.reshape(*x.shape[:2], heads, width).swapaxes(1, 2) for x in (query, key, value))
@@ -57,9 +54,9 @@ def attend(
     for mask in masks:
         if missing := key.shape[1] - mask.shape[-1]:
             mask = concat([mask, zeros((*mask.shape[:-1], missing), dtype_of(mask))], -1)
-        if dtype_of(mask).kind == "b":
+        if kind_of(dtype_of(mask)) == "b":
             scores = select(mask, float("-inf"), scores)
         else:
             scores = scores + convert(mask, dtype_of(scores))
-    shares = convert(dropout(softmax(scores, -1), drop_rate), dtype_of(v))
+    shares = convert(dropout(masked_softmax(scores), drop_rate), dtype_of(v))
     return matmul(shares, v).swapaxes(1, 2).reshape(query.shape), shares

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import Holder, dtype_of
-from ..errors import operator_error
-from .arguments import flag
-from .elementary import rsqrt
-from .fusing import fused_with_state
-from .options import check_rank
-from .pointwise import real
-from .promotion import Operand, as_tensor, convert, in_dtype, widened
-from .reductions import mean
-from .state import assign
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...errors import operator_error
+from ...frontend.tensor.promotion import Operand, as_tensor, convert, in_dtype, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import check_rank, flag, real
+from ..assignment import assign
+from ..composition import fused_with_state, strong_zeros
+from ..math.elementary import rsqrt
+from ..math.reductions import mean
 
 
 def fraction(value: Any, name: str) -> float:
@@ -37,12 +32,13 @@ def per_channel(operand: Operand, name: str, x: Tensor, axis: int) -> Tensor:
 
 
 def _move(average: Operand | None, latest: Tensor, momentum: float) -> None:
-    if isinstance(average, Holder):
+    if isinstance(average, Tensor):
         old = as_tensor(average)
         assign(old, convert(widened(old) * (1 - momentum) + latest.reshape(old.shape) * momentum, dtype_of(old)))
 
 
 @fused_with_state
+@strong_zeros
 def normalize_channels(
     input: Operand,
     gamma: Operand | None,

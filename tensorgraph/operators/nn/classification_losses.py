@@ -3,30 +3,26 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
+from ...errors import operator_error
+from ...frontend.tensor.promotion import INT64, Operand, as_tensor, convert, in_dtype, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_floating, is_integral
+from ..arguments import check_rank, integer
+from ..assignment import stop_gradient
+from ..composition import fused, strong_zeros
+from ..host import require
+from ..index.indexing import checked_index, take
+from ..math.elementary import exp, log
+from ..math.logic import isinf, select
+from ..math.pointwise import working_together
+from ..math.reductions import mean, sum
+from ..shape.creation import arange
+from ..shape.movement import expand_dims, reshape
 from .activations import logsigmoid, relu
-from .arguments import integer
-from .creation import arange
-from .elementary import exp, log
-from .fusing import fused
-from .host import require
-from .indexing import checked_index, take
-from .logic import isinf, select
-from .losses import check_same_shape, checked_reduction, reduced
-from .movement import expand_dims, reshape
-from .noise import probability
+from .dropouts import probability
 from .normalization import log_softmax
-from .options import check_rank
-from .pointwise import working_together
-from .promotion import INT64, Operand, as_tensor, convert, in_dtype, widened
-from .reductions import mean, sum
-from .state import stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from .regression_losses import check_same_shape, checked_reduction, reduced
 
 _TINY = 1e-12  # What MindSpore adds to a probability, so that its logarithm is finite.
 
@@ -48,7 +44,7 @@ def _across_classes(vector: Tensor, x: Tensor) -> Tensor:
 def _labels(target: Operand, x: Tensor) -> Tensor:
     """Return one class for each example of x. The target may keep the class axis, with extent 1."""
     labels, axis = as_tensor(target), _class_axis(x)
-    if dtype_of(labels).kind not in "iu":
+    if not is_integral(dtype_of(labels)):
         raise operator_error(TypeError, f"class labels must be integers, not {dtype_of(labels)}")
     before, after = x.shape[:axis], x.shape[axis + 1 :]
     if labels.shape not in ((*before, *after), (*before, 1, *after)):
@@ -70,6 +66,7 @@ def _target_marks(target: Operand, x: Tensor) -> Tensor:
     return _marks(_checked(_labels(target, x), x), x)
 
 
+@strong_zeros
 def weighted_nll(
     x: Tensor, target: Operand, weight: Operand | None, ignore_index: int, reduction: str, smoothing: float = 0.0
 ) -> tuple[Tensor, Tensor]:
@@ -109,6 +106,7 @@ def _surprise(shares: Tensor, logarithms: Tensor, axis: int) -> Tensor:
 
 
 @fused
+@strong_zeros
 def cross_entropy(
     input: Operand,
     target: Operand,
@@ -121,7 +119,7 @@ def cross_entropy(
     x, labels = as_tensor(input), as_tensor(target)
     axis = _class_axis(x)
     logarithms = log_softmax(widened(x), axis)
-    if dtype_of(labels).kind != "f":
+    if not is_floating(dtype_of(labels)):
         loss, _ = weighted_nll(logarithms, labels, weight, ignore_index, reduction, label_smoothing)
         return convert(loss, dtype_of(x))
     check_same_shape(x, labels)
@@ -138,6 +136,7 @@ def _check_matrix(x: Tensor) -> None:
         raise operator_error(ValueError, f"needs shape (batch, classes), not {x.shape}")
 
 
+@strong_zeros
 def softmax_cross_entropy(logits: Operand, labels: Operand) -> tuple[Tensor, Tensor]:
     """Return each row's loss against probabilities, and the softmax minus those, through which no gradient passes."""
     (x, shares), dtype = working_together(logits, labels)
@@ -147,6 +146,7 @@ def softmax_cross_entropy(logits: Operand, labels: Operand) -> tuple[Tensor, Ten
     return convert(_surprise(shares, logarithms, 1), dtype), stop_gradient(convert(exp(logarithms) - shares, dtype))
 
 
+@strong_zeros
 def sparse_softmax_cross_entropy(logits: Operand, labels: Operand, is_grad: bool) -> Tensor:
     """Return the mean loss against integer labels, or its gradient."""
     x = as_tensor(logits)
@@ -156,6 +156,7 @@ def sparse_softmax_cross_entropy(logits: Operand, labels: Operand, is_grad: bool
     return convert(result, dtype_of(x))
 
 
+@strong_zeros
 def cross_entropy_of_rows(logits: Operand, labels: Operand, is_sparse: bool, reduction: str) -> Tensor:
     """Return the cross-entropy of a matrix of logits, against integer labels if `is_sparse`, or else probabilities."""
     x = as_tensor(logits)
@@ -170,6 +171,7 @@ def cross_entropy_of_rows(logits: Operand, labels: Operand, is_sparse: bool, red
     return reduced(losses, reduction, dtype_of(x))
 
 
+@strong_zeros
 def focal_loss(logits: Operand, labels: Operand, weight: Operand | None, gamma: float, reduction: str) -> Tensor:
     """Return -(1 - p)**gamma * log(p), averaged over the axes after that of the classes."""
     x, y = as_tensor(logits), as_tensor(labels)
@@ -199,6 +201,7 @@ def _scaled(losses: Tensor, weight: Operand | None) -> Tensor:
     return scaled
 
 
+@strong_zeros
 def binary_cross_entropy(
     logits: Operand, labels: Operand, weight: Operand | None = None, reduction: str = "mean"
 ) -> Tensor:
@@ -210,6 +213,7 @@ def binary_cross_entropy(
 
 
 @fused
+@strong_zeros
 def binary_cross_entropy_with_logits(
     input: Operand,
     target: Operand,
@@ -224,6 +228,7 @@ def binary_cross_entropy_with_logits(
     return reduced(_scaled(losses, weight), reduction, dtype)
 
 
+@strong_zeros
 def kl_div(logits: Operand, labels: Operand, reduction: str = "mean") -> Tensor:
     """Return labels * (log(labels) - logits), for log-probabilities. "batchmean" divides the sum by the batch size."""
     (x, y), dtype = working_together(logits, labels)
@@ -242,6 +247,7 @@ def multilabel_soft_margin_loss(
     return reduced(mean(binary_cross_entropy_with_logits(x, y, weight, None, "none"), -1), reduction, dtype)
 
 
+@strong_zeros
 def multi_margin_loss(
     input: Operand,
     target: Operand,

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from ..ir.node import Shape
-from . import sliding
-from .framing import Frame, channels_back, channels_forward, frame_of, spatial
-from .options import check_rank, positive
-from .promotion import Operand, as_tensor, in_dtype, promote
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir.node import Shape
+from ...errors import operator_error
+from ...frontend.tensor.promotion import Operand, as_tensor, in_dtype, promote
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import check_rank, positive
+from . import sliding_windows
+from .window_geometry import Frame, channels_back, channels_forward, frame_of, spatial
 
 
 def _operands(input: Operand, weight: Operand, frame: Frame) -> tuple[Tensor, Tensor]:
@@ -40,7 +37,7 @@ def convolve(input: Operand, weight: Operand, bias: Operand | None, frame: Frame
     x, w = _operands(input, weight, frame)
     frame.counts(x.shape[2:])
     return _finished(
-        sliding.convolve(x, w, frame.strides, frame.widths(x.shape[2:]), frame.dilations, groups), bias, frame
+        sliding_windows.convolve(x, w, frame.strides, frame.widths(x.shape[2:]), frame.dilations, groups), bias, frame
     )
 
 
@@ -49,7 +46,7 @@ def convolve_transposed(
 ) -> Tensor:
     """Spread the input through the filters over the spatial extents `space`, and add the bias."""
     x, w = _operands(input, weight, frame)
-    y = sliding.convolve_transposed(x, w, frame.strides, frame.widths(space), frame.dilations, groups, space)
+    y = sliding_windows.convolve_transposed(x, w, frame.strides, frame.widths(space), frame.dilations, groups, space)
     return _finished(y, bias, frame)
 
 

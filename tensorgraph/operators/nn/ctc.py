@@ -6,25 +6,24 @@ A path moves through states that spell the labels with a blank before, between a
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from .arguments import flag, integer
-from .arithmetic import maximum
-from .elementary import exp
-from .host import call_host, with_gradient
-from .logic import isinf, select
-from .losses import checked_reduction, reduced
+from ...compiler.ir.strong_zeros import unless_zero
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import INT64, Operand, as_tensor, convert, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_integral
+from ..arguments import flag, integer
+from ..assignment import stop_gradient
+from ..host import call_host, with_gradient
+from ..math.arithmetic import maximum
+from ..math.elementary import exp
+from ..math.logic import isinf, select
+from ..math.reductions import sum
 from .normalization import log_softmax
-from .promotion import INT64, Operand, as_tensor, convert, widened
-from .reductions import sum
-from .state import stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from .regression_losses import checked_reduction, reduced
 
 
 def _later(scores: np.ndarray, distance: int) -> np.ndarray:
@@ -74,7 +73,7 @@ def _align(
 
 def _integers(value: Operand | Sequence[int], name: str, rank: int, count: int | None) -> Tensor:
     x = as_tensor(value)
-    if dtype_of(x).kind not in "iu":
+    if not is_integral(dtype_of(x)):
         raise operator_error(TypeError, f"{name} must hold integers, not {dtype_of(x)}")
     if x.ndim != rank or count not in (None, len(x)):
         raise operator_error(ValueError, f"{name} has shape {x.shape}, which does not fit the other operands")
@@ -89,10 +88,12 @@ def _scores(value: Operand) -> Tensor:
 
 
 def _differentiable(losses: Tensor, log_probs: Tensor, shares: Tensor) -> Tensor:
+    def rule(gradients: list[Tensor], outputs: list[Tensor], inputs: list[Tensor]) -> list[Tensor | None]:
+        g = gradients[0][:, None]
+        return [apply(unless_zero, g, -g * inputs[1]), None]
+
     # The shares are an input and not a constant, so that a second derivative raises and is not silently 0.
-    return with_gradient(
-        [losses], [log_probs, shares], lambda gradients, _, inputs: [-gradients[0][:, None] * inputs[1], None]
-    )[0]
+    return with_gradient([losses], [log_probs, shares], rule)[0]
 
 
 def ctc_loss(

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from ..errors import operator_error
-from .linear import matmul
-from .movement import reshape
-from .promotion import Operand, as_tensor
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...errors import operator_error
+from ...frontend.tensor.promotion import Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor
+from ..linalg.matrix_product import matmul
+from ..shape.movement import reshape
 
 
 def _with_bias(product: Tensor, bias: Operand | None, outputs: tuple[int, ...]) -> Tensor:

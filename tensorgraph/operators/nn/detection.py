@@ -4,28 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..dispatch import apply, dtype_of
-from ..errors import operator_error
-from ..ir import primitives as p
+from ...compiler.ir import primitives as p
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import BOOL, INT32, Operand, as_tensor, convert, in_dtype, working
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import integers
+from ..assignment import stop_gradient
+from ..composition import strong_zeros
+from ..host import call_host
+from ..index.indexing import take
+from ..math.arithmetic import clamp, maximum, minimum
+from ..math.elementary import exp, log
+from ..math.pointwise import working_together
+from ..shape.creation import arange
+from ..shape.movement import concat
 from .activations import relu
-from .arguments import integers
-from .arithmetic import clamp, maximum, minimum
-from .creation import arange
-from .elementary import exp, log
-from .host import call_host
-from .indexing import take
-from .losses import check_same_shape
-from .movement import concat
-from .pointwise import working_together
-from .promotion import BOOL, INT32, Operand, as_tensor, convert, in_dtype, working
-from .state import stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from .regression_losses import check_same_shape
 
 
 def _halves(boxes: Tensor, columns: int = 4) -> tuple[Tensor, Tensor]:
@@ -51,6 +49,7 @@ def _per_column(numbers: Sequence[float], name: str, like: Tensor) -> Tensor:
     return in_dtype(np.array(numbers, np.float64), dtype_of(like))
 
 
+@strong_zeros
 def iou(anchor_boxes: Operand, gt_boxes: Operand, mode: str = "iou") -> Tensor:
     """Return, for each true box and each anchor, their intersection over their union; with "iof", over the true box."""
     if mode not in ("iou", "iof"):
@@ -63,6 +62,7 @@ def iou(anchor_boxes: Operand, gt_boxes: Operand, mode: str = "iou") -> Tensor:
     return convert(shared / maximum(whole, 1e-10), dtype)
 
 
+@strong_zeros
 def bounding_box_encode(
     anchor_box: Operand,
     groundtruth_box: Operand,
@@ -77,6 +77,7 @@ def bounding_box_encode(
     return convert((deltas - _per_column(means, "means", deltas)) / _per_column(stds, "stds", deltas), dtype)
 
 
+@strong_zeros
 def bounding_box_decode(
     anchor_box: Operand,
     deltas: Operand,

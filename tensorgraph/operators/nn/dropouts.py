@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from ..ir.node import Shape
-from .arguments import flag, one_axis
-from .creation import arange
-from .elementary import log
-from .fusing import fused_with_state
-from .generator import Stream, shared_stream
-from .logic import select
-from .movement import reshape
+from ...compiler.ir.node import Shape
+from ...errors import operator_error
+from ...frontend.tensor.promotion import Operand, as_tensor, convert, widened, working
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_floating
+from ..arguments import flag, one_axis
+from ..assignment import stop_gradient
+from ..composition import fused_with_state, strong_zeros
+from ..math.elementary import log
+from ..math.logic import select
+from ..math.reductions import argmax
+from ..random.generator import Stream, shared_stream
+from ..shape.creation import arange
+from ..shape.movement import reshape
 from .normalization import softmax
-from .promotion import Operand, as_tensor, convert, widened, working
-from .reductions import argmax
-from .state import stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def probability(value: float, name: str) -> float:
@@ -60,7 +56,7 @@ def _dropout(x: Tensor, p: float, training: bool, seed: int | None, mask_shape: 
 def dropout(input: Operand, p: float = 0.5, training: bool = True, seed: int | None = None) -> Tensor:
     """Zero each element with probability p, and scale the others by 1 / (1 - p)."""
     x = as_tensor(input)
-    if dtype_of(x).kind != "f":
+    if not is_floating(dtype_of(x)):
         raise operator_error(TypeError, f"needs a floating dtype, not {dtype_of(x)}")
     return _dropout(x, p, training, seed, x.shape)
 
@@ -92,6 +88,7 @@ def rrelu(input: Operand, lower: float = 1 / 8, upper: float = 1 / 3) -> Tensor:
     return convert(select(x >= 0, x, x * slopes), dtype)
 
 
+@strong_zeros
 def gumbel_softmax(logits: Operand, tau: float = 1.0, hard: bool = False, dim: int = -1) -> Tensor:
     """Draw a soft choice of class at temperature tau. A `hard` one is one-hot, with the soft one's gradient."""
     if not tau > 0:

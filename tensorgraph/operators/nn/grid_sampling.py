@@ -4,27 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from ..ir.node import Shape
-from .arguments import flag, sizes
-from .arranging import movedim
-from .creation import counting
-from .indexing import checked_index, take
-from .logic import masked_fill, select
-from .movement import expand_dims, reshape, unstack
-from .options import check_rank, one_of, per_axis
-from .promotion import FLOAT32, INT64, Operand, as_tensor, convert, in_dtype, widened
-from .state import stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
-
+from ...compiler.ir.node import Shape
+from ...errors import operator_error
+from ...frontend.tensor.promotion import FLOAT32, INT64, Operand, as_tensor, convert, in_dtype, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import check_rank, flag, one_of, per_axis, sizes
+from ..assignment import stop_gradient
+from ..composition import strong_zeros
+from ..index.indexing import checked_index, take
+from ..math.logic import masked_fill, select
+from ..shape.arranging import movedim
+from ..shape.creation import counting
+from ..shape.movement import expand_dims, reshape, unstack
 
 # Along one axis, the pixels that make up each point: their positions, as whole floats, and weights that add up to 1.
 Taps: TypeAlias = "list[tuple[Tensor, Tensor | float]]"
+
+_FAR = 2.0**60  # Beyond every image. Arithmetic on it stays finite, so it reads the padding and not NaN.
 
 
 def _linear(coordinate: Tensor) -> Taps:
@@ -44,20 +42,21 @@ def _cubic(coordinate: Tensor) -> Taps:
 def _sample(images: Tensor, numbers: Tensor, taps: Sequence[Taps]) -> Tensor:
     """Blend pixels of the images (N, ..., C) with these numbers, into (points..., C). Beyond an image lies zero."""
     pixels = reshape(images, (math.prod(images.shape[:-1]), images.shape[-1]))
+    return _blend(pixels, list(zip(images.shape[1:-1], taps, strict=True)), numbers, as_tensor(True))
 
-    def blend(axis: int, row: Tensor, is_inside: Tensor) -> Tensor:
-        if axis == len(taps):
-            return take(pixels, select(is_inside, row, -1), 0)
-        extent = images.shape[axis + 1]
-        first, *others = (
-            blend(axis + 1, row * extent + convert(at, INT64), is_inside & (at >= 0) & (at < extent))
-            for at, _ in taps[axis]
-        )
-        # Adding differences to the first tap keeps a constant image exactly constant.
-        weighted = zip(others, taps[axis][1:], strict=True)
-        return sum(((other - first) * expand_dims(weight, -1) for other, (_, weight) in weighted), first)
 
-    return blend(0, numbers, as_tensor(True))
+def _blend(pixels: Tensor, axes: list[tuple[int, Taps]], row: Tensor, is_inside: Tensor) -> Tensor:
+    """Blend along the remaining axes, each given by its extent and its taps. `row` counts those before them."""
+    if not axes:
+        return take(pixels, select(is_inside, row, -1), 0)
+    (extent, taps), *later = axes
+    first, *others = (
+        _blend(pixels, later, row * extent + convert(at, INT64), is_inside & (at >= 0) & (at < extent))
+        for at, _ in taps
+    )
+    # Adding differences to the first tap keeps a constant image exactly constant.
+    weighted = zip(others, taps[1:], strict=True)
+    return sum(((other - first) * expand_dims(weight, -1) for other, (_, weight) in weighted), first)
 
 
 def _inside(coordinate: Tensor, extent: int, padding_mode: str, align_corners: bool) -> Tensor:
@@ -68,6 +67,7 @@ def _inside(coordinate: Tensor, extent: int, padding_mode: str, align_corners: b
     return coordinate if padding_mode == "zeros" else coordinate.clamp(0, extent - 1)
 
 
+@strong_zeros
 def grid_sample(
     input: Operand,
     grid: Operand,
@@ -85,6 +85,7 @@ def grid_sample(
     images, is_aligned = movedim(widened(x), 1, -1), bool(align_corners)
     taps: list[Taps] = []
     for extent, unit in zip(x.shape[2:], unstack(convert(points, dtype_of(images)), -1)[::-1], strict=True):
+        unit = unit.clamp(-_FAR, _FAR)
         coordinate = (unit + 1) / 2 * (extent - 1) if is_aligned else ((unit + 1) * extent - 1) / 2
         if mode == "bicubic":
             taps.append([(_inside(at, extent, padding_mode, is_aligned), weight) for at, weight in _cubic(coordinate)])
@@ -123,6 +124,7 @@ def _crop_taps(low: Tensor, high: Tensor, extent: int, size: int, trailing: int,
     return [((coordinate + 0.5).floor(), 1.0)] if method == "nearest" else _linear(coordinate), is_inside
 
 
+@strong_zeros
 def crop_and_resize(
     image: Operand,
     boxes: Operand,
@@ -160,6 +162,7 @@ def _bin_taps(
     return _linear(select(counted, coordinate.clamp(0, extent - 1), -2)), counts
 
 
+@strong_zeros
 def roi_align(features: Operand, rois: Operand, bins: Shape, scale: float, samples: int, end_mode: int) -> Tensor:
     """Average bilinear samples of (N, C, H, W) in each bin of the regions (image, x1, y1, x2, y2).
 

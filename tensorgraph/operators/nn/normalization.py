@@ -4,32 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import apply, dtype_of
-from ..dtype import _to_numpy
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.node import Shape
-from .arguments import Axes, integer, sizes
-from .arithmetic import addn, maximum
-from .borders import pad
-from .elementary import exp, log, rsqrt, sqrt
-from .fusing import fused
-from .logic import select
-from .movement import reshape
-from .promotion import (
-    Operand,
-    as_tensor,
-    convert,
-    in_dtype,
-    promote,
-    widened,
-)
-from .reductions import amax, mean, sum
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Shape
+from ...compiler.ir.types import broadcast_shapes
+from ...dtype import _to_numpy
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import Operand, as_tensor, convert, in_dtype, promote, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import Axes, integer, sizes
+from ..composition import fused, strong_zeros
+from ..math.arithmetic import addn, maximum
+from ..math.elementary import exp, log, root_of_squares, rsqrt, sqrt
+from ..math.logic import select
+from ..math.reductions import amax, mean, sum
+from ..shape.movement import reshape
+from ..shape.paddings import pad
 
 
 def _shifted(x: Tensor, axis: Axes) -> Tensor:
@@ -38,6 +30,7 @@ def _shifted(x: Tensor, axis: Axes) -> Tensor:
 
 
 @fused
+@strong_zeros
 def softmax(input: Operand, axis: Axes = -1, *, dtype: Any = None) -> Tensor:
     """Return exp(input), scaled to add up to 1 along the axis."""
     x = as_tensor(input) if dtype is None else in_dtype(input, _to_numpy(dtype))
@@ -46,6 +39,19 @@ def softmax(input: Operand, axis: Axes = -1, *, dtype: Any = None) -> Tensor:
 
 
 @fused
+@strong_zeros
+def masked_softmax(x: Tensor) -> Tensor:
+    """Like `softmax` along the last axis, but a row of only -inf gives zeros."""
+    if not x.size:
+        return x
+    peak = apply(p.stop_gradient, amax(x, -1, True))
+    weights = exp(x - select(peak == -math.inf, 0, peak))
+    total = sum(weights, -1, True)
+    return weights * (1 / select(total == 0, 1, total))
+
+
+@fused
+@strong_zeros
 def log_softmax(logits: Operand, axis: Axes = -1) -> Tensor:
     """Return the logarithm of the softmax, without underflow."""
     x = as_tensor(logits)
@@ -59,6 +65,7 @@ def softmin(x: Operand, axis: Axes = -1, *, dtype: Any = None) -> Tensor:
 
 
 @fused
+@strong_zeros
 def normalize(
     x: Tensor, first_axis: int, gamma: Operand | None, beta: Operand | None, parameter_shape: Shape, epsilon: float
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -96,6 +103,7 @@ def layer_norm(
 
 
 @fused
+@strong_zeros
 def group_norm(
     input: Operand, num_groups: int, weight: Operand | None = None, bias: Operand | None = None, eps: float = 1e-5
 ) -> Tensor:
@@ -115,6 +123,7 @@ def group_norm(
 
 
 @fused
+@strong_zeros
 def rms_norm(x: Operand, gamma: Operand, epsilon: float = 1e-6) -> tuple[Tensor, Tensor]:
     """Divide gamma's axes, the last of x, by their root mean square and scale by gamma. Also return the factor."""
     x, scale = as_tensor(x), as_tensor(gamma)
@@ -125,6 +134,7 @@ def rms_norm(x: Operand, gamma: Operand, epsilon: float = 1e-6) -> tuple[Tensor,
     return convert(wide * factor * scale, dtype_of(x)), apply(p.stop_gradient, factor)
 
 
+@strong_zeros
 def l2_normalize(input: Operand, axis: Axes, epsilon: float) -> Tensor:
     """Divide by the root of the sum of squares along the axis, or by that of epsilon if it is larger."""
     x = as_tensor(input)
@@ -132,6 +142,7 @@ def l2_normalize(input: Operand, axis: Axes, epsilon: float) -> Tensor:
     return convert(wide / sqrt(maximum(sum(wide * wide, axis, True), epsilon)), dtype_of(x))
 
 
+@strong_zeros
 def lrn(
     x: Operand,
     depth_radius: int = 5,
@@ -153,22 +164,34 @@ def lrn(
     return convert(wide * (bias + alpha * total) ** -beta, dtype_of(x))
 
 
-def length(x: Tensor, axis: Axes, order: float = 2) -> Tensor:
-    """Return a p-norm along the axis, whose gradient at the origin is 0."""
-    total = sum(x * x if order == 2 else abs(x) ** order, axis)
-    safe = select(total == 0, 1, total)
-    return select(total == 0, 0, sqrt(safe) if order == 2 else safe ** (1 / order))
+def _rescaled(x: Tensor, axis: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Return vectors and their lengths in a unit in which no square vanishes or overflows, and that unit."""
+    peak = apply(p.stop_gradient, amax(abs(x), axis, True, initial=0))
+    unit = select(peak == 0, 1, peak)
+    scaled = x / unit
+    return scaled, root_of_squares(sum(scaled * scaled, axis, True)), unit
 
 
+def _direction(vectors: tuple[Tensor, Tensor, Tensor], others: tuple[Tensor, Tensor, Tensor], eps: float) -> Tensor:
+    (scaled, length, unit), (_, other_length, other_unit) = vectors, others
+    length = maximum(length, eps / maximum(other_length * other_unit, 1) / unit)
+    return scaled / select(length == 0, 1, length)
+
+
+@strong_zeros
 def cosine_similarity(x1: Operand, x2: Operand, dim: int = 1, eps: float = 1e-8) -> Tensor:
-    """Return the dot product along an axis, divided by the product of the lengths or by eps if that is larger."""
+    """Return the dot product along an axis over the two lengths.
+
+    Each counts as at least eps; or, where the other exceeds 1, as at least eps over the other.
+    """
     x, y = promote(x1, x2, floating=True)
-    products = widened(x) * widened(y)
-    first, second = (length(apply(p.broadcast, widened(side), shape=products.shape), dim) for side in (x, y))
-    return convert(sum(products, dim) / maximum(first * second, eps), dtype_of(x))
+    shape = broadcast_shapes(x.shape, y.shape)
+    first, second = (_rescaled(apply(p.broadcast, widened(side), shape=shape), dim) for side in (x, y))
+    return convert(sum(_direction(first, second, eps) * _direction(second, first, eps), dim), dtype_of(x))
 
 
 @fused
+@strong_zeros
 def l2_loss(input: Operand) -> Tensor:
     """Return half the sum of squares."""
     x = as_tensor(input)

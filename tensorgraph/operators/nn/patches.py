@@ -5,20 +5,18 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..errors import operator_error
-from ..ir.node import Shape
-from .arranging import movedim
-from .borders import pad_axes
-from .creation import counting, zeros
-from .indexing import scatter_along, take
-from .movement import reshape, swapaxes, transpose
-from .options import check_rank, pairs, per_axis, positive
-from .promotion import Operand, as_tensor
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir.node import Shape
+from ...errors import operator_error
+from ...frontend.tensor.promotion import Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor
+from ..arguments import check_rank, pairs, per_axis, positive
+from ..index.indexing import scatter_along, take
+from ..shape.arranging import movedim
+from ..shape.creation import counting, zeros
+from ..shape.movement import reshape, swapaxes, transpose
+from ..shape.paddings import pad_axes
 
 
 def _divided(extent: int, divisor: int, shape: Shape) -> int:

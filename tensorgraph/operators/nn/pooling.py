@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from ..ir.node import Shape
-from . import sliding
-from .arguments import flag
-from .creation import counting
-from .framing import Frame, channels_back, channels_forward, frame_of
-from .fusing import fused
-from .logic import select
-from .options import at_least, check_rank
-from .pointwise import real
-from .promotion import INT32, INT64, Operand, as_tensor, convert, widened
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir.node import Shape
+from ...errors import operator_error
+from ...frontend.tensor.promotion import INT32, INT64, Operand, as_tensor, convert, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_floating, kind_of
+from ..arguments import at_least, check_rank, flag, real
+from ..composition import fused, strong_zeros
+from ..math.logic import select
+from ..shape.creation import counting
+from . import sliding_windows
+from .window_geometry import Frame, channels_back, channels_forward, frame_of
 
 
 def _prepared(input: Operand, frame: Frame) -> tuple[Tensor, Shape]:
@@ -36,9 +32,9 @@ def _prepared(input: Operand, frame: Frame) -> tuple[Tensor, Shape]:
 
 def _padded_with_lowest(x: Tensor, frame: Frame, space: Shape) -> Tensor:
     dtype = dtype_of(x)
-    if dtype.kind == "b":
+    if kind_of(dtype) == "b":
         raise operator_error(TypeError, "needs a numeric dtype, not bool")
-    return sliding.padded(x, frame.covering(space), -math.inf if dtype.kind == "f" else np.iinfo(dtype).min)
+    return sliding_windows.padded(x, frame.covering(space), -math.inf if is_floating(dtype) else np.iinfo(dtype).min)
 
 
 @fused
@@ -46,13 +42,15 @@ def maxima(input: Operand, frame: Frame) -> Tensor:
     """Return each window's maximum."""
     x, space = _prepared(input, frame)
     whole = _padded_with_lowest(x, frame, space)
-    return channels_back(sliding.window_maxima(whole, frame.sizes, frame.strides, frame.dilations), frame)
+    return channels_back(sliding_windows.window_maxima(whole, frame.sizes, frame.strides, frame.dilations), frame)
 
 
 def places_of_maxima(input: Operand, frame: Frame) -> Tensor:
     """Return where each window has its first maximum, as an int64 place in C order within its channel."""
     x, space = _prepared(input, frame)
-    within = sliding.window_argmax(_padded_with_lowest(x, frame, space), frame.sizes, frame.strides, frame.dilations)
+    within = sliding_windows.window_argmax(
+        _padded_with_lowest(x, frame, space), frame.sizes, frame.strides, frame.dilations
+    )
     terms = []
     for axis, (count, (before, _)) in enumerate(zip(frame.counts(space), frame.widths(space), strict=True)):
         step, dilation = within // math.prod(frame.sizes[axis + 1 :]) % frame.sizes[axis], frame.dilations[axis]
@@ -70,7 +68,9 @@ def max_pool(input: Operand, frame: Frame, return_indices: bool) -> Any:
 
 
 def _sums(x: Tensor, frame: Frame, space: Shape) -> Tensor:
-    return sliding.window_sums(sliding.padded(x, frame.covering(space)), frame.sizes, frame.strides, frame.dilations)
+    return sliding_windows.window_sums(
+        sliding_windows.padded(x, frame.covering(space)), frame.sizes, frame.strides, frame.dilations
+    )
 
 
 def _populations(frame: Frame, space: Shape, counts_padding: bool) -> Any:
@@ -97,6 +97,7 @@ def averages(input: Operand, frame: Frame, count_include_pad: bool = False, divi
     return channels_back(convert(_sums(widened(x), frame, space) / divisor, dtype_of(x)), frame)
 
 
+@strong_zeros
 def power_norms(input: Operand, norm_type: float, frame: Frame) -> Tensor:
     """Return the root of each window's sum of powers. A window that overhangs is scaled up to the full size."""
     if real(norm_type, "norm_type") == 0:

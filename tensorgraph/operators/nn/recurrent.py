@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from ..functions.activations import relu, sigmoid
-from ..functions.creation import arange, zeros
-from ..functions.dense import dense
-from ..functions.elementary import tanh
-from ..functions.host import require
-from ..functions.logic import select
-from ..functions.movement import concat, stack
-from ..functions.noise import dropout
-from ..functions.promotion import INT64, Operand, as_tensor, convert, widened
-from ..transforms.loops import scan
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...errors import operator_error
+from ...frontend.functional.loops import scan
+from ...frontend.tensor.extremes import unpaired
+from ...frontend.tensor.promotion import INT64, Operand, as_tensor, convert, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_integral
+from ..host import require
+from ..math.elementary import tanh
+from ..math.logic import select
+from ..shape.creation import arange, zeros
+from ..shape.movement import concat, stack
+from .activations import relu, sigmoid
+from .dense import dense
+from .dropouts import dropout
 
 State: TypeAlias = "tuple[Tensor, ...]"  # The hidden values, and for an LSTM the cell's values too.
 
@@ -79,6 +78,7 @@ def _checked_input(x: Tensor, rank: int, weights: Weights) -> Tensor:
 
 
 def _checked_state(kind: Kind, given: object, shape: tuple[int, ...], x: Tensor) -> State:
+    given = unpaired(given)
     if kind.states == 2 and not (isinstance(given, tuple | list) and len(given) == 2):
         error = ValueError if isinstance(given, tuple | list) else TypeError
         raise operator_error(error, "the state must be a pair of tensors, (h, c)")
@@ -124,7 +124,7 @@ def _sweep(
 
 def _checked_lengths(seq_length: Operand, steps: int, batch: int) -> Tensor:
     lengths = as_tensor(seq_length)
-    if dtype_of(lengths).kind not in "iu":
+    if not is_integral(dtype_of(lengths)):
         raise operator_error(TypeError, f"seq_length must hold integers, not {dtype_of(lengths)}")
     if lengths.shape != (batch,):
         raise operator_error(ValueError, f"seq_length must have shape {(batch,)}, not {lengths.shape}")

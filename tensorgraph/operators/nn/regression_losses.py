@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import operator_error
+from ...errors import operator_error
+from ...frontend.tensor.promotion import Operand, as_tensor, convert
+from ...frontend.tensor.tensor import Tensor
+from ..arguments import flag
+from ..assignment import stop_gradient
+from ..composition import strong_zeros
+from ..host import require
+from ..linalg.norms import vector_norm
+from ..math.arithmetic import maximum, minimum
+from ..math.elementary import exp, log
+from ..math.logic import select
+from ..math.pointwise import working_together
+from ..math.reductions import mean, sum
 from .activations import logsigmoid, relu
-from .arguments import flag
-from .arithmetic import maximum, minimum
-from .elementary import exp, log
-from .host import require
-from .logic import select
-from .normalization import cosine_similarity, length
-from .pointwise import working_together
-from .promotion import Operand, as_tensor, convert
-from .reductions import mean, sum
-from .state import stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from .normalization import cosine_similarity
 
 
 def checked_reduction(reduction: str, *others: str) -> str:
@@ -45,6 +44,7 @@ def check_same_shape(first: Tensor, *others: Tensor) -> None:
             raise operator_error(ValueError, f"shapes {first.shape} and {other.shape} must be the same")
 
 
+@strong_zeros
 def mse_loss(input: Operand, target: Operand, reduction: str = "mean") -> Tensor:
     """Return the squared differences."""
     (x, y), dtype = working_together(input, target)
@@ -63,6 +63,7 @@ def _smoothed(distance: Tensor, width: float) -> Tensor:
     return select(distance < width, near * near * (0.5 / width), distance - 0.5 * width)
 
 
+@strong_zeros
 def smooth_l1_loss(input: Operand, target: Operand, beta: float = 1.0, reduction: str = "none") -> Tensor:
     """Return d**2 / (2 beta) for distances d below beta, and d - beta / 2 for the others."""
     if beta < 0:
@@ -72,6 +73,7 @@ def smooth_l1_loss(input: Operand, target: Operand, beta: float = 1.0, reduction
     return reduced(_smoothed(abs(x - y), beta) if beta > 0 else abs(x - y), reduction, dtype)
 
 
+@strong_zeros
 def huber_loss(input: Operand, target: Operand, reduction: str = "mean", delta: float = 1.0) -> Tensor:
     """Return d**2 / 2 for distances d below delta, and delta * (d - delta / 2) for the others."""
     if delta <= 0:
@@ -80,6 +82,7 @@ def huber_loss(input: Operand, target: Operand, reduction: str = "mean", delta: 
     return reduced(delta * _smoothed(abs(x - y), delta), reduction, dtype)
 
 
+@strong_zeros
 def gaussian_nll_loss(
     x: Operand, target: Operand, var: Operand, full: bool = False, eps: float = 1e-6, reduction: str = "mean"
 ) -> Tensor:
@@ -94,6 +97,7 @@ def gaussian_nll_loss(
     return reduced(losses + math.log(2 * math.pi) / 2 if flag(full, "full") else losses, reduction, dtype)
 
 
+@strong_zeros
 def poisson_nll_loss(input: Operand, target: Operand, is_log: bool, full: bool, eps: float, reduction: str) -> Tensor:
     """Return the negative log-likelihood of counts. `full` adds Stirling's approximation of log(count!)."""
     (x, y), dtype = working_together(input, target)
@@ -104,6 +108,7 @@ def poisson_nll_loss(input: Operand, target: Operand, is_log: bool, full: bool, 
     return reduced(losses, reduction, dtype)
 
 
+@strong_zeros
 def soft_margin_loss(input: Operand, target: Operand, reduction: str = "mean") -> Tensor:
     """Return log(1 + e**(-target * input)), for targets of 1 and -1."""
     (x, y), dtype = working_together(input, target)
@@ -118,6 +123,7 @@ def hinge_embedding_loss(inputs: Operand, targets: Operand, margin: float = 1.0,
     return reduced(select(y == 1, x, select(y == -1, relu(margin - x), 0)), reduction, dtype)
 
 
+@strong_zeros
 def margin_ranking_loss(
     input1: Operand, input2: Operand, target: Operand, margin: float = 0.0, reduction: str = "mean"
 ) -> Tensor:
@@ -135,7 +141,7 @@ def cosine_embedding_loss(
         raise operator_error(ValueError, f"margin must lie in [-1, 1], not at {margin}")
     (first, second), dtype = working_together(input1, input2)
     check_same_shape(first, second)
-    cosine, y = cosine_similarity(first, second, 1 if first.ndim > 1 else 0), as_tensor(target)
+    cosine, y = cosine_similarity(first, second, 1 if first.ndim > 1 else 0, 0.0), as_tensor(target)
     check_same_shape(cosine, y)
     return reduced(select(y == 1, 1 - cosine, select(y == -1, relu(cosine - margin), 0)), reduction, dtype)
 
@@ -155,7 +161,7 @@ def triplet_margin_loss(
     if p <= 0:
         raise operator_error(ValueError, f"p must be positive, not {p}")
     axis = 1 if max(x.ndim, near.ndim, far.ndim) > 1 else 0
-    distance = length(x - far + eps, axis, p)
+    distance = vector_norm(x - far + eps, p, axis)
     if flag(swap, "swap"):
-        distance = minimum(distance, length(near - far + eps, axis, p))
-    return reduced(relu(length(x - near + eps, axis, p) - distance + margin), reduction, dtype)
+        distance = minimum(distance, vector_norm(near - far + eps, p, axis))
+    return reduced(relu(vector_norm(x - near + eps, p, axis) - distance + margin), reduction, dtype)

@@ -7,20 +7,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from .arguments import flag, integers
-from .arranging import repeat_each
-from .indexing import take
-from .options import check_rank, one_of, per_axis
-from .promotion import INT64, Operand, as_tensor, convert, widened
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...errors import operator_error
+from ...frontend.tensor.promotion import INT64, Operand, as_tensor, convert, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import check_rank, flag, integers, one_of, per_axis
+from ..index.indexing import take
+from ..shape.arranging import repeat_each
 
 
 def _sources(extent: int, size: int, mapping: str, ratio: float | None = None) -> np.ndarray:

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from .creation import arange
-from .logic import select
-from .losses import check_same_shape
-from .options import check_rank
-from .pointwise import working_together
-from .promotion import Operand, convert, in_dtype
-from .reductions import mean, sum
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...errors import operator_error
+from ...frontend.tensor.promotion import Operand, convert, in_dtype
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import check_rank
+from ..composition import strong_zeros
+from ..math.logic import select
+from ..math.pointwise import working_together
+from ..math.reductions import mean, sum
+from ..shape.creation import arange
+from .regression_losses import check_same_shape
 
 
 def _dice(x: Tensor, y: Tensor, smooth: float, axes: tuple[int, ...] | None) -> Tensor:
@@ -24,12 +21,14 @@ def _dice(x: Tensor, y: Tensor, smooth: float, axes: tuple[int, ...] | None) -> 
     return 1 - 2 * sum(x * y, axes) / (sum(x * x + y * y, axes) + smooth)
 
 
+@strong_zeros
 def dice_loss(input: Operand, target: Operand, smooth: float) -> Tensor:
     """Return 1 - 2 sum(x y) / (sum(x**2) + sum(y**2) + smooth)."""
     (x, y), dtype = working_together(input, target)
     return convert(_dice(x, y, smooth, None), dtype)
 
 
+@strong_zeros
 def dice_loss_of_classes(input: Operand, target: Operand, weights: Tensor | None, ignored: int | None) -> Tensor:
     """Return the mean Dice loss of the classes on axis 1; with a matrix of weights, one mean for each column."""
     (x, y), dtype = working_together(input, target)

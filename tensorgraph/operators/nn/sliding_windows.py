@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from ..dispatch import apply, dtype_of
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir import windows
-from ..ir.node import Shape
-from ..recording import recorded
-from ..rewrites.custom import with_gradient
-from .promotion import INT32, constant
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir import primitives as p
+from ...compiler.ir import windows
+from ...compiler.ir.node import Shape
+from ...errors import operator_error
+from ...frontend.functional.custom import with_gradient
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import INT32, constant
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...frontend.tracing.tape import recorded
 
 Widths = Sequence[tuple[int, int]]  # The padding before and after.
 

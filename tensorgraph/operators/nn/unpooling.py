@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..errors import operator_error
-from ..ir.node import Shape
-from .arguments import integers, sizes
-from .creation import zeros
-from .framing import Frame, channels_back, channels_forward, frame_of
-from .options import check_rank
-from .promotion import Operand, as_tensor
-from .scattering import scatter_elements
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir.node import Shape
+from ...errors import operator_error
+from ...frontend.tensor.promotion import Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor
+from ..arguments import check_rank, integers, sizes
+from ..index.scattering import scatter_elements
+from ..shape.creation import zeros
+from .window_geometry import Frame, channels_back, channels_forward, frame_of
 
 
 def unpooling_frame(rank: int, kernel_size: Any, stride: Any, padding: Any, data_format: str | None = None) -> Frame:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from ..dispatch import apply
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.node import Shape
-from .arguments import flag, integers
-from .options import at_least, one_of, per_axis
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Shape
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.tensor import Tensor
+from ..arguments import at_least, flag, integers, one_of, per_axis
 
 Widths = tuple[tuple[int, int], ...]
 

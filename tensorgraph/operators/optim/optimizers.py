@@ -6,17 +6,14 @@ A rule takes the weight, its state, the gradient and then its settings. It retur
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-from ..dispatch import dtype_of
-from .arithmetic import maximum, minimum
-from .elementary import sqrt
-from .logic import select
-from .promotion import convert, widened
-from .state import assign
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...frontend.tensor.promotion import convert, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..assignment import assign
+from ..math.arithmetic import maximum, minimum
+from ..math.elementary import sqrt
+from ..math.logic import select
 
 Scalar: TypeAlias = "Tensor | float"
 Values: TypeAlias = "tuple[Tensor, ...]"
@@ -24,7 +21,7 @@ Rule: TypeAlias = "Callable[..., Values]"
 
 
 def update(rule: Rule, variables: Sequence[Tensor], gradient: Tensor, *settings: Any) -> None:
-    """Replace a weight and its state by what a rule makes of them. float16 is worked on in float32."""
+    """Replace a weight and its state by what a rule makes of them. A narrow float is worked on in float32."""
     values = [widened(variable) for variable in variables]
     results = rule(*values, convert(gradient, dtype_of(values[0])), *settings)
     for variable, value, result in zip(variables, values, results, strict=True):

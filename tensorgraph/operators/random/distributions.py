@@ -7,32 +7,30 @@ that all of them fail less than once in 10**9 draws.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..dispatch import apply, dtype_of
-from ..dtype import _to_numpy
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.node import Shape
-from .arguments import flag, sizes
-from .arithmetic import floor, maximum, minimum
-from .borders import pad
-from .creation import arange, counting, zeros
-from .elementary import exp, log, rsqrt, sqrt
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Shape
+from ...dtype import _to_numpy
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import BOOL, FLOAT32, FLOAT64, INT32, INT64, Operand, as_tensor, convert, in_dtype
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import float_limits, is_floating, is_integral, kind_of
+from ..arguments import flag, positive, sizes
+from ..assignment import stop_gradient
+from ..host import require
+from ..index.indexing import checked_index, scatter_along, take, take_along
+from ..math.arithmetic import floor, maximum, minimum
+from ..math.elementary import exp, log, rsqrt, sqrt
+from ..math.logic import isfinite, select
+from ..math.reductions import amax, argmax, sum
+from ..shape.creation import arange, counting, zeros
+from ..shape.movement import reshape, stack
+from ..shape.paddings import pad
 from .generator import UINT64, Stream
-from .host import require
-from .indexing import checked_index, scatter_along, take, take_along
-from .logic import isfinite, select
-from .movement import reshape, stack
-from .options import positive
-from .promotion import BOOL, FLOAT32, FLOAT64, INT32, INT64, Operand, as_tensor, convert, in_dtype
-from .reductions import amax, argmax, sum
-from .state import stop_gradient
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 _GAMMA_ATTEMPTS, _POISSON_ATTEMPTS = 8, 16
 _SMALL_RATE, _SMALL_RATE_TERMS = 10, 40
@@ -41,7 +39,7 @@ _SMALL_RATE, _SMALL_RATE_TERMS = 10, 40
 def dtype_of_kind(dtype: Any, default: np.dtype, kinds: str) -> np.dtype:
     """Return the dtype of a draw, which must be floating ("f") or an integer ("iu")."""
     found = default if dtype is None else _to_numpy(dtype)
-    if found.kind not in kinds:
+    if kind_of(found) not in kinds:
         raise operator_error(ValueError, f"needs {'a floating' if kinds == 'f' else 'an integer'} dtype, not {found}")
     return found
 
@@ -60,7 +58,7 @@ def between(stream: Stream, shape: Any, low: Operand, high: Operand, dtype: np.d
     if isinstance(low, int) and isinstance(high, int):
         if not np.iinfo(dtype).min <= low < high <= np.iinfo(dtype).max + 1:
             raise operator_error(ValueError, f"the range from {low} to {high} is empty, or does not fit {dtype}")
-    elif any(dtype_of(as_tensor(bound)).kind not in "iu" for bound in (low, high)):
+    elif any(not is_integral(dtype_of(as_tensor(bound))) for bound in (low, high)):
         raise operator_error(TypeError, "the bounds of random integers must be integers")
     else:
         require(as_tensor(low) < high, ValueError, "the lower bound must be less than the upper one")
@@ -134,7 +132,10 @@ def permutation(stream: Stream, count: int, is_last: Tensor | None = None) -> Te
 def exact_dtype(dtype: Any, count: int) -> np.dtype:
     """Return a dtype that must tell apart all of range(count)."""
     found = _to_numpy(dtype)
-    largest = 2 ** (np.finfo(found).nmant + 1) if found.kind == "f" else 1 if found == BOOL else np.iinfo(found).max
+    if is_floating(found):
+        largest = 2 ** (float_limits(found).nmant + 1)
+    else:
+        largest = 1 if found == BOOL else np.iinfo(found).max
     if count - 1 > largest:
         raise operator_error(ValueError, f"{found} cannot hold every position up to {count - 1}")
     return found
@@ -189,7 +190,7 @@ def candidates(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Draw classes uniformly. Also return how often each true class, and each drawn one, is expected in a draw."""
     true, count, range_max = as_tensor(true_classes), positive(count, "num_sampled"), positive(range_max, "range_max")
-    if dtype_of(true).kind != "i":
+    if kind_of(dtype_of(true)) != "i":
         raise operator_error(TypeError, f"true_classes must be signed integers, not {dtype_of(true)}")
     if true.shape[1:] != (num_true,):
         raise operator_error(ValueError, f"true_classes must have shape (batch, {num_true}), not {true.shape}")

@@ -9,34 +9,35 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, SupportsInt
+from typing import SupportsInt
 
 import numpy as np
 
-from .. import dispatch, eager
-from ..compiler.executable import executable
-from ..dispatch import Holder, apply
-from ..errors import operator_error
-from ..ir import primitives as p
-from ..ir.node import Graph, Shape
-from ..kernels.backend import Array, Backend
-from ..recording import Trace
-from ..scalars import ScalarTape
-from ..settings import settings
-from .arguments import integer
-from .elementary import cos, log, sqrt
-from .promotion import FLOAT32, FLOAT64, INT32, INT64, constant, convert
-from .state import assign
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir import primitives as p
+from ...compiler.ir.graph import graph_of
+from ...compiler.ir.node import Shape
+from ...compiler.program.build import compile_graph
+from ...errors import operator_error
+from ...frontend.settings import settings
+from ...frontend.tensor import eager
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import FLOAT32, FLOAT64, INT32, INT64, constant, convert
+from ...frontend.tensor.recording import array_of, state
+from ...frontend.tensor.scalars import ScalarTape
+from ...frontend.tensor.tensor import Tensor, dtype_of, wrap
+from ...frontend.tracing.trace import Trace
+from ...kernels.backend import Array, Backend
+from ...kernels.language.dtypes import float_limits
+from ..arguments import integer
+from ..assignment import assign
+from ..math.elementary import cos, log, sqrt
 
 UINT32, UINT64 = map(np.dtype, ("uint32", "uint64"))
 _ROUNDS, _MULTIPLIER, _KEY_STEP = 10, 0xD256D193, 0x9E3779B9
 
 
 def _shifted_down(x: Tensor, bits: int) -> Tensor:
-    return apply(p.shift_right, x, constant(bits, dispatch.dtype_of(x)))
+    return apply(p.shift_right, x, constant(bits, dtype_of(x)))
 
 
 def philox(key: Tensor, counters: Tensor) -> tuple[Tensor, Tensor]:
@@ -58,11 +59,11 @@ def _run_of_words(key: Tensor, first: Tensor, count: int) -> tuple[Tensor, Tenso
 @functools.lru_cache(maxsize=256)
 def _kernel_for(backend: Backend, count: int) -> Callable[[Sequence[Array]], list[Array]]:
     """Return the rounds as one kernel, which spares eager mode sixty passes over memory."""
-    key, first = (p.input_(shape=(), dtype=UINT64) for _ in range(2))
     trace = Trace(ScalarTape(()))
-    with trace.active():
-        words = _run_of_words(dispatch.wrap(key), dispatch.wrap(first), count)
-    return executable(Graph([key, first], list(map(trace.node_of, words))), backend)
+    key, first = (trace.placeholder((), UINT64) for _ in range(2))
+    with trace:
+        words = _run_of_words(wrap(key), wrap(first), count)
+    return compile_graph(graph_of([key, first], list(map(trace.node_of, words))), backend).run
 
 
 def _fraction(word: Tensor, bits: int, dtype: np.dtype, is_open: bool) -> Tensor:
@@ -98,12 +99,12 @@ class Stream:
 
     def words(self, shape: Shape) -> tuple[Tensor, Tensor]:
         """Draw two tensors of uint32."""
-        count, recording, backend = math.prod(shape), dispatch.state.recording, settings.backend
+        count, recording, backend = math.prod(shape), state.recording, settings.backend
         if (recording and recording.is_trace) or count < (eager.KERNEL_ELEMENTS if backend.is_host else 1):
             left, right = _run_of_words(self._key, self._counter, count)
         else:
-            state = [backend.place(dispatch.array_of(variable)) for variable in (self._key, self._counter)]
-            left, right = map(dispatch.wrap, _kernel_for(backend, count)(state))
+            position = [backend.place(array_of(variable)) for variable in (self._key, self._counter)]
+            left, right = map(wrap, _kernel_for(backend, count)(position))
         assign(self._counter, self._counter + count)
         return apply(p.reshape, left, shape=shape), apply(p.reshape, right, shape=shape)
 
@@ -115,7 +116,7 @@ class Stream:
     def uniform(self, shape: Shape, dtype: np.dtype = FLOAT32, is_open: bool = False) -> Tensor:
         """Draw from [0, 1), or from (0, 1), with no more bits than the dtype holds: nothing rounds up to 1."""
         word = self.long_words(shape) if dtype == FLOAT64 else self.words(shape)[0]
-        return _fraction(word, np.finfo(dtype).nmant + 1, dtype, is_open)
+        return _fraction(word, float_limits(dtype).nmant + 1, dtype, is_open)
 
     def exponential(self, shape: Shape, dtype: np.dtype = FLOAT32) -> Tensor:
         """Draw from the exponential distribution of mean 1, but never 0."""
@@ -153,13 +154,13 @@ def shared_stream(seed: int | None = None) -> Stream:
     if number not in _shared_streams:
         start = _start(_seeds_of(number) if number or _global_seed is not None else None)
         # Plain wrapping hides from a trace that the tensors are new, so its plan takes them as lasting state.
-        _shared_streams.setdefault(number, Stream(*map(dispatch.wrap, start)))
+        _shared_streams.setdefault(number, Stream(*map(wrap, start)))
     return _shared_streams[number]
 
 
 def private_stream(*seeds: int) -> Stream:
     """Return a new stream. One that a traced function makes starts afresh on each call, as in eager mode."""
-    return Stream(*map(Holder._tensor_class, _start(seeds)))
+    return Stream(*map(Tensor, _start(seeds)))
 
 
 def reseed(seed: int) -> None:

@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-from ..dispatch import dtype_of
-from ..dtype import _to_numpy, float32, int64
-from ..errors import operator_error
+from ...dtype import _to_numpy, float32, int64
+from ...errors import operator_error
+from ...frontend.tensor.promotion import (
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    Operand,
+    as_float,
+    as_tensor,
+    convert,
+    in_dtype,
+    promote,
+    widened,
+)
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_floating, kind_of
+from ..arguments import flag, integer, positive, sizes, spread_out
+from ..host import require
+from ..index.indexing import take
+from ..nn.dropouts import probability
 from . import distributions
-from .arguments import flag, integer, sizes, spread_out
 from .distributions import dtype_of_kind, shape_with
 from .generator import Stream, checked_seed, private_stream, shared_stream
-from .host import require
-from .indexing import take
-from .noise import probability
-from .options import positive
-from .promotion import FLOAT32, FLOAT64, INT32, INT64, Operand, as_float, as_tensor, convert, in_dtype, promote, widened
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 Sizes: TypeAlias = "int | Sequence[int] | Tensor"
 
@@ -83,9 +92,9 @@ def laplace(shape: Sizes, mean: Operand, lambda_param: Operand, seed: int | None
 
 def uniform(shape: Sizes, minval: Operand, maxval: Operand, seed: int | None = None, dtype: Any = float32) -> Tensor:
     """Draw floats or integers uniformly from minval up to maxval."""
-    if (wanted := _to_numpy(dtype)).kind == "b":
+    if kind_of(wanted := _to_numpy(dtype)) == "b":
         raise operator_error(TypeError, "dtype must be floating or an integer, not bool")
-    if wanted.kind != "f":
+    if not is_floating(wanted):
         return distributions.between(shared_stream(seed), shape, minval, maxval, wanted)
     low, high = in_dtype(minval, wanted), in_dtype(maxval, wanted)
     return low + (high - low) * shared_stream(seed).uniform(shape_with(shape, low, high), wanted)

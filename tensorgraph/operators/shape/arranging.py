@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..errors import operator_error
-from .arguments import Axes, integer, integers, one_axis, sizes
+from ...errors import operator_error
+from ...frontend.tensor.extremes import unpaired
+from ...frontend.tensor.promotion import Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor
+from ..arguments import Axes, at_least, check_rank, distinct_axes, integer, integers, one_axis, positive, sizes
 from .creation import meshgrid
 from .movement import broadcast_to, concat, expand_dims, flip, reshape, slice_along, stack, swapaxes, transpose, unstack
-from .options import at_least, check_rank, distinct_axes, positive
-from .promotion import Operand, as_tensor
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def movedim(x: Operand, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
@@ -196,7 +194,7 @@ def dsplit(input: Operand, indices_or_sections: int | Sequence[int]) -> tuple[Te
 
 
 def _with_rank(inputs: Any, rank: int) -> Any:
-    if isinstance(inputs, tuple | list):
+    if isinstance(unpaired(inputs), tuple | list):
         return tuple(_with_rank(as_tensor(item), rank) for item in inputs)
     x = as_tensor(inputs)
     shape = (1,) * (min(rank, 2) - x.ndim) + x.shape

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..dispatch import Holder, apply, dtype_of
-from ..dtype import _to_numpy
-from ..errors import operator_error
-from ..ir import primitives as p
-from .arguments import one_axis, sizes
-from .logic import select
+from ...compiler.ir import primitives as p
+from ...dtype import _to_numpy
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import FLOAT32, FLOAT64, INT32, INT64, Operand, as_tensor, convert, in_dtype, promote
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_floating, is_integral
+from ..arguments import at_least, check_rank, one_axis, one_of, positive, sizes
+from ..math.logic import select
 from .movement import broadcast_to, expand_dims, reshape
-from .options import at_least, check_rank, one_of, positive
-from .promotion import FLOAT32, FLOAT64, INT32, INT64, Operand, as_tensor, convert, in_dtype, promote
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def cast(input: Operand, dtype: Any) -> Tensor:
@@ -91,7 +89,7 @@ def tuple_to_array(input_x: Sequence[float]) -> Tensor:
     """Return numbers as a tensor: int32 if they are all integers, and else float32."""
     if not isinstance(input_x, tuple | list):
         raise operator_error(TypeError, f"expected a tuple of numbers, not {type(input_x).__name__}")
-    return Holder._tensor_class(input_x, INT32 if all(isinstance(item, int) for item in input_x) else FLOAT32)
+    return Tensor(input_x, INT32 if all(isinstance(item, int) for item in input_x) else FLOAT32)
 
 
 def dyn_shape(input_x: Operand) -> Tensor:
@@ -105,7 +103,7 @@ def counting(extent: int, trailing: int = 0, dtype: np.dtype = INT64) -> Tensor:
 
 
 def _number(value: Any) -> Any:
-    return as_tensor(value).item() if isinstance(value, Holder) else value
+    return as_tensor(value).item() if isinstance(value, Tensor) else value
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None) -> Tensor:
@@ -127,10 +125,10 @@ def range_(start: Any, end: Any, step: Any, maxlen: int = 1000000) -> Tensor:
     if not step:
         raise operator_error(ValueError, "step must not be 0")
     # In the bounds' own precision, so that their rounding adds no number.
-    count = np.ceil(dtype.type((end - start) / step)) if dtype.kind == "f" else -((start - end) // step)
+    count = np.ceil(float(dtype.type((end - start) / step))) if is_floating(dtype) else -((start - end) // step)
     if (end - start) * step < 0 or not count <= positive(maxlen, "maxlen"):
         raise operator_error(ValueError, f"steps of {step} do not get from {start} to {end} within maxlen {maxlen}")
-    return cast(counting(int(count), dtype=FLOAT64 if dtype.kind == "f" else INT64) * step + start, dtype)
+    return cast(counting(int(count), dtype=FLOAT64 if is_floating(dtype) else INT64) * step + start, dtype)
 
 
 def _spaced(start: Operand, end: Operand, steps: int) -> Tensor:
@@ -182,7 +180,7 @@ def vander(x: Operand, N: int | None = None) -> Tensor:  # noqa: N803
 def integer_tensor(value: Operand, name: str) -> Tensor:
     """Return an operand that must hold integers, in int64."""
     x = as_tensor(value)
-    if dtype_of(x).kind not in "iu":
+    if not is_integral(dtype_of(x)):
         raise operator_error(TypeError, f"{name} must have an integer dtype, not {dtype_of(x)}")
     return convert(x, INT64)
 

@@ -5,23 +5,19 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..dispatch import dtype_of
-from ..errors import operator_error
-from .arguments import flag, integer
+from ...errors import operator_error
+from ...frontend.tensor.promotion import INT64, Operand, as_tensor, in_dtype
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import at_least, check_rank, flag, integer
+from ..math.logic import masked_fill, select
 from .arranging import atleast_2d, movedim, ravel
-from .borders import pad_axes
 from .creation import cast, counting
-from .logic import masked_fill, select
 from .movement import broadcast_to, concat, expand_dims, reshape, slice_along
-from .options import at_least, check_rank
-from .promotion import INT64, Operand, as_tensor, in_dtype
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from .paddings import pad_axes
 
 
 def offsets(rows: int, columns: int) -> Tensor:

@@ -5,16 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from ..dispatch import Holder, apply
-from ..errors import operator_error
-from ..ir import primitives as p
-from .arguments import Axes, integer, integers, one_axis, reduced_axes, sizes
-from .promotion import Operand, as_tensor, promote
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from ...compiler.ir import primitives as p
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import Operand, as_tensor, promote
+from ...frontend.tensor.tensor import Tensor
+from ..arguments import Axes, integer, integers, one_axis, reduced_axes, sizes
 
 
 def reshape(input: Operand, shape: int | Sequence[int]) -> Tensor:
@@ -110,7 +107,7 @@ def concat(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
 
 def stack(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis. A tensor stands for its slices along the first axis."""
-    if isinstance(tensors, Holder):
+    if isinstance(tensors, Tensor):
         order = list(range(1, as_tensor(tensors).ndim))
         order.insert(one_axis(axis, as_tensor(tensors).shape), 0)
         return transpose(as_tensor(tensors), order)

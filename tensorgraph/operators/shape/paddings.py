@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..dispatch import apply, dtype_of
-from ..errors import operator_error
-from ..ir import primitives as p
-from .arguments import integers
+from ...compiler.ir import primitives as p
+from ...errors import operator_error
+from ...frontend.tensor.dispatch import apply
+from ...frontend.tensor.promotion import Operand, as_tensor, in_dtype
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ..arguments import integers, one_of, pairs, positive
 from .movement import broadcast_to, concat, reshape, slice_at
-from .options import one_of, pairs, positive
-from .promotion import Operand, as_tensor, in_dtype
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def _border(x: Tensor, axis: int, before: int, after: int, mode: str) -> Tensor:

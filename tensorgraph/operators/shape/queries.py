@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ..dispatch import Holder, dtype_of
-from .promotion import Operand, as_tensor
+from ...frontend.tensor.extremes import unpaired
+from ...frontend.tensor.promotion import Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_floating
 
 if TYPE_CHECKING:
-    from ..dtype import Type
+    from ...dtype import Type
 
 
 def shape(input_x: Operand) -> tuple[int, ...]:
@@ -23,12 +25,12 @@ def dtype(input_x: Operand) -> Type:
 
 def is_tensor(obj: Any) -> bool:
     """Tell whether something is a Tensor."""
-    return isinstance(obj, Holder)
+    return isinstance(unpaired(obj), Tensor)
 
 
 def is_floating_point(input: Operand) -> bool:
     """Tell whether a tensor holds floats."""
-    return dtype_of(as_tensor(input)).kind == "f"
+    return is_floating(dtype_of(as_tensor(input)))
 
 
 def rank(input_x: Operand) -> int:

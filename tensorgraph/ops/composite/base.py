@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ..._tensor import Tensor
 from ...dtype import Type
-from ...functions import creation
-from ...parameter import Parameter
-from ...transforms.grad import GradOperation
+from ...frontend.functional.grad import GradOperation
+from ...frontend.tensor.extremes import unpaired
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.tensor import Tensor
+from ...frontend.tracked import Tracked
+from ...operators.shape import creation
 from ..structures import typeof
 
 __all__ = ["GradOperation", "HyperMap", "Map", "MultitypeFuncGraph", "hyper_add", "ones_like", "zeros_like"]
@@ -28,7 +30,7 @@ _TESTS: dict[str, Callable[[Any], bool]] = {
     "Ref": lambda value: isinstance(value, Parameter),
     "Slice": lambda value: isinstance(value, slice),
     "String": lambda value: isinstance(value, str),
-    "Tensor": lambda value: isinstance(value, Tensor),
+    "Tensor": lambda value: isinstance(unpaired(value), Tensor),
     "Tuple": lambda value: isinstance(value, tuple),
     "TypeType": lambda value: isinstance(value, Type),
 }
@@ -43,7 +45,7 @@ def _fits(value: Any, kind: str | Type) -> bool:
     return (value.dtype if isinstance(value, Tensor) else typeof(value)) is kind
 
 
-class MultitypeFuncGraph:
+class MultitypeFuncGraph(Tracked):
     """A function with one body for each combination of argument types. The narrowest that fits is called."""
 
     def __init__(self, name: str, read_value: bool = False) -> None:
@@ -79,7 +81,7 @@ def _container_of(value: Any) -> type | None:
     return next((kind for kind in (tuple, list, dict) if isinstance(value, kind)), None)
 
 
-class _Mapping:
+class _Mapping(Tracked):
     def __init__(self, ops: Callable[..., Any] | None = None, reverse: bool = False) -> None:
         self.ops, self.reverse = ops, reverse
 

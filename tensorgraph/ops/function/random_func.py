@@ -1,26 +1,6 @@
 """Random sampling."""
 
-from ...functions.random import (
-    bernoulli,
-    choice_with_mask,
-    gamma,
-    laplace,
-    multinomial,
-    normal,
-    poisson,
-    rand,
-    rand_like,
-    randint,
-    randint_like,
-    randn,
-    randn_like,
-    random_categorical,
-    random_gamma,
-    random_poisson,
-    randperm,
-    shuffle,
-    standard_laplace,
-    standard_normal,
-    uniform,
-    uniform_candidate_sampler,
-)
+from ...operators import table as _table
+from ._from_table import *
+
+__all__ = list(_table.spellings("ops", _table.random.ROWS))

@@ -1,6 +1,11 @@
-"""Operators as classes: make one, then call it."""
+"""Operators as classes: make one, then call it.
+
+Most come from the table of operators. Those that do more than call a function are written out in the files here.
+A file that MindSpore has too also lists, in its `__all__`, the classes from the table that MindSpore keeps there.
+"""
 
 from ..primitive import Primitive, PrimitiveWithCheck, PrimitiveWithInfer, prim_attr_register
+from ._from_table import *
 from .array_ops import *
 from .comm_ops import *
 from .conv_ops import *

@@ -11,40 +11,33 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..._tensor import Tensor
 from ...errors import operator_error
-from ...functions import (
-    activations,
-    arithmetic,
-    elementary,
-    entropy,
-    movement,
-    noise,
-    normalization,
-    reductions,
-)
-from ...functions.adaptive import adaptive_averages
-from ...functions.arguments import flag, integer, one_axis, sizes
-from ...functions.arranging import slice_
-from ...functions.batch_statistics import per_channel
-from ...functions.convolution import convolve
-from ...functions.creation import zeros
-from ...functions.einsum import einsum
-from ...functions.framing import is_channels_last
-from ...functions.gathering import gather_d
-from ...functions.logic import select
-from ...functions.pointwise import working_together
-from ...functions.pooling import averages, maxima
-from ...functions.promotion import Operand, as_tensor, convert, promote
-from ...functions.unpooling import placed
-from ...functions.warping import roi_align
-from ...transforms.grad import Gradient, Request
-from ..primitive import Primitive, _Direct
+from ...frontend.functional.grad import Gradient, Request
+from ...frontend.tensor.promotion import Operand, as_tensor, convert, promote
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, integer, one_axis, sizes
+from ...operators.index.gathering import gather_d
+from ...operators.linalg.einsum import einsum
+from ...operators.math import arithmetic, elementary, reductions
+from ...operators.math.logic import select
+from ...operators.math.pointwise import working_together
+from ...operators.nn import activations, classification_losses, dropouts, normalization
+from ...operators.nn.adaptive_pooling import adaptive_averages
+from ...operators.nn.batch_normalization import per_channel
+from ...operators.nn.convolution import convolve
+from ...operators.nn.grid_sampling import roi_align
+from ...operators.nn.pooling import averages, maxima
+from ...operators.nn.unpooling import placed
+from ...operators.nn.window_geometry import is_channels_last
+from ...operators.shape import movement
+from ...operators.shape.arranging import slice_
+from ...operators.shape.creation import zeros
+from .._built_in import BuiltIn, Direct
+from ._from_table import L2Normalize, StridedSlice
 from .conv_ops import _Conv2DBackprop, _fitted
 from .image_ops import _Resize
-from .layout_ops import StridedSlice
 from .loss_ops import BinaryCrossEntropy, NLLLoss, SigmoidCrossEntropyWithLogits, SmoothL1Loss
-from .nn_ops import BiasAdd, L2Normalize
+from .nn_ops import BiasAdd
 from .pool_ops import _Pool
 
 
@@ -59,7 +52,7 @@ def _transposed(linear: Callable[[Tensor], Tensor], shape: Any, dout: Operand) -
     return _pull_back(linear, [zeros(shape, gradient.dtype)], gradient)[0]
 
 
-class _FromInput(Primitive):
+class _FromInput(BuiltIn):
     _forward: ClassVar[Callable[..., Tensor]]
 
     def __call__(self, x: Operand, dy: Operand) -> Tensor:
@@ -68,7 +61,7 @@ class _FromInput(Primitive):
         return _pull_back(type(self)._forward, [x], dy)[0]
 
 
-class _FromGradientAndInput(Primitive):
+class _FromGradientAndInput(BuiltIn):
     _forward: ClassVar[Callable[..., Tensor]]
 
     def __call__(self, dy: Operand, x: Operand) -> Tensor:
@@ -77,7 +70,7 @@ class _FromGradientAndInput(Primitive):
         return _pull_back(type(self)._forward, [x], dy)[0]
 
 
-class _FromOutput(Primitive):
+class _FromOutput(BuiltIn):
     _formula: ClassVar[Callable[..., Tensor]]
 
     def __call__(self, y: Operand, dy: Operand) -> Tensor:
@@ -182,7 +175,7 @@ class AcoshGrad(_FromOutput):
     _formula = staticmethod(lambda y, dy: dy / elementary.sinh(y))
 
 
-class ReluGrad(Primitive):
+class ReluGrad(BuiltIn):
     """The gradient of ReLU."""
 
     def __call__(self, dy: Operand, y: Operand) -> Tensor:
@@ -190,7 +183,7 @@ class ReluGrad(Primitive):
         return select(as_tensor(y) > 0, dy, 0)
 
 
-class EluGrad(Primitive):
+class EluGrad(BuiltIn):
     """The gradient of Elu with alpha 1."""
 
     def __call__(self, dy: Operand, y: Operand) -> Tensor:
@@ -199,7 +192,7 @@ class EluGrad(Primitive):
         return convert(select(output > 0, gradient, gradient * (output + 1)), dtype)
 
 
-class GeLUGrad(Primitive):
+class GeLUGrad(BuiltIn):
     """The gradient of GeLU."""
 
     def __call__(self, dy: Operand, x: Operand, y: Operand) -> Tensor:
@@ -207,7 +200,7 @@ class GeLUGrad(Primitive):
         return _pull_back(lambda x: activations.gelu(x, "tanh"), [x], dy)[0]
 
 
-class LogSoftmaxGrad(Primitive):
+class LogSoftmaxGrad(BuiltIn):
     """The gradient of LogSoftmax."""
 
     def __init__(self, axis: int = -1) -> None:
@@ -219,7 +212,7 @@ class LogSoftmaxGrad(Primitive):
         return convert(gradient - elementary.exp(output) * reductions.sum(gradient, self.axis, True), dtype)
 
 
-class _OfChoice(Primitive):
+class _OfChoice(BuiltIn):
     _forward: ClassVar[Callable[..., Tensor]]
 
     def __init__(self, grad_x: bool = True, grad_y: bool = True) -> None:
@@ -243,18 +236,18 @@ class MinimumGrad(_OfChoice):
     _forward = staticmethod(arithmetic.minimum)
 
 
-class DropoutGrad(Primitive):
+class DropoutGrad(BuiltIn):
     """The gradient of Dropout."""
 
     def __init__(self, keep_prob: float = 0.5) -> None:
-        self.keep_prob = noise.probability(keep_prob, "keep_prob")
+        self.keep_prob = dropouts.probability(keep_prob, "keep_prob")
 
     def __call__(self, dy: Operand, mask: Operand) -> Tensor:
         """Return the gradient of the input."""
-        return noise.rescale_kept(as_tensor(dy), as_tensor(mask) != 0, self.keep_prob)
+        return dropouts.rescale_kept(as_tensor(dy), as_tensor(mask) != 0, self.keep_prob)
 
 
-class BiasAddGrad(Primitive):
+class BiasAddGrad(BuiltIn):
     """The gradient of BiasAdd."""
 
     def __init__(self, data_format: str = "NCHW") -> None:
@@ -275,7 +268,7 @@ class L2NormalizeGrad(L2Normalize):
         return _pull_back(super().__call__, [x], dy)[0]
 
 
-class _OfLayerNorm(Primitive):
+class _OfLayerNorm(BuiltIn):
     def __init__(self, begin_norm_axis: int = 1, begin_params_axis: int = 1) -> None:
         self.begin_norm_axis = integer(begin_norm_axis, "begin_norm_axis")
         self.begin_params_axis = integer(begin_params_axis, "begin_params_axis")
@@ -315,7 +308,7 @@ class LayerNormGradGrad(_OfLayerNorm):
         return _pull_back(self._gradients, [x, dy, gamma], (d_dx, d_dg, d_db))
 
 
-class SigmoidCrossEntropyWithLogitsGrad(Primitive):
+class SigmoidCrossEntropyWithLogitsGrad(BuiltIn):
     """The gradient of SigmoidCrossEntropyWithLogits."""
 
     def __call__(self, logits: Operand, label: Operand, dout: Operand) -> Tensor:
@@ -328,7 +321,9 @@ class BinaryCrossEntropyGrad(BinaryCrossEntropy):
 
     def __call__(self, x: Operand, y: Operand, dout: Operand, weight: Operand | None = None) -> Tensor:  # type: ignore[override]
         """Return the gradient of x."""
-        return _pull_back(lambda x: entropy.binary_cross_entropy(x, y, weight, self.reduction), [x], dout)[0]
+        return _pull_back(
+            lambda x: classification_losses.binary_cross_entropy(x, y, weight, self.reduction), [x], dout
+        )[0]
 
 
 class SmoothL1LossGrad(SmoothL1Loss):
@@ -350,13 +345,13 @@ class NLLLossGrad(NLLLoss):
         return _pull_back(lambda x: loss(x, target, weight)[0], [x], gradient)[0]
 
 
-class FlattenGrad(_Direct):
+class FlattenGrad(Direct):
     """The gradient of Flatten, from dy and the input's shape."""
 
     _function = staticmethod(movement.reshape)
 
 
-class SliceGrad(Primitive):
+class SliceGrad(BuiltIn):
     """The gradient of Slice."""
 
     def __call__(self, dy: Operand, x: Operand, begin: Sequence[int], size: Sequence[int]) -> Tensor:
@@ -376,7 +371,7 @@ class StridedSliceGrad(StridedSlice):
         return _transposed(lambda x: forward(x, begin, end, strides).reshape(shape), shapex, dy)
 
 
-class GatherDGrad(Primitive):
+class GatherDGrad(BuiltIn):
     """The gradient of GatherD, for an input of some shape."""
 
     def __init__(self, dim: int = 0, shape: Sequence[int] | None = None) -> None:
@@ -387,7 +382,7 @@ class GatherDGrad(Primitive):
         return _transposed(lambda x: gather_d(x, self.dim, index), self.shape, dout)
 
 
-class EinsumGrad(Primitive):
+class EinsumGrad(BuiltIn):
     """The gradients of Einsum."""
 
     def __init__(self, equation: str) -> None:
@@ -419,7 +414,7 @@ class ResizeNearestNeighborGrad(_Resize):
         return _transposed(lambda x: self._resize(x, dy.shape[2:]), dy.shape[:2] + sizes(size, "size"), dy)
 
 
-class ROIAlignGrad(Primitive):
+class ROIAlignGrad(BuiltIn):
     """The gradient of ROIAlign, for features of shape `xdiff_shape`."""
 
     def __init__(
@@ -441,7 +436,7 @@ class ROIAlignGrad(Primitive):
         )
 
 
-class ConcatOffset(Primitive):
+class ConcatOffset(BuiltIn):
     """Find where each of N tensors starts in their concatenation."""
 
     def __init__(self, N: int = 2, axis: int = 0) -> None:  # noqa: N803
@@ -496,7 +491,7 @@ class MaxPoolGradWithArgmax(_Pool):
         return placed(as_tensor(grad), as_tensor(argmax), as_tensor(x).shape, 1, "add")
 
 
-class AdaptiveAvgPool2DGrad(Primitive):
+class AdaptiveAvgPool2DGrad(BuiltIn):
     """The gradient of AdaptiveAvgPool2D, from (x, dy) as in MindSpore 1.7, or from (dy, the shape of x)."""
 
     def __call__(self, first: Operand, second: Any) -> Tensor:
@@ -508,7 +503,7 @@ class AdaptiveAvgPool2DGrad(Primitive):
         return _transposed(lambda images: adaptive_averages(images, gradient.shape[-2:], 2), shape, gradient)
 
 
-class BatchNormGrad(Primitive):
+class BatchNormGrad(BuiltIn):
     """The gradients of BatchNorm, from the mean and the variance that it used."""
 
     def __init__(self, is_training: bool = False, epsilon: float = 1e-5, data_format: str = "NCHW") -> None:

@@ -1,7 +1,8 @@
 """MindSpore's inner operators that programs use all the same."""
 
-from ...functions import movement, scattering
-from ..primitive import _Direct
+from ...operators.index import scattering
+from ...operators.shape import movement
+from .._built_in import Direct
 from .array_ops import Identity
 from .image_ops import ExtractImagePatches as ExtractImagePatches
 from .layout_ops import Roll as Roll
@@ -11,13 +12,13 @@ class GpuConvertToDynamicShape(Identity):
     """Return the same elements. Any Cell accepts any shape, so there is nothing to convert."""
 
 
-class DynamicBroadcastTo(_Direct):
+class DynamicBroadcastTo(Direct):
     """Broadcast to a shape, which may be a tensor."""
 
     _function = staticmethod(movement.broadcast_to)
 
 
-class DynamicStitch(_Direct):
+class DynamicStitch(Direct):
     """Interleave tensors: row indices[m][i] of the result is data[m][i]."""
 
     _function = staticmethod(scattering.dynamic_stitch)

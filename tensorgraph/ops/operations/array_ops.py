@@ -1,107 +1,24 @@
-# ruff: noqa: F405
 """Shapes, creation, conversion, rearrangement, choice and search, as classes."""
 
 from collections.abc import Sequence
 
 from ... import dtype as dtypes
-from ..._tensor import Tensor
 from ...errors import operator_error
-from ...functions import creation, logic, movement, reductions, state
-from ...functions.arguments import flag, integer, integers, one_axis
-from ...functions.promotion import Operand, as_tensor
-from ..primitive import Primitive, _Direct
+from ...frontend.tensor.promotion import Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, integer, integers, one_axis
+from ...operators.math import reductions
+from ...operators.shape import creation, movement
+from .._built_in import BuiltIn
+from ._from_table import *
 
 # Programs import these from here, where MindSpore keeps them.
-from .image_ops import *  # noqa: F403
-from .layout_ops import *  # noqa: F403
-from .scatter_ops import *  # noqa: F403
+from .image_ops import *
+from .layout_ops import *
+from .scatter_ops import *
 
 
-class Cast(_Direct):
-    """Convert to a dtype. Floats become integers by truncation."""
-
-    _function = staticmethod(creation.cast)
-
-
-class Zeros(_Direct):
-    """Return zeros, float32 by default."""
-
-    _function = staticmethod(creation.zeros)
-
-
-class Ones(_Direct):
-    """Return ones, float32 by default."""
-
-    _function = staticmethod(creation.ones)
-
-
-class ZerosLike(_Direct):
-    """Return zeros in the input's shape and by default its dtype."""
-
-    _function = staticmethod(creation.zeros_like)
-
-
-class OnesLike(_Direct):
-    """Return ones in the input's shape and by default its dtype."""
-
-    _function = staticmethod(creation.ones_like)
-
-
-class Select(_Direct):
-    """Take `input` where the bool condition holds, and `other` elsewhere."""
-
-    _function = staticmethod(logic.select)
-
-
-class MaskedFill(_Direct):
-    """Put `value`, in the input's dtype, where the bool mask holds."""
-
-    _function = staticmethod(logic.masked_fill)
-
-
-class Reshape(_Direct):
-    """Arrange the same elements in another shape, in which one entry may be -1."""
-
-    _function = staticmethod(movement.reshape)
-
-
-class Transpose(_Direct):
-    """Put the axes in the order `dims`, by default the reverse."""
-
-    _function = staticmethod(movement.transpose)
-
-
-class ExpandDims(_Direct):
-    """Insert an axis of extent 1."""
-
-    _function = staticmethod(movement.expand_dims)
-
-
-class Tile(_Direct):
-    """Repeat the whole tensor, `dims[i]` times along axis i; both are aligned at the last axis."""
-
-    _function = staticmethod(movement.tile)
-
-
-class Assign(_Direct):
-    """Write a value into a Parameter, and return it. The value may widen to the Parameter's dtype, but not narrow."""
-
-    _function = staticmethod(state.assign)
-
-
-class Depend(_Direct):
-    """Return `value`. Writes happen in program order, so `expr` has taken effect already."""
-
-    _function = staticmethod(state.depend)
-
-
-class StopGradient(_Direct):
-    """Return the same value, through which no gradient passes. Tuples, lists and dicts are handled item by item."""
-
-    _function = staticmethod(state.stop_gradient)
-
-
-class Identity(Primitive):
+class Identity(BuiltIn):
     """Copy a tensor."""
 
     def __call__(self, x: Operand) -> Tensor:
@@ -109,7 +26,7 @@ class Identity(Primitive):
         return as_tensor(x).copy()
 
 
-class Shape(Primitive):
+class Shape(BuiltIn):
     """Ask for a tensor's shape."""
 
     def __call__(self, x: Operand) -> tuple[int, ...]:
@@ -117,7 +34,7 @@ class Shape(Primitive):
         return as_tensor(x).shape
 
 
-class DType(Primitive):
+class DType(BuiltIn):
     """Ask for a tensor's element type."""
 
     def __call__(self, x: Operand) -> dtypes.Type:
@@ -125,7 +42,7 @@ class DType(Primitive):
         return as_tensor(x).dtype
 
 
-class Fill(Primitive):
+class Fill(BuiltIn):
     """Make a tensor that holds one value everywhere."""
 
     def __call__(self, dtype: dtypes.Type, shape: Sequence[int], value: Operand) -> Tensor:
@@ -133,18 +50,7 @@ class Fill(Primitive):
         return creation.full(shape, value, dtype=dtype)
 
 
-class BroadcastTo(Primitive):
-    """Broadcast to a shape, in which -1 keeps the input's extent."""
-
-    def __init__(self, shape: Sequence[int]) -> None:
-        self.shape = integers(shape, "shape")
-
-    def __call__(self, x: Operand) -> Tensor:
-        """Return the broadcast tensor."""
-        return movement.broadcast_to(x, self.shape)
-
-
-class Squeeze(Primitive):
+class Squeeze(BuiltIn):
     """Remove the given axes, which must have extent 1; by default, all that have."""
 
     def __init__(self, axis: int | Sequence[int] = ()) -> None:
@@ -158,32 +64,11 @@ class Squeeze(Primitive):
         return movement.squeeze(x, self.axis)
 
 
-class _AlongAxis(Primitive):
-    def __init__(self, axis: int = 0) -> None:
-        self.axis = integer(axis, "axis")
-
-
-class Concat(_AlongAxis):
-    """Join tensors along an existing axis."""
-
-    def __call__(self, tensors: Sequence[Operand]) -> Tensor:
-        """Return the joined tensor."""
-        return movement.concat(tensors, self.axis)
-
-
-class Stack(_AlongAxis):
-    """Join tensors of one shape along a new axis."""
-
-    def __call__(self, tensors: Sequence[Operand]) -> Tensor:
-        """Return the joined tensor."""
-        return movement.stack(tensors, self.axis)
-
-
-class Unstack(_AlongAxis):
+class Unstack(BuiltIn):
     """Take a tensor apart along an axis, whose extent must be `num` if that is given."""
 
     def __init__(self, axis: int = 0, num: int | None = None) -> None:
-        super().__init__(axis)
+        self.axis = integer(axis, "axis")
         self.num = None if num is None else integer(num, "num")
 
     def __call__(self, x: Operand) -> tuple[Tensor, ...]:
@@ -194,7 +79,7 @@ class Unstack(_AlongAxis):
         return slices
 
 
-class Split(Primitive):
+class Split(BuiltIn):
     """Cut a tensor into `output_num` equal pieces."""
 
     def __init__(self, axis: int = 0, output_num: int = 1) -> None:
@@ -214,7 +99,7 @@ class Split(Primitive):
         return movement.split(x, [length] * self.output_num, self.axis)
 
 
-class _Search(Primitive):
+class _Search(BuiltIn):
     def __init__(self, axis: int = -1, output_type: dtypes.Type = dtypes.int32) -> None:
         self.axis = integer(axis, "axis")
         self.output_type = output_type
@@ -238,7 +123,7 @@ class Argmin(_Search):
         return creation.cast(reductions.argmin(x, self.axis), self.output_type)
 
 
-class _SearchWithValue(Primitive):
+class _SearchWithValue(BuiltIn):
     def __init__(self, axis: int = 0, keep_dims: bool = False) -> None:
         self.axis = integer(axis, "axis")
         self.keep_dims = flag(keep_dims, "keep_dims")

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..._tensor import Tensor
 from ...errors import operator_error
-from ...functions import collectives
-from ...functions.options import at_least, one_of
-from ...functions.ranks import WORLD, check_group
-from ..primitive import Primitive
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import at_least, one_of
+from ...operators.distributed import collectives
+from ...operators.distributed.mpi import WORLD, check_group
+from .._built_in import BuiltIn
 
 __all__ = ["AllGather", "AllReduce", "Broadcast", "ReduceOp", "ReduceScatter"]
 
@@ -22,7 +22,7 @@ class ReduceOp:
     AVG = "avg"
 
 
-class _Collective(Primitive):
+class _Collective(BuiltIn):
     def __init__(self, group: str = WORLD) -> None:
         self.group = check_group(group)
 

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from ..._tensor import Tensor
+from ...compiler.ir.node import Shape
 from ...errors import operator_error
-from ...functions.arguments import integer, sizes
-from ...functions.convolution import convolve, convolve_transposed, extra_extents, transposed_space
-from ...functions.framing import Frame, frame_of
-from ...functions.options import check_rank, positive
-from ...functions.promotion import Operand, as_tensor
-from ...ir.node import Shape
-from ..primitive import Primitive
+from ...frontend.tensor.promotion import Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import check_rank, integer, positive, sizes
+from ...operators.nn.convolution import convolve, convolve_transposed, extra_extents, transposed_space
+from ...operators.nn.window_geometry import Frame, frame_of
+from .._built_in import BuiltIn
 
 __all__ = ["Conv2D", "Conv2DBackpropInput", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "DepthwiseConv2dNative"]
 
@@ -32,7 +31,7 @@ def _with_pad_list(frame: Frame, pad_list: Any) -> Frame:
     return frame._replace(pad_mode="pad", padding=frame_of(frame.rank, 1, 1, "pad", pad_list).padding)
 
 
-class _Convolution(Primitive):
+class _Convolution(BuiltIn):
     def _keep(self, frame: Frame, out_channel: int, mode: int, pad: Any, group: int, data_format: str) -> None:
         _check_mode(mode, 1)
         self.out_channel, self.group = positive(out_channel, "out_channel"), positive(group, "group")
@@ -161,7 +160,7 @@ class Conv3DTranspose(_Convolution):
         return convolve_transposed(dout, weight, None, self._frame, self.group, space)
 
 
-class DepthwiseConv2dNative(Primitive):
+class DepthwiseConv2dNative(BuiltIn):
     """Correlate each channel with filters of its own. The weight is (channel_multiplier, C, height, width)."""
 
     def __init__(

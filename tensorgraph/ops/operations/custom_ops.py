@@ -7,18 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from ..._tensor import Tensor
-from ...dispatch import call, state
+from ...compiler.ir.calls import host
+from ...compiler.ir.node import ArrayType
 from ...dtype import _to_numpy
 from ...errors import operator_error
-from ...functions.arguments import integers
-from ...functions.promotion import as_tensor
-from ...ir.calls import host, running
-from ...ir.node import Type
+from ...frontend.functional.backward import with_bprop
+from ...frontend.tensor.dispatch import call
+from ...frontend.tensor.promotion import as_tensor
+from ...frontend.tensor.recording import state
+from ...frontend.tensor.tensor import Tensor
+from ...frontend.tracing.journal import running
+from ...frontend.tracing.trace import Subtrace, Trace
 from ...kernels.backend import copy_of
-from ...recording import Trace
-from ...rewrites.subtrace import Subtrace
-from ...transforms.backward import with_bprop
+from ...kernels.language.dtypes import kind_of
+from ...operators.arguments import integers
+from .._built_in import BuiltIn
 from ..primitive import PrimitiveWithInfer
 
 __all__ = ["Custom"]
@@ -44,7 +47,7 @@ class _Guarded:
     """The user's function, kept from the tensors' memory and held to its declared types."""
 
     function: Callable[..., Any]
-    types: tuple[Type, ...]
+    types: tuple[ArrayType, ...]
     is_tuple: bool
     place: int | None  # In the journal, for a call that must not run twice.
 
@@ -86,7 +89,7 @@ class _Guarded:
 
     def _checked(self, part: Any, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         array = np.asarray(part)
-        if array.dtype.kind not in _RANKS or _RANKS[array.dtype.kind] > _RANKS[dtype.kind]:
+        if kind_of(array.dtype) not in _RANKS or _RANKS[kind_of(array.dtype)] > _RANKS[kind_of(dtype)]:
             found = type(part).__name__ if array.dtype == object else array.dtype
             raise TypeError(f"{self} returned {found}, where out_dtype says {dtype}")
         if array.shape != shape:
@@ -111,7 +114,7 @@ def _shape_from(declared: Any) -> tuple[int, ...]:
     return shape
 
 
-class Custom(PrimitiveWithInfer):
+class Custom(BuiltIn, PrimitiveWithInfer):
     """An operator that a function of NumPy arrays computes on the host. It may be a Numba function.
 
     `out_shape` and `out_dtype` are values, or functions of the inputs' shapes (as lists) and of their dtypes. Tuples

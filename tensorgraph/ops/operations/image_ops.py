@@ -3,16 +3,27 @@
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-from ..._tensor import Tensor
 from ...errors import operator_error
-from ...functions import patches, resizing, warping
-from ...functions.arguments import flag, integer, integers, sizes
-from ...functions.options import at_least, check_rank, one_of, pairs, per_axis, positive
-from ...functions.promotion import Operand, as_tensor
-from ..primitive import Primitive
+from ...frontend.tensor.promotion import Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import (
+    at_least,
+    check_rank,
+    flag,
+    integer,
+    integers,
+    one_of,
+    pairs,
+    per_axis,
+    positive,
+    sizes,
+)
+from ...operators.nn import grid_sampling, patches, resizing
+from .._built_in import BuiltIn
+from ._from_table import *
 
 
-class _Resize(Primitive):
+class _Resize(BuiltIn):
     _method: ClassVar[str]
 
     def __init__(self, align_corners: bool = False, half_pixel_centers: bool = False) -> None:
@@ -70,7 +81,7 @@ class ResizeBicubic(_ResizeToOperand):
     _method = "cubic"
 
 
-class ResizeLinear1D(Primitive):
+class ResizeLinear1D(BuiltIn):
     """Resize (N, C, W) by linear interpolation."""
 
     def __init__(self, coordinate_transformation_mode: str = "align_corners") -> None:
@@ -84,7 +95,7 @@ class ResizeLinear1D(Primitive):
         return resizing.interpolate(x, size, mode="linear", align_corners=is_aligned)
 
 
-class UpsampleNearest3D(Primitive):
+class UpsampleNearest3D(BuiltIn):
     """Resize (N, C, D, H, W) by copying the nearest voxel."""
 
     def __call__(self, x: Operand, output_size: Any = None, scales: Any = None) -> Tensor:
@@ -93,7 +104,7 @@ class UpsampleNearest3D(Primitive):
         return resizing.interpolate(x, output_size, scales)
 
 
-class UpsampleTrilinear3D(Primitive):
+class UpsampleTrilinear3D(BuiltIn):
     """Resize (N, C, D, H, W) by trilinear interpolation."""
 
     def __init__(self, align_corners: bool = False) -> None:
@@ -104,19 +115,7 @@ class UpsampleTrilinear3D(Primitive):
         return resizing.interpolate(x, output_size, scales, "trilinear", self.align_corners)
 
 
-class CropAndResize(Primitive):
-    """Resize the boxes (y1, x1, y2, x2), given as fractions of images (N, H, W, C), into float32 crops of one size."""
-
-    def __init__(self, method: str = "bilinear", extrapolation_value: float = 0.0) -> None:
-        self.method = one_of(method, "method", "bilinear", "nearest", "bilinear_v2")
-        self.extrapolation_value = extrapolation_value
-
-    def __call__(self, x: Operand, boxes: Operand, box_index: Operand, crop_size: Sequence[int]) -> Tensor:
-        """Return the crops, with `extrapolation_value` where they reach outside their image."""
-        return warping.crop_and_resize(x, boxes, box_index, crop_size, self.method, self.extrapolation_value)
-
-
-class ROIAlign(Primitive):
+class ROIAlign(BuiltIn):
     """Average bilinear samples of (N, C, H, W) in each bin of the regions (image, x1, y1, x2, y2)."""
 
     def __init__(
@@ -133,10 +132,10 @@ class ROIAlign(Primitive):
     def __call__(self, features: Operand, rois: Operand) -> Tensor:
         """Return (regions, C, pooled_height, pooled_width)."""
         bins = self.pooled_height, self.pooled_width
-        return warping.roi_align(features, rois, bins, self.spatial_scale, self.sample_num, self.roi_end_mode)
+        return grid_sampling.roi_align(features, rois, bins, self.spatial_scale, self.sample_num, self.roi_end_mode)
 
 
-class _GridSampler(Primitive):
+class _GridSampler(BuiltIn):
     _rank: ClassVar[int]
 
     def __init__(
@@ -148,7 +147,7 @@ class _GridSampler(Primitive):
 
     def __call__(self, input_x: Operand, grid: Operand) -> Tensor:
         check_rank(as_tensor(input_x).shape, "the input", self._rank)
-        return warping.grid_sample(input_x, grid, self.interpolation_mode, self.padding_mode, self.align_corners)
+        return grid_sampling.grid_sample(input_x, grid, self.interpolation_mode, self.padding_mode, self.align_corners)
 
 
 class GridSampler2D(_GridSampler):
@@ -163,18 +162,7 @@ class GridSampler3D(_GridSampler):
     _rank = 5
 
 
-class AffineGrid(Primitive):
-    """Make the grid for `grid_sample` that applies affine maps."""
-
-    def __init__(self, align_corners: bool = False) -> None:
-        self.align_corners = flag(align_corners, "align_corners")
-
-    def __call__(self, theta: Operand, output_size: Sequence[int]) -> Tensor:
-        """Return the grid."""
-        return warping.affine_grid(theta, output_size, self.align_corners)
-
-
-class _Blocks(Primitive):
+class _Blocks(BuiltIn):
     _function: ClassVar[Callable[..., Tensor]]
 
     def __init__(self, block_size: int) -> None:
@@ -197,7 +185,7 @@ class SpaceToDepth(_Blocks):
     _function = staticmethod(patches.space_to_depth)
 
 
-class SpaceToBatchND(Primitive):
+class SpaceToBatchND(BuiltIn):
     """Pad the last axes and cut them into blocks. Each place in a block becomes a batch of its own."""
 
     def __init__(self, block_shape: int | Sequence[int], paddings: Sequence[Sequence[int]]) -> None:
@@ -209,7 +197,7 @@ class SpaceToBatchND(Primitive):
         return patches.space_to_batch_nd(x, self.block_shape, self.paddings)
 
 
-class BatchToSpaceND(Primitive):
+class BatchToSpaceND(BuiltIn):
     """Undo `SpaceToBatchND`."""
 
     def __init__(self, block_shape: int | Sequence[int], crops: Sequence[Sequence[int]]) -> None:
@@ -237,18 +225,7 @@ class BatchToSpace(BatchToSpaceND):
         self.block_size = block_size
 
 
-class ChannelShuffle(Primitive):
-    """Cut the channels of (N, C, ...) into groups, and interleave them."""
-
-    def __init__(self, group: int) -> None:
-        self.group = positive(group, "group")
-
-    def __call__(self, x: Operand) -> Tensor:
-        """Return the shuffled tensor."""
-        return patches.channel_shuffle(x, self.group)
-
-
-class ExtractImagePatches(Primitive):
+class ExtractImagePatches(BuiltIn):
     """Move sliding windows of (N, C, H, W) into the channels. Sizes come as (1, 1, height, width)."""
 
     def __init__(
@@ -268,7 +245,7 @@ class ExtractImagePatches(Primitive):
         )
 
 
-class Im2Col(Primitive):
+class Im2Col(BuiltIn):
     """List the sliding windows of (N, C, H, W)."""
 
     def __init__(self, ksizes: Any, strides: Any = 1, dilations: Any = 1, pads: Any = 0) -> None:
@@ -277,17 +254,6 @@ class Im2Col(Primitive):
     def __call__(self, x: Operand) -> Tensor:
         """Return (N, C, places in a window, windows)."""
         return patches.im2col(x, self.ksizes, self.dilations, self.pads, self.strides)
-
-
-class Col2Im(Primitive):
-    """Add up sliding windows, given as `Im2Col` returns them."""
-
-    def __init__(self, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> None:
-        self.kernel_size, self.dilation, self.padding, self.stride = kernel_size, dilation, padding, stride
-
-    def __call__(self, x: Operand, output_size: Any) -> Tensor:
-        """Return images of that size."""
-        return patches.col2im(x, output_size, self.kernel_size, self.dilation, self.padding, self.stride)
 
 
 # fmt: off

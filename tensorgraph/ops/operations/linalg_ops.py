@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._tensor import Tensor
 from ...errors import operator_error
-from ...functions import creation, decompositions, einsum, linear, norms, products, solving
-from ...functions.arguments import Axes, flag, integer
-from ...functions.pointwise import real
-from ...functions.promotion import Operand, as_tensor
-from ..primitive import Primitive, _Direct
+from ...frontend.tensor.promotion import Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import Axes, flag, integer, real
+from ...operators.linalg import decompositions, einsum, matrix_product, norms, products, solving
+from ...operators.shape import creation
+from .._built_in import BuiltIn
+from ._from_table import *
 
 _FIRST_OF_THREE = -65530  # MindSpore's mark for an axis that is not given.
 
 
-class BatchMatMul(Primitive):
+class BatchMatMul(BuiltIn):
     """Multiply the last two axes as matrices, either of which may be transposed first."""
 
     def __init__(self, transpose_a: bool = False, transpose_b: bool = False) -> None:
@@ -27,7 +28,7 @@ class BatchMatMul(Primitive):
         x, y = as_tensor(a), as_tensor(b)
         if min(x.ndim, y.ndim) < 2 or (isinstance(self, MatMul) and max(x.ndim, y.ndim) > 2):
             raise operator_error(ValueError, f"needs matrices, not shapes {x.shape} and {y.shape}")
-        return linear.matmul(
+        return matrix_product.matmul(
             x.swapaxes(-1, -2) if self.transpose_a else x, y.swapaxes(-1, -2) if self.transpose_b else y
         )
 
@@ -36,7 +37,7 @@ class MatMul(BatchMatMul):
     """Multiply two matrices, either of which may be transposed first."""
 
 
-class Einsum(Primitive):
+class Einsum(BuiltIn):
     """Sum products by Einstein's convention."""
 
     def __init__(self, equation: str) -> None:
@@ -49,43 +50,7 @@ class Einsum(Primitive):
         return einsum.einsum(self.equation, operands)
 
 
-class Ger(_Direct):
-    """Return the matrix of the products of two vectors' elements."""
-
-    _function = staticmethod(products.outer)
-
-
-class Trace(_Direct):
-    """Return the sum of a matrix's diagonal."""
-
-    _function = staticmethod(products.trace)
-
-
-class MatrixDeterminant(_Direct):
-    """Return the determinants."""
-
-    _function = staticmethod(solving.det)
-
-
-class LogMatrixDeterminant(_Direct):
-    """Return the signs of the determinants, and the logarithms of their sizes."""
-
-    _function = staticmethod(solving.slogdet)
-
-
-class MatrixExp(_Direct):
-    """Return the matrix exponentials."""
-
-    _function = staticmethod(solving.matrix_exp)
-
-
-class LuSolve(_Direct):
-    """Solve a system from its right-hand side, its packed LU factors and their pivots."""
-
-    _function = staticmethod(solving.lu_solve)
-
-
-class Cross(Primitive):
+class Cross(BuiltIn):
     """The cross product along an axis, by default the first of extent 3."""
 
     def __init__(self, dim: int = _FIRST_OF_THREE) -> None:
@@ -96,7 +61,7 @@ class Cross(Primitive):
         return products.cross(x1, x2, None if self.dim == _FIRST_OF_THREE else self.dim)
 
 
-class LpNorm(Primitive):
+class LpNorm(BuiltIn):
     """The p-norm along some axes, but at least epsilon."""
 
     def __init__(self, axis: Axes, p: int = 2, keep_dims: bool = False, epsilon: float = 1e-12) -> None:
@@ -110,42 +75,7 @@ class LpNorm(Primitive):
         return norms.vector_norm(input, self.p, self.axis, self.keep_dims).clamp(self.epsilon)
 
 
-class Renorm(Primitive):
-    """Scale each slice along an axis down to a p-norm of at most maxnorm."""
-
-    def __init__(self, p: float, dim: int, maxnorm: float) -> None:
-        self.p = real(p, "p")
-        self.dim = integer(dim, "dim")
-        self.maxnorm = real(maxnorm, "maxnorm")
-
-    def __call__(self, x: Operand) -> Tensor:
-        """Return the scaled tensor."""
-        return norms.renorm(x, self.p, self.dim, self.maxnorm)
-
-
-class Cdist(Primitive):
-    """The distances between two sets of rows, in the p-norm."""
-
-    def __init__(self, p: float = 2.0) -> None:
-        self.p = real(p, "p")
-
-    def __call__(self, input_x: Operand, input_y: Operand) -> Tensor:
-        """Return the distance from each row of input_x to each row of input_y."""
-        return norms.cdist(input_x, input_y, self.p)
-
-
-class Pdist(Primitive):
-    """The distances within a set of rows, in the p-norm."""
-
-    def __init__(self, p: float = 2.0) -> None:
-        self.p = real(p, "p")
-
-    def __call__(self, x: Operand) -> Tensor:
-        """Return the distance from each row to each later one."""
-        return norms.pdist(x, self.p)
-
-
-class MatrixInverse(Primitive):
+class MatrixInverse(BuiltIn):
     """Invert matrices, or with `adjoint` their transposes."""
 
     def __init__(self, adjoint: bool = False) -> None:
@@ -156,41 +86,7 @@ class MatrixInverse(Primitive):
         return solving.inverse(solving.adjoint(x) if self.adjoint else x)
 
 
-class MatrixPower(Primitive):
-    """Multiply n copies of a matrix, or for a negative n of its inverse."""
-
-    def __init__(self, n: int) -> None:
-        self.n = integer(n, "n")
-
-    def __call__(self, x: Operand) -> Tensor:
-        """Return the powers."""
-        return solving.matrix_power(x, self.n)
-
-
-class MatrixSolve(Primitive):
-    """Solve linear systems, with `adjoint` for the transposed matrices."""
-
-    def __init__(self, adjoint: bool = False) -> None:
-        self.adjoint = flag(adjoint, "adjoint")
-
-    def __call__(self, matrix: Operand, rhs: Operand) -> Tensor:
-        """Return x such that matrix @ x = rhs."""
-        return solving.matrix_solve(matrix, rhs, self.adjoint)
-
-
-class MatrixTriangularSolve(Primitive):
-    """Solve linear systems that are given by one triangle of their matrices."""
-
-    def __init__(self, lower: bool = True, adjoint: bool = False) -> None:
-        self.lower = flag(lower, "lower")
-        self.adjoint = flag(adjoint, "adjoint")
-
-    def __call__(self, matrix: Operand, rhs: Operand) -> Tensor:
-        """Return x such that the triangle, or with `adjoint` its transpose, times x is rhs."""
-        return solving.solve_triangular(matrix, rhs, self.lower, self.adjoint)
-
-
-class DetTriangle(Primitive):
+class DetTriangle(BuiltIn):
     """The determinant of triangular matrices: lower ones for fill_mode 0, and upper ones for 1."""
 
     def __init__(self, fill_mode: int = 0) -> None:
@@ -203,52 +99,7 @@ class DetTriangle(Primitive):
         return solving.triangular_determinant(x, lower=self.fill_mode == 0)
 
 
-class Cholesky(Primitive):
-    """Factor positive definite matrices as L @ L.T."""
-
-    def __init__(self, upper: bool = False) -> None:
-        self.upper = flag(upper, "upper")
-
-    def __call__(self, input_x: Operand) -> Tensor:
-        """Return L, or with `upper` its transpose."""
-        return solving.cholesky(input_x, self.upper)
-
-
-class CholeskySolve(Primitive):
-    """Solve linear systems from the Cholesky factors of their matrices."""
-
-    def __init__(self, upper: bool = False) -> None:
-        self.upper = flag(upper, "upper")
-
-    def __call__(self, x1: Operand, x2: Operand) -> Tensor:
-        """Return the solution for the right-hand side x1 and the factor x2."""
-        return solving.cholesky_solve(x1, x2, self.upper)
-
-
-class CholeskyInverse(Primitive):
-    """Invert matrices from their Cholesky factors."""
-
-    def __init__(self, upper: bool = False) -> None:
-        self.upper = flag(upper, "upper")
-
-    def __call__(self, x: Operand) -> Tensor:
-        """Return the inverses."""
-        return solving.cholesky_inverse(x, self.upper)
-
-
-class LuUnpack(Primitive):
-    """Unpack an LU factorization."""
-
-    def __init__(self, unpack_data: bool = True, unpack_pivots: bool = True) -> None:
-        self.unpack_data = flag(unpack_data, "unpack_data")
-        self.unpack_pivots = flag(unpack_pivots, "unpack_pivots")
-
-    def __call__(self, data: Operand, pivots: Operand) -> tuple[Tensor | None, ...]:
-        """Return P, L and U."""
-        return solving.lu_unpack(data, pivots, self.unpack_data, self.unpack_pivots)
-
-
-class Qr(Primitive):
+class Qr(BuiltIn):
     """Factor matrices into orthonormal columns and an upper triangle."""
 
     def __init__(self, full_matrices: bool = False) -> None:
@@ -259,7 +110,7 @@ class Qr(Primitive):
         return decompositions.qr(x, "complete" if self.full_matrices else "reduced")
 
 
-class Svd(Primitive):
+class Svd(BuiltIn):
     """The singular value decomposition."""
 
     def __init__(self, full_matrices: bool = False, compute_uv: bool = True) -> None:
@@ -274,7 +125,7 @@ class Svd(Primitive):
         return values, creation.zeros(1, values.dtype), creation.zeros(1, values.dtype)
 
 
-class Eigh(Primitive):
+class Eigh(BuiltIn):
     """The eigenvalues of the symmetric matrices that one triangle stands for."""
 
     def __init__(self, compute_eigenvectors: bool = True, lower: bool = True) -> None:
@@ -287,7 +138,7 @@ class Eigh(Primitive):
         return (values, vectors) if self.compute_eigenvectors else values
 
 
-class Lstsq(Primitive):
+class Lstsq(BuiltIn):
     """Solve linear systems in the sense of least squares."""
 
     def __init__(self, fast: bool = True, l2_regularizer: float = 0.0) -> None:

@@ -4,43 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._tensor import Tensor
-from ...functions import ctc, entropy, losses
-from ...functions.arguments import flag, integer
-from ...functions.losses import checked_reduction
-from ...functions.promotion import Operand, as_tensor, widened
-from ...functions.state import stop_gradient
-from ..primitive import Primitive, _Direct
+from ...frontend.tensor.promotion import Operand, as_tensor, widened
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, integer
+from ...operators.assignment import stop_gradient
+from ...operators.nn import classification_losses, ctc, regression_losses
+from ...operators.nn.regression_losses import checked_reduction
+from .._built_in import BuiltIn
 
 
-class _Reducing(Primitive):
+class _Reducing(BuiltIn):
     def __init__(self, reduction: str = "mean") -> None:
         self.reduction = checked_reduction(reduction)
 
 
-class SoftmaxCrossEntropyWithLogits(_Direct):
-    """Return each row's loss against probabilities, and the softmax minus those, through which no gradient passes."""
-
-    _function = staticmethod(entropy.softmax_cross_entropy)
-
-
-class SparseSoftmaxCrossEntropyWithLogits(Primitive):
-    """The mean cross-entropy of rows of logits against integer labels."""
-
-    def __init__(self, is_grad: bool = False) -> None:
-        self.is_grad = flag(is_grad, "is_grad")
-
-    def __call__(self, logits: Operand, labels: Operand) -> Tensor:
-        """Return the loss, or with `is_grad` its gradient."""
-        return entropy.sparse_softmax_cross_entropy(logits, labels, self.is_grad)
-
-
-class SigmoidCrossEntropyWithLogits(Primitive):
+class SigmoidCrossEntropyWithLogits(BuiltIn):
     """The binary cross-entropy of sigmoid(logits)."""
 
     def __call__(self, logits: Operand, label: Operand) -> Tensor:
         """Return the loss of each element."""
-        return entropy.binary_cross_entropy_with_logits(logits, label, reduction="none")
+        return classification_losses.binary_cross_entropy_with_logits(logits, label, reduction="none")
 
 
 class BinaryCrossEntropy(_Reducing):
@@ -48,7 +31,7 @@ class BinaryCrossEntropy(_Reducing):
 
     def __call__(self, logits: Operand, labels: Operand, weight: Operand | None = None) -> Tensor:
         """Return the loss."""
-        return entropy.binary_cross_entropy(logits, labels, weight, self.reduction)
+        return classification_losses.binary_cross_entropy(logits, labels, weight, self.reduction)
 
 
 class BCEWithLogitsLoss(_Reducing):
@@ -58,7 +41,7 @@ class BCEWithLogitsLoss(_Reducing):
         self, logits: Operand, label: Operand, weight: Operand | None = None, pos_weight: Operand | None = None
     ) -> Tensor:
         """Return the loss."""
-        return entropy.binary_cross_entropy_with_logits(logits, label, weight, pos_weight, self.reduction)
+        return classification_losses.binary_cross_entropy_with_logits(logits, label, weight, pos_weight, self.reduction)
 
 
 class NLLLoss(_Reducing):
@@ -71,11 +54,11 @@ class NLLLoss(_Reducing):
     def __call__(self, logits: Operand, labels: Operand, weight: Operand) -> tuple[Tensor, Tensor]:
         """Return the loss, and the total weight of the labels."""
         x, weights = as_tensor(logits), as_tensor(weight)
-        loss, total = entropy.weighted_nll(widened(x), labels, weights, self.ignore_index, self.reduction)
+        loss, total = classification_losses.weighted_nll(widened(x), labels, weights, self.ignore_index, self.reduction)
         return loss.to(x.dtype), stop_gradient(total.to(weights.dtype))
 
 
-class KLDivLoss(Primitive):
+class KLDivLoss(BuiltIn):
     """The Kullback-Leibler divergence of log-probabilities from probabilities."""
 
     def __init__(self, reduction: str = "mean") -> None:
@@ -83,7 +66,7 @@ class KLDivLoss(Primitive):
 
     def __call__(self, logits: Operand, labels: Operand) -> Tensor:
         """Return the loss."""
-        return entropy.kl_div(logits, labels, self.reduction)
+        return classification_losses.kl_div(logits, labels, self.reduction)
 
 
 class SmoothL1Loss(_Reducing):
@@ -95,7 +78,7 @@ class SmoothL1Loss(_Reducing):
 
     def __call__(self, logits: Operand, labels: Operand) -> Tensor:
         """Return the loss."""
-        return losses.smooth_l1_loss(logits, labels, self.beta, self.reduction)
+        return regression_losses.smooth_l1_loss(logits, labels, self.beta, self.reduction)
 
 
 class SoftMarginLoss(_Reducing):
@@ -103,7 +86,7 @@ class SoftMarginLoss(_Reducing):
 
     def __call__(self, logits: Operand, labels: Operand) -> Tensor:
         """Return the loss."""
-        return losses.soft_margin_loss(logits, labels, self.reduction)
+        return regression_losses.soft_margin_loss(logits, labels, self.reduction)
 
 
 class MultiMarginLoss(_Reducing):
@@ -115,7 +98,7 @@ class MultiMarginLoss(_Reducing):
 
     def __call__(self, inputs: Operand, target: Operand, weight: Operand | None = None) -> Tensor:
         """Return the loss."""
-        return entropy.multi_margin_loss(inputs, target, self.p, self.margin, weight, self.reduction)
+        return classification_losses.multi_margin_loss(inputs, target, self.p, self.margin, weight, self.reduction)
 
 
 class TripletMarginLoss(_Reducing):
@@ -127,10 +110,12 @@ class TripletMarginLoss(_Reducing):
 
     def __call__(self, x: Operand, positive: Operand, negative: Operand, margin: Operand) -> Tensor:
         """Return the loss."""
-        return losses.triplet_margin_loss(x, positive, negative, margin, self.p, self.eps, self.swap, self.reduction)
+        return regression_losses.triplet_margin_loss(
+            x, positive, negative, margin, self.p, self.eps, self.swap, self.reduction
+        )
 
 
-class CTCLoss(Primitive):
+class CTCLoss(BuiltIn):
     """The CTC loss of logits of shape (time, batch, classes), whose last class is the blank."""
 
     def __init__(
@@ -175,7 +160,6 @@ class CTCLossV2(_Reducing):
 # fmt: off
 __all__ = [
     "BCEWithLogitsLoss", "BinaryCrossEntropy", "CTCLoss", "CTCLossV2", "KLDivLoss", "MultiMarginLoss", "NLLLoss",
-    "SigmoidCrossEntropyWithLogits", "SmoothL1Loss", "SoftMarginLoss", "SoftmaxCrossEntropyWithLogits",
-    "SparseSoftmaxCrossEntropyWithLogits", "TripletMarginLoss",
+    "SigmoidCrossEntropyWithLogits", "SmoothL1Loss", "SoftMarginLoss", "TripletMarginLoss",
 ]
 # fmt: on

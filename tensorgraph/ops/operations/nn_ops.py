@@ -2,87 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from ..._tensor import Tensor
 from ...errors import operator_error
-from ...functions import (
-    activations,
-    dense,
-    elementary,
-    linear,
-    movement,
-    normalization,
-    state,
-)
-from ...functions.arguments import flag, integer, integers, one_axis
-from ...functions.batch_statistics import fraction, normalize_channels
-from ...functions.framing import is_channels_last
-from ...functions.promotion import Operand, as_tensor
-from ..primitive import Primitive, _Direct
+from ...frontend.tensor.promotion import Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor
+from ...operators import assignment
+from ...operators.arguments import flag, integer, one_axis
+from ...operators.linalg import matrix_product
+from ...operators.nn import activations, normalization
+from ...operators.nn.batch_normalization import fraction, normalize_channels
+from ...operators.nn.window_geometry import is_channels_last
+from ...operators.shape import movement
+from .._built_in import BuiltIn
+from ._from_table import *
 
 
-class ReLU(_Direct):
-    """Return max(input, 0), whose gradient at 0 is 0."""
-
-    _function = staticmethod(activations.relu)
-
-
-class ReLU6(_Direct):
-    """Limit x to [0, 6]."""
-
-    _function = staticmethod(activations.relu6)
-
-
-class SeLU(_Direct):
-    """Return the self-normalizing multiple of ELU."""
-
-    _function = staticmethod(activations.selu)
-
-
-class Sigmoid(_Direct):
-    """Return 1 / (1 + e**-input)."""
-
-    _function = staticmethod(activations.sigmoid)
-
-
-class Softsign(_Direct):
-    """Return x / (1 + |x|)."""
-
-    _function = staticmethod(activations.softsign)
-
-
-class Mish(_Direct):
-    """Return x * tanh(softplus(x))."""
-
-    _function = staticmethod(activations.mish)
-
-
-class HSigmoid(_Direct):
-    """Return (input + 3) / 6, limited to [0, 1]."""
-
-    _function = staticmethod(activations.hardsigmoid)
-
-
-class HSwish(_Direct):
-    """Return input * hardsigmoid(input)."""
-
-    _function = staticmethod(activations.hardswish)
-
-
-class Tanh(_Direct):
-    """Return the hyperbolic tangent."""
-
-    _function = staticmethod(elementary.tanh)
-
-
-class L2Loss(_Direct):
-    """Return half the sum of squares."""
-
-    _function = staticmethod(normalization.l2_loss)
-
-
-class GeLU(Primitive):
+class GeLU(BuiltIn):
     """GELU in its tanh approximation."""
 
     def __call__(self, x: Operand) -> Tensor:
@@ -90,7 +24,7 @@ class GeLU(Primitive):
         return activations.gelu(x, "tanh")
 
 
-class Softplus(Primitive):
+class Softplus(BuiltIn):
     """log(1 + e**x)."""
 
     def __call__(self, x: Operand) -> Tensor:
@@ -98,40 +32,7 @@ class Softplus(Primitive):
         return activations.softplus(x, threshold=float("inf"))
 
 
-class Elu(Primitive):
-    """x where it is positive, and alpha * (e**x - 1) elsewhere."""
-
-    def __init__(self, alpha: float = 1.0) -> None:
-        self.alpha = alpha
-
-    def __call__(self, x: Operand) -> Tensor:
-        """Return the activation."""
-        return activations.elu(x, self.alpha)
-
-
-class Softmax(Primitive):
-    """exp(x), scaled to add up to 1 along an axis."""
-
-    def __init__(self, axis: int | Sequence[int] = -1) -> None:
-        self.axis = integers(axis, "axis")
-
-    def __call__(self, logits: Operand) -> Tensor:
-        """Return the probabilities."""
-        return normalization.softmax(logits, self.axis)
-
-
-class LogSoftmax(Primitive):
-    """The logarithm of the softmax along an axis."""
-
-    def __init__(self, axis: int = -1) -> None:
-        self.axis = integer(axis, "axis")
-
-    def __call__(self, logits: Operand) -> Tensor:
-        """Return the log-probabilities."""
-        return normalization.log_softmax(logits, self.axis)
-
-
-class LayerNorm(Primitive):
+class LayerNorm(BuiltIn):
     """Normalize the axes from `begin_norm_axis` on; gamma and beta span those from `begin_params_axis` on."""
 
     def __init__(self, begin_norm_axis: int = 1, begin_params_axis: int = 1, epsilon: float = 1e-7) -> None:
@@ -144,10 +45,10 @@ class LayerNorm(Primitive):
         x = as_tensor(input_x)
         first, first_parameter = (one_axis(axis, x.shape) for axis in (self.begin_norm_axis, self.begin_params_axis))
         result, mean, variance = normalization.normalize(x, first, gamma, beta, x.shape[first_parameter:], self.epsilon)
-        return result, state.stop_gradient(mean.to(x.dtype)), state.stop_gradient(variance.to(x.dtype))
+        return result, assignment.stop_gradient(mean.to(x.dtype)), assignment.stop_gradient(variance.to(x.dtype))
 
 
-class BatchNorm(Primitive):
+class BatchNorm(BuiltIn):
     """Normalize each channel. In training, the batch's statistics are used, and move the given ones by `momentum`."""
 
     def __init__(
@@ -163,11 +64,11 @@ class BatchNorm(Primitive):
         """Return the result, then twice the mean and the variance that were used, through which no gradient passes."""
         settings = self.is_training, self.momentum, self.epsilon, self._channels_last
         result, *used = normalize_channels(input_x, scale, bias, mean, variance, *settings)
-        statistics = [state.stop_gradient(vector.reshape(-1)) for vector in used]
+        statistics = [assignment.stop_gradient(vector.reshape(-1)) for vector in used]
         return result, *statistics, *statistics
 
 
-class BiasAdd(Primitive):
+class BiasAdd(BuiltIn):
     """Add a vector along the channel axis."""
 
     def __init__(self, data_format: str = "NCHW") -> None:
@@ -177,10 +78,10 @@ class BiasAdd(Primitive):
 
     def __call__(self, input_x: Operand, bias: Operand) -> Tensor:
         """Return the sum."""
-        return linear.add_to_channels(input_x, bias, -1 if self.data_format == "NHWC" else 1)
+        return matrix_product.add_to_channels(input_x, bias, -1 if self.data_format == "NHWC" else 1)
 
 
-class Flatten(Primitive):
+class Flatten(BuiltIn):
     """Merge all axes but the first."""
 
     def __call__(self, input_x: Operand) -> Tensor:
@@ -189,91 +90,7 @@ class Flatten(Primitive):
         return movement.flatten(x) if x.ndim > 1 else movement.reshape(x, (x.size, 1))
 
 
-class PReLU(_Direct):
-    """Scale the elements that are not positive by one weight, or by one for each channel on axis 1."""
-
-    _function = staticmethod(activations.prelu)
-
-
-class FastGeLU(_Direct):
-    """Return x * sigmoid(1.702 x), which is near GELU."""
-
-    _function = staticmethod(activations.fast_gelu)
-
-
-class Dense(_Direct):
-    """Return input @ weight.T + bias."""
-
-    _function = staticmethod(dense.dense)
-
-
-class CeLU(Primitive):
-    """x where it is positive, and alpha * (e**(x / alpha) - 1) elsewhere."""
-
-    def __init__(self, alpha: float = 1.0) -> None:
-        self.alpha = alpha
-
-    def __call__(self, input_x: Operand) -> Tensor:
-        """Return the activation."""
-        return activations.celu(input_x, self.alpha)
-
-
-class GLU(Primitive):
-    """The first half along an axis, times the sigmoid of the second."""
-
-    def __init__(self, axis: int = -1) -> None:
-        self.axis = integer(axis, "axis")
-
-    def __call__(self, x: Operand) -> Tensor:
-        """Return the activation."""
-        return activations.glu(x, self.axis)
-
-
-class HShrink(Primitive):
-    """0 for the elements in [-lambd, lambd], and the others as they are."""
-
-    def __init__(self, lambd: float = 0.5) -> None:
-        self.lambd = lambd
-
-    def __call__(self, input: Operand) -> Tensor:
-        """Return the activation."""
-        return activations.hardshrink(input, self.lambd)
-
-
-class SoftShrink(Primitive):
-    """Each element moved towards 0 by lambd, and no further than 0."""
-
-    def __init__(self, lambd: float = 0.5) -> None:
-        self.lambd = lambd
-
-    def __call__(self, input: Operand) -> Tensor:
-        """Return the activation."""
-        return activations.softshrink(input, self.lambd)
-
-
-class L2Normalize(Primitive):
-    """Divide by the root of the sum of squares along an axis, or by that of epsilon if it is larger."""
-
-    def __init__(self, axis: int | Sequence[int] = 0, epsilon: float = 1e-4) -> None:
-        self.axis, self.epsilon = integers(axis, "axis"), epsilon
-
-    def __call__(self, x: Operand) -> Tensor:
-        """Return the normalized tensor."""
-        return normalization.l2_normalize(x, self.axis, self.epsilon)
-
-
-class RmsNorm(Primitive):
-    """Divide gamma's axes, the last of x, by their root mean square, and scale by gamma."""
-
-    def __init__(self, epsilon: float = 1e-6) -> None:
-        self.epsilon = epsilon
-
-    def __call__(self, x: Operand, gamma: Operand) -> tuple[Tensor, Tensor]:
-        """Return the result, and the inverse of the root mean square, through which no gradient passes."""
-        return normalization.rms_norm(x, gamma, self.epsilon)
-
-
-class LRN(Primitive):
+class LRN(BuiltIn):
     """Divide by (bias + alpha * s)**beta, where s adds the squares of the channels within the radius."""
 
     def __init__(

@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..._tensor import Tensor
-from ...dispatch import dtype_of
 from ...errors import operator_error
-from ...functions import descent
-from ...functions.arguments import flag
-from ...functions.descent import Scalar, Values
-from ...functions.pointwise import real
-from ...functions.promotion import as_tensor, convert, in_dtype, widened
-from ...functions.ranges import not_negative
-from ..primitive import Primitive
+from ...frontend.tensor.promotion import as_tensor, convert, in_dtype, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...operators.arguments import flag, not_negative, real
+from ...operators.optim import optimizers
+from ...operators.optim.optimizers import Scalar, Values
+from .._built_in import BuiltIn
 
 # fmt: off
 __all__ = [
@@ -34,7 +31,7 @@ def scalars_for(weight: Tensor, *settings: Scalar) -> list[Tensor]:
     return [tensor.reshape(()) for tensor in tensors]
 
 
-def updated(rule: descent.Rule, variables: Sequence[Tensor], gradient: Tensor, *settings: Any) -> Values:
+def updated(rule: optimizers.Rule, variables: Sequence[Tensor], gradient: Tensor, *settings: Any) -> Values:
     """Update a weight and its state by a rule, and return their new values."""
     for variable in variables:
         if not isinstance(variable, Tensor):
@@ -42,34 +39,34 @@ def updated(rule: descent.Rule, variables: Sequence[Tensor], gradient: Tensor, *
     gradient = as_tensor(gradient)
     if len(shapes := {x.shape for x in (*variables, gradient)}) > 1:
         raise operator_error(ValueError, f"the weight, its state and its gradient differ in shape: {sorted(shapes)}")
-    descent.update(rule, variables, gradient, *settings)
+    optimizers.update(rule, variables, gradient, *settings)
     return tuple(map(Tensor, variables))
 
 
-class Locking(Primitive):
+class Locking(BuiltIn):
     """An operator whose one setting is `use_locking`."""
 
     def __init__(self, use_locking: bool = False) -> None:
         self.use_locking = flag(use_locking, "use_locking")
 
 
-class ApplyGradientDescent(Primitive):
+class ApplyGradientDescent(BuiltIn):
     """var -= alpha * delta."""
 
     def __call__(self, var: Tensor, alpha: Scalar, delta: Tensor) -> Tensor:
         """Return the new var."""
-        return updated(descent.plain, [var], delta, *scalars_for(var, alpha))[0]
+        return updated(optimizers.plain, [var], delta, *scalars_for(var, alpha))[0]
 
 
-class ApplyProximalGradientDescent(Primitive):
+class ApplyProximalGradientDescent(BuiltIn):
     """Gradient descent, after which an L1 and an L2 penalty shrink the weight."""
 
     def __call__(self, var: Tensor, alpha: Scalar, l1: Scalar, l2: Scalar, delta: Tensor) -> Tensor:
         """Return the new var."""
-        return updated(descent.proximal, [var], delta, *scalars_for(var, alpha, l1, l2))[0]
+        return updated(optimizers.proximal, [var], delta, *scalars_for(var, alpha, l1, l2))[0]
 
 
-class ApplyMomentum(Primitive):
+class ApplyMomentum(BuiltIn):
     """The step of `nn.Momentum`, on the gradient times `gradient_scale`."""
 
     def __init__(self, use_nesterov: bool = False, use_locking: bool = False, gradient_scale: float = 1.0) -> None:
@@ -83,10 +80,10 @@ class ApplyMomentum(Primitive):
         """Return the new variable."""
         scaled = gradient if self.gradient_scale == 1 else gradient * self.gradient_scale
         settings = scalars_for(variable, learning_rate, momentum)
-        return updated(descent.momentum, [variable, accumulation], scaled, *settings, self.use_nesterov)[0]
+        return updated(optimizers.momentum, [variable, accumulation], scaled, *settings, self.use_nesterov)[0]
 
 
-class SGD(Primitive):
+class SGD(BuiltIn):
     """The step of `nn.SGD`. `stat` is positive before the first."""
 
     def __init__(self, dampening: float = 0.0, weight_decay: float = 0.0, nesterov: bool = False) -> None:
@@ -103,17 +100,17 @@ class SGD(Primitive):
         if self.weight_decay and gradient.shape == parameters.shape:
             gradient = gradient + widened(parameters) * self.weight_decay
         settings = scalars_for(parameters, learning_rate, momentum)
-        return updated(descent.sgd, [parameters, accum, stat], gradient, *settings, self.dampening, self.nesterov)[0]
+        return updated(optimizers.sgd, [parameters, accum, stat], gradient, *settings, self.dampening, self.nesterov)[0]
 
 
 def adam_settings(weight: Tensor, *operands: Scalar) -> list[Tensor]:
     """Turn (beta1_power, beta2_power, lr, beta1, beta2, epsilon) into the settings of Adam's rule."""
     beta1_power, beta2_power, rate, *others = scalars_for(weight, *operands)
-    return [descent.adam_rate(rate, beta1_power, beta2_power), *others]
+    return [optimizers.adam_rate(rate, beta1_power, beta2_power), *others]
 
 
 # fmt: off
-class Adam(Primitive):
+class Adam(BuiltIn):
     """The step of `nn.Adam`."""
 
     def __init__(self, use_locking: bool = False, use_nesterov: bool = False) -> None:
@@ -126,7 +123,7 @@ class Adam(Primitive):
     ) -> Values:
         """Return the new var, m and v."""
         settings = adam_settings(var, beta1_power, beta2_power, lr, beta1, beta2, epsilon)
-        return updated(descent.adam, [var, m, v], gradient, *settings, self.use_nesterov)
+        return updated(optimizers.adam, [var, m, v], gradient, *settings, self.use_nesterov)
 
 
 class ApplyAdamWithAmsgradV2(Locking):
@@ -138,7 +135,7 @@ class ApplyAdamWithAmsgradV2(Locking):
     ) -> Values:
         """Return the new var, m, v and vhat."""
         settings = adam_settings(var, beta1_power, beta2_power, lr, beta1, beta2, epsilon)
-        return updated(descent.amsgrad, [var, m, v, vhat], grad, *settings)
+        return updated(optimizers.amsgrad, [var, m, v, vhat], grad, *settings)
 
 
 class AdamWeightDecay(Locking):
@@ -150,10 +147,10 @@ class AdamWeightDecay(Locking):
     ) -> Values:
         """Return the new var, m and v."""
         *settings, decay = scalars_for(var, lr, beta1, beta2, epsilon, decay)
-        return updated(descent.adam, [var, m, v], gradient, *settings, False, decay)
+        return updated(optimizers.adam, [var, m, v], gradient, *settings, False, decay)
 
 
-class ApplyAdaMax(Primitive):
+class ApplyAdaMax(BuiltIn):
     """The step of `nn.AdaMax`."""
 
     def __call__(
@@ -162,7 +159,7 @@ class ApplyAdaMax(Primitive):
     ) -> Values:
         """Return the new var, m and v."""
         power, rate, *settings = scalars_for(var, beta1_power, lr, beta1, beta2, epsilon)
-        return updated(descent.adamax, [var, m, v], grad, rate / (1 - power), *settings)
+        return updated(optimizers.adamax, [var, m, v], grad, rate / (1 - power), *settings)
 
 
 class ApplyRMSProp(Locking):
@@ -174,7 +171,7 @@ class ApplyRMSProp(Locking):
     ) -> Tensor:
         """Return the new var."""
         settings = scalars_for(var, learning_rate, decay, momentum, epsilon)
-        return updated(descent.rmsprop, [var, mean_square, moment], grad, *settings)[0]
+        return updated(optimizers.rmsprop, [var, mean_square, moment], grad, *settings)[0]
 
 
 class ApplyCenteredRMSProp(Locking):
@@ -186,7 +183,7 @@ class ApplyCenteredRMSProp(Locking):
     ) -> Tensor:
         """Return the new var."""
         settings = scalars_for(var, learning_rate, decay, momentum, epsilon)
-        return updated(descent.centered_rmsprop, [var, mean_gradient, mean_square, moment], grad, *settings)[0]
+        return updated(optimizers.centered_rmsprop, [var, mean_gradient, mean_square, moment], grad, *settings)[0]
 
 
 class ApplyFtrl(Locking):
@@ -198,21 +195,21 @@ class ApplyFtrl(Locking):
     ) -> Tensor:
         """Return the new var."""
         power = lr_power if isinstance(lr_power, float) else scalars_for(var, lr_power)[0]
-        return updated(descent.ftrl, [var, accum, linear], grad, *scalars_for(var, lr, l1, l2), power)[0]
+        return updated(optimizers.ftrl, [var, accum, linear], grad, *scalars_for(var, lr, l1, l2), power)[0]
 # fmt: on
 
 
-class ApplyAdadelta(Primitive):
+class ApplyAdadelta(BuiltIn):
     """The step of `nn.Adadelta`."""
 
     def __call__(
         self, var: Tensor, accum: Tensor, accum_update: Tensor, lr: Scalar, rho: Scalar, epsilon: Scalar, grad: Tensor
     ) -> Values:
         """Return the new var, accum and accum_update."""
-        return updated(descent.adadelta, [var, accum, accum_update], grad, *scalars_for(var, lr, rho, epsilon))
+        return updated(optimizers.adadelta, [var, accum, accum_update], grad, *scalars_for(var, lr, rho, epsilon))
 
 
-class ApplyAdagradV2(Primitive):
+class ApplyAdagradV2(BuiltIn):
     """accum += grad², then var -= lr * grad / (sqrt(accum) + epsilon)."""
 
     def __init__(self, epsilon: float, update_slots: bool = True) -> None:
@@ -221,7 +218,7 @@ class ApplyAdagradV2(Primitive):
 
     def __call__(self, var: Tensor, accum: Tensor, lr: Scalar, grad: Tensor) -> Values:
         """Return the new var and accum."""
-        return updated(descent.adagrad, [var, accum], grad, *scalars_for(var, lr), self.epsilon, self.update_slots)
+        return updated(optimizers.adagrad, [var, accum], grad, *scalars_for(var, lr), self.epsilon, self.update_slots)
 
 
 class ApplyAdagrad(ApplyAdagradV2):
@@ -236,30 +233,30 @@ class ApplyProximalAdagrad(Locking):
 
     def __call__(self, var: Tensor, accum: Tensor, lr: Scalar, l1: Scalar, l2: Scalar, grad: Tensor) -> Values:
         """Return the new var and accum."""
-        return updated(descent.proximal_adagrad, [var, accum], grad, *scalars_for(var, lr, l1, l2))
+        return updated(optimizers.proximal_adagrad, [var, accum], grad, *scalars_for(var, lr, l1, l2))
 
 
-class ApplyAddSign(Primitive):
+class ApplyAddSign(BuiltIn):
     """var -= lr * (alpha + sign_decay * sign(grad) * sign(m)) * grad, where m averages the gradients."""
 
     def __call__(
         self, var: Tensor, m: Tensor, lr: Scalar, alpha: Scalar, sign_decay: Scalar, beta: Scalar, grad: Tensor
     ) -> Values:
         """Return the new var and m."""
-        return updated(descent.add_sign, [var, m], grad, *scalars_for(var, lr, alpha, sign_decay, beta))
+        return updated(optimizers.add_sign, [var, m], grad, *scalars_for(var, lr, alpha, sign_decay, beta))
 
 
-class ApplyPowerSign(Primitive):
+class ApplyPowerSign(BuiltIn):
     """var -= lr * exp(logbase * sign_decay * sign(grad) * sign(m)) * grad, where m averages the gradients."""
 
     def __call__(
         self, var: Tensor, m: Tensor, lr: Scalar, logbase: Scalar, sign_decay: Scalar, beta: Scalar, grad: Tensor
     ) -> Values:
         """Return the new var and m."""
-        return updated(descent.power_sign, [var, m], grad, *scalars_for(var, lr, logbase, sign_decay, beta))
+        return updated(optimizers.power_sign, [var, m], grad, *scalars_for(var, lr, logbase, sign_decay, beta))
 
 
-class LARSUpdate(Primitive):
+class LARSUpdate(BuiltIn):
     """The gradient that `nn.LARS` hands on. The two norms come as sums of squares, and nothing is written."""
 
     def __init__(self, epsilon: float = 1e-05, hyperpara: float = 0.001, use_clip: bool = False) -> None:
@@ -272,5 +269,5 @@ class LARSUpdate(Primitive):
         """Return the scaled gradient."""
         first, second, decay, lr = scalars_for(weight, norm_weight, norm_gradient, decay, lr)
         settings = decay, self.epsilon, self.hyperpara, lr if self.use_clip else None
-        result = descent.lars_gradient(widened(weight), widened(gradient), (first, second), *settings)
+        result = optimizers.lars_gradient(widened(weight), widened(gradient), (first, second), *settings)
         return convert(result, dtype_of(gradient))

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from ..._tensor import Tensor
 from ...dtype import _to_numpy
 from ...errors import operator_error
-from ...functions.host import call_host
-from ...functions.promotion import as_tensor
-from ...transforms import loops
-from ...transforms.backward import with_hook
-from ..primitive import Primitive
+from ...frontend.functional import loops
+from ...frontend.functional.backward import with_hook
+from ...frontend.tensor.promotion import as_tensor
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...operators.host import call_host
+from .._built_in import BuiltIn
 
 __all__ = ["ForiLoop", "HookBackward", "InsertGradientOf", "Partial", "Print", "PyFunc", "Scan", "WhileLoop"]
 
 
-class WhileLoop(Primitive):
+class WhileLoop(BuiltIn):
     """A `while` loop whose body is traced and compiled once."""
 
     def __call__(self, cond_func: Callable[[Any], Any], loop_func: Callable[[Any], Any], init_val: Any) -> Any:
@@ -26,7 +26,7 @@ class WhileLoop(Primitive):
         return loops.while_loop(cond_func, loop_func, init_val)
 
 
-class ForiLoop(Primitive):
+class ForiLoop(BuiltIn):
     """A `for` loop over a range, whose body is traced and compiled once, whatever `unroll` says."""
 
     def __call__(
@@ -36,7 +36,7 @@ class ForiLoop(Primitive):
         return loops.fori_loop(lower, upper, loop_func, init_val)
 
 
-class Scan(Primitive):
+class Scan(BuiltIn):
     """A loop over the elements of a sequence, whose body is traced and compiled once, whatever `unroll` says."""
 
     def __call__(
@@ -49,7 +49,7 @@ class Scan(Primitive):
         return loops.scan(loop_func, init, xs, length)
 
 
-class Print(Primitive):
+class Print(BuiltIn):
     """Prints each operand on a line of its own, on every call."""
 
     def __call__(self, *values: Any) -> None:
@@ -61,7 +61,7 @@ def _without_name(value: Any) -> Any:
     return Tensor(value) if isinstance(value, Tensor) else value
 
 
-class InsertGradientOf(Primitive):
+class InsertGradientOf(BuiltIn):
     """Returns its operand, whose gradient passes through `f`."""
 
     def __init__(self, f: Callable[[Tensor], Any]) -> None:
@@ -74,7 +74,7 @@ class InsertGradientOf(Primitive):
         return with_hook([as_tensor(x)], lambda gradients: self.f(gradients[0]))[0]
 
 
-class HookBackward(Primitive):
+class HookBackward(BuiltIn):
     """Returns its operands. `hook_fn` gets a tuple of their gradients, and may return others."""
 
     def __init__(self, hook_fn: Callable[[tuple[Tensor, ...]], Any], cell_id: str = "") -> None:
@@ -88,7 +88,7 @@ class HookBackward(Primitive):
         return hooked[0] if len(hooked) == 1 else tuple(hooked)
 
 
-class Partial(Primitive):
+class Partial(BuiltIn):
     """Binds the first arguments of a function."""
 
     def __call__(self, function: Callable[..., Any], *args: Any) -> Callable[..., Any]:
@@ -96,7 +96,7 @@ class Partial(Primitive):
         return functools.partial(function, *args)
 
 
-class PyFunc(Primitive):
+class PyFunc(BuiltIn):
     """Runs a function of NumPy arrays on every call, in either mode. It has no gradient."""
 
     def __init__(
@@ -117,7 +117,7 @@ class PyFunc(Primitive):
     def __call__(self, *inputs: Any) -> tuple[Tensor, ...]:
         """Return a tuple of the function's results."""
         tensors = list(map(as_tensor, inputs))
-        if (given := tuple((x.shape, x._value.dtype) for x in tensors)) != self._takes:
+        if (given := tuple((x.shape, dtype_of(x)) for x in tensors)) != self._takes:
             raise operator_error(TypeError, f"was declared to take {self._takes}, not {given}")
         function = self.fn
 

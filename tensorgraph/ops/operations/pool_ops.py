@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from ..._tensor import Tensor
 from ...dtype import int32, int64
 from ...errors import operator_error
-from ...functions.adaptive import adaptive_averages, adaptive_maxima, wanted_extents
-from ...functions.arguments import flag
-from ...functions.creation import counting
-from ...functions.framing import frame_of
-from ...functions.options import at_least, check_rank
-from ...functions.pooling import averages, maxima, places_of_maxima
-from ...functions.promotion import INT32, Operand, as_tensor
-from ...functions.unpooling import unpool, unpooling_frame
-from ..primitive import Primitive
+from ...frontend.tensor.promotion import INT32, Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import at_least, check_rank, flag
+from ...operators.nn.adaptive_pooling import adaptive_averages, adaptive_maxima, wanted_extents
+from ...operators.nn.pooling import averages, maxima, places_of_maxima
+from ...operators.nn.unpooling import unpool, unpooling_frame
+from ...operators.nn.window_geometry import frame_of
+from ...operators.shape.creation import counting
+from .._built_in import BuiltIn
 
 # fmt: off
 __all__ = [
@@ -36,7 +35,7 @@ def _index_type(dtype: Any) -> Any:
     return dtype
 
 
-class _Pool(Primitive):
+class _Pool(BuiltIn):
     def __init__(
         self, kernel_size: Any = 1, strides: Any = 1, pad_mode: str = "valid", data_format: str = "NCHW"
     ) -> None:
@@ -74,7 +73,7 @@ class MaxPoolWithArgmax(_Pool):
         return maxima(x, frame), within + counting(x.shape[1], 2, INT32) * (x.shape[2] * x.shape[3])
 
 
-class MaxPoolWithArgmaxV2(Primitive):
+class MaxPoolWithArgmaxV2(BuiltIn):
     """The maxima of windows over height and width, and their places within a channel."""
 
     def __init__(
@@ -94,7 +93,7 @@ class MaxPoolWithArgmaxV2(Primitive):
         return maxima(_batched(x, 2), self._frame), places_of_maxima(x, self._frame).to(self.argmax_type)
 
 
-class MaxPool3D(Primitive):
+class MaxPool3D(BuiltIn):
     """The maxima of windows over depth, height and width."""
 
     def __init__(
@@ -115,7 +114,7 @@ class MaxPool3D(Primitive):
         return maxima(_batched(x, 3), self._frame)
 
 
-class MaxPool3DWithArgmax(Primitive):
+class MaxPool3DWithArgmax(BuiltIn):
     """The maxima of windows over depth, height and width, and their places within a channel."""
 
     def __init__(
@@ -136,7 +135,7 @@ class MaxPool3DWithArgmax(Primitive):
         return maxima(_batched(x, 3), self._frame), places_of_maxima(x, self._frame).to(self.argmax_type)
 
 
-class AvgPool3D(Primitive):
+class AvgPool3D(BuiltIn):
     """The means of windows over depth, height and width, or their sums over a `divisor_override` other than 0."""
 
     def __init__(
@@ -159,7 +158,7 @@ class AvgPool3D(Primitive):
         return averages(_batched(x, 3), self._frame, self.count_include_pad, self.divisor_override)
 
 
-class AdaptiveAvgPool2D(Primitive):
+class AdaptiveAvgPool2D(BuiltIn):
     """Average the last two axes down to `output_size`, in which None keeps an extent."""
 
     def __init__(self, output_size: Any) -> None:
@@ -170,7 +169,7 @@ class AdaptiveAvgPool2D(Primitive):
         return adaptive_averages(input_x, self.output_size, 2)
 
 
-class AdaptiveAvgPool3D(Primitive):
+class AdaptiveAvgPool3D(BuiltIn):
     """Average the last three axes down to `output_size`, in which None keeps an extent."""
 
     def __init__(self, output_size: Any) -> None:
@@ -181,7 +180,7 @@ class AdaptiveAvgPool3D(Primitive):
         return adaptive_averages(x, self.output_size, 3)
 
 
-class AdaptiveMaxPool2D(Primitive):
+class AdaptiveMaxPool2D(BuiltIn):
     """Bring the last two axes down to `output_size` by maxima."""
 
     def __init__(self, output_size: Any) -> None:
@@ -192,7 +191,7 @@ class AdaptiveMaxPool2D(Primitive):
         return adaptive_maxima(input_x, self.output_size, 2, True)
 
 
-class AdaptiveMaxPool3D(Primitive):
+class AdaptiveMaxPool3D(BuiltIn):
     """Bring the last three axes down to a size by maxima."""
 
     def __call__(self, x: Operand, output_size: Any) -> tuple[Tensor, Tensor]:
@@ -200,7 +199,7 @@ class AdaptiveMaxPool3D(Primitive):
         return adaptive_maxima(x, output_size, 3, True)
 
 
-class MaxUnpool2D(Primitive):
+class MaxUnpool2D(BuiltIn):
     """Put the maxima of a pool over two axes back at their indices, among zeros."""
 
     def __init__(
@@ -213,7 +212,7 @@ class MaxUnpool2D(Primitive):
         return unpool(_batched(x, 2), argmax, self._frame, self.output_shape)
 
 
-class MaxUnpool3D(Primitive):
+class MaxUnpool3D(BuiltIn):
     """Put the maxima of a pool over three axes back at their indices, among zeros."""
 
     def __init__(

@@ -2,25 +2,25 @@
 
 from typing import Any
 
-from ..._tensor import Tensor
-from ...dispatch import dtype_of
 from ...dtype import _to_numpy, int32, int64
 from ...errors import operator_error
-from ...functions import distributions, noise, random
-from ...functions.arguments import flag, integer, sizes
-from ...functions.creation import arange
-from ...functions.distributions import dtype_of_kind
-from ...functions.generator import Stream, checked_seed, private_stream, shared_stream
-from ...functions.host import require
-from ...functions.logic import select
-from ...functions.movement import broadcast_to
-from ...functions.options import positive
-from ...functions.promotion import INT32, Operand, as_float, as_tensor, convert, in_dtype, widened
-from ...functions.random import Sizes
-from ..primitive import Primitive
+from ...frontend.tensor.promotion import INT32, Operand, as_float, as_tensor, convert, in_dtype, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_integral
+from ...operators.arguments import flag, integer, positive, sizes
+from ...operators.host import require
+from ...operators.math.logic import select
+from ...operators.nn import dropouts
+from ...operators.random import distributions, sampling
+from ...operators.random.distributions import dtype_of_kind
+from ...operators.random.generator import Stream, checked_seed, private_stream, shared_stream
+from ...operators.random.sampling import Sizes
+from ...operators.shape.creation import arange
+from ...operators.shape.movement import broadcast_to
+from .._built_in import BuiltIn
 
 
-class _Seeded(Primitive):
+class _Seeded(BuiltIn):
     """An operator that draws. With a seed it has a sequence of its own, for which `seed2` overrules `seed`."""
 
     def __init__(self, seed: int = 0, seed2: int = 0) -> None:
@@ -75,7 +75,7 @@ class Bernoulli(_Seeded):
 
     def __call__(self, x: Operand, p: Operand = 0.5) -> Tensor:
         """Draw in the shape and dtype of x."""
-        return random.coin_flips(self._stream, x, p)
+        return sampling.coin_flips(self._stream, x, p)
 
 
 class Gamma(_Seeded):
@@ -83,7 +83,7 @@ class Gamma(_Seeded):
 
     def __call__(self, shape: Sizes, alpha: Operand, beta: Operand) -> Tensor:
         """Draw float32. The parameters broadcast against the shape."""
-        return random.scaled_gamma(self._stream, shape, alpha, beta)
+        return sampling.scaled_gamma(self._stream, shape, alpha, beta)
 
 
 class RandomGamma(_Seeded):
@@ -128,17 +128,17 @@ class Multinomial(_Seeded):
         return convert(distributions.weighted(self._stream, x, num_samples), dtype_of_kind(self.dtype, INT32, "iu"))
 
 
-class RandomCategorical(Primitive):
+class RandomCategorical(BuiltIn):
     """Classes for each row of logits."""
 
     def __init__(self, dtype: Any = int64) -> None:
-        if _to_numpy(dtype).kind not in "iu":
+        if not is_integral(_to_numpy(dtype)):
             raise operator_error(TypeError, f"dtype must be an integer, not {dtype}")
         self.dtype = dtype
 
     def __call__(self, logits: Operand, num_sample: int, seed: int = 0) -> Tensor:
         """Draw `num_sample` for each row."""
-        return random.random_categorical(logits, num_sample, seed, self.dtype)
+        return sampling.random_categorical(logits, num_sample, seed, self.dtype)
 
 
 class RandomChoiceWithMask(_Seeded):
@@ -158,10 +158,10 @@ class RandomShuffle(_Seeded):
 
     def __call__(self, x: Operand) -> Tensor:
         """Return the shuffled tensor."""
-        return random.shuffled(self._stream, x)
+        return sampling.shuffled(self._stream, x)
 
 
-class Randperm(Primitive):
+class Randperm(BuiltIn):
     """An order of range(n), padded to `max_length`."""
 
     def __init__(self, max_length: int = 1, pad: int = -1, dtype: Any = int32) -> None:
@@ -170,7 +170,7 @@ class Randperm(Primitive):
     def __call__(self, n: Operand) -> Tensor:
         """Draw the order; n is a tensor of one element."""
         count = as_tensor(n).reshape(())
-        if dtype_of(count).kind not in "iu":
+        if not is_integral(dtype_of(count)):
             raise operator_error(TypeError, f"n must be an integer, not {dtype_of(count)}")
         message = f"n must lie between 0 and max_length, {self.max_length}, not at {{}}"
         require((count >= 0) & (count <= self.max_length), RuntimeError, message, count)
@@ -207,27 +207,29 @@ class Dropout(_Seeded):
 
     def __init__(self, keep_prob: float = 0.5, Seed0: int = 0, Seed1: int = 0) -> None:  # noqa: N803
         super().__init__(Seed0, Seed1)
-        if noise.probability(keep_prob, "keep_prob") == 0:
+        if dropouts.probability(keep_prob, "keep_prob") == 0:
             raise operator_error(ValueError, "keep_prob must be above 0")
         self.keep_prob = keep_prob
 
     def __call__(self, x: Operand) -> tuple[Tensor, Tensor]:
         """Return the result, and a mask in its dtype that is 1 where elements were kept."""
         x = as_tensor(x)
-        result, is_kept = noise.drop(self._stream, widened(x), self.keep_prob, x.shape)
+        result, is_kept = dropouts.drop(self._stream, widened(x), self.keep_prob, x.shape)
         return result.to(x.dtype), is_kept.to(x.dtype)
 
 
-class _ChannelDropout(Primitive):
+class _ChannelDropout(BuiltIn):
     _spatial_rank: int
 
     def __init__(self, keep_prob: float = 0.5) -> None:
-        self.keep_prob = noise.probability(keep_prob, "keep_prob")
+        self.keep_prob = dropouts.probability(keep_prob, "keep_prob")
 
     def __call__(self, x: Operand) -> tuple[Tensor, Tensor]:
         """Return the result, and a bool mask of its shape that is true where elements were kept."""
         x = as_tensor(x)
-        result, is_kept = noise.drop(shared_stream(), x, self.keep_prob, noise.channel_shape(x, self._spatial_rank))
+        result, is_kept = dropouts.drop(
+            shared_stream(), x, self.keep_prob, dropouts.channel_shape(x, self._spatial_rank)
+        )
         return result, broadcast_to(is_kept, x.shape)
 
 

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from ..._tensor import Tensor
+from ...compiler.ir import primitives
 from ...dtype import int32, int64
 from ...errors import operator_error
-from ...functions import creation, cumulative, norms, reductions, sorting, statistics
-from ...functions.arguments import Axes, flag, integer, one_axis
-from ...functions.pointwise import real
-from ...functions.promotion import Operand, as_tensor
-from ...ir import primitives
-from ..primitive import Primitive, _Direct
+from ...frontend.tensor.promotion import Operand, as_tensor
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import Axes, flag, integer, one_axis
+from ...operators.composition import strong_zeros
+from ...operators.linalg import norms
+from ...operators.math import cumulative, reductions, sorting, statistics
+from ...operators.shape import creation
+from .._built_in import BuiltIn
 
 
 def _each_once(x: Operand, axis: Axes) -> Axes:
@@ -23,7 +25,7 @@ def _each_once(x: Operand, axis: Axes) -> Axes:
     return tuple({one_axis(number, as_tensor(x).shape) for number in axis})
 
 
-class _Reduction(Primitive):
+class _Reduction(BuiltIn):
     def __init__(self, keep_dims: bool = False) -> None:
         self.keep_dims = flag(keep_dims, "keep_dims")
 
@@ -45,6 +47,7 @@ class ReduceSum(_Reduction):
 class ReduceProd(_Reduction):
     """Multiply in the input's own dtype."""
 
+    @strong_zeros
     def __call__(self, x: Operand, axis: Axes = ()) -> Tensor:
         """Reduce along the axes, by default all."""
         return reductions.reduce(primitives.prod, as_tensor(x), _each_once(x, axis), self.keep_dims)
@@ -98,7 +101,7 @@ class EuclideanNorm(_Reduction):
         return creation.cast(norms.vector_norm(x, 2, axes, self.keep_dims), as_tensor(x).dtype)
 
 
-class ReduceStd(Primitive):
+class ReduceStd(BuiltIn):
     """Find the standard deviation and the mean along the axes, by default all."""
 
     def __init__(self, axis: Axes = (), unbiased: bool = True, keep_dims: bool = False) -> None:
@@ -111,25 +114,7 @@ class ReduceStd(Primitive):
         return statistics.std_mean(x, self.axis, int(self.unbiased), self.keep_dims)
 
 
-class EqualCount(_Direct):
-    """Count the places where two tensors agree, as a vector of one element."""
-
-    _function = staticmethod(statistics.equal_count)
-
-
-class FloatStatus(_Direct):
-    """Return [1.0] if some element is infinite or NaN, and else [0.0]."""
-
-    _function = staticmethod(statistics.float_status)
-
-
-class SquareSumAll(_Direct):
-    """Return the sum of the squares of each of two tensors."""
-
-    _function = staticmethod(statistics.square_sum_all)
-
-
-class _Running(Primitive):
+class _Running(BuiltIn):
     _combine: ClassVar[str]
 
     def __init__(self, exclusive: bool = False, reverse: bool = False) -> None:
@@ -159,63 +144,7 @@ class CumulativeLogsumexp(_Running):
     _combine = "logaddexp"
 
 
-class Cummax(Primitive):
-    """Find the largest element so far along an axis."""
-
-    def __init__(self, axis: int) -> None:
-        self.axis = integer(axis, "axis")
-
-    def __call__(self, x: Operand) -> tuple[Tensor, Tensor]:
-        """Return the elements and their positions."""
-        return cumulative.cummax(x, self.axis)
-
-
-class Cummin(Primitive):
-    """Find the smallest element so far along an axis."""
-
-    def __init__(self, axis: int) -> None:
-        self.axis = integer(axis, "axis")
-
-    def __call__(self, x: Operand) -> tuple[Tensor, Tensor]:
-        """Return the elements and their positions."""
-        return cumulative.cummin(x, self.axis)
-
-
-class Sort(Primitive):
-    """Sort an axis stably."""
-
-    def __init__(self, axis: int = -1, descending: bool = False) -> None:
-        self.axis = integer(axis, "axis")
-        self.descending = flag(descending, "descending")
-
-    def __call__(self, x: Operand) -> tuple[Tensor, Tensor]:
-        """Return the elements, and their int32 positions in x."""
-        return sorting.sort(x, self.axis, self.descending)
-
-
-class TopK(Primitive):
-    """Find the largest elements of the last axis: in descending order if `sorted`, and else in the input's."""
-
-    def __init__(self, sorted: bool = True) -> None:
-        self.sorted = flag(sorted, "sorted")
-
-    def __call__(self, input_x: Operand, k: int) -> tuple[Tensor, Tensor]:
-        """Return k elements and their int32 positions."""
-        return sorting.top_k(input_x, k, self.sorted)
-
-
-class InTopK(Primitive):
-    """Tell whether targets are among the k largest scores of their rows."""
-
-    def __init__(self, k: int) -> None:
-        self.k = integer(k, "k")
-
-    def __call__(self, x1: Operand, x2: Operand) -> Tensor:
-        """Return a bool for each row of x1 and its target in x2."""
-        return sorting.intopk(x1, x2, self.k)
-
-
-class Median(Primitive):
+class Median(BuiltIn):
     """Find the lower median along an axis, or of all elements."""
 
     def __init__(
@@ -234,7 +163,7 @@ class Median(Primitive):
         return find(as_tensor(x).ravel()) if self.global_median else find(x, self.axis, self.keep_dims)
 
 
-class Quantile(Primitive):
+class Quantile(BuiltIn):
     """Interpolate between the sorted elements of an axis, by default of the whole tensor."""
 
     def __init__(self, dim: int | None = None, keep_dims: bool = False, ignore_nan: bool = False) -> None:
@@ -247,7 +176,7 @@ class Quantile(Primitive):
         return (sorting.nanquantile if self.ignore_nan else sorting.quantile)(input, q, self.dim, self.keep_dims)
 
 
-class SearchSorted(Primitive):
+class SearchSorted(BuiltIn):
     """Find where values belong in sorted rows. The first setting is `dtype`, or MindSpore 1.7's `out_int32`."""
 
     def __init__(self, dtype: Any = int64, right: bool = False, *, out_int32: bool = False) -> None:
@@ -263,7 +192,7 @@ class SearchSorted(Primitive):
         return sorting.searchsorted(sorted_sequence, values, out_int32=self.out_int32, right=self.right, sorter=sorter)
 
 
-class Bucketize(Primitive):
+class Bucketize(BuiltIn):
     """Count the boundaries that each element has reached."""
 
     def __init__(self, boundaries: Sequence[float]) -> None:
@@ -274,20 +203,7 @@ class Bucketize(Primitive):
         return sorting.bucketize(input, self.boundaries, out_int32=True, right=True)
 
 
-class Histogram(Primitive):
-    """Count the elements in equal parts of [min, max], or of the data's range if those two are equal."""
-
-    def __init__(self, bins: int = 100, min: float = 0.0, max: float = 0.0) -> None:
-        self.bins = integer(bins, "bins")
-        self.min = real(min, "min")
-        self.max = real(max, "max")
-
-    def __call__(self, x: Operand) -> Tensor:
-        """Return the counts."""
-        return statistics.histc(x, self.bins, self.min, self.max)
-
-
-class HistogramFixedWidth(Primitive):
+class HistogramFixedWidth(BuiltIn):
     """Count the elements in equal parts of a range. Those outside go to the nearest part."""
 
     def __init__(self, nbins: int, dtype: str = "int32") -> None:
@@ -301,9 +217,8 @@ class HistogramFixedWidth(Primitive):
 
 # fmt: off
 __all__ = [
-    "Bucketize", "CumProd", "CumSum", "Cummax", "Cummin", "CumulativeLogsumexp", "EqualCount", "EuclideanNorm",
-    "FloatStatus", "Histogram", "HistogramFixedWidth", "InTopK", "Median", "Quantile", "ReduceAll", "ReduceAny",
-    "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceStd", "ReduceSum", "SearchSorted", "Sort",
-    "SquareSumAll", "TopK",
+    "Bucketize", "CumProd", "CumSum", "CumulativeLogsumexp", "EuclideanNorm", "HistogramFixedWidth", "Median",
+    "Quantile", "ReduceAll", "ReduceAny", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceStd",
+    "ReduceSum", "SearchSorted",
 ]
 # fmt: on

@@ -1,19 +1,18 @@
 """Recurrent operators."""
 
-from ..._tensor import Tensor
 from ...errors import operator_error
-from ...functions.arguments import flag
-from ...functions.creation import zeros
-from ...functions.noise import probability
-from ...functions.options import positive
-from ...functions.promotion import Operand
-from .. import _recurrent as recurrent
-from ..primitive import Primitive
+from ...frontend.tensor.promotion import Operand
+from ...frontend.tensor.tensor import Tensor
+from ...operators.arguments import flag, positive
+from ...operators.nn import recurrent as recurrent
+from ...operators.nn.dropouts import probability
+from ...operators.shape.creation import zeros
+from .._built_in import BuiltIn
 
 __all__ = ["LSTM"]
 
 
-class LSTM(Primitive):
+class LSTM(BuiltIn):
     """Layers of long short-term memory, whose weights come packed in one tensor."""
 
     def __init__(

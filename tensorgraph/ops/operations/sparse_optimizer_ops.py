@@ -4,19 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..._tensor import Tensor
-from ...dispatch import dtype_of
-from ...functions import descent
-from ...functions.arguments import flag
-from ...functions.creation import zeros
-from ...functions.descent import Scalar, Values
-from ...functions.logic import select
-from ...functions.options import check_rank
-from ...functions.pointwise import real
-from ...functions.promotion import INT32, as_tensor, widened
-from ...functions.ranges import above_zero, not_negative, within
-from ...functions.scattering import scatter_slices
-from ..primitive import Primitive
+from ...frontend.tensor.promotion import INT32, as_tensor, widened
+from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...operators.arguments import above_zero, check_rank, flag, not_negative, real, within
+from ...operators.index.scattering import scatter_slices
+from ...operators.math.logic import select
+from ...operators.optim import optimizers
+from ...operators.optim.optimizers import Scalar, Values
+from ...operators.shape.creation import zeros
+from .._built_in import BuiltIn
 from .optimizer_ops import Locking, adam_settings, scalars_for, updated
 
 # fmt: off
@@ -33,7 +29,7 @@ def _dense(weight: Tensor, rows: Tensor, indices: Tensor) -> Tensor:
 
 
 def _rows_updated(
-    rule: descent.Rule, variables: Sequence[Tensor], rows: Tensor, indices: Tensor, *settings: Any
+    rule: optimizers.Rule, variables: Sequence[Tensor], rows: Tensor, indices: Tensor, *settings: Any
 ) -> Values:
     """Update the rows that the indices name, and leave the others."""
     weight = as_tensor(variables[0])
@@ -46,7 +42,7 @@ def _rows_updated(
     return updated(masked, variables, gradient, *settings)
 
 
-class FusedSparseAdam(Primitive):
+class FusedSparseAdam(BuiltIn):
     """`Adam` with a gradient for some rows. The others take a step too, with a gradient of zero."""
 
     _is_lazy = False
@@ -72,8 +68,8 @@ class FusedSparseAdam(Primitive):
         """Return the new var, m and v."""
         settings = *adam_settings(var, beta1_power, beta2_power, lr, beta1, beta2, epsilon), self.use_nesterov
         if self._is_lazy:
-            return _rows_updated(descent.adam, [var, m, v], grad, indices, *settings)
-        return updated(descent.adam, [var, m, v], _dense(var, grad, indices), *settings)
+            return _rows_updated(optimizers.adam, [var, m, v], grad, indices, *settings)
+        return updated(optimizers.adam, [var, m, v], _dense(var, grad, indices), *settings)
 
 
 class FusedSparseLazyAdam(FusedSparseAdam):
@@ -82,7 +78,7 @@ class FusedSparseLazyAdam(FusedSparseAdam):
     _is_lazy = True
 
 
-class SparseApplyFtrlV2(Primitive):
+class SparseApplyFtrlV2(BuiltIn):
     """`ApplyFtrl` on some rows, whose gradient gains 2 * l2_shrinkage * var."""
 
     def __init__(
@@ -97,7 +93,7 @@ class SparseApplyFtrlV2(Primitive):
     def __call__(self, var: Tensor, accum: Tensor, linear: Tensor, grad: Tensor, indices: Tensor) -> Values:
         """Return the new var, accum and linear."""
         settings = self.lr, self.l1, self.l2, self.lr_power, self.l2_shrinkage
-        return _rows_updated(descent.ftrl, [var, accum, linear], grad, indices, *settings)
+        return _rows_updated(optimizers.ftrl, [var, accum, linear], grad, indices, *settings)
 
 
 class SparseApplyFtrl(SparseApplyFtrlV2):
@@ -118,14 +114,14 @@ class SparseApplyProximalAdagrad(Locking):
         self, var: Tensor, accum: Tensor, lr: Scalar, l1: Scalar, l2: Scalar, grad: Tensor, indices: Tensor
     ) -> Values:
         """Return the new var and accum."""
-        return _rows_updated(descent.proximal_adagrad, [var, accum], grad, indices, *scalars_for(var, lr, l1, l2))
+        return _rows_updated(optimizers.proximal_adagrad, [var, accum], grad, indices, *scalars_for(var, lr, l1, l2))
 
 
 class FusedSparseProximalAdagrad(SparseApplyProximalAdagrad):
     """`SparseApplyProximalAdagrad`, under the name that MindSpore gives it on the CPU."""
 
 
-class SparseApplyAdagradV2(Primitive):
+class SparseApplyAdagradV2(BuiltIn):
     """`ApplyAdagradV2` on some rows."""
 
     def __init__(self, lr: float, epsilon: float, use_locking: bool = False, update_slots: bool = True) -> None:
@@ -135,7 +131,7 @@ class SparseApplyAdagradV2(Primitive):
 
     def __call__(self, var: Tensor, accum: Tensor, grad: Tensor, indices: Tensor) -> Values:
         """Return the new var and accum."""
-        return _rows_updated(descent.adagrad, [var, accum], grad, indices, self.lr, self.epsilon, self.update_slots)
+        return _rows_updated(optimizers.adagrad, [var, accum], grad, indices, self.lr, self.epsilon, self.update_slots)
 
 
 class SparseApplyAdagrad(SparseApplyAdagradV2):

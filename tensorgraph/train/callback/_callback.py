@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...kernels.language.dtypes import via_dtype
+
 
 class InternalCallbackParam(dict[str, Any]):
     """The state of a run: a dict whose keys are attributes too."""
@@ -44,7 +46,8 @@ class RunContext:
 
 def mean_loss(outputs: Any) -> float:
     """Return the mean of a step's output, or of the first of several."""
-    return float(np.asarray(outputs[0] if isinstance(outputs, tuple | list) else outputs).mean())
+    losses = np.asarray(outputs[0] if isinstance(outputs, tuple | list) else outputs)
+    return float(losses.astype(via_dtype(losses.dtype)).mean())  # NumPy would round a bfloat16 sum at every term.
 
 
 class Callback:

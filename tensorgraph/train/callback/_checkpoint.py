@@ -11,7 +11,7 @@ from typing import Any
 
 from ..._checkparam import Validator
 from ...nn.cell import Cell
-from ..serialization import _check_save_options, _stored, save_checkpoint
+from ..serialization import _check_appended, _check_save_options, _stored, save_checkpoint
 from ._callback import Callback, RunContext, step_in_epoch
 
 _COUNTERS = "epoch_num", "step_num"
@@ -128,6 +128,11 @@ class ModelCheckpoint(Callback):
     def begin(self, run_context: RunContext) -> None:
         """Start counting steps."""
         self._run, self._last_step = run_context.original_args(), 0
+        if self._config.append_dict and (network := self._network(self._run)) is not None:
+            _check_appended(network, self._config.append_dict)  # The first save may be hours away.
+
+    def _network(self, run: Any) -> Any:
+        return run.get("train_network") if self._config.saved_network is None else self._config.saved_network
 
     def step_end(self, run_context: RunContext) -> None:
         """Save if that is due."""
@@ -160,8 +165,9 @@ class ModelCheckpoint(Callback):
         appended = dict(config.append_dict or {})
         for counter in appended.keys() & _COUNTERS:  # What the user gave is where the count starts.
             appended[counter] = appended[counter] + run[f"cur_{counter}"]
-        network = run.train_network if config.saved_network is None else config.saved_network
-        save_checkpoint(network, path, append_dict=appended, crc_check=config.crc_check, format=config.format)
+        save_checkpoint(
+            self._network(run), path, append_dict=appended, crc_check=config.crc_check, format=config.format
+        )
         return path
 
     def _save(self, run: Any) -> None:

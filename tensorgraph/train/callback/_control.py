@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..._checkparam import Rel, Validator
-from ..._tensor import Tensor
-from ...parameter import Parameter
+from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.tensor import Tensor
 from ._callback import Callback, RunContext, mean_loss
 
 _ERRORS = {"loss", "eval_loss", "mae", "mse", "perplexity"}

@@ -273,3 +273,14 @@ def test_a_loop_prints_in_its_place_before_a_branch(mode, capsys):
 
     Net(function)(Tensor(1))
     assert capsys.readouterr().out == "first\nsecond\n"
+
+
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_the_pullback_of_a_loop_inside_another_loop(is_mapped, mode):
+    def twice_pulled_back(x):
+        pull_back = tg.vjp(lambda x: Fori(0, 2, lambda _, y: y.sin(), x), x)[1]
+        return Fori(0, 2, lambda _, v: pull_back(v)[0], x)
+
+    x = np.linspace(0.2, 1.4, 6).reshape(2, 3)
+    got = Net(tg.vmap(twice_pulled_back) if is_mapped else twice_pulled_back)(Tensor(x))
+    check(got, x * (np.cos(np.sin(x)) * np.cos(x)) ** 2, "float64")

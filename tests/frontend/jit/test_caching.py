@@ -8,14 +8,14 @@ from helpers import Net, check, counting, same_bits, samples, uniform, wide
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, ops
-from tensorgraph.kernels.cpu import program
+from tensorgraph.kernels.cpu.runtime import launcher
 
 pytestmark = pytest.mark.usefixtures("graph_mode")
 
 
 @pytest.fixture
 def empty_caches(monkeypatch, tmp_path):
-    monkeypatch.setattr(program, "_loaded", {})
+    monkeypatch.setattr(launcher, "_loaded", {})
     monkeypatch.setenv("TENSORGRAPH_CACHE_DIR", str(tmp_path))
 
 

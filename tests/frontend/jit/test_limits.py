@@ -11,8 +11,8 @@ import pytest
 from helpers import Net, check, uniform
 
 import tensorgraph as tg
-from tensorgraph import Tensor, nn, ops, recording
-from tensorgraph.kernels.cpu import memory, program
+from tensorgraph import Tensor, nn, ops
+from tensorgraph.kernels.cpu.runtime import launcher, memory
 
 SCALE = 0
 
@@ -46,7 +46,7 @@ def test_memory_is_bounded_over_many_shapes(graph_mode):
 def test_a_deleted_cell_frees_its_plans_weights_and_workspace(graph_mode):
     def programs():
         gc.collect()
-        return sum(type(each) is program.Program for each in gc.get_objects())
+        return sum(type(each) is launcher.Launcher for each in gc.get_objects())
 
     memory.workspaces.__init__()
     before, net = programs(), nn.SequentialCell(nn.Dense(300, 300), nn.Dense(300, 2))
@@ -175,6 +175,6 @@ def test_an_endless_trace_is_refused(graph_mode, monkeypatch):
         while True:
             x = x + x
 
-    monkeypatch.setattr(recording, "MOST_OPERATIONS", 5000)
+    monkeypatch.setattr("tensorgraph.frontend.tracing.trace.MOST_OPERATIONS", 5000)
     with pytest.raises(RuntimeError, match=r"limit of 5,000 operations at test_limits.py.*ForiLoop"):
         Net(endless)(ops.ones(2))

@@ -7,7 +7,7 @@ from helpers import Net, check, uniform
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, ops
 
-pytestmark = pytest.mark.usefixtures("graph_mode", "with_and_without_shortcuts")
+pytestmark = pytest.mark.usefixtures("graph_mode", "with_and_without_fast_calls")
 START = uniform((150, 150))
 
 

@@ -10,7 +10,7 @@ from helpers import Net, check, counting, uniform
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, nn, ops
-from tensorgraph.transforms import paths
+from tensorgraph.frontend.jit import compiled
 
 
 def collatz(n, x):
@@ -172,7 +172,7 @@ def test_a_function_that_keeps_missing_warns_once_and_stays_right(graph_mode):
 
 
 def test_old_paths_are_evicted(graph_mode, monkeypatch):
-    monkeypatch.setattr(paths, "_MAX_PATHS", 2)
+    monkeypatch.setattr(compiled, "_MAX_SIDE_TRACES", 2)
     net = Net(lambda x: x * int(x))
     with counting() as grown:
         assert [net(Tensor(n)).item() for n in (1, 2, 3, 4, 4, 3, 1, 2)] == [1, 4, 9, 16, 16, 9, 1, 4]

@@ -13,17 +13,15 @@ import pytest
 from helpers import Net, check, run_python, samples, uniform
 
 import tensorgraph as tg
-from tensorgraph import Parameter, Tensor, dispatch, nn, ops
+from tensorgraph import Parameter, Tensor, nn, ops
+from tensorgraph.frontend.tensor.recording import state
+from tensorgraph.frontend.tracing.hooks import tracing_lock
+from tensorgraph.frontend.tracing.journal import running
+from tensorgraph.frontend.tracked import Tracked, tracking
 from tensorgraph.kernels import interrupts
-from tensorgraph.kernels.cpu import program
-from tensorgraph.transforms.tracing import tracing_lock
+from tensorgraph.kernels.cpu.runtime import launcher
 
-
-@pytest.fixture(autouse=True)
-def usual_handler():
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without one.
-    yield
-    signal.signal(signal.SIGINT, before)
+pytestmark = pytest.mark.usefixtures("usual_ctrl_c")
 
 
 def interrupted(function, moment=None):
@@ -49,6 +47,14 @@ def interrupted(function, moment=None):
     return None, next(moments)
 
 
+@pytest.fixture(autouse=True)
+def without_collector_callbacks():
+    """Hypothesis installs one. Python drops what a callback raises, so an interrupt there would be lost."""
+    callbacks, gc.callbacks[:] = gc.callbacks[:], []
+    yield
+    gc.callbacks[:] = callbacks
+
+
 def sweep(prepare, verify, count):
     """Interrupt what `prepare` returns at moments all through it. As in a console, the error stays alive."""
     total = interrupted(prepare())[1]
@@ -58,7 +64,8 @@ def sweep(prepare, verify, count):
         error, count = interrupted(prepare(), moment)
         errors.append(error)
         assert error or count <= moment, moment
-        assert dispatch.state.recording is None, moment
+        assert state.recording is running.journal is tracking.listener is None, moment
+        assert "__getattribute__" not in vars(Tracked)
         assert (sys.getprofile(), gc.isenabled(), builtins.print.__module__) == (None, True, "builtins"), moment
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
         assert not tracing_lock._is_owned()
@@ -76,7 +83,7 @@ def test_during_a_trace_or_a_compile(compiles, graph_mode, monkeypatch, tmp_path
 
     def prepare():
         if compiles:
-            monkeypatch.setattr(program, "_loaded", {})
+            monkeypatch.setattr(launcher, "_loaded", {})
             monkeypatch.setenv("TENSORGRAPH_CACHE_DIR", str(tmp_path / str(len(nets))))
         nets.append(Remembering())
         return lambda: nets[-1](Tensor(x))
@@ -95,7 +102,7 @@ class Descent(nn.Optimizer):
             ops.assign_sub(weight, gradient * self.get_lr())
 
 
-@pytest.mark.usefixtures("with_and_without_shortcuts")
+@pytest.mark.usefixtures("with_and_without_fast_calls")
 @pytest.mark.parametrize("kind", [nn.SGD, Descent])
 @pytest.mark.parametrize("form", ["plain", "printing", "branching"])
 def test_during_a_training_step(form, kind, mode):

@@ -2,12 +2,15 @@
 
 import array
 import collections
+import copy
 import cProfile
 import dataclasses
 import functools
+import gc
 import sys
 import threading
 import types
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,7 +20,7 @@ from helpers import Net, check, counting
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, nn, ops
 
-pytestmark = pytest.mark.usefixtures("graph_mode", "with_and_without_shortcuts")
+pytestmark = pytest.mark.usefixtures("graph_mode", "with_and_without_fast_calls")
 
 ONE = Tensor([1.0])
 SCALE = 2.0
@@ -369,3 +372,144 @@ def test_an_attribute_that_another_thread_changes_during_the_trace():
         assert [net(ONE).item(), net(ONE).item()] == [2, 3]
         net.scale = 10
         check(net(ONE), [10])
+
+
+def _training_step(make_step):
+    weight = Parameter(np.zeros(3, np.float32), "weight")
+    return weight, make_step(Net(lambda x: (weight * x).sum()), weight)
+
+
+def _moves(step, weight):
+    """Return how far one more step moves a weight, once its call has been repeated often enough to be a fast one."""
+    for _ in range(5):
+        before = weight.asnumpy().copy()
+        step(ops.ones(3))
+    return float((before - weight.asnumpy())[0])
+
+
+@pytest.mark.parametrize(
+    ("change", "distance"),
+    [
+        (lambda step: setattr(step.optimizer, "reciprocal_scale", Tensor(0.125)), 0.5),
+        (lambda step: setattr(step.optimizer, "need_scale", False), 4),
+        (lambda step: setattr(step, "sens", 8.0), 2),
+        (lambda step: setattr(step.optimizer, "scale_grad", lambda gradients: [3 * x for x in gradients]), 12),
+    ],
+)
+def test_a_setting_that_only_the_library_reads(change, distance, mode):
+    weight, step = _training_step(lambda net, w: nn.TrainOneStepCell(net, nn.SGD([w], 1.0, loss_scale=4.0), sens=4.0))
+    assert _moves(step, weight) == 1
+    change(step)
+    assert _moves(step, weight) == distance
+
+
+def test_a_loss_scale_managers_scale(mode):
+    manager = tg.amp.DynamicLossScaleManager(init_loss_scale=8)
+    net, x = Net(lambda x: x * manager.get_loss_scale()), ops.ones(2)
+    check(net(x), [8, 8])
+    manager.update_loss_scale(overflow=True)
+    check(net(x), [4, 4])
+
+
+def test_an_attribute_that_is_not_read_costs_no_trace():
+    class Scaled(nn.Cell):
+        def construct(self, x):
+            return self.inner(x) * self.factor
+
+    net, x = Scaled(), ops.ones(2)
+    net.inner, net.factor = nn.ReLU(), 2
+    net.inner.factor = 3  # The code names `factor`, but never reads this one.
+    net(x)
+    net.inner.factor = 4
+    with counting() as grown:
+        check(net(x), [2, 2])
+    assert grown["traces"] == 0
+
+
+def test_a_flag_that_is_switched_and_put_back():
+    dropout, x = nn.Dropout(p=0.5).set_train(), ops.ones(50)
+
+    def evaluate(x):
+        dropout.training = False
+        y = dropout(x)
+        dropout.training = True
+        return y
+
+    net = Net(evaluate)
+    with counting() as grown:
+        for _ in range(3):
+            check(net(x), np.ones(50))
+    assert grown["traces"] == 1
+
+
+def test_a_cell_that_reads_its_attributes_in_its_own_way():
+    class Direct(nn.Cell):
+        def __getattribute__(self, name):
+            return object.__getattribute__(self, name)
+
+        def construct(self, x):
+            return x * self.factor
+
+    net = Direct()
+    for net.factor in (2, 3):
+        check(net(ops.ones(1)), [net.factor])
+
+
+def test_objects_that_construct_makes_are_not_kept():
+    class Counted(nn.ELU):
+        instances = weakref.WeakSet()  # noqa: RUF012
+
+        def __init__(self):
+            super().__init__()
+            self.instances.add(self)
+
+    net = Net(lambda x: Counted()(x))
+    check(net(ops.ones(2)), [1, 1])
+    gc.collect()
+    assert not Counted.instances
+
+
+class Unreporting(nn.LeakyReLU):
+    def __getattribute__(self, name):
+        return object.__getattribute__(self, name)
+
+
+class WithMixin(types.SimpleNamespace, nn.LeakyReLU):
+    def __init__(self, alpha):
+        nn.LeakyReLU.__init__(self, alpha)
+
+
+@pytest.mark.parametrize(
+    ("kind", "reach"),
+    [
+        (nn.LeakyReLU, copy.copy),
+        (nn.LeakyReLU, copy.deepcopy),
+        (nn.LeakyReLU, weakref.proxy),
+        (Unreporting, lambda layer: layer),
+        (WithMixin, lambda layer: layer),
+    ],
+)
+def test_a_layers_setting_however_the_layer_is_reached(kind, reach):
+    layer = kind(0.25)
+    net = Net(lambda x: reach(layer)(x))
+    for layer.alpha in (0.25, 0.25, 0.5):
+        check(net(-ONE), [-layer.alpha])
+
+
+def test_a_weak_proxy_of_a_cell():
+    layer = nn.LeakyReLU(0.25)
+    proxy = weakref.proxy(layer)
+    net = Net(lambda x: x * proxy.alpha)
+    for layer.alpha in (0.25, 0.5):
+        check(net(ONE), [layer.alpha])
+        check(tg.grad(proxy)(-ONE), [layer.alpha])
+
+
+def test_the_class_of_a_layer_that_construct_makes():
+    class Leaky(nn.LeakyReLU):
+        def __init__(self):
+            nn.Cell.__init__(self)
+
+    net = Net(lambda x: Leaky()(x))
+    for Leaky.alpha in (0.25, 0.5):
+        check(net(-ONE), [-Leaky.alpha])

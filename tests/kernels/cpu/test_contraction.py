@@ -8,8 +8,8 @@ from helpers import Net, check, finite_differences, samples, uniform
 
 import tensorgraph as tg
 from tensorgraph import Tensor, ops
-from tensorgraph.functions import sliding
-from tensorgraph.kernels.cpu import contraction, winograd
+from tensorgraph.kernels.cpu.matmul import contraction, winograd
+from tensorgraph.operators.nn import sliding_windows
 
 
 def whole(shape, dtype, seed=0):
@@ -74,7 +74,7 @@ CONVOLUTIONS = [
 def test_convolution_and_its_gradients(case, mode, device):
     x, w, settings = whole(case[0], "float32"), whole(case[1], "float32", 1), case[2:]
     want = convolved(x, w, *settings)
-    sens, net = whole(want.shape, "float32", 2), Net(lambda x, w: sliding.convolve(x, w, *settings))
+    sens, net = whole(want.shape, "float32", 2), Net(lambda x, w: sliding_windows.convolve(x, w, *settings))
     got, (dx, dw) = tg.value_and_grad(net, (0, 1), sens_param=True)(Tensor(x), Tensor(w), Tensor(sens))
     np.testing.assert_array_equal(got.asnumpy(), want, strict=True)
     # The result is linear in each operand, so a gradient times any direction is the result for that direction.
@@ -82,7 +82,9 @@ def test_convolution_and_its_gradients(case, mode, device):
         u, v = (np.random.default_rng(seed).integers(-99, 99, z.shape).astype(float) for z in (x, w))
         assert (dx.asnumpy() * u).sum() == (convolved(u, w, *settings) * sens).sum()
         assert (dw.asnumpy() * v).sum() == (convolved(x, v, *settings) * sens).sum()
-    transposed = Net(lambda g, w: sliding.convolve_transposed(g, w, *settings, x.shape[2:]))(Tensor(sens), Tensor(w))
+    transposed = Net(lambda g, w: sliding_windows.convolve_transposed(g, w, *settings, x.shape[2:]))(
+        Tensor(sens), Tensor(w)
+    )
     np.testing.assert_array_equal(transposed.asnumpy(), dx.asnumpy())
 
 
@@ -118,7 +120,7 @@ def test_winograd_and_its_gradients(case, winograd_plans):
         ([1] * len(widths), widths, [1] * len(widths), groups),
     )
     want = convolved(x.astype(float), w.astype(float), *settings)
-    sens, net = whole(want.shape, dtype, 2), Net(lambda x, w: sliding.convolve(x, w, *settings) + 1)
+    sens, net = whole(want.shape, dtype, 2), Net(lambda x, w: sliding_windows.convolve(x, w, *settings) + 1)
     got, (dx, dw) = tg.value_and_grad(net, (0, 1), sens_param=True)(Tensor(x), Tensor(w), Tensor(sens))
     assert {plan.pairs.sums_taps for plan in winograd_plans} == {True, False}
     np.testing.assert_array_equal(got.asnumpy(), want + 1)
@@ -131,7 +133,7 @@ def test_winograd_and_its_gradients(case, winograd_plans):
 @pytest.mark.parametrize("operand", [0, 1])
 def test_winograd_gives_way_to_infinities(operand, wild, winograd_plans):
     settings = (1, 1), [(0, 0)] * 2, (1, 1), 1
-    net = Net(lambda x, w: sliding.convolve(x, w, *settings))
+    net = Net(lambda x, w: sliding_windows.convolve(x, w, *settings))
     for value in (0.01, wild, 0.02):
         operands = [uniform(shape) ** 2 / 99 + 0.01 for shape in ((2, 8, 10, 12), (16, 8, 3, 3))]
         operands[operand][1, 3, 1, 1:3] = value
@@ -144,7 +146,7 @@ def test_winograd_gives_way_to_infinities(operand, wild, winograd_plans):
 def test_winograd_keeps_its_error_bound(winograd_plans):
     random, settings = np.random.default_rng(0), ((1, 1), [(0, 0)] * 2, (1, 1), 1)
     x, w = (np.float32(random.normal(size=z) * 10 ** random.uniform(-3, 3, z)) for z in ((2, 8, 10, 12), (16, 8, 3, 3)))
-    error = Net(lambda x, w: sliding.convolve(x, w, *settings))(Tensor(x), Tensor(w)).asnumpy()
+    error = Net(lambda x, w: sliding_windows.convolve(x, w, *settings))(Tensor(x), Tensor(w)).asnumpy()
     error = error - convolved(x.astype(float), w.astype(float), *settings)
     sizes = np.broadcast_to(np.abs(w).max((2, 3), keepdims=True), w.shape)
     assert winograd_plans
@@ -155,7 +157,7 @@ def test_winograd_keeps_its_error_bound(winograd_plans):
 def test_a_batch_of_convolutions(axes, mode):
     (x_shape, w_shape, *settings) = CONVOLUTIONS[3]
     x, w = whole((2, *x_shape), "float32"), whole((2, *w_shape), "float32", 1)
-    mapped = tg.vmap(lambda x, w: sliding.convolve(x, w, *settings), axes)
+    mapped = tg.vmap(lambda x, w: sliding_windows.convolve(x, w, *settings), axes)
     got = mapped(*(Tensor(z if axis == 0 else z[0]) for z, axis in zip((x, w), axes, strict=True)))
     want = [convolved(x[n * (axes[0] == 0)], w[n * (axes[1] == 0)], *settings) for n in range(2)]
     np.testing.assert_array_equal(got.asnumpy(), want)
@@ -163,12 +165,16 @@ def test_a_batch_of_convolutions(axes, mode):
 
 def test_a_convolution_stores_no_patches_and_takes_the_work_after_it():
     x, w = map(Tensor, samples((4, 32, 30, 30), (32, 32, 3, 3)))
-    report = tg.explain(lambda x, w: ops.relu(sliding.convolve(x, w, (1, 1), [(0, 0)] * 2, (1, 1), 1) + 1), x, w)
+    report = tg.explain(
+        lambda x, w: ops.relu(sliding_windows.convolve(x, w, (1, 1), [(0, 0)] * 2, (1, 1), 1) + 1), x, w
+    )
     assert (len(report.kernels), report.intermediate_bytes) == (1, 0)
 
 
 @pytest.mark.parametrize(("size", "stride", "dilation"), [(2, 2, 1), (3, 2, 1), (3, 1, 2), (2, 3, 1)])
-@pytest.mark.parametrize(("ours", "theirs"), [(sliding.window_maxima, np.max), (sliding.window_sums, np.sum)])
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(sliding_windows.window_maxima, np.max), (sliding_windows.window_sums, np.sum)]
+)
 def test_windows(ours, theirs, size, stride, dilation, mode, device):
     def reference(x):
         starts = [range(0, extent - (size - 1) * dilation, stride) for extent in x.shape[1:]]
@@ -182,5 +188,5 @@ def test_windows(ours, theirs, size, stride, dilation, mode, device):
 
 
 def test_the_first_of_equal_maxima_gets_the_gradient(mode):
-    gradient = tg.grad(lambda x: sliding.window_maxima(x, (2, 2), (2, 2), (1, 1)))
+    gradient = tg.grad(lambda x: sliding_windows.window_maxima(x, (2, 2), (2, 2), (1, 1)))
     assert gradient(Tensor([[0.0, 1.0], [1.0, 1.0]])).tolist() == [[0, 1], [0, 0]]

@@ -16,14 +16,14 @@ from helpers import Net, check, counting, run_python, uniform
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, nn, ops
-from tensorgraph.kernels.cpu.native import host
+from tensorgraph.kernels.cpu.runtime.native import host
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or host().vector_bytes < 32, reason="needs a host with AVX2")
 @pytest.mark.parametrize(("name", "features"), [("haswell", "+avx,+avx2,+fma,+f16c"), ("x86-64", "+sse2")])
 def test_narrower_vectors(name, features):
-    tests = "tests/test_numerics.py", "tests/test_fusion.py", "tests/test_contraction.py"
-    chosen = "(CPU or (test_matmul and float32)) and not eager and not deeper and not casts and not int"
+    tests = "tests/kernels/test_numerics.py", "tests/compiler/test_fusion.py", "tests/kernels/cpu/test_contraction.py"
+    chosen = "(CPU] or CPU- or (test_matmul and float32)) and not eager and not deeper and not casts and not int"
     output = run_python("-m", "pytest", "-q", *tests, "-k", chosen, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features)
     assert " passed" in output
 
@@ -32,10 +32,10 @@ def test_kernels_compile_for_aarch64():
     code = """
         import contextlib, numpy as np, tensorgraph as tg
         from llvmlite import binding
-        from tensorgraph.kernels.cpu import native
+        from tensorgraph.kernels.cpu.runtime import native
         arm = native.Host("arm", 16, 32, has_avx512=False, converts_float16=True, cache_bytes=1 << 20)
         native.host = lambda: arm
-        from tensorgraph.kernels.cpu import program
+        from tensorgraph.kernels.cpu.runtime import launcher
         binding.initialize_all_targets(), binding.initialize_all_asmprinters()
         machine = binding.Target.from_triple("aarch64-unknown-linux-gnu").create_target_machine(cpu="neoverse-n1")
         machines = set()
@@ -47,8 +47,8 @@ def test_kernels_compile_for_aarch64():
             machines.add(int.from_bytes(code[18:20], "little"))
             return code
 
-        native.object_code, native.load, program.Program.run = for_arm, lambda code: len, lambda *_: False
-        program.cache.write = lambda *_: None
+        native.object_code, native.load, launcher.Launcher.run = for_arm, lambda code: len, lambda *_: False
+        launcher.cache.write = lambda *_: None
 
         def everything(x, images, filters):
             y = tg.ops.gelu(x.T @ x).softmax(0) + (x.sin().log() ** x).cumsum(0).sort(1)[0].amax()
@@ -114,7 +114,7 @@ def test_threads_on_each_layer(layer, module):
         importlib.import_module(f"numba.np.ufunc.{module}")
     except ImportError:
         pytest.skip(f"Numba has no {layer} here")
-    tests = "(share_a_cell and CPU) or (another_process and fork)"
+    tests = "(share_a_cell and not GPU) or (another_process and fork)"
     assert "2 passed" in run_python("-m", "pytest", "-q", __file__, "-k", tests, NUMBA_THREADING_LAYER=layer)
 
 

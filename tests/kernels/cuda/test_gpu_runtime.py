@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import signal
 import weakref
 from collections import Counter
 from types import SimpleNamespace
@@ -11,17 +12,17 @@ import pytest
 from helpers import Net, check, counting, run_python, samples, uniform, wide
 
 import tensorgraph as tg
-from tensorgraph import Parameter, Tensor, ops
-from tensorgraph.kernels.cuda import device as devices
-from tensorgraph.kernels.cuda import libraries
+from tensorgraph import Parameter, Tensor, nn, ops
+from tensorgraph.frontend.settings import settings
 from tensorgraph.kernels.cuda.emulator.driver import machine
-from tensorgraph.settings import settings
+from tensorgraph.kernels.cuda.runtime import bindings, staging
+from tensorgraph.kernels.cuda.runtime import device as devices
 
 
 @pytest.fixture
 def calls(monkeypatch):
     """Counts the calls of the driver and of cuBLAS, and the bytes that go each way."""
-    counts, call = Counter(), libraries.Library.call
+    counts, call = Counter(), bindings.Library.call
 
     def counted(library, name, *arguments):
         counts[name.removesuffix("_v2")] += 1
@@ -29,7 +30,7 @@ def calls(monkeypatch):
             counts[name[8:12]] += arguments[2]
         call(library, name, *arguments)
 
-    monkeypatch.setattr(libraries.Library, "call", counted)
+    monkeypatch.setattr(bindings.Library, "call", counted)
     return counts
 
 
@@ -237,7 +238,7 @@ def fake_driver(version=13_000, init=0, cards=1):
         "cuInit": lambda flags: init,
         "cuDeviceGetCount": answering(cards),
     }
-    return lambda: libraries.Library(libraries.DRIVER, lambda name, _: answers.get(name, lambda *_: 1))
+    return lambda: bindings.Library(bindings.DRIVER, lambda name, _: answers.get(name, lambda *_: 1))
 
 
 def no_driver():
@@ -258,8 +259,8 @@ def no_driver():
 )
 def test_without_a_usable_gpu(has_extra, load_driver, message, monkeypatch):
     monkeypatch.setattr(devices, "os", SimpleNamespace(environ={}))
-    monkeypatch.setattr(libraries, "has_extra", lambda: has_extra)
-    monkeypatch.setattr(libraries, "load_driver", load_driver)
+    monkeypatch.setattr(bindings, "has_extra", lambda: has_extra)
+    monkeypatch.setattr(bindings, "load_driver", load_driver)
     with pytest.raises(RuntimeError, match=message + ".*device_target='CPU'.*TENSORGRAPH_EMULATE_GPU=1"):
         tg.set_context(device_target="GPU", device_id=7, mode=tg.GRAPH_MODE)
     assert (tg.get_context("device_target"), tg.get_context("mode")) == ("CPU", tg.PYNATIVE_MODE)
@@ -287,14 +288,14 @@ def test_exported_memory_outlives_a_write_and_a_move(gpu):
 
 def failing(monkeypatch, function, error):
     """Make the next call of a driver function fail."""
-    call, errors = libraries.Library.call, [error]
+    call, errors = bindings.Library.call, [error]
 
     def flaky(library, name, *arguments):
         if name == function and errors:
             raise errors.pop()
         call(library, name, *arguments)
 
-    monkeypatch.setattr(libraries.Library, "call", flaky)
+    monkeypatch.setattr(bindings.Library, "call", flaky)
     return errors
 
 
@@ -313,3 +314,112 @@ def test_the_pool_gives_way_to_a_new_kernel(gpu, calls, monkeypatch):
     check(tg.jit(lambda x: x + x)(x), np.full(12_345, 4))
     assert not errors
     assert calls["cuMemFree"]
+
+
+def test_no_reference_cycle_holds_memory_on_the_card(gpu, mode):
+    net = nn.SequentialCell(nn.Dense(4, 4), nn.BatchNorm1d(4), nn.Dropout(p=0.5))
+    step = nn.TrainOneStepCell(nn.WithLossCell(net, nn.CrossEntropyLoss()), nn.Adam(net.trainable_params())).set_train()
+    others = Net(lambda x: {"a": [ops.grid_sample(x[None, None], x.reshape(1, 3, 2, 2)), tg.vmap(ops.sin)(x)]})
+
+    def blocks_after(count):
+        for _ in range(count):
+            step(ops.ones((3, 4)), ops.arange(3))
+            others(ops.ones((3, 4)))
+        return sum(type(each) is devices.Block for each in gc.get_objects())
+
+    blocks_after(3)
+    gc.collect()
+    gc.disable()
+    try:
+        assert blocks_after(1) == blocks_after(2)
+    finally:
+        gc.enable()
+
+
+def test_a_step_on_a_new_batch_waits_only_to_check_its_labels(gpu, graph_mode, calls):
+    net = nn.Dense(8, 3)
+    for loss, label, waits in (nn.MSELoss(), uniform((5, 3)), 0), (nn.CrossEntropyLoss(), np.arange(5) % 3, 1):
+        step = nn.TrainOneStepCell(nn.WithLossCell(net, loss), nn.SGD(net.trainable_params(), momentum=0.5))
+        for _ in range(4):
+            calls.clear()
+            step(Tensor(uniform((5, 8))), Tensor(label))
+        assert (calls["cuStreamSynchronize"], calls["cuCtxSynchronize"]) == (waits, 0)
+
+
+def test_uploads_keep_their_data_while_the_staging_buffers_go_round(gpu, calls, monkeypatch):
+    monkeypatch.setattr(staging, "BUFFER_BYTES", 1024)
+    monkeypatch.setattr(staging, "MOST_BUFFERS", 3)
+    device = settings.backend.device
+    monkeypatch.setattr(device, "upload", staging.Staging(device.driver, device.stream).upload)
+    array, results = np.zeros(1001, np.float32), []
+    for number in range(5):
+        array[:] = np.arange(1001) + number
+        results.append(Tensor.from_numpy(array) * 2)
+    array[:] = -1
+    assert (calls["cuMemHostAlloc"], calls["cuStreamSynchronize"]) == (3, 0)
+    for number, result in enumerate(results):
+        check(result, 2 * (np.arange(1001) + number))
+
+
+@pytest.mark.parametrize("is_weight", [False, True])
+def test_exported_memory_is_left_alone_until_other_streams_are_done(is_weight, emulator, graph_mode, calls):
+    weight, card, seen = Parameter(np.ones(777, np.float32)), machine.cards[0], []
+    grow = Net(lambda: ops.assign_add(weight, weight).sum())
+    grow()
+    address = (weight.value() if is_weight else weight * 1).__cuda_array_interface__["data"][0]
+    card.foreign.append(lambda: seen.extend(card.heap.bytes_from(address)[: 4 * 777].view(np.float32)))
+    kept = [(grow(), ops.full(777, 9.0)) for _ in range(40)]
+    tg.runtime.synchronize()
+    assert seen == [2] * 777
+    assert calls["cuCtxSynchronize"] == 1
+    assert address in [weight._value.base.address, *(x._value.base.address for _, x in kept)]
+
+
+@pytest.mark.parametrize("function", ["cuStreamBeginCapture_v2", "cuStreamEndCapture", "cuMemcpyHtoDAsync_v2"])
+@pytest.mark.parametrize("is_after", [False, True])
+@pytest.mark.parametrize("is_signal", [False, True])
+@pytest.mark.usefixtures("usual_ctrl_c")
+def test_ctrl_c_beside_a_driver_call_spoils_nothing(function, is_after, is_signal, gpu, graph_mode, monkeypatch):
+    call, pending = bindings.Library.call, [function]
+
+    def interrupted(library, name, *arguments):
+        if name not in pending:
+            return call(library, name, *arguments)
+        pending.clear()
+        if is_after:
+            call(library, name, *arguments)
+        if not is_signal:
+            raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGINT)
+        return None if is_after else call(library, name, *arguments)
+
+    net, x = Net(lambda x, k: (x * k).cumsum(0).cumsum(1)[-1, -1]), ops.ones((3, 4))
+    check(net(x, Tensor(1.0)), 12)
+    monkeypatch.setattr(bindings.Library, "call", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        net(x, Tensor(2.0))
+    for _ in range(3):
+        check(net(x, Tensor(1.0)), 12)
+
+
+def test_tf32_is_allowed_for_matmuls_and_convolutions_apart(emulator, graph_mode):
+    x, w = Tensor(np.full((64, 64), 1 + 2.0**-12, np.float32)), ops.ones((64, 64))
+    net = Net(lambda x, w: (x @ w, ops.conv2d(x.reshape(1, 64, 8, 8), w[..., None, None]), x.double() @ w.double()))
+    exact, rounded = 64 + 2.0**-6, 64
+    for config, expected in [
+        ({"conv_fprop_algo": "performance"}, [exact, exact]),
+        ({"matmul_allow_tf32": True}, [rounded, exact]),
+        ({"conv_allow_tf32": True}, [rounded, rounded]),
+        ({"matmul_allow_tf32": False}, [exact, rounded]),
+        (None, [exact, exact]),
+    ]:
+        tg.set_context(gpu_config=config)
+        for _ in range(4):  # The later calls replay a graph.
+            assert [result.asnumpy().max() for result in net(x, w)] == [*expected, exact]
+
+
+@pytest.mark.parametrize("config", [{"matmul_allow_tf16": True}, {"conv_allow_tf32": "no"}, True])
+def test_a_bad_gpu_config_is_refused(config):
+    with pytest.raises((TypeError, ValueError), match="gpu_config"):
+        tg.set_context(gpu_config=config, mode=tg.GRAPH_MODE)
+    assert (tg.get_context("gpu_config"), tg.get_context("mode")) == (None, tg.PYNATIVE_MODE)

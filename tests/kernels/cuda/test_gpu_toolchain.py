@@ -4,39 +4,29 @@ import ctypes
 import importlib.metadata
 import re
 
-import numpy as np
 import pytest
 from helpers import ROOT, check_assembly, counting, run_python
 
 import tensorgraph as tg
 from tensorgraph import Tensor, ops
-from tensorgraph.ir import primitives as p
-from tensorgraph.ir.node import Kind, Primitive
-from tensorgraph.kernels.cuda import libraries, nest, program, toolchain
-from tensorgraph.kernels.cuda.schedule import BLOCK
+from tensorgraph.compiler.ir import primitives as p
+from tensorgraph.compiler.ir.node import Kind, Primitive
+from tensorgraph.frontend.tensor.dispatch import apply
+from tensorgraph.frontend.tensor.tensor import wrap
+from tensorgraph.kernels.cuda.codegen import loops, toolchain
+from tensorgraph.kernels.cuda.codegen.schedule import BLOCK
+from tensorgraph.kernels.cuda.runtime import bindings, launcher
+from tensorgraph.kernels.language import dtypes
 
-pytestmark = pytest.mark.skipif(not libraries.has_extra(), reason="needs the extra 'cuda'")
+pytestmark = pytest.mark.skipif(not bindings.has_extra(), reason="needs the extra 'cuda'")
 
-DTYPES = [
-    "float16",
-    "float32",
-    "float64",
-    "bool",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-]
+DTYPES = list(dtypes.TABLE)
 ELEMENTWISE = [each for each in vars(p).values() if isinstance(each, Primitive) and each.kind is Kind.ELEMENTWISE]
 
 
 def unfilled(shape, dtype="float32"):
     """Return a tensor for `explain`, which needs no elements."""
-    return tg.dispatch.wrap(p.input_(shape=shape, dtype=np.dtype(dtype)))
+    return wrap(p.input_(shape=shape, dtype=dtypes.named(dtype)))
 
 
 def every_primitive(x, y):
@@ -44,7 +34,7 @@ def every_primitive(x, y):
     for primitive in ELEMENTWISE:
         try:
             arity = 1 if primitive.name in UNARY else 2
-            results += [tg.dispatch.apply(primitive, *(x, y)[:arity])] if primitive not in (p.select, p.cast) else []
+            results += [apply(primitive, *(x, y)[:arity])] if primitive not in (p.select, p.cast) else []
         except TypeError:  # It does not take this dtype.
             continue
     return results
@@ -74,13 +64,13 @@ def test_loads_stores_and_reductions_in_every_dtype(dtype, emulator, stages):
     assert "ld.shared" in ptx
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32", "uint64", "bool"])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "uint64", "bool"])
 def test_gather_scatter_scan_and_sort(dtype, emulator, stages):
     def function(x, index):
         return x[index], ops.sort(x, 0)[1], ops.cummax(x, 0)[0], ops.tensor_scatter_add(x, index[:, None], x)
 
     tg.explain(function, unfilled((100, 8), dtype), unfilled((100,), "int32"))
-    for stage in {program.source_of(stage).text: stage for stage in list(stages)}.values():
+    for stage in {launcher.source_of(stage).text: stage for stage in list(stages)}.values():
         check_assembly(stage)
 
 
@@ -108,7 +98,7 @@ def test_each_schedule(name, emulator, stages):
     function, shapes, is_expected = SCHEDULES[name]
     tg.explain(function, *map(unfilled, shapes))
     assert is_expected(stages[0].schedule)
-    assert ("row_count: i64" in nest.source_of(stages[0]).text) == (name == "64-bit indices")
+    assert ("row_count: i64" in loops.source_of(stages[0]).text) == (name == "64-bit indices")
     for stage in stages:
         ptx, _ = check_assembly(stage)
         assert not re.search(r"\b(div|rem)\.[su]64|\b(ld|st)\.(f32|v4)", ptx) or name == "64-bit indices"
@@ -140,7 +130,7 @@ def test_benchmark_kernels_do_not_spill(compiled_for, emulator, stages, monkeypa
 
 def test_cubins_are_cached_on_disk(emulator, stages):
     tg.explain(lambda x: x * 3, Tensor([1.0, 2.0]))
-    source = nest.source_of(*stages).text
+    source = loops.source_of(*stages).text
     with counting() as counts:
         first, again, other = (toolchain.cubin_for(source, capability) for capability in ((8, 0), (8, 0), (9, 0)))
     assert first == again != other
@@ -151,7 +141,7 @@ def test_compiles_without_numpys_row_stack():
     code = """
         import numpy as np
         vars(np).pop("row_stack", None)  # As in NumPy 2.5.
-        from tensorgraph.kernels.cuda import toolchain
+        from tensorgraph.kernels.cuda.codegen import toolchain
         print(".entry" in toolchain.to_ptx("def kernel(buffers: addresses):\\n    buffers[0] = u64(1)", (8, 0)))
     """
     assert run_python(code=code) == "True"
@@ -166,7 +156,8 @@ def header(package, *names):
 
 def c_type_size(declaration):
     if "*" in declaration or re.search(
-        r"size_t|long long|CUdeviceptr|CU(context|stream|module|function|graph\w*) |Handle_t|cudaStream_t", declaration
+        r"size_t|long long|CUdeviceptr|CU(context|stream|event|module|function|graph\w*) |Handle_t|cudaStream_t",
+        declaration,
     ):
         return 8
     return 4
@@ -174,7 +165,7 @@ def c_type_size(declaration):
 
 def test_prototypes_and_constants_match_nvidias_headers():
     text = header("nvidia-cuda-runtime", "cuda.h", "library_types.h") + header("nvidia-cublas", "cublas_api.h")
-    for name, types in (libraries.DRIVER | libraries.CUBLAS).items():
+    for name, types in (bindings.DRIVER | bindings.CUBLAS).items():
         # The driver's header declares a plain name, and maps it to the newest version of the function.
         versions = dict(re.findall(r"#define (cu[A-Z]\w+) +(?:__CUDA_API_PT\w+\()?(\w+)", text)[::-1])
         declared = next((plain for plain, newest in versions.items() if newest == name), name)
@@ -182,11 +173,11 @@ def test_prototypes_and_constants_match_nvidias_headers():
         parameters = re.search(rf"API\s+{declared}\((.*?)\);", text, re.DOTALL)[1].split(",")
         assert list(map(c_type_size, parameters)) == list(map(ctypes.sizeof, types)), name
         assert all("*" in each for each, kind in zip(parameters, types, strict=True) if hasattr(kind, "contents")), name
-    constants = {name: value for name, value in vars(libraries).items() if re.match("CU(DA|BLAS)?_", name)}
+    constants = {name: value for name, value in vars(bindings).items() if re.match("CU(DA|BLAS)?_", name)}
     assert len(constants) > 10
     for name, value in constants.items():
         assert int(re.search(rf"\b{name}\s*=\s*(-?\w+)", text)[1], 0) == value, name
 
 
 def test_cublas_has_every_function_that_we_call():
-    assert libraries.load_cublas()._functions.keys() == libraries.CUBLAS.keys()
+    assert bindings.load_cublas()._functions.keys() == bindings.CUBLAS.keys()

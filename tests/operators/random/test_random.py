@@ -10,7 +10,7 @@ from helpers import Net, counting, same_bits
 import tensorgraph as tg
 from tensorgraph import Tensor, ops
 from tensorgraph.common import initializer as init
-from tensorgraph.functions.generator import philox
+from tensorgraph.operators.random.generator import philox
 
 COUNT = 20_000
 

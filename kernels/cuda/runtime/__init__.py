@@ -1,0 +1,1 @@
+"""The card: its driver, its memory and its launches."""

@@ -1,0 +1,177 @@
+"""A compiled graph, and the one runner of its launches, host calls, loops and branches."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from ...kernels.backend import Array, Backend, on_host
+from ...kernels.interrupts import Hold
+from ..ir.node import ArrayType
+from ..ir.results import TAPE, WHILE
+
+Variable: TypeAlias = Hashable  # Names an array while a program runs. It is mostly the node that the array holds.
+
+
+@dataclass(slots=True)
+class Donation:
+    """The numbers of the inputs that a call may overwrite, and the hold on Ctrl-C to start before it does."""
+
+    inputs: Container[int]
+    hold: Hold
+
+
+@dataclass(eq=False, slots=True)
+class Kernels:
+    """A run of launches, which the back end does without returning to Python."""
+
+    launch: Callable[[Sequence[Any], Sequence[Any]], Any]  # Gets inputs and outputs; tells whether a check has failed.
+    allocators: list[Callable[[], Array]]
+    donors: Mapping[int, int]  # By an output's number, that of the input over which it can be stored.
+    largest: str  # Describes the largest value, for an error.
+    # If the kernels do a graph's checks, their last output is the verdict, and this compiles the graph with its checks
+    # as host calls. Those raise the error.
+    with_host_checks: Callable[[], Program] | None = None
+
+    def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
+        """Allocate the outputs, and launch the kernels."""
+        if donation and self.donors:
+            donation.hold.start()
+            donors, donated = self.donors, donation.inputs
+            outputs = [
+                inputs[donors[number]] if donors.get(number) in donated else allocate()
+                for number, allocate in enumerate(self.allocators)
+            ]
+        else:
+            outputs = list(map(operator.call, self.allocators))
+        try:
+            has_failed = self.launch(inputs, outputs)
+        except MemoryError as error:
+            raise MemoryError(f"no room for intermediates as large as {self.largest}: {error}") from None
+        if self.with_host_checks:
+            return self.with_host_checks().run(inputs) if has_failed else outputs[:-1]
+        return outputs
+
+
+class HostCall(NamedTuple):
+    """A Python function of arrays, which returns a list of them."""
+
+    function: Callable[..., list[Any]]
+
+    def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
+        """Call it."""
+        return self.function(*inputs)
+
+
+class Loop(NamedTuple):
+    """A program that runs again and again. `transforms.loop` describes its inputs and results."""
+
+    body: Program
+    carries: int
+    sequences: int
+    iterations: int
+    reverse: bool
+    types: Sequence[ArrayType]
+    collected: Sequence[int]  # The numbers of the results after the carries that anything reads.
+    backend: Backend
+
+    def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
+        """Run all iterations."""
+        carries, backend, run_body = self.carries, self.backend, self.body.run
+        values: list[Any] = [x if type(x) is list else backend.place(x) for x in inputs]
+        carried, constants = values[:carries], values[carries + self.sequences :]
+        sequences = [x if type(x) is list else backend.unstack(x) for x in values[carries : carries + self.sequences]]
+        tapes: dict[int, list[Any]] = {number: [] for number in self.collected}
+        count = len(sequences[0]) if self.iterations == TAPE else self.iterations
+        direction = -1 if self.reverse else 1
+        for iteration in itertools.count() if count == WHILE else range(count)[::direction]:
+            if count == WHILE and not any(on_host(carried[0]).tobytes()):
+                break
+            carried = run_body([*carried, *[sequence[iteration] for sequence in sequences], *constants])
+            for number, tape in tapes.items():
+                tape.append(carried[number])
+            del carried[carries:]
+        results = carried + [[] for _ in self.types[carries:]]
+        for number, tape in tapes.items():
+            shape, dtype = self.types[number]
+            results[number] = tape[::direction] if shape[0] == TAPE else backend.stack(tape[::direction], shape, dtype)
+        return results
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """An action, with the variables that it reads and writes, and those that nothing reads after it."""
+
+    action: Kernels | HostCall | Loop | Program
+    reads: Sequence[Variable]
+    writes: Sequence[Variable]
+    releases: set[Variable] = field(default_factory=set)
+
+
+@dataclass(eq=False, slots=True)
+class Branch:
+    """The end of a program at which a value decides how to go on.
+
+    Only the outcomes that have occurred are known. `following` is the program for the first, and `others` has what the
+    caller has since added for each other one.
+    """
+
+    condition: Variable
+    outcome: bytes
+    following: Program
+    others: dict[bytes, list[Any]] = field(default_factory=dict)
+
+
+# From a program that has reached its branch, and the condition's value, to the next program; or None to give up.
+Choose: TypeAlias = Callable[["Program", Array], "Program | None"]
+
+
+class Program:
+    """Steps that run in order, and then either outputs or a branch."""
+
+    __slots__ = ("__weakref__", "branch", "inputs", "kernels", "outputs", "steps")
+
+    def __init__(
+        self,
+        inputs: Sequence[Variable],
+        steps: Sequence[Step],
+        outputs: Sequence[Variable],
+        branch: Branch | None = None,
+    ) -> None:
+        self.inputs, self.steps, self.outputs, self.branch = inputs, steps, outputs, branch
+        # Most programs are one run of kernels from their inputs to their outputs, which needs no variables.
+        self.kernels: Kernels | None = None
+        if len(steps) == 1 and (steps[0].reads, steps[0].writes) == (inputs, outputs):
+            self.kernels = steps[0].action if isinstance(steps[0].action, Kernels) else None
+
+    def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
+        """Return new arrays for the outputs, given inputs that are on the back end's device.
+
+        Donated inputs may be overwritten instead, once nothing can fail.
+        """
+        if self.kernels:
+            return self.kernels.run(inputs, donation)
+        outputs = self.execute(dict(zip(self.inputs, inputs, strict=True)), donation)
+        assert outputs is not None
+        return outputs
+
+    def execute(
+        self, values: dict[Variable, Any], donation: Donation | None = None, choose: Choose | None = None
+    ) -> list[Any] | None:
+        """Run on the variables in `values`, through any branches. Return the outputs, or None if `choose` gives up."""
+        program: Program | None = self
+        while program:
+            for step in program.steps:
+                results = step.action.run([values[variable] for variable in step.reads], donation)
+                values.update(zip(step.writes, results, strict=True))
+                del results  # Or a result that nothing reads would live through the next step.
+                for variable in step.releases:
+                    values.pop(variable, None)
+            if program.branch is None:
+                return [values[variable] for variable in program.outputs]
+            assert choose
+            program = choose(program, values[program.branch.condition])
+        return None

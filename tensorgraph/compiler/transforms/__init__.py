@@ -1,0 +1,1 @@
+"""Graphs from graphs: gradients, forward mode and batching, and the primitives built on them."""

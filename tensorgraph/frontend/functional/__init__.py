@@ -1,0 +1,1 @@
+"""Functions of the user's functions: `grad`, `vmap`, Jacobians and structured loops."""

@@ -1,0 +1,1 @@
+"""Compiling a function's traces, and finding the one that fits each call."""

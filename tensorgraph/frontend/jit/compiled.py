@@ -1,0 +1,207 @@
+"""Compiled traces: one that runs straight through, and one at whose branches further traces are added."""
+
+from __future__ import annotations
+
+import abc
+from collections import deque
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+from ...compiler.ir.graph import Graph
+from ...compiler.ir.node import Node
+from ...compiler.passes.partition import partition
+from ...compiler.program.build import compile_graph
+from ...compiler.program.program import Branch, Program, Step
+from ...kernels.backend import Array, Backend
+from ..tensor.tensor import Tensor
+from ..tracing.journal import Journal
+from ..tracing.observer import Decision, History, Observer, input_key, outcome_of
+from ..tracing.tracer import Traced
+from .entry import Binding, Entry
+from .fast_call import STALE, FastCall, decline, write_fast_call
+
+_CALLS_BEFORE_FAST_CALL = 4
+_MAX_SIDE_TRACES = 512
+_MAX_SIDE_TRACES_PER_OUTCOME = 16  # They differ in the Python state that they read.
+
+
+class CompiledTrace(abc.ABC):
+    """One trace of a function, as a program."""
+
+    program: Program
+
+    def __init__(self, traced: Traced, backend: Backend) -> None:
+        self.entry = Entry(traced, backend)
+        self.guard = traced.guard
+        self.floats = traced.scalars.arguments
+        self.varying_floats = traced.varying_floats
+        self.fast_call: FastCall = decline
+        self.is_root = True  # Whether it starts at the function's start, and not at another trace's branch.
+        self.exit_score = 0  # Rises with each side exit, and falls with each call that has none.
+
+    @abc.abstractmethod
+    def run(self, tensors: Sequence[Tensor], floats: Sequence[float]) -> Any:
+        """Return the function's result; or `STALE` if the trace does not fit the call; or a `SideExit`."""
+
+    @abc.abstractmethod
+    def run_as_traced(self, tensors: Sequence[Tensor], floats: Sequence[float], observer: Observer) -> Any:
+        """Finish the call that was traced."""
+
+    def note_plain_call(self, arguments: Sequence[Tensor]) -> None:  # noqa: B027
+        """Count a call with only tensors that was no fast call."""
+
+
+class StraightTrace(CompiledTrace):
+    """A trace in which Python has used no tensor's value."""
+
+    def __init__(self, traced: Traced, backend: Backend) -> None:
+        super().__init__(traced, backend)
+        self.program = compile_graph(traced.graph, backend, self.entry.donors)
+        self._plain_calls = 0
+
+    def run(self, tensors: Sequence[Tensor], floats: Sequence[float]) -> Any:
+        """Return the function's result, or `STALE`."""
+        bound = self.entry.bind(tensors, floats)
+        return self.entry.run(self.program, *bound) if bound else STALE
+
+    def run_as_traced(self, tensors: Sequence[Tensor], floats: Sequence[float], observer: Observer) -> Any:
+        """Finish the call that was traced."""
+        bound = self.entry.bind(tensors, floats, is_just_traced=True)
+        assert bound
+        return self.entry.commit(bound, self.program.run(bound.inputs))
+
+    def note_plain_call(self, arguments: Sequence[Tensor]) -> None:
+        """Write the fast call for calls like this one. It is written again after twice as many others, and so on."""
+        self._plain_calls = calls = self._plain_calls + 1
+        is_due = calls >= _CALLS_BEFORE_FAST_CALL and calls.bit_count() == 1
+        if is_due and not (self.entry.written_plain_tensors or self.entry.traced.float_inputs):
+            self.fast_call = write_fast_call(self.entry, self.program, arguments)
+
+
+class SideExit(NamedTuple):
+    """A call that has met an outcome for which no trace exists, after running these segments."""
+
+    root: BranchingTrace
+    segments: list[Program]
+    history: History
+
+
+class BranchingTrace(CompiledTrace):
+    """A trace that is cut into segments wherever Python used a tensor's value.
+
+    Each segment is a program that ends in a branch on that value. After a side exit the function is traced again, and
+    what follows the branch becomes a *side trace*. So the traces of a function form a tree, whose variables are the
+    observer's canonical nodes.
+    """
+
+    def __init__(self, traced: Traced, observer: Observer, backend: Backend, side_exit: SideExit | None) -> None:
+        super().__init__(traced, backend)
+        self.is_root = not observer.shared
+        self.exit_score = side_exit.root.exit_score if side_exit else 0
+        earlier = None if self.is_root else side_exit
+        # Segments of one structure share their machine code, throughout the tree.
+        self._programs: WeakValueDictionary[Graph, Program] = (
+            earlier.root._programs if earlier else WeakValueDictionary()
+        )
+        self._side_traces: deque[tuple[Branch, bytes, BranchingTrace]] = deque()
+        self._inputs = observer.canonical(traced.graph.inputs)
+        self._compile_segments(traced.graph, observer, backend, earlier)
+        if earlier and self.guard:
+            earlier.root._add_side_trace(earlier, self)
+
+    def _compile_segments(self, graph: Graph, observer: Observer, backend: Backend, earlier: SideExit | None) -> None:
+        start, decisions = observer.shared, observer.decisions[observer.shared :]
+        order = list(dict.fromkeys(observer.canonical([*graph.inputs, *graph.nodes])))
+        roots = [*([node] for node, _ in decisions), observer.canonical(graph.outputs)]
+        effects: list[list[Node]] = [[] for _ in roots]
+        for effect in observer.canonical(graph.effects):
+            if observer.part_of[effect] >= start:
+                effects[observer.part_of[effect] - start].append(effect)
+        known = {*self._inputs, *(earlier.history.computed if earlier else ())}
+        part_of = {node: max(part - start, 0) for node, part in observer.part_of.items()}
+        parts = partition(order, roots, effects, part_of, known)
+
+        # The segments are built last first, since each names the one after it.
+        needed: set[Node] = set()
+        for part, decision in zip(reversed(parts), (None, *reversed(decisions)), strict=True):
+            closed = part.copy()
+            action = self._programs[closed] = self._programs.get(closed) or compile_graph(closed, backend)
+            step = Step(action, part.inputs, part.outputs)
+            if decision:
+                step.releases.update({*part.inputs, *part.outputs}.difference(needed, self._inputs, [decision.node]))
+                self.program = Program((), [step], (), Branch(decision.node, outcome_of(decision.value), self.program))
+            else:
+                # Two outputs may be one node, but the user gets two arrays.
+                step.writes = range(len(part.outputs))
+                self.program = Program((), [step], step.writes)
+            needed.update(part.inputs)
+        for segment in earlier.segments if earlier else ():
+            segment.steps[0].releases = segment.steps[0].releases - needed
+        self._carried_over = [node for node in needed if node in known]
+
+    def _add_side_trace(self, side_exit: SideExit, trace: BranchingTrace) -> None:
+        branch, outcome = side_exit.segments[-1].branch, outcome_of(side_exit.history.decisions[-1].value)
+        assert branch
+        branch.others[outcome] = [trace, *branch.others.get(outcome, ())][:_MAX_SIDE_TRACES_PER_OUTCOME]
+        self._side_traces.append((branch, outcome, trace))
+        if len(self._side_traces) > _MAX_SIDE_TRACES:
+            branch, outcome, oldest = self._side_traces.popleft()
+            if others := [other for other in branch.others.pop(outcome, ()) if other is not oldest]:
+                branch.others[outcome] = others
+
+    def run(self, tensors: Sequence[Tensor], floats: Sequence[float]) -> Any:
+        """Run segment after segment, as far as the outcomes are known."""
+        if not (first := self.entry.bind(tensors, floats)):
+            return STALE
+        trace, bound, journal = self, first, Journal()
+        values: dict[Any, Any] = dict(zip(self._inputs, bound.inputs, strict=True))
+        segments: list[Program] = []
+        decisions: list[Decision] = []
+
+        def choose(segment: Program, value: Array) -> Program | None:
+            nonlocal trace, bound
+            branch: Any = segment.branch
+            segments.append(segment)
+            decisions.append(Decision(branch.condition, value))
+            if (outcome := outcome_of(value)) == branch.outcome:
+                return branch.following
+            for other in branch.others.get(outcome, ()):
+                if rebound := other.entry.bind(tensors, floats):
+                    values.update(zip(other._inputs, rebound.inputs, strict=True))
+                    # Another thread may have added that trace too late for this call to keep what it needs.
+                    if all(node in values for node in other._carried_over):
+                        trace, bound = other, rebound
+                        return other.program
+            return None
+
+        if (outputs := journal.run(self.program.execute, values, None, choose)) is not None:
+            if self.exit_score:
+                self.exit_score -= 1
+            return trace.entry.commit(bound, outputs)
+        inputs = dict(zip(trace._input_keys(bound, len(tensors)), trace._inputs, strict=True))
+        computed: list[Any] = [node for segment in segments for node in segment.steps[0].writes]
+        return SideExit(self, segments, History(inputs, computed, values, decisions, journal))
+
+    def _input_keys(self, bound: Binding, argument_count: int) -> list[Hashable]:
+        traced = self.entry.traced
+        origins: list[Any] = [*range(argument_count), *bound.tensors[argument_count:]]
+        origins += [*[None] * len(traced.literals), *traced.float_inputs]
+        return list(map(input_key, origins, bound.inputs))
+
+    def run_as_traced(self, tensors: Sequence[Tensor], floats: Sequence[float], observer: Observer) -> Any:
+        """Finish the call that was traced. It keeps to Python's decisions, though kernels might round differently."""
+        bound = self.entry.bind(tensors, floats, is_just_traced=True)
+        assert bound and observer.journal
+
+        def run_segments() -> Any:
+            values: dict[Any, Any] = dict(zip(self._inputs, bound.inputs, strict=True))
+            values |= {node: observer.value(node) for node in self._carried_over if node not in values}
+            return self.program.execute(values, choose=_as_traced)
+
+        return self.entry.commit(bound, observer.journal.run(run_segments))
+
+
+def _as_traced(segment: Program, _: Array) -> Program:
+    assert segment.branch
+    return segment.branch.following

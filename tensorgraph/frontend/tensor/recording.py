@@ -1,0 +1,177 @@
+"""What follows a thread's operators to make a graph of them, and how to get at a tensor's elements meanwhile."""
+
+from __future__ import annotations
+
+import abc
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+
+from ...compiler.ir import primitives as p
+from ...compiler.ir.builder import Builder
+from ...compiler.ir.interpreter import NoValueError
+from ...compiler.ir.node import Node, Primitive
+from ...errors import Location, user_location
+from ...kernels.backend import Array
+from ...kernels.interrupts import uninterrupted
+from ..settings import settings
+from . import eager
+from .scalars import TracedFloat
+from .storage import is_foreign, store
+from .tensor import Tensor, Value
+
+
+class Recording(Builder, abc.ABC):
+    """Follows one thread's operators. A tensor from outside keeps its array; its node is noted here."""
+
+    is_trace = False
+
+    def __init__(self, parent: Recording | None = None, is_forward: bool = False) -> None:
+        super().__init__(parent, is_forward)
+        # What each stand-in for a tensor's text is of, and in which format. Nested traces share the list.
+        self.shown: list[tuple[Node, str]] = parent.shown if parent else []
+        self._outside: dict[int, tuple[Tensor, Node]] = {}
+        self._weight_versions: list[dict[int, list[Node]]] = []
+
+    @uninterrupted
+    def __enter__(self) -> Self:
+        """Record what this thread does in the block."""
+        self._previous, state.recording = state.recording, self
+        return self
+
+    @uninterrupted
+    def __exit__(self, *error: object) -> None:
+        state.recording = self._previous
+
+    def current_line(self) -> Location | None:
+        """Return the user's line that is running."""
+        return user_location()
+
+    @property
+    def is_differentiating(self) -> bool:
+        """Whether a gradient will be taken of what runs now."""
+        return bool(self._weight_versions)
+
+    def read(self, tensor: Tensor) -> Value:
+        """Return a tensor's value at this point of the program."""
+        noted = self._outside.get(id(tensor))
+        return noted[1] if noted else tensor._value
+
+    def node_of(self, tensor: Tensor) -> Node:
+        """Return a tensor's value as a node."""
+        value = self.read(tensor)
+        return value if isinstance(value, Node) else eager.known(value)
+
+    def value_of(self, node: Node) -> Array:
+        """Return a node's elements, for Python to use."""
+        return eager.evaluate([node], keeps=True)[0]
+
+    def alias(self, node: Node) -> Node:
+        """Return a new node with the same value, whose gradient counts only the uses from here on."""
+        self.scope.add(alias := p.identity(node))
+        alias.value = node.value
+        return alias
+
+    def stand_in(self, tensor: Tensor, node: Node) -> Tensor:
+        """Return a tensor of the same class and attributes that holds `node`."""
+        proxy = object.__new__(type(tensor))
+        vars(proxy).update(vars(tensor))
+        proxy._value = node
+        self.adopt(proxy)
+        return proxy
+
+    @contextmanager
+    def differentiating(self, weights: Sequence[Tensor]) -> Iterator[list[list[Node]]]:
+        """Yield, for each weight, the nodes that stand for it in the block: one more after each write."""
+        versions = {id(weight): [self.alias(self.node_of(weight))] for weight in weights}
+        self._outside.update((id(weight), (weight, versions[id(weight)][0])) for weight in weights)
+        self._weight_versions.append(versions)
+        try:
+            yield [versions[id(weight)] for weight in weights]
+        finally:
+            self._weight_versions.pop()
+
+    def versions_of(self, weight: Tensor) -> list[list[Node]]:
+        """Return the nodes that have stood for a weight, for each gradient that is being taken for it."""
+        return [versions[id(weight)] for versions in self._weight_versions if id(weight) in versions]
+
+    def write(self, target: Tensor, source: Tensor) -> None:
+        """Give `target` the value of `source`."""
+        self.read(target)
+        node = self.node_of(source)
+        if not type(target)._passes_gradient:
+            value, node = node.value, p.stop_gradient(node)
+            node.value = value
+        node = self.alias(node)
+        for versions in Recording.versions_of(self, target):
+            versions.append(node)
+        if isinstance(target._value, Node) and id(target) not in self._outside:
+            store(target, node)
+        else:
+            self._outside[id(target)] = target, node
+            self._write_outside(target, node)
+
+    @abc.abstractmethod
+    def _write_outside(self, target: Tensor, node: Node) -> None: ...
+
+    @abc.abstractmethod
+    def apply(self, primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any]) -> Tensor:
+        """Apply a primitive, and note that."""
+
+    @abc.abstractmethod
+    def tensors_for(self, nodes: Sequence[Node]) -> list[Tensor]:
+        """Return tensors for nodes that a transform has built."""
+
+    @abc.abstractmethod
+    def adopt(self, tensor: Tensor) -> None:
+        """Take note of a tensor that the recorded function has made."""
+
+    def traced_float(self, number: TracedFloat, dtype: np.dtype) -> Tensor | None:
+        """Return a float argument as a 0-d tensor, if it is an input of this recording."""
+        return None
+
+
+class _State(threading.local):
+    recording: Recording | None = None
+    has_strong_zeros = False  # Whether an operator marked `@strong_zeros` is running.
+    is_rehearsing = False  # Whether what runs now will run again, and so should print nothing.
+
+
+state = _State()
+
+
+def array_of(tensor: Tensor) -> Array:
+    """Return a tensor's elements wherever they are. In graph mode, what follows holds only for these elements."""
+    recording = state.recording
+    value = recording.read(tensor) if recording else tensor._value
+    if not isinstance(value, Node):
+        return value
+    try:
+        return recording.value_of(value) if recording else eager.evaluate([value])[0]
+    except NoValueError as error:
+        raise unknown_value_error(value, error.node) from None
+
+
+def settle(tensor: Tensor) -> Array:
+    """Return a tensor's elements on the current device, where they then stay."""
+    value = tensor._value
+    if isinstance(value, Node):
+        return settings.backend.place(array_of(tensor))
+    placed = settings.backend.place(value)
+    if placed is not value and not is_foreign(tensor):
+        tensor._value = placed
+    return placed
+
+
+def unknown_value_error(node: Node, unknown: Node) -> Exception:
+    """Return the error for a tensor whose elements are asked for, though they come from an input without any."""
+    if min(unknown.shape, default=0) < 0:
+        return RuntimeError(f"a tensor of shape {unknown.shape} only describes an input, and has no value")
+    made = f", made at {node.location}," if node.location else ""
+    return RuntimeError(
+        f"a tensor of shape {node.shape}{made} escaped from a traced function and has no value; "
+        "return it, or assign it to an attribute of a Cell"
+    )

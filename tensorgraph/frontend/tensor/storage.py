@@ -1,0 +1,130 @@
+"""What is known of the memory behind a tensor: whether its data has changed, and who else can reach it.
+
+Several arrays can be views of one block of memory. NumPy, and our GPU arrays too, give each view the block as its
+`base`, so that object stands for the memory here.
+"""
+
+import functools
+import weakref
+from collections.abc import Iterable, Sequence
+from sys import getrefcount
+from typing import Any
+
+import numpy as np
+
+from ...kernels.backend import Array, is_own_memory
+
+
+class Storage:
+    """The history of one tensor's elements. A tensor gets it when it is first needed, since most never need one."""
+
+    __slots__ = ("__weakref__", "exports", "is_foreign", "is_lent", "version")
+
+    def __init__(self) -> None:
+        self.version = 0  # Rises with every write.
+        self.is_lent = False  # Whether an array of the memory has been handed out, and may still be alive.
+        self.is_foreign = False  # Whether the memory is another library's, and so must stay on its device.
+        self.exports: dict[int, Any] = {}  # The GPU arrays whose addresses other libraries have, by their ids.
+
+
+class Stored:
+    """The state of a tensor. Only this package reads it directly.
+
+    `_value` is an array in C order, or a node while a recording follows the tensor. A write replaces the array, and
+    does not change its elements unless `is_unique` shows that nobody could tell.
+    """
+
+    __slots__ = ("__weakref__", "_storage", "_value")
+    _storage: Storage
+    _value: Any
+
+
+def storage_of(tensor: Stored) -> Storage:
+    """Return a tensor's Storage."""
+    try:
+        return tensor._storage
+    except AttributeError:
+        tensor._storage = Storage()
+        return tensor._storage
+
+
+def is_foreign(tensor: Stored) -> bool:
+    """Tell whether a tensor shares another library's memory."""
+    return hasattr(tensor, "_storage") and tensor._storage.is_foreign
+
+
+def store(tensor: Stored, value: Any) -> None:
+    """Give a tensor other elements."""
+    tensor._value = value
+    storage_of(tensor).version += 1
+
+
+def store_each(targets: Iterable[tuple[Stored, Storage, int]], values: Sequence[Any]) -> None:
+    """Do `store` for each tensor, given with its Storage and its value's number. A small step would feel the calls."""
+    for tensor, storage, number in targets:
+        tensor._value = values[number]
+        storage.version += 1
+
+
+def _reference_counts(tensor: Stored) -> tuple[int, int]:
+    return getrefcount(tensor._value), getrefcount(tensor._value.base)
+
+
+# What `getrefcount` adds of its own depends on the version of Python, so it is measured on a known case.
+_sample = Stored()
+_sample._value = np.empty(2)[1:]
+_ONLY_THE_TENSOR, _ONLY_THE_VIEW = _reference_counts(_sample)
+
+
+def unique_among(numbered: Iterable[tuple[int, Stored]], held: int = 0) -> set[int]:
+    """Return the numbers of the tensors that alone can reach their memory.
+
+    The caller may have `held` references of its own to each array.
+    """
+    expected, unique = _ONLY_THE_TENSOR + held, set()
+    for number, tensor in numbered:
+        if getrefcount(tensor._value) == expected and (tensor._value.base is None or _is_only_view(tensor)):
+            unique.add(number)
+    return unique
+
+
+def _is_only_view(tensor: Stored) -> bool:
+    return getrefcount(tensor._value.base) == _ONLY_THE_VIEW and is_own_memory(tensor._value.base)
+
+
+def is_unique(tensor: Stored) -> bool:
+    """Tell whether nothing but the tensor can reach its memory."""
+    return bool(unique_among([(0, tensor)]))
+
+
+# The Storages whose versions have been asked for, by the id of their memory. An array of that memory may be handed out
+# through any tensor that shares it.
+_versioned: dict[int, weakref.ref[Storage]] = {}
+
+
+def _memory_id(array: Array) -> int:
+    return id(array if array.base is None else array.base)
+
+
+def note_lent(array: Array) -> None:
+    """Note that the user, or another library, gets an array through which it can write."""
+    if _versioned and (reference := _versioned.get(_memory_id(array))) and (storage := reference()):
+        storage.is_lent = True
+
+
+def version_of(tensor: Stored) -> int | None:
+    """Return a number that stays the same as long as the tensor's elements do; or None while they could change unseen.
+
+    So whatever is computed from the elements can be kept for as long as this gives the same number.
+    """
+    storage, memory = storage_of(tensor), _memory_id(tensor._value)
+    if (reference := _versioned.get(memory)) is None or reference() is not storage:
+        # The callback is written in C, because a Ctrl-C is lost in one that is written in Python.
+        _versioned[memory] = weakref.ref(storage, functools.partial(_versioned.pop, memory))
+        storage.is_lent = True  # Nobody has watched this memory so far.
+    if storage.is_lent:
+        if not is_unique(tensor):
+            return None
+        storage.is_lent = False
+        storage.version += 1  # Whoever had an array may have written to it.
+    return storage.version

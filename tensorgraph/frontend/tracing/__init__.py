@@ -1,0 +1,1 @@
+"""Turning a running function into a graph, and noting the Python state that it depends on."""

@@ -1,1 +1,0 @@
-"""Graphs: nodes, the table of primitives, the NumPy interpreter and printing (internal)."""

@@ -1,0 +1,1 @@
+"""The operators by topic, as short functions over primitives (internal)."""

@@ -1,0 +1,1 @@
+"""Operators that several processes run together."""

@@ -1,0 +1,1 @@
+"""Picking and placing elements by index."""

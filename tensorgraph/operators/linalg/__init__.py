@@ -1,0 +1,1 @@
+"""Products, norms, linear systems and decompositions."""

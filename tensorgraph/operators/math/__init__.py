@@ -1,0 +1,1 @@
+"""Elementwise functions, reductions, running totals and sorting."""

@@ -1,1 +1,0 @@
-"""Graphs made from graphs: gradients, batches and loops. They know nodes, and no operator (internal)."""

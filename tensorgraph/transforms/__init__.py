@@ -1,1 +1,0 @@
-"""Functions of functions: tracing and `jit`, and reverse-mode gradients (internal)."""

@@ -1,0 +1,1 @@
+"""What releases promise: their interface keeps working, and what they stored keeps opening."""
