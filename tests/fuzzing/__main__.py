@@ -1,4 +1,7 @@
-"""Run many random programs, in batches that each have a seed and a process of their own."""
+"""Run many random programs, in batches that each have a seed and a process of their own.
+
+With --sequences or --sequence, run sequences of calls instead, and compare graph mode with eager mode.
+"""
 
 import argparse
 import collections
@@ -12,9 +15,23 @@ from concurrent.futures import ThreadPoolExecutor
 
 from .batches import KINDS, run_batch
 from .faults import FAULTS
+from .sequences import batches as sequence_batches
+from .sequences import checks as sequence_checks
 
 BATCH, MOST_FAILURES = 250, 5
 ROUND = ["values"] * 7 + ["gradients", "ties", "gpu"] + ["values"] * 7 + ["gradients", "gpu-ties", "gpu"]
+
+
+def run_sequences(options):
+    """Return whether all have passed."""
+    if options.sequences:
+        seeds = sequence_batches.seeds_of(options.kinds, options.seed, options.sequences)
+        return sequence_batches.run_all(seeds, options.tested)
+    if options.show:
+        print(*(sequence_checks.listing(sequence_checks.draw(seed)) for seed in options.sequence), sep="\n\n")
+        return True
+    faulthandler.enable()
+    return sequence_batches.run_here(options.sequence, options.tested, shrinks=not options.quick)
 
 
 def main():
@@ -23,8 +40,16 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="of the first batch")
     parser.add_argument("--batch", choices=KINDS, help="run one batch of this kind here, and shrink its failure")
     parser.add_argument("--plant", choices=FAULTS, help="with --batch: plant this fault first")
-    parser.add_argument("--quick", action="store_true", help="with --batch: do not shrink")
+    parser.add_argument("--quick", action="store_true", help="with --batch or --sequence: do not shrink")
+    group, kinds = parser.add_argument_group("sequences of calls"), list(sequence_checks.KINDS)
+    group.add_argument("--sequences", type=int, metavar="COUNT", help="run this many, from --seed on")
+    group.add_argument("--kinds", nargs="+", choices=kinds, default=kinds, help="with --sequences: only these")
+    group.add_argument("--sequence", nargs="+", type=int, metavar="SEED", help="run these here, and shrink failures")
+    group.add_argument("--show", action="store_true", help="with --sequence: only print the programs")
+    group.add_argument("--tested", choices=["graph", "eager"], default="graph", help="eager tests the fuzzer itself")
     options = parser.parse_args()
+    if options.sequences or options.sequence:
+        sys.exit(not run_sequences(options))
     if options.batch:
         faulthandler.enable()
         with tempfile.TemporaryDirectory() as folder:
