@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import ml_dtypes  # noqa: F401  (It teaches NumPy bfloat16, in which many models are stored.)
 from safetensors.numpy import load_file
 
 
