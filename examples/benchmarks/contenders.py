@@ -15,7 +15,7 @@ CONTENDERS = {
     "torch.compile": ("with_torch_compile", "torch"),
     "eager torch": ("with_torch_eager", "torch"),
 }
-OURS, JAX, EAGER_TORCH = "tensorgraph", "jax.jit", "eager torch"
+OURS, JAX, COMPILED_TORCH, EAGER_TORCH = "tensorgraph", "jax.jit", "torch.compile", "eager torch"
 END_OF_TURN = "end of turn"
 FOLDER = Path(__file__).resolve().parent
 

@@ -80,9 +80,8 @@ DEFINITIONS = {
 }
 
 
-def weights_and_data(name):
-    """Return a network's weights, and the arguments of one call."""
-    random, (shapes, input_shape, classes) = np.random.default_rng(0), DEFINITIONS[name]
+def random_weights(shapes, random):
+    """Return weights that keep the activations near unit size."""
     weights = {}
     for key, shape in shapes.items():
         noise = 2 * random.random(shape, np.float32) - 1
@@ -90,6 +89,13 @@ def weights_and_data(name):
         weights[key] = (
             noise * np.float32(np.prod(shape[1:]) ** -0.5) if shape[1:] else noise / 10 + np.float32(is_scale)
         )
+    return weights
+
+
+def weights_and_data(name):
+    """Return a network's weights, and the arguments of one call."""
+    random, (shapes, input_shape, classes) = np.random.default_rng(0), DEFINITIONS[name]
+    weights = random_weights(shapes, random)
     if name == "gpt2_token":
         return weights, [np.array([464]), np.array(POSITION)]
     x = random.standard_normal(input_shape, np.float32)

@@ -88,7 +88,11 @@ def build(name, weights, compiled, layout):
         cache = [[weights["wte.weight"].new_zeros(shape) for _ in "kv"] for _ in range(GPT2["n_layer"])]
         keep_in_place(x for pair in cache for x in pair)
         return compiled(lambda tokens, position: gpt2(weights, cache, tokens, position))
-    loss_of = compiled(transformer_loss if "attend.bias" in weights else classifier_loss)
+    return training_step(compiled(transformer_loss if "attend.bias" in weights else classifier_loss), weights)
+
+
+def training_step(loss_of, weights):
+    """Return the function whose call is one step of Adam."""
     optimizer = torch.optim.Adam([x.requires_grad_() for x in weights.values()], RATE, eps=ADAM_EPSILON, fused=True)
 
     @torch.enable_grad()

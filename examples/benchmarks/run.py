@@ -13,13 +13,15 @@ import floors
 import numpy as np
 import other_rows
 import tables
-from contenders import CONTENDERS, OURS, check_gpu, in_turns, reaches_gpu, workloads_in_turns
+from contenders import COMPILED_TORCH, CONTENDERS, JAX, OURS, check_gpu, in_turns, reaches_gpu, workloads_in_turns
 from networks import NETWORKS
+from streams import STREAMS
 from sweep import CASES
 from workloads import WORKLOADS
 
 NAMES = [*WORKLOADS, *NETWORKS]
-PARTS = ["main", "floors", "rows", "sweep"]
+ALL_NAMES = [*NAMES, *CASES, *STREAMS]
+PARTS = ["main", "floors", "rows", "sweep", "streams"]
 SWEEP_SHARE = 0.4  # Of --seconds, as the sweep has many cases and looks only for large gaps.
 
 
@@ -69,6 +71,28 @@ def measure_main(results, contenders, names, options):
         save(results, options)
 
 
+def record_stream(results, name, found):
+    """Add each contender's figures for a stream, unless it has failed or its results differ from ours."""
+    figures, errors = {}, {}
+    ours = found[OURS].get("answers")
+    for side, own in found.items():
+        if "failure" not in own:
+            results.setdefault("versions", {})[side] = own.pop("version")
+            answers = own.pop("answers")
+            if ours and (text := disagreement(ours, [answers])):
+                errors[side] = text
+            else:
+                figures[side] = own
+        elif side == COMPILED_TORCH:  # It needs a C++ compiler, for one, and the other figures stand without it.
+            figures[side] = own
+        else:
+            errors[side] = own["failure"]
+    results.setdefault("streams", {})[name] = figures
+    results.setdefault("errors", {}).pop(name, None)
+    if errors:
+        results["errors"][name] = errors
+
+
 def measure(results, contenders, options):
     names = [name for name in options.names if name in NAMES]
     cases = [name for name in options.names if name in CASES]
@@ -88,11 +112,15 @@ def measure(results, contenders, options):
     if cases and "sweep" in options.parts:
         results["sweep"] = in_turns(contenders, "sweep", SWEEP_SHARE * options.seconds, cases)
         save(results, options)
+    if "streams" in options.parts:
+        for name in [name for name in options.names if name in STREAMS]:
+            record_stream(results, name, in_turns([side for side in contenders if side != JAX], "stream", 0, [name]))
+            save(results, options)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=[*NAMES, *CASES], help=", ".join([*NAMES, *CASES]))
+    parser.add_argument("names", nargs="*", default=ALL_NAMES, help=", ".join(ALL_NAMES))
     parser.add_argument("--parts", nargs="+", choices=PARTS, help="default: all, and on a GPU main; floors adds main")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--device", choices=["CPU", "GPU"], default="CPU")
@@ -102,10 +130,12 @@ def main():
     parser.add_argument("--rehearse", action="store_true", help="try a GPU run at tiny sizes, in the emulator")
     options = parser.parse_args()
     options.parts = options.parts or (PARTS if options.device == "CPU" else ["main"])
-    if unknown := set(options.names) - {*NAMES, *CASES}:
+    if unknown := set(options.names) - set(ALL_NAMES):
         parser.error(f"unknown workloads: {', '.join(sorted(unknown))}")
 
     contenders = list(dict.fromkeys([OURS, *options.contenders]))
+    if options.parts == ["streams"] or set(options.names) <= set(STREAMS):
+        contenders = [side for side in contenders if side != JAX]  # It compiles for each shape, and runs no stream.
     if options.rehearse and (options.device, options.parts) != ("GPU", ["main"]):
         parser.error("--rehearse is for the part 'main' with --device GPU")
     if options.resume and not options.json:

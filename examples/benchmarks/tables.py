@@ -4,6 +4,7 @@ from statistics import geometric_mean
 
 from contenders import EAGER_TORCH, JAX, OURS
 from networks import TRAINED
+from streams import WARM_CALLS
 from sweep import GROWTH
 from workloads import FUSED, TINY
 
@@ -88,6 +89,29 @@ def other_rows(results):
         yield row("Peak memory of the transformer step, MB", rows["memory"], EAGER_TORCH, 1e-6)
 
 
+def streams_table(streams):
+    """Return the table of each stream's contenders. A ratio is eager torch's time over the contender's."""
+    rows, notes = [], []
+    for name, sides in streams.items():
+        for side, own in sides.items():
+            if "failure" in own:
+                rows.append([name, side, "unavailable", "", "", ""])
+                notes.append(f"{name}: {side} is unavailable. {own['failure']}")
+                continue
+            times = [figure(own[kind] * 1e3) for kind in ("mean", "median")]
+            eager = sides.get(EAGER_TORCH)
+            ratios = [f"{eager[kind] / own[kind]:.2f}" if eager else "" for kind in ("mean", "median")]
+            rows.append([name, side, *times, *ratios])
+        if ours := sides.get(OURS):
+            notes.append(
+                f"{name}: {OURS} traces {ours['traces']} times, {ours['late_traces']} of them after call {WARM_CALLS}."
+                f" A call at a new size takes {ours['new_over_repeated']:.2f} times as long as its repetition (median)."
+            )
+    header = ["Stream", "Contender", "Mean, ms", "Median, ms", "Ratio of means", "Ratio of medians"]
+    meaning = f"Times are per call, after the first {WARM_CALLS}. A ratio is {EAGER_TORCH}'s time over the contender's."
+    return table("Streams of changing shapes", header, rows, [meaning, *notes])
+
+
 def as_markdown(results):
     versions = (f"{contender} {version}" for contender, version in results.get("versions", {}).items())
     parts = ["; ".join([results["device"], f"{results['cores']} CPU cores", *versions])]
@@ -106,6 +130,8 @@ def as_markdown(results):
         parts.append(times_table("Eager mode", eager))
     if "sweep" in results:
         parts.append(times_table("Sweep", results["sweep"], sweep_notes(results["sweep"])))
+    if "streams" in results:
+        parts.append(streams_table(results["streams"]))
     if errors := results.get("errors"):
         rows = [[name, contender, text] for name, texts in errors.items() for contender, text in texts.items()]
         parts.append(table("Failures", ["Workload", "Contender", "What happened"], rows))

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import networks_in_tensorgraph
+import streams_in_tensorgraph
 from sweep import function_of
 from workloads import DEVICE, EPSILON, SCALE
 
@@ -54,6 +55,15 @@ FORMS = {
 
 def networks(name, weights):
     yield networks_in_tensorgraph.build(name, {key: x.asnumpy() for key, x in weights().items()})
+
+
+def stream(name, weights):
+    tg.set_context(mode=tg.GRAPH_MODE, device_target=DEVICE)
+    return streams_in_tensorgraph.build(name, weights)
+
+
+def trace_count():
+    return tg.stats()["traces"]
 
 
 def batch_norm(x, gamma, beta):

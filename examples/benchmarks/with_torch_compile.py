@@ -5,7 +5,7 @@ import with_torch_eager
 from with_torch_eager import FORMS, VERSION, from_numpy, to_numpy, wait
 from workloads import DEVICE
 
-__all__ = ["FORMS", "VERSION", "compiled", "from_numpy", "networks", "sweep_form", "to_numpy", "wait"]
+__all__ = ["FORMS", "VERSION", "compiled", "from_numpy", "networks", "stream", "sweep_form", "to_numpy", "wait"]
 
 
 def compiled(function):
@@ -26,6 +26,10 @@ def with_cuda_graphs(function):
 def networks(name, weights):
     torch.compiler.reset()
     return with_torch_eager.networks(name, weights, with_cuda_graphs if DEVICE == "GPU" else compiled)
+
+
+def stream(name, weights):
+    return with_torch_eager.stream(name, weights, torch.compile(fullgraph=True, dynamic=True))
 
 
 def sweep_form(case):

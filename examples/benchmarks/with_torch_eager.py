@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import networks_in_torch
+import streams_in_torch
 import torch
 from sweep import function_of
 from torch.nn import functional
@@ -66,6 +67,10 @@ FORMS = {
 def networks(name, weights, compiled=compiled):
     for layout in (torch.contiguous_format, torch.channels_last)[: 1 + (name in ("step_lenet", "resnet18"))]:
         yield networks_in_torch.build(name, weights(), compiled, layout)
+
+
+def stream(name, weights, compiled=compiled):
+    return streams_in_torch.build(name, {key: from_numpy(array) for key, array in weights.items()}, compiled)
 
 
 def batch_norm_gradient(x, gamma, beta, dy):

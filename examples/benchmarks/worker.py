@@ -15,6 +15,7 @@ import numpy as np
 import sweep
 from contenders import CONTENDERS, OURS
 from networks import CHECKED_CALLS, NETWORKS, TRAINED, weights_and_data
+from stream_timing import measure_stream
 from timing import pass_turn, steady_times, time_of_call
 from workloads import DEVICE, SIZES, TINY, WORKLOADS, inputs_of
 
@@ -152,6 +153,7 @@ TASKS = {
     "workloads": measure_workloads,
     "eager": measure_eager,
     "sweep": measure_sweep,
+    "stream": measure_stream,
     "tiny_call": measure_tiny_call,
     "memory": measure_memory,
 }
@@ -159,7 +161,8 @@ TASKS = {
 
 def main(contender, task, seconds, *names):
     module = importlib.import_module(CONTENDERS[contender][0])
-    module.wait(module.compiled(lambda x: x + 1)(module.from_numpy(np.ones(3, np.float32))))
+    if task != "stream":  # A stream warms up by itself, and reports it if the contender cannot compile.
+        module.wait(module.compiled(lambda x: x + 1)(module.from_numpy(np.ones(3, np.float32))))
     pass_turn()
     print(json.dumps(TASKS[task](module, names, float(seconds))))
 
