@@ -4,12 +4,13 @@ import importlib
 import json
 import re
 
+import ml_dtypes
 import numpy as np
 import pytest
 from helpers import ROOT, check, counting, run_python, uniform
 from safetensors.numpy import save_file
 
-from tensorgraph import Tensor
+from tensorgraph import Tensor, set_seed
 
 # Recorded from examples/benchmarks/networks_in_torch.py under PyTorch 2.13.0.
 PYTORCH_LOSSES = {
@@ -85,6 +86,106 @@ def test_gpt2(example, tmp_path, graph_mode):
     assert re.fullmatch(rf"c a t {chr(97 + want[2].argmax())}( \w){{4}}\n\d+ tokens per second; 2 traces", output)
 
 
+TINY_LLAMA = {
+    "hidden_size": 24,
+    "intermediate_size": 20,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 6,
+    "num_key_value_heads": 2,
+    "vocab_size": 26,
+    "rms_norm_eps": 1e-2,
+    "rope_theta": 50,
+    "tie_word_embeddings": True,
+}
+
+
+@pytest.fixture
+def llama_weights(example):
+    return shrunk(example("streams").llama_shapes(TINY_LLAMA), {})
+
+
+def llama_in_numpy(weights, tokens):
+    weights = {name.removeprefix("model.").removesuffix(".weight"): x.astype(float) for name, x in weights.items()}
+
+    def norm(name, x):
+        return x / np.sqrt((x**2).mean(1, keepdims=True) + 1e-2) * weights[name]
+
+    def heads(name, x):
+        return (x @ weights[name].T).reshape(len(x), -1, 4).swapaxes(0, 1)
+
+    def rotated(x):
+        points = (x[..., :2] + 1j * x[..., 2:]) * np.exp(1j * np.outer(range(len(tokens)), [1, 50**-0.5]))
+        return np.concatenate([points.real, points.imag], 2)
+
+    x = weights["embed_tokens"][tokens]
+    for block in ("layers.0", "layers.1"):
+        q, k, v = (heads(f"{block}.self_attn.{kind}_proj", norm(f"{block}.input_layernorm", x)) for kind in "qkv")
+        shares = np.tril(np.exp(rotated(q) @ rotated(k).repeat(3, 0).swapaxes(1, 2) / 2))
+        attended = np.hstack(shares / shares.sum(2, keepdims=True) @ v.repeat(3, 0))
+        x = x + attended @ weights[f"{block}.self_attn.o_proj"].T
+        h = norm(f"{block}.post_attention_layernorm", x)
+        gate, up = (h @ weights[f"{block}.mlp.{kind}_proj"].T for kind in ("gate", "up"))
+        x = x + gate / (1 + np.exp(-gate)) * up @ weights[f"{block}.mlp.down_proj"].T
+    return norm("norm", x) @ weights["embed_tokens"].T
+
+
+def test_llama_with_a_cache_gives_the_logits_of_the_whole_text(example, llama_weights, mode):
+    net, tokens = example("llama").Llama(TINY_LLAMA, llama_weights), [2, 0, 19, 7, 7, 25]
+    want, cache = llama_in_numpy(llama_weights, tokens), net.empty_cache()
+    for start, end in [(0, 3), (3, 4), (4, 6)]:
+        logits, cache = net(Tensor(tokens[start:end]), cache)
+        check(logits, want[end - 1], scale=5)
+        assert [x.shape for pair in cache for x in pair] == [(2, end, 4)] * 4
+
+
+def test_llama_generates_the_likeliest_tokens_until_the_end(example, llama_weights):
+    llama, text = example("llama"), [2, 0, 19]
+    for _ in range(5):
+        text.append(int(llama_in_numpy(llama_weights, text)[-1].argmax()))
+    net, prompt, answer = llama.Llama(TINY_LLAMA, llama_weights), text[:3], text[3:]
+    assert list(llama.generate(net, prompt, 5)) == answer
+    assert list(llama.generate(net, prompt, 5, end=answer[-1])) == answer[: answer.index(answer[-1])]
+
+
+@pytest.mark.parametrize("change", [{"tie_word_embeddings": False}, {"rope_scaling": {"factor": 8}}])
+def test_llama_refuses_a_config_that_it_would_misread(example, llama_weights, change):
+    with pytest.raises(ValueError, match="tied embeddings"):
+        example("llama").Llama(TINY_LLAMA | change, llama_weights)
+
+
+def test_lora_lowers_the_loss_and_leaves_the_base_weights(example, llama_weights, mode):
+    llama, examples = example("llama"), [([2, 0, 19], [7, 25]), ([4, 1], [9, 9, 3, 25])]
+    net = llama.Llama(TINY_LLAMA, llama_weights)
+    base = dict(net.parameters_and_names())
+    set_seed(0)
+    llama.add_lora(net, rank=2)
+
+    (prompt, answer), *_ = examples
+    logits = llama_in_numpy(llama_weights, prompt + answer)[len(prompt) - 1 : -1]
+    untrained = np.mean(np.log(np.exp(logits).sum(1)) - logits[range(len(answer)), answer])
+    assert next(llama.fine_tune(net, examples[:1], 1, rate=0.02)) == pytest.approx(untrained, rel=1e-5)
+    losses = list(llama.fine_tune(net, examples, 15, rate=0.02))
+    assert losses[-1] < 0.9 * losses[0]
+    assert len(net.trainable_params()) == 8
+    for name, parameter in base.items():
+        np.testing.assert_array_equal(parameter.asnumpy(), llama_weights[f"model.{name}"])
+
+
+def test_llama_script_reads_a_folder_of_bfloat16_weights(example, llama_weights, tmp_path):
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    weights = {name: array.astype(ml_dtypes.bfloat16) for name, array in llama_weights.items()}
+    save_file(weights, tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_text(json.dumps(TINY_LLAMA))
+    tokenizer = Tokenizer(models.WordLevel({chr(97 + number): number for number in range(26)}, unk_token="z"))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+
+    first = llama_in_numpy(weights, tokenizer.encode(example("llama").PROMPT.format("c a t")).ids)[-1].argmax()
+    output = run_python("examples/llama.py", "c a t", "--model", tmp_path, "--tokens", "2", "--epochs", "1", "--eager")
+    assert re.match(rf"> c a t\n{chr(97 + first)} \w\n.*\nepoch 1: loss [\d.]+\n> c a t\n\w \w\n", output)
+
+
 def test_resnet(example, tmp_path):
     from PIL import Image
 
@@ -105,3 +206,40 @@ def test_physics_informed_network(tmp_path):
     output = run_python("examples/pinn.py", "--steps", "6000", "--plot", str(tmp_path / "u.png"))
     assert float(re.search(r"largest error (\S+);", output)[1]) < 0.02
     assert (tmp_path / "u.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("name", ["stream_requests", "stream_steps"])
+def test_a_stream_never_repeats_a_length(name, example):
+    _, calls = example("streams").weights_and_calls(name)
+    rows, lengths = np.transpose([tokens.shape for tokens, *_ in calls])
+    assert len(set(lengths)) == len(calls) > 100
+    assert np.diff(rows).all() if name == "stream_steps" else set(rows) == {1}
+
+
+def test_benchmark_times_one_stream():
+    arguments = "examples/benchmarks/run.py", "stream_tokens", "--contenders", "tensorgraph"
+    output = run_python(*arguments, BENCHMARK_SIZES="rehearsal")
+    assert re.findall(r"^\| (\w+) +\| tensorgraph \| [\d.,]+ +\| [\d.,]+ ", output, re.MULTILINE) == ["stream_tokens"]
+    assert re.search(r"traces [1-9]\d* times, \d+ of them after call 10. A call at a new size takes [\d.]+ ", output)
+
+
+def test_benchmark_gives_ratios_only_between_streams_that_agree(example):
+    def figures(mean, median, answer):
+        counts = {"traces": 2, "late_traces": 0, "new_over_repeated": 1.1}
+        return {"mean": mean, "median": median, "answers": [1.0, answer], "version": "1"} | counts
+
+    results = {"device": "CPU", "cores": 2}
+    for name, answer in [("stream_tokens", 2.0), ("stream_steps", 2.1)]:
+        found = {"tensorgraph": figures(0.002, 0.001, 2.0), "eager torch": figures(0.003, 0.004, answer)}
+        example("run").record_stream(results, name, found | {"torch.compile": {"failure": "No compiler"}})
+    assert results["errors"] == {"stream_steps": {"eager torch": "its results differ from ours by 0.048"}}
+    text = re.sub(" +", " ", example("tables").as_markdown(results))
+    assert "| stream_tokens | tensorgraph | 2 | 1 | 1.50 | 4.00 |" in text
+    assert "| stream_steps | tensorgraph | 2 | 1 | | |" in text
+    assert "stream_tokens: torch.compile is unavailable. No compiler" in text
+
+
+def test_first_step_is_timed_with_a_warm_cache():
+    output = run_python("examples/benchmarks/first_step.py", "--layers", "1", "--width", "32", "--runs", "1")
+    empty, warm = map(int, re.findall(r"(\d+) kernels compiled", output))
+    assert empty > warm == 0
