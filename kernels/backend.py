@@ -10,6 +10,7 @@ import numpy as np
 
 from .cpu.runtime import memory
 from .language.kernel import Kernel, Launch, Routine
+from .language.sizes import bound
 
 
 class DeviceMemory(Protocol):
@@ -101,6 +102,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def launcher(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Any:
         """Compile launches into an object whose `run(inputs, outputs)` runs them."""
+
+    def binder(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Callable[[Sequence[int]], Any]:
+        """Return a function that makes the launcher for launches with sizes, given the values of their variables."""
+        return lambda values: self.launcher(bound(launches, values), array_count, bound(arena_bytes, values))
 
     @abc.abstractmethod
     def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:

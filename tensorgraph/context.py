@@ -80,6 +80,7 @@ _options: dict[str, Any] = {
     "device_target": "CPU",
     "device_id": 0,
     "gpu_config": None,
+    "views": False,
     **_INERT_OPTIONS,
     **_FIXED_OPTIONS,
 }
@@ -115,6 +116,7 @@ def _backend_for(target: str, number: int) -> Backend:
 def set_context(**options: Any) -> None:
     """Set `mode` (GRAPH_MODE or PYNATIVE_MODE), `device_target` ("CPU" or "GPU"), `device_id` and other options.
 
+    With `views=True`, basic slices, `view` and transposes share their elements with the tensor that they come from.
     If any option is refused, none is set.
     """
     for name, value in options.items():
@@ -125,6 +127,8 @@ def set_context(**options: Any) -> None:
             raise ValueError(f"device_target {value!r} is not supported; use 'CPU' or 'GPU'")
         if name == "device_id" and (type(value) is not int or value < 0):
             raise ValueError(f"device_id must be an int from 0 up, not {value!r}")
+        if name == "views" and type(value) is not bool:
+            raise ValueError(f"views must be True or False, not {value!r}")
         if name in _FIXED_OPTIONS and value != _FIXED_OPTIONS[name]:
             raise ValueError(f"context option {name}={value!r} is not supported")
     if "gpu_config" in options:
@@ -134,6 +138,7 @@ def set_context(**options: Any) -> None:
         settings.backend = _backend_for(chosen["device_target"], chosen["device_id"]).probed(settings.backend.probe)
     settings.backend.allow_tf32(Tf32(*(bool((chosen["gpu_config"] or {}).get(key)) for key in _TF32_KEYS)))
     settings.is_graph_mode = chosen["mode"] == GRAPH_MODE
+    settings.has_views = chosen["views"]
     _options.update(options)
 
 

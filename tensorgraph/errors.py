@@ -5,6 +5,7 @@ Both are read off the stack when they are needed, so a call that succeeds pays n
 
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, TypeVar
@@ -74,6 +75,15 @@ def user_location() -> Location | None:
     if path := getattr(_receiver(operator), "_prefix", ""):
         name += f" {path.rstrip('.')!r}"
     return site(location, name)
+
+
+_warned: dict[Any, Any] = {}
+
+
+def warn_once(message: str, location: Location | None) -> None:
+    """Warn of a line of the user's. By Python's default filter, each text shows once for each line."""
+    file, line = location or ("", 0)
+    warnings.warn_explicit(message, UserWarning, file, line, registry=_warned.setdefault(file, {}))
 
 
 def operator_frame() -> FrameType:

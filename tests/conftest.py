@@ -52,7 +52,7 @@ def default_context(monkeypatch):
     monkeypatch.setattr(generator, "_global_seed", None)  # No test sees another's seed.
     generator._seedings += 1
     yield
-    tg.set_context(mode=tg.PYNATIVE_MODE, device_target="CPU", device_id=0, gpu_config=None)
+    tg.set_context(mode=tg.PYNATIVE_MODE, device_target="CPU", device_id=0, gpu_config=None, views=False)
 
 
 @pytest.fixture(params=[tg.PYNATIVE_MODE, tg.GRAPH_MODE], ids=["eager", "graph"])

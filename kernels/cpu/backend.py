@@ -14,10 +14,10 @@ from .runtime import memory
 
 
 @functools.cache
-def _launcher_class() -> Any:
+def _launchers() -> Any:
     with Hold():  # Numba cannot be imported again after an import that stopped halfway.
-        from .runtime.launcher import Launcher  # Work on small eager tensors never needs it.
-    return Launcher
+        from .runtime import launcher  # Work on small eager tensors never needs it.
+    return launcher
 
 
 class CpuBackend(Backend):
@@ -42,7 +42,11 @@ class CpuBackend(Backend):
 
     def launcher(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Any:
         """Compile launches."""
-        return _launcher_class()(launches, array_count, arena_bytes)
+        return _launchers().launcher(launches, array_count, arena_bytes)
+
+    def binder(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Callable[[Sequence[int]], Any]:
+        """Prepare launches with sizes, so that new values for those cost little."""
+        return _launchers().binder(launches, array_count, arena_bytes)
 
     def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
         """Return a kernel's loops."""

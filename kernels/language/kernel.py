@@ -2,7 +2,7 @@
 
 A kernel has a few axes and a list of instructions. Each instruction defines one scalar for every point
 of the axes that it *spans*, from the instructions before it. Loop order, vectors and threads are left
-to a back end.
+to a back end. Extents, offsets, strides and the bits of an integer constant may be sizes.
 """
 
 import math
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .dtypes import is_floating, kind_of
+from .sizes import hint
 
 type_of_index = np.dtype(np.uint64)  # Unsigned, so that one comparison checks both ends of a range.
 
@@ -109,7 +110,7 @@ class Kernel:
         """For each instruction, the axes along which its value varies."""
         spans: list[frozenset[int]] = []
         for step in self.body:
-            own = frozenset(axis for axis, stride in enumerate(step.at.strides) if stride)
+            own = frozenset(axis for axis, stride in enumerate(step.at.strides) if stride != 0)
             spans.append(step.kept if step.reduced else own.union(*(spans[number] for number in step.operands)))
         return spans
 
@@ -122,12 +123,16 @@ class Kernel:
         """Return the number of points of these axes."""
         return math.prod(self.extents[axis] for axis in axes)
 
+    def points(self, axes: Iterable[int]) -> int:
+        """Like `size`, but an int: if extents are sizes, for their present values. It serves to estimate costs."""
+        return math.prod(hint(self.extents[axis]) for axis in axes)
+
     def contiguous_axis(self) -> int:
         """Return the axis along which the largest accesses step through memory one element at a time."""
 
         def weight(axis: int) -> int:
             accesses = zip(self.body, self.spans, strict=True)
-            return sum(len(span) for step, span in accesses if step.buffer >= 0 and abs(step.at.strides[axis]) == 1)
+            return sum(len(span) for step, span in accesses if step.buffer >= 0 and step.at.strides[axis] in (1, -1))
 
         return max(reversed(range(len(self.extents))), key=weight)
 

@@ -21,9 +21,9 @@ from ..frontend.tensor.parameter import is_plain_tensor, values_of_parameters
 from ..frontend.tensor.recording import state
 from ..frontend.tensor.tensor import Tensor, wrap
 from ..frontend.tracing.bytecode import is_library_file
+from ..frontend.tracing.stores import Output
 from ..frontend.tracing.tape import Tape
 from ..frontend.tracing.trace import Subtrace
-from ..frontend.tracing.tracer import Output
 from ..kernels.backend import on_host
 from ..kernels.language.dtypes import float_limits, is_floating, via_dtype
 from ._rehearsal import Rehearsal
@@ -161,8 +161,8 @@ def compare_modes(function: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
     with _in_mode(is_graph_mode=True):
         rehearsal = Rehearsal("compare_modes", traced, args, kwargs)
         outputs = compile_graph(rehearsal.graph, settings.backend).run(rehearsal.inputs())
-    leaves = [on_host(outputs[x.number]) if type(x) is Output else x for x in rehearsal.traced.result_leaves]
-    (logged, fresh), *_ = tree.unflatten(rehearsal.traced.result_structure, leaves)
+    leaves = [on_host(outputs[x.number]) if type(x) is Output else x for x in rehearsal.traced.outcome.leaves]
+    (logged, fresh), *_ = tree.unflatten(rehearsal.traced.outcome.structure, leaves)
     args, kwargs = tree.unflatten(rehearsal.arguments.structure, rehearsal.arguments.leaves)
     with rehearsal.undone(), _in_mode(is_graph_mode=False):
         with Tape() as tape:  # Under a tape, jitted functions run eagerly too.

@@ -10,7 +10,8 @@ import numpy as np
 from ..frontend import tree
 from ..frontend.functional.grad import Gradient
 from ..frontend.tensor.parameter import Parameter, is_plain_tensor
-from ..frontend.tracing.tracer import Output, Traced
+from ..frontend.tracing.stores import Output
+from ..frontend.tracing.tracer import Traced
 from ..nn.cell import Cell
 from ..nn.wrap.cell_wrapper import TrainOneStepCell
 
@@ -46,16 +47,6 @@ def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
     return names[: count - seeds] + ["sens"] * seeds
 
 
-def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """Yield the leaves in the order of `tree.flatten`, each with the expression that reaches it."""
-    if isinstance(value, Output) or not tree.is_container(value):
-        yield path, value
-        return
-    fields = getattr(value, "_fields", None)
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from _leaves(f"{path}.{fields[key]}" if fields else f"{path}[{key!r}]", item)
-
-
 def _variables(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
     """Yield the names and values of a Cell's attributes, or of the variables that a function takes from outside."""
     inner = _layers(function)[-1]
@@ -74,7 +65,7 @@ def input_labels(
 ) -> list[tuple[str, str]]:
     """Return the name, if there is one, and the role of each of the graph's inputs."""
     given = [*zip(_positional_names(function, len(args)), args, strict=True), *kwargs.items()]
-    leaves = [leaf for name, value in given for leaf in _leaves(name, value)]
+    leaves = [leaf for name, value in given for leaf in tree.with_paths(name, value)]
     labels = [(path, "argument") for path, leaf in leaves if is_plain_tensor(leaf) or isinstance(leaf, np.ndarray)]
     held = {id(value): name for name, value in _variables(function)}
     for tensor in traced.captured:
@@ -87,10 +78,10 @@ def input_labels(
 
 def output_labels(traced: Traced, inputs: list[tuple[str, str]]) -> list[tuple[str, str]]:
     """Return the name and the role of each of the graph's outputs."""
-    result, *assigned = tree.unflatten(traced.result_structure, traced.result_leaves)
+    result, *assigned = tree.unflatten(traced.outcome.structure, traced.outcome.leaves)
     places = [("result", result, "returned")]
-    places += [(name, value, "attribute") for (_, name), value in zip(traced.attributes, assigned, strict=True)]
+    places += [(name, value, "attribute") for name, (_, value) in zip(traced.outcome.names, assigned, strict=True)]
     labels = {output: (inputs[number][0] or f"x{number}", "updated") for number, output in traced.writes}
     for name, value, role in places:
-        labels |= {leaf.number: (path, role) for path, leaf in _leaves(name, value) if isinstance(leaf, Output)}
+        labels |= {leaf.number: (path, role) for path, leaf in tree.with_paths(name, value) if isinstance(leaf, Output)}
     return [labels[number] for number in range(len(traced.graph.outputs))]

@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..frontend import tree
 from ..frontend.settings import settings
 from ..frontend.tensor.recording import settle, state
 from ..frontend.tensor.storage import store
@@ -35,12 +36,16 @@ class Rehearsal:
     def undone(self) -> Iterator[None]:
         """Afterwards, put back whatever a call of the function writes to."""
         values = [held_by(tensor) for tensor in self.tensors]
-        attributes = [(vars(owner), name, dict(vars(owner))) for owner, name in self.traced.attributes]
+        places = [(place, place.read()) for place in self.traced.outcome.places]
+        containers = [*self.traced.guard.containers.values(), *self.arguments.given[len(self.arguments.leaves) :]]
+        containers += [value for _, value in places if isinstance(value, list)]
+        contents = list(map(tree.contents_of, containers))
         try:
             yield
         finally:
             for tensor, value in zip(self.tensors, values, strict=True):
                 store(tensor, value)
-            for own, name, before in attributes:
-                own.pop(name, None)
-                own.update({name: before[name]} if name in before else {})
+            for place, held in places:
+                place.write(held)
+            for container, before in zip(containers, contents, strict=True):
+                tree.refill(container, before)

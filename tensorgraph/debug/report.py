@@ -6,7 +6,7 @@ import linecache
 import os
 import textwrap
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..compiler.ir.graph import Graph
@@ -44,16 +44,24 @@ class KernelReport:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A function's simplified graph, its launches in order, and the bytes of memory between them."""
+    """A function's simplified graph, its launches in order, and the bytes of memory between them.
+
+    `sizes` has the extents and ints that have changed from call to call, and `guards` the conditions on them under
+    which one compiled trace serves. The rest is shown for their values in this call.
+    """
 
     graph: str
     kernels: list[KernelReport]
     intermediate_bytes: int
+    sizes: list[str] = field(default_factory=list)
+    guards: list[str] = field(default_factory=list)
     _outline: ClassVar[Outline | None] = None  # `explain` sets it on each report. It is no field, for `asdict`'s sake.
 
     def __repr__(self) -> str:
         summary = f"kernels: {len(self.kernels)}; bytes of intermediates: {self.intermediate_bytes:,}"
-        return "\n\n".join(["graph\n" + textwrap.indent(self.graph, "    "), *map(str, self.kernels), summary])
+        parts = {"sizes": "\n".join(self.sizes), "guards": "\n".join(self.guards), "graph": self.graph}
+        sections = [f"{title}\n{textwrap.indent(text, '    ')}" for title, text in parts.items() if text]
+        return "\n\n".join([*sections, *map(str, self.kernels), summary])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as one HTML page, in UTF-8, which needs no other file and no network."""
@@ -77,6 +85,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
     """Trace a call of a Cell or function, and report its graph and kernels. Only what Python branches on is run."""
     from ._page_names import input_labels, output_labels, title_of
     from ._page_outline import Outline
+    from ._sizes import sizes_and_guards
 
     if not callable(function):
         raise TypeError(f"explain: expected a Cell or a function, not {type(function).__name__}")
@@ -90,7 +99,9 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
     for number, body in enumerate(bodies.values()):
         body.title = f"loop body {number}"
     outline = Outline(title_of(function), "CPU" if settings.backend.is_host else "GPU", [section, *bodies.values()])
-    report = Report(format_graph(graph), kernels, section.arena_bytes)
+    report = Report(
+        format_graph(graph), kernels, section.arena_bytes, *sizes_and_guards(function, take_apart(args, kwargs))
+    )
     object.__setattr__(report, "_outline", outline)
     return report
 

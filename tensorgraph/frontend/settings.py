@@ -8,10 +8,11 @@ from ..kernels.cpu.backend import CPU
 
 @dataclass(slots=True)
 class Settings:
-    """The mode and the back end."""
+    """The mode, the back end, and whether slices are views."""
 
     is_graph_mode: bool = False
     backend: Backend = CPU
+    has_views: bool = False
 
 
 settings = Settings()

@@ -18,7 +18,7 @@ class Tracked:
 class Listener(Protocol):
     """Hears of the attributes that one thread uses."""
 
-    heard: set[tuple[int, str]]  # The attributes that it need not hear of again, with their owners' ids.
+    heard: set[tuple[int, str]]  # The attributes whose reads it need not hear of again, with their owners' ids.
 
     def before_read(self, owner: Tracked, name: str) -> None:
         """Note that an attribute is about to be read. It may turn out to be absent."""
@@ -46,12 +46,19 @@ def _get_attribute(owner: Any, name: str) -> Any:
 
 
 def _set_attribute(owner: Any, name: str, value: Any) -> None:
-    if (listener := tracking.listener) and (id(owner), name) not in listener.heard:
+    if listener := tracking.listener:
         listener.before_write(owner, name)
     super(Tracked, owner).__setattr__(name, value)
 
 
-_METHODS = {"__getattribute__": _get_attribute, "__setattr__": _set_attribute}
+def _delete_attribute(owner: Any, name: str) -> None:
+    if listener := tracking.listener:
+        listener.before_read(owner, name)  # It is an error if the attribute is absent.
+        listener.before_write(owner, name)
+    super(Tracked, owner).__delattr__(name)
+
+
+_METHODS = {"__getattribute__": _get_attribute, "__setattr__": _set_attribute, "__delattr__": _delete_attribute}
 
 
 def start_reporting() -> None:

@@ -1,7 +1,8 @@
 """Nested tuples, lists and dicts, taken apart into leaves and put together again (internal)."""
 
-from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+import operator
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 # None for a leaf; for a container, its type, a dict's keys, and its children's structures. Before the keys
@@ -61,3 +62,77 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     """Return the same containers with `function` applied to each leaf."""
     leaves, structure = flatten(value)
     return unflatten(structure, map(function, leaves))
+
+
+def with_paths(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the leaves in the order of `flatten`, each with the expression that reaches it from `path`."""
+    if not is_container(value):
+        yield path, value
+        return
+    fields = getattr(value, "_fields", None)
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from with_paths(f"{path}.{fields[key]}" if fields else f"{path}[{key!r}]", item)
+
+
+def contents_of(container: Any) -> tuple[Any, ...]:
+    """Return the items of a list or a deque; or the keys of a dict, and then its values."""
+    return (*container.keys(), *container.values()) if isinstance(container, dict) else tuple(container)
+
+
+def holds(container: Any, contents: Sequence[Any]) -> bool:
+    """Tell whether a container holds these very objects."""
+    return len(now := contents_of(container)) == len(contents) and all(map(operator.is_, now, contents))
+
+
+def refill(container: Any, contents: Sequence[Any]) -> None:
+    """Make a container hold what `contents_of` has returned. A subclass's own methods are passed over."""
+    kind: Any = next(kind for kind in (list, OrderedDict, dict, deque) if isinstance(container, kind))
+    if kind is list:
+        list.__setitem__(container, slice(None), contents)
+    elif kind is deque:
+        deque.clear(container)
+        deque.extend(container, contents)
+    else:
+        keys, values = contents[: len(contents) // 2], contents[len(contents) // 2 :]
+        if len(keys) != len(container) or not all(map(operator.is_, container, keys)):
+            kind.clear(container)
+        for key, value in zip(keys, values, strict=True):
+            kind.__setitem__(container, key, value)
+
+
+class Copy:
+    """A value with other leaves, for a function that may store into its lists and dicts.
+
+    Only the containers around a new leaf are copied. `write_back` repeats in the originals what was stored there.
+    """
+
+    def __init__(self, value: Any, function: Callable[[Any], Any]) -> None:
+        self._originals: dict[int, tuple[Any, Any]] = {}  # What each copy stands for, and the copy, by its id.
+        self._filled: list[tuple[Any, tuple[Any, ...]]] = []
+        self.value = self._copy(value, function)
+
+    def _copy(self, item: Any, function: Callable[[Any], Any]) -> Any:
+        if not is_container(item):
+            copy = function(item)
+        else:
+            children, structure = flatten(item, _first_only())
+            copies = [self._copy(child, function) for child in children]
+            copy = item if all(map(operator.is_, copies, children)) else unflatten(structure, copies)
+            if copy is not item and not isinstance(item, tuple):
+                self._filled.append((copy, contents_of(copy)))
+        if copy is not item:
+            self._originals[id(copy)] = item, copy
+        return copy
+
+    def write_back(self) -> None:
+        """Give each original container the contents of its copy, if those have changed."""
+        for copy, contents in self._filled:
+            if not holds(copy, contents):
+                originals = [self._originals.get(id(item), (item,))[0] for item in contents_of(copy)]
+                refill(self._originals[id(copy)][0], originals)
+
+
+def _first_only() -> Callable[[Any], bool]:
+    """Return an `opens` for `flatten` that opens the outermost container alone."""
+    answers = iter([True])
+    return lambda _: next(answers, False)

@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import operator_error
 from ..frontend.tensor.promotion import Operand
 from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..frontend.tensor.views import viewing
 from ..kernels.language.dtypes import kind_of
 from ..operators.arguments import either, one_axis, sizes, spread_out
 from ..operators.index import gathering
@@ -23,7 +24,7 @@ class ArrayMethods:
         """Arrange the same elements in another shape, given whole or extent by extent."""
         return movement.reshape(self, spread_out(extents if shape is None else (*extents, shape)))
 
-    view = reshape
+    view = viewing(reshape)
 
     def broadcast_to(self: Any, *shape: Any) -> Tensor:
         """Repeat along new leading axes and axes of extent 1."""
@@ -39,10 +40,12 @@ class ArrayMethods:
         """Repeat the whole tensor, so many times along each of its last axes."""
         return movement.tile(self, either(counts=spread_out(counts or (None,)), dims=dims, reps=reps))
 
+    @viewing
     def permute(self: Any, *axes: Any) -> Tensor:
         """Put the axes in this order."""
         return movement.transpose(self, spread_out(axes))
 
+    @viewing
     def transpose(self: Any, *axes: Any) -> Tensor:
         """Reverse the axes; or exchange two; or, given a sequence or more than two, put them in that order."""
         return (
@@ -56,6 +59,7 @@ class ArrayMethods:
         return movement.flatten(self, order, start_dim=start_dim, end_dim=end_dim)
 
     @property
+    @viewing
     def mT(self: Any) -> Tensor:  # noqa: N802
         """The tensor with its last two axes exchanged."""
         return movement.swapaxes(self, -2, -1)
@@ -71,6 +75,7 @@ class ArrayMethods:
         """Cut along `axis` or `dim`, by default the first, into at most `chunks` pieces."""
         return movement.chunk(self, chunks, either(0, axis=axis, dim=dim))
 
+    @viewing
     def narrow(self: Any, dim: Any = None, start: Any = None, length: Any = None, *, axis: Any = None) -> Tensor:
         """Return `length` positions along `dim` or `axis`, from `start`."""
         return arranging.narrow(self, either(0, axis=axis, dim=dim), start, length)
@@ -155,6 +160,7 @@ class ArrayMethods:
         return tuple(step * self.itemsize for step in self.stride())
 
     @property
+    @viewing
     def T(self: Any) -> Tensor:  # noqa: N802
         """The tensor with its axes reversed."""
         return movement.transpose(self)

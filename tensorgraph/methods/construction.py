@@ -20,6 +20,7 @@ from ..frontend.tensor.storage import storage_of
 from ..frontend.tensor.tensor import Tensor, held_by, wrap
 from ..kernels.cpu.runtime import memory
 from ..kernels.language.dtypes import is_floating, is_numpys, kind_of
+from ..kernels.language.sizes import Size
 from ..operators.arguments import integers
 from ..operators.shape import creation, movement
 from . import dlpack
@@ -28,7 +29,7 @@ from . import dlpack
 def _lists_tensors(data: Any) -> bool:
     """Tell whether nested lists hold something whose gradient or trace NumPy would lose."""
     kinds = set(map(type, data)) if isinstance(data, list | tuple) else set()
-    if any(issubclass(kind, Tensor | TracedFloat) for kind in kinds):
+    if any(issubclass(kind, Tensor | TracedFloat | Size) for kind in kinds):
         return True
     return not kinds.isdisjoint((list, tuple)) and any(map(_lists_tensors, data))
 
@@ -93,7 +94,7 @@ class ConstructionMethods:
         input_data, wanted = unpaired(input_data), None if dtype is None else _to_numpy(dtype)
         if shape is not None or init is not None or (input_data is None and wanted is not None):
             made = _described(input_data, wanted, shape, init)
-        elif issubclass(type(input_data), Tensor | TracedFloat):
+        elif issubclass(type(input_data), Tensor | TracedFloat | Size):
             made = creation.cast(input_data, as_tensor(input_data).dtype if wanted is None else wanted)
         elif hasattr(input_data, "__cuda_array_interface__"):
             _check_typestr(input_data.__cuda_array_interface__["typestr"])

@@ -31,7 +31,7 @@ class Cell(WithBuffers, CompiledByMode):
     """A network: define `construct`, and call the Cell.
 
     Parameters and Cells that are assigned to attributes belong to it. In graph mode a call traces
-    `construct` once for each set of shapes and dtypes, and runs compiled kernels.
+    `construct` and compiles it. Later calls run the kernels, also when their shapes differ.
     """
 
     _auto_prefix = True
@@ -62,6 +62,9 @@ class Cell(WithBuffers, CompiledByMode):
             return self._extras(self, args, kwargs)
         return values_of_parameters(self.construct(*args, **kwargs))
 
+    def _declared_axes(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[int, frozenset[int]]:
+        return self._extras.open_axes(self, args, kwargs)
+
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Trace `construct` without running it, to raise its errors early. The first call makes the kernels."""
         arguments = take_apart(args, kwargs)
@@ -87,7 +90,7 @@ class Cell(WithBuffers, CompiledByMode):
                 value.update_parameters_name(f"{name}.")
             self._name_by_path(name, value)
         elif isinstance(state.recording, Trace) and any(map(_is_traced, tree.flatten((old, value))[0])):
-            state.recording.note_attribute(self, name)
+            state.recording.check_attribute(name)
         elif isinstance(value, tuple | list):
             for number, item in enumerate(value):
                 if isinstance(item, Parameter):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -52,12 +52,14 @@ class Extras(NamedTuple):
     def __call__(self, cell: Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run a Cell."""
         if self.expected:
-            _check_inputs(cell, dict(self.expected), args, kwargs)
+            for description, model, given in _described(cell, dict(self.expected), args, kwargs):
+                _check_tensor(description, model, given)
         construct: Callable[..., Any] = cell.construct
         if self.precision is not None:
             if state.recording is None and isinstance(construct, Transformed) and construct.is_jitted:
                 return cell.compile_and_run(*args, **kwargs)  # The casts belong in the plan.
-            args, kwargs = cast_floats((args, kwargs), self.precision)
+            cast = tree.Copy((args, kwargs), lambda leaf: cast_floats(leaf, self.precision))
+            args, kwargs = cast.value
             construct = functools.partial(construct_in, self.precision, cell)
         for hook in self._of("forward pre"):
             returned = hook._function(cell, args, kwargs) if hook._with_kwargs else hook._function(cell, args)
@@ -67,12 +69,26 @@ class Extras(NamedTuple):
             result = self._differentiated(cell, construct, args, kwargs)
         else:
             result = construct(*args, **kwargs)
+        if self.precision is not None:
+            cast.write_back()
         for hook in self._of("forward"):
             returned = (
                 hook._function(cell, args, kwargs, result) if hook._with_kwargs else hook._function(cell, args, result)
             )
             result = result if returned is None else returned
         return values_of_parameters(result)
+
+    def open_axes(self, cell: Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[int, frozenset[int]]:
+        """Return, by each argument's id, the axes for which `set_inputs` has None."""
+        try:
+            described = list(_described(cell, dict(self.expected), args, kwargs)) if self.expected else []
+        except (TypeError, ValueError):  # The call itself will raise it. Or the arguments are a transform's.
+            return {}
+        return {
+            id(given): frozenset(axis for axis in range(given.ndim) if model.shape[axis : axis + 1] < (0,))
+            for _, model, given in described
+            if isinstance(given, Tensor)
+        }
 
     def _of(self, kind: str) -> list[Hook]:
         return [hook for hook in self.hooks if hook._kind == kind]
@@ -115,7 +131,10 @@ def _chained(cell: Cell, hooks: list[Hook]) -> Callable[..., Any]:
     return call_each
 
 
-def _check_inputs(cell: Cell, expected: dict[str | int, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+def _described(
+    cell: Cell, expected: dict[str | int, Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Iterator[tuple[str, Tensor, Any]]:
+    """Yield each tensor that `set_inputs` was given, after words for an error, and before the call's own."""
     where, bound = f"{type(cell).__name__}: set_inputs", inspect.signature(cell.construct).bind(*args, **kwargs)
     if 0 in expected and len(expected) != len(bound.args):
         raise ValueError(f"{where} describes {len(expected)} inputs, but the call has {len(bound.args)}")
@@ -126,7 +145,7 @@ def _check_inputs(cell: Cell, expected: dict[str | int, Any], args: tuple[Any, .
             raise ValueError(f"{where} describes {len(models)} values for input {key}, but it has {len(leaves)}")
         for model, leaf in zip(models, leaves, strict=True):
             if isinstance(model, Tensor):
-                _check_tensor(f"{where} describes input {key} as", model, leaf)
+                yield f"{where} describes input {key} as", model, leaf
 
 
 def _check_tensor(start: str, model: Tensor, given: Any) -> None:

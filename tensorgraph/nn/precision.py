@@ -14,7 +14,7 @@ from ..frontend.jit.cache import Transformed, cache_of
 from ..frontend.tensor import dispatch
 from ..frontend.tensor.parameter import Parameter
 from ..frontend.tensor.promotion import convert
-from ..frontend.tensor.tensor import Tensor, dtype_of, held_by
+from ..frontend.tensor.tensor import Tensor, dtype_of, held_by, own_class
 from ..frontend.tracing.guard import CACHE_ATTRIBUTE
 from ..frontend.tracked import attributes_of
 from ..kernels.language.dtypes import is_floating
@@ -42,7 +42,7 @@ def _is_weight(name: str, tensor: Tensor) -> bool:
 
 def _cast_like(tensor: Tensor, dtype: np.dtype) -> Tensor:
     """Return a tensor of the same class and attributes, through which the gradient reaches the original."""
-    copy = object.__new__(type(tensor))
+    copy = object.__new__(own_class(tensor))
     vars(copy).update(attributes_of(tensor))
     dispatch.initialize(copy, held_by(convert(tensor, dtype)))
     return copy

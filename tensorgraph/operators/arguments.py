@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..compiler.ir.node import Shape
 from ..errors import operator_error
 from ..frontend.tensor.extremes import unpaired
 from ..kernels.language.dtypes import kind_of
+from ..kernels.language.sizes import Size
 
 Axes: TypeAlias = int | Sequence[int] | None
 
@@ -22,7 +23,20 @@ def integer(value: Any, name: str) -> int:
     return operator.index(value)
 
 
-def integers(value: Any, name: str) -> tuple[int, ...]:
+def extent(value: Any, name: str, least: int | None = None) -> int:
+    """Like `integer`, or `at_least`, for an operator that can work with a size. The others pin one."""
+    number = value if type(value) is Size else integer(value, name)
+    if least is not None and number < least:  # type: ignore[operator]
+        raise operator_error(ValueError, f"{name} must be at least {least}, not {number}")
+    return number  # type: ignore[return-value]
+
+
+def extents(value: Any, name: str) -> tuple[int, ...]:
+    """Like `integers`, for an operator that can work with sizes."""
+    return integers(value, name, extent)
+
+
+def integers(value: Any, name: str, check: Callable[[Any, str], int] = integer) -> tuple[int, ...]:
     """Return an argument that must be an integer or a sequence of them."""
     if type(value) is int:
         return (value,)
@@ -31,7 +45,7 @@ def integers(value: Any, name: str) -> tuple[int, ...]:
     if getattr(value, "ndim", 0):
         value = value.tolist()
     items = value if isinstance(unpaired(value), tuple | list | range) else [value]
-    return tuple(integer(item, name) for item in items)
+    return tuple(check(item, name) for item in items)
 
 
 def spread_out(arguments: tuple[Any, ...]) -> Any:
@@ -41,8 +55,8 @@ def spread_out(arguments: tuple[Any, ...]) -> Any:
 
 def sizes(value: Any, name: str = "shape") -> Shape:
     """Return an argument that must be a shape."""
-    shape = integers(value, name)
-    if min(shape, default=0) < 0:
+    shape = extents(value, name)
+    if any(number < 0 for number in shape):
         raise operator_error(ValueError, f"{name} {shape} has a negative entry")
     return shape
 
@@ -134,9 +148,11 @@ def positive(value: Any, name: str) -> int:
     return at_least(value, name, 1)
 
 
-def per_axis(value: Any, name: str, count: int, least: int = 1) -> tuple[int, ...]:
+def per_axis(
+    value: Any, name: str, count: int, least: int = 1, check: Callable[..., int] = at_least
+) -> tuple[int, ...]:
     """Return an integer for each of `count` axes, given one for all or one for each."""
-    numbers = tuple(at_least(number, name, least) for number in integers(value, name))
+    numbers = tuple(check(number, name, least) for number in extents(value, name))
     if len(numbers) not in (1, count):
         raise operator_error(ValueError, f"{name} must hold 1 or {count} integers, not {numbers}")
     return numbers * count if len(numbers) == 1 else numbers

@@ -65,8 +65,9 @@ def _fused(function: Function, has_state: bool) -> Function:
     @wrapper
     @functools.wraps(function)
     def operator(*args: Any, **kwargs: Any) -> Any:
-        is_large = args and isinstance(args[0], Tensor) and held_by(args[0]).size >= eager.KERNEL_ELEMENTS
-        if not is_large or settings.backend.probe or (state.recording and state.recording.is_trace):
+        if settings.backend.probe or (state.recording and state.recording.is_trace):
+            return function(*args, **kwargs)
+        if not (args and isinstance(args[0], Tensor) and held_by(args[0]).size >= eager.KERNEL_ELEMENTS):
             return function(*args, **kwargs)
         if not (state.recording or has_state):
             return _jitted(function)(*map(_value_of, args), **{name: _value_of(x) for name, x in kwargs.items()})

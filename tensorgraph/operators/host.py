@@ -20,6 +20,7 @@ from ..frontend.tensor.dispatch import apply, call
 from ..frontend.tensor.recording import state
 from ..frontend.tensor.tensor import Tensor
 from ..kernels.language.dtypes import kind_of
+from ..kernels.language.sizes import hint, sizes_in
 
 _CHECKED_WHOLE = 1 << 12  # Above this many elements, a kernel finds the ones that matter.
 
@@ -66,6 +67,13 @@ def call_host(
     return call(host, tensors, is_effect, function=named, types=tuple((tuple(x), np.dtype(of)) for x, of in types))
 
 
+def from_numbers(function: Callable[..., Any], numbers: Sequence[int], types: Sequence[ArrayType]) -> list[Tensor]:
+    """Return the arrays that NumPy works out from some ints. If those are sizes, it does so on each call."""
+    if not sizes_in(numbers):
+        return [Tensor(np.asarray(array, dtype)) for array, (_, dtype) in zip(function(*numbers), types, strict=True)]
+    return call_host(lambda array: function(*array.tolist()), [Tensor(numbers, INDEX)], types)
+
+
 @dataclass(frozen=True)
 class _Check:
     """Raises an error about the first value that fails. Operands that are all zeros pass every check."""
@@ -74,6 +82,7 @@ class _Check:
     message: str
     location: Location | None
     bounds: tuple[int, int] | None = None
+    details: tuple[Any, ...] = ()  # What goes into each `%s` of the message. As text, a size would be pinned.
 
     def __repr__(self) -> str:
         return "check"
@@ -97,26 +106,36 @@ class _Check:
             if not low <= flat.item(flat.argmin()) <= flat.item(flat.argmax()) < high:  # Quicker than min and max.
                 fails = (values < low) | (values >= high)
         if fails is not None and fails.any():
-            error = self.kind(self.message.replace("{}", str(values[fails][0])))
+            message = self.message % self.details if self.details else self.message
+            error = self.kind(message.replace("{}", str(values[fails][0])))
             if self.location:
                 error.add_note(f"in the compiled code of {self.location.file}:{self.location.line}")
             raise error
 
 
-def _check(operands: list[Tensor], kind: type[Exception], message: str, bounds: tuple[int, int] | None = None) -> None:
+def _check(
+    operands: list[Tensor],
+    kind: type[Exception],
+    message: str,
+    bounds: tuple[int, int] | None,
+    details: tuple[Any, ...],
+) -> None:
     location = user_location() if state.recording and state.recording.is_trace else None
-    call(host, operands, function=_Check(kind, f"{operator_name()}: {message}", location, bounds), types=())
+    call(host, operands, function=_Check(kind, f"{operator_name()}: {message}", location, bounds, details), types=())
 
 
-def require(holds: Tensor, kind: type[Exception], message: str, shown: Tensor | None = None) -> None:
-    """Raise unless all of a bool tensor is true. `{}` in the message is `shown` at the first place where it is not."""
+def require(holds: Tensor, kind: type[Exception], message: str, shown: Tensor | None = None, *details: Any) -> None:
+    """Raise unless all of a bool tensor is true. `{}` in the message is `shown` at the first place where it is not.
+
+    Each `%s` is one of the `details`.
+    """
     fails = apply(p.not_, holds)
-    _check([fails.any()] * 2 if shown is None else [shown, fails], kind, message)
+    _check([fails.any()] * 2 if shown is None else [shown, fails], kind, message, None, details)
 
 
-def require_range(values: Tensor, low: int, high: int, kind: type[Exception], message: str) -> None:
+def require_range(values: Tensor, low: int, high: int, kind: type[Exception], message: str, *details: Any) -> None:
     """Raise unless all integers lie in range(low, high), which holds 0. `{}` in the message is one that does not."""
-    if values.size > _CHECKED_WHOLE:
+    if hint(values.size) > _CHECKED_WHOLE:
         axes = tuple(range(values.ndim))
         values = apply(p.concat, apply(p.min_, values, axes=axes), apply(p.max_, values, axes=axes), axis=0)
-    _check([values], kind, message, (low, high))
+    _check([values], kind, message, (low, high), details)

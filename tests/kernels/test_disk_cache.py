@@ -13,7 +13,7 @@ from helpers import check, counting, run_python, uniform
 import tensorgraph as tg
 from tensorgraph import Tensor
 from tensorgraph.kernels import cache
-from tensorgraph.kernels.cpu.runtime import launcher, native
+from tensorgraph.kernels.cpu.runtime import native, rows
 
 PROGRAM = """
     import numpy as np, tensorgraph as tg
@@ -35,7 +35,7 @@ def compiles(monkeypatch, folder):
     """A function that runs a kernel as a new process would, and tells whether it had to be compiled."""
 
     def run():
-        monkeypatch.setattr(launcher, "_loaded", {})
+        monkeypatch.setattr(rows, "_loaded", {})
         with counting() as counts:
             check(tg.jit(lambda x: x.abs() * x)(Tensor(x := uniform(50))), np.abs(x) * x)
         assert counts["compiles"] + counts["disk_hits"] == 1

@@ -8,6 +8,7 @@ from llvmlite import ir
 
 from ...language.dtypes import compute_dtype, is_floating, kind_of, storage_dtype
 from ...language.kernel import COMBINING_OPERATIONS, Routine, identity_of
+from ...language.sizes import hint
 from .access import Access
 from .conversions import cast, rounded
 from .operations import OPERATIONS
@@ -36,7 +37,7 @@ def template_of(routine: Routine) -> RoutineTemplate:
         return RoutineTemplate(
             "argsort", routine.dtype, "", 1, 64 if routine.dtype.itemsize < 8 and length < 2**32 else 128
         )
-    lanes = 1 if inner == 1 or routine.index_strides[2] else 16 if inner < 128 else 64
+    lanes = 1 if inner == 1 or routine.index_strides[2] else 16 if hint(inner) < 128 else 64
     return RoutineTemplate(routine.name, routine.dtype, routine.combine, lanes, 0)
 
 
@@ -44,7 +45,7 @@ def tasks_and_arguments(routine: Routine, buffers: Sequence[tuple[int, int]]) ->
     """Return the number of tasks, and the words that each is given."""
     (outer, length, inner), lanes = routine.shape, template_of(routine).lanes
     lines = outer * -(-inner // lanes)
-    share = max(1, _TASK_ELEMENTS // (length * min(lanes, inner)), lines // _MOST_TASKS)
+    share = max(1, _TASK_ELEMENTS // (hint(length) * min(lanes, hint(inner))), hint(lines) // _MOST_TASKS)
     numbers = [*routine.shape, routine.extent, *routine.index_strides, share]
     return -(-lines // share), [*numbers, *(word for place in buffers for word in place)]
 

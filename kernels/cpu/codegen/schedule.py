@@ -2,6 +2,9 @@
 
 Every choice depends on the shapes and the instruction set alone, never on the number of threads, so
 sums come out with the same bits however many there are.
+
+Where extents are sizes, the choices go by their present values, and only the tiles are sizes too. So one schedule
+serves all extents near those.
 """
 
 import math
@@ -12,6 +15,7 @@ from ...language import partials
 from ...language.dtypes import is_floating, is_narrow_float
 from ...language.kernel import REDUCTIONS, Kernel, cost_of, type_of_index
 from ...language.rewrite import ExtraBuffers, expand_dot, unroll
+from ...language.sizes import Size, hint, known_factor, smaller
 from ..runtime.memory import ALIGNMENT
 from ..runtime.native import host
 
@@ -79,7 +83,8 @@ def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
     row = kernel.row_axes or _row_axes(kernel, vector, is_large)
     finals = [number for number in kernel.find(*REDUCTIONS) if kernel.body[number].reduced != row]
     schedule = _loops(kernel, row, vector, finals, is_large)
-    if is_large and row == {vector} and (steps := -(-kernel.extents[vector] // schedule.lanes)) <= _MOST_STEPS:
+    is_fixed_row = row == {vector} and type(kernel.extents[vector]) is not Size
+    if is_large and is_fixed_row and (steps := -(-kernel.extents[vector] // schedule.lanes)) <= _MOST_STEPS:
         schedule = schedule._replace(steps=steps)
     tiles = _tiles(kernel, schedule, row, finals)
     if not finals:
@@ -99,7 +104,7 @@ def _with_bypass(kernel: Kernel, schedule: Schedule) -> Schedule:
     Several large results are likely an update in place, whose lines have been read anyway.
     """
     accesses = [(number, kernel.body[number]) for number in kernel.find("load", "store")]
-    sizes = {step.buffer: kernel.size(kernel.spans[number]) * step.dtype.itemsize for number, step in accesses}
+    sizes = {step.buffer: kernel.points(kernel.spans[number]) * step.dtype.itemsize for number, step in accesses}
     stores = [n for n in kernel.find("store") if len(kernel.spans[n]) == len(kernel.extents)]
     if len(stores) != 1 or sum(sizes.values()) < _USABLE_CACHE * host().cache_bytes:
         return schedule
@@ -107,7 +112,7 @@ def _with_bypass(kernel: Kernel, schedule: Schedule) -> Schedule:
     in_order = store.at.strides[vector] == 1 and vector == (schedule.outer + schedule.inner)[-1]
     # A line that a masked tail shares with such a store costs more than all the rest saves.
     starts = [store.at.offset, *(stride for axis, stride in enumerate(store.at.strides) if axis != vector)]
-    fills_lines = math.gcd(*starts, schedule.lanes) * store.dtype.itemsize % ALIGNMENT == 0
+    fills_lines = math.gcd(*map(known_factor, starts), schedule.lanes) * store.dtype.itemsize % ALIGNMENT == 0
     return schedule._replace(bypassing=stores[0]) if in_order and fills_lines else schedule
 
 
@@ -117,7 +122,8 @@ def _with_tiny_axes_unrolled(kernel: Kernel) -> Kernel:
     candidates = {kernel.contiguous_axis()} | reduced - {0}  # The first is likely a batch, which would vary the code.
     for axis in sorted(candidates, reverse=True):
         extent = kernel.extents[axis]
-        if extent <= _TINY_EXTENT and extent * len(kernel.body) <= _TINY_BODY and len(kernel.extents) > 1:
+        is_tiny = type(extent) is not Size and extent <= _TINY_EXTENT
+        if is_tiny and extent * len(kernel.body) <= _TINY_BODY and len(kernel.extents) > 1:
             kernel = unroll(kernel, axis)
     return kernel
 
@@ -145,7 +151,7 @@ def _is_in_order(kernel: Kernel, axis: int) -> bool:
 
 
 def _work(kernel: Kernel) -> int:
-    return math.prod(kernel.extents) * _point_cost(kernel)
+    return math.prod(map(hint, kernel.extents)) * _point_cost(kernel)
 
 
 def _strides(kernel: Kernel, axis: int) -> list[int]:
@@ -161,7 +167,7 @@ def native_lanes(kernel: Kernel) -> int:
 
 def _vector_cost(kernel: Kernel, axis: int) -> float:
     """Estimate the instructions that the kernel takes with this axis in the lanes."""
-    lanes, extent = native_lanes(kernel), kernel.extents[axis]
+    lanes, extent = native_lanes(kernel), kernel.points([axis])
     filled = extent / (-(-extent // lanes) * lanes)
     total = 0.0
     for step, span in zip(kernel.body, kernel.spans, strict=True):
@@ -170,9 +176,9 @@ def _vector_cost(kernel: Kernel, axis: int) -> float:
             stride = step.at.strides[axis]
             cost = 2 * abs(stride) if stride in SHUFFLED_STRIDES else lanes * (2 if step.operation == "load" else 4)
         ranged = span | step.reduced
-        total += cost * kernel.size(ranged) / (lanes * filled if axis in ranged else 1)
+        total += cost * kernel.points(ranged) / (lanes * filled if axis in ranged else 1)
         if axis in step.reduced:
-            total += 12 * kernel.size(span)  # Folding the lanes, once per result.
+            total += 12 * kernel.points(span)  # Folding the lanes, once per result.
     return total
 
 
@@ -181,7 +187,7 @@ def _row_axes(kernel: Kernel, vector: int, is_large: bool) -> frozenset[int]:
     for number in kernel.find(*REDUCTIONS):
         step = kernel.body[number]
         if vector in step.reduced:
-            suits = kernel.size(step.kept) >= _FEWEST_TASKS
+            suits = kernel.points(step.kept) >= _FEWEST_TASKS
         else:
             suits = not _has_long_columns(kernel, step.reduced, vector)
         if suits or not is_large:
@@ -191,11 +197,11 @@ def _row_axes(kernel: Kernel, vector: int, is_large: bool) -> frozenset[int]:
 
 def _has_long_columns(kernel: Kernel, reduced: frozenset[int], vector: int) -> bool:
     """Tell whether a reduction across the lanes' axis had better add row after row than walk down each column."""
-    if kernel.size(reduced) <= _SHORT_COLUMN:
+    if kernel.points(reduced) <= _SHORT_COLUMN:
         return False
-    columns = kernel.size(set(range(len(kernel.extents))) - reduced)
+    columns = kernel.points(set(range(len(kernel.extents))) - reduced)
     spans = [kernel.spans[number] for number in kernel.find("load")]
-    strays = any(vector in span and span & reduced and kernel.size(span) > _CACHED_ELEMENTS for span in spans)
+    strays = any(vector in span and span & reduced and kernel.points(span) > _CACHED_ELEMENTS for span in spans)
     return strays or columns < 2 * native_lanes(kernel) * _FEWEST_TASKS
 
 
@@ -209,26 +215,27 @@ def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int], 
     inner = row or {vector}
     # Column sums stay in registers if the rows are narrow, or if nothing as large as the input is stored.
     only_reads = all(len(kernel.spans[number]) < len(order) for number in kernel.find("store"))
-    if finals and not row and (kernel.extents[vector] <= _NARROW_ROW or only_reads):
+    width = kernel.points([vector])
+    if finals and not row and (width <= _NARROW_ROW or only_reads):
         inner = next((kernel.body[number].reduced for number in finals if vector in kernel.body[number].kept), inner)
     lanes = native_lanes(kernel)
-    if kernel.find(*REDUCTIONS) and (len(order) == 1 or kernel.extents[vector] > lanes):
+    if kernel.find(*REDUCTIONS) and (len(order) == 1 or width > lanes):
         lanes *= 2  # Two registers to a vector are two accumulators, which hide each other's latency.
-    elif is_large and is_long_chain(kernel) and kernel.extents[vector] >= 8 * lanes and _is_in_order(kernel, vector):
+    elif is_large and is_long_chain(kernel) and width >= 8 * lanes and _is_in_order(kernel, vector):
         lanes *= 2
     schedule = Schedule(tuple(a for a in order if a not in inner), tuple(a for a in order if a in inner), vector, lanes)
     transposed = _transposed_loads(kernel, schedule)
-    ahead = (schedule.outer[-1], AHEAD) if transposed and kernel.extents[vector] > _TRANSPOSED_TILE else ()
+    ahead = (schedule.outer[-1], AHEAD) if transposed and width > _TRANSPOSED_TILE else ()
     return schedule._replace(transposed=transposed, ahead=ahead)
 
 
 def _transposed_loads(kernel: Kernel, schedule: Schedule) -> tuple[int, ...]:
     """Return the loads that are quicker transposed in blocks than gathered lane by lane."""
-    if kernel.find(*REDUCTIONS) or not schedule.outer or math.prod(kernel.extents) < _LEAST_TRANSPOSED:
+    if kernel.find(*REDUCTIONS) or not schedule.outer or math.prod(map(hint, kernel.extents)) < _LEAST_TRANSPOSED:
         return ()
     rows, vector = schedule.outer[-1], schedule.vector
     loads = [
-        (number, kernel.body[number]) for number in kernel.find("load") if 2 * kernel.extents[rows] > schedule.lanes
+        (number, kernel.body[number]) for number in kernel.find("load") if 2 * kernel.points([rows]) > schedule.lanes
     ]
     return tuple(
         number
@@ -238,7 +245,7 @@ def _transposed_loads(kernel: Kernel, schedule: Schedule) -> tuple[int, ...]:
 
 
 def _tiles(kernel: Kernel, schedule: Schedule, row: frozenset[int], finals: list[int]) -> tuple[int, ...]:
-    vector, points = schedule.vector, math.prod(kernel.extents)
+    vector, points = schedule.vector, math.prod(map(hint, kernel.extents))
     widest = points
     if any(stride not in (0, 1, *SHUFFLED_STRIDES) for stride in _strides(kernel, vector)):
         widest = _TRANSPOSED_TILE if schedule.transposed else _TRANSPOSE_TILE
@@ -249,15 +256,15 @@ def _tiles(kernel: Kernel, schedule: Schedule, row: frozenset[int], finals: list
         return kernel.extents
     in_lanes = (vector, schedule.outer[-1]) if schedule.transposed else (vector,)
     while True:
-        tiles, left = list(kernel.extents), budget // kernel.size(row)
+        tiles, left = list(kernel.extents), budget // kernel.points(row)
         for axis in dict.fromkeys((vector, *reversed(schedule.outer + schedule.inner))):
             if axis not in row:
                 is_narrowed = axis == vector and len(tiles) - len(row) > 1
                 most, unit = min(left, widest) if is_narrowed else left, schedule.lanes if axis in in_lanes else 1
                 tiles[axis] = _even_tile(kernel.extents[axis], most, unit)
-                left //= tiles[axis]
-        counts = _tile_counts(kernel, tiles)
-        cells = sum(partials.cell_count(kernel, number, counts) for number in finals)
+                left //= hint(tiles[axis])
+        counts = [-(-hint(extent) // hint(tile)) for extent, tile in zip(kernel.extents, tiles, strict=True)]
+        cells = sum(hint(partials.cell_count(kernel, number, counts)) for number in finals)
         # Larger tiles leave fewer partial results to write and read back.
         if cells * _SHORT_COLUMN <= points or math.prod(counts) < 2 * _FEWEST_TASKS or budget >= points:
             return tuple(tiles)
@@ -266,8 +273,8 @@ def _tiles(kernel: Kernel, schedule: Schedule, row: frozenset[int], finals: list
 
 def _even_tile(extent: int, most: int, unit: int) -> int:
     """Return a multiple of `unit` near `most` that cuts `extent` into pieces of about one size."""
-    pieces = -(-extent // max(most, unit))
-    return min(extent, -(-extent // (pieces * unit)) * unit)
+    pieces = -(-hint(extent) // max(most, unit))
+    return extent if pieces == 1 else smaller(extent, -(-extent // (pieces * unit)) * unit)
 
 
 def _finishing_stage(kernel: Kernel, vector: int) -> Stage:

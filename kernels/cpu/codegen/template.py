@@ -35,7 +35,7 @@ def template_of(stage: Stage) -> LoopTemplate:
 
     def blank(axis: int, stride: int) -> int:
         is_special = axis == schedule.vector and schedule.lanes > 1 and stride in (1, *SHUFFLED_STRIDES)
-        return stride if is_special or not stride else ANY_STRIDE
+        return stride if is_special or stride == 0 else ANY_STRIDE
 
     # Accesses that differ only in their offsets share the work of an address. Each names the first of them.
     firsts: dict[object, int] = {}

@@ -9,6 +9,7 @@ import numpy as np
 from ...language.dtypes import compute_dtype
 from ...language.kernel import Index, Instruction, Kernel
 from ...language.rewrite import BodyBuilder, coalesce, with_axes
+from ...language.sizes import hint, known_factor, smaller
 from ..codegen.schedule import AHEAD, LOCAL, Schedule, Stage, native_lanes
 from ..runtime.memory import align
 from .microkernel import Layout, lanes_of
@@ -28,13 +29,20 @@ class Block(NamedTuple):
     inner: int  # The points inside it.
 
 
+class Offsets(NamedTuple):
+    """A table with the place of each point of a block, in C order."""
+
+    tiles: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
 class Operand(NamedTuple):
     """Where the microkernel reads an operand, and the stage that first copies it there, if one does."""
 
     access: Instruction
     steps: list[int]  # For each axis, innermost first: the number of blocks, and the elements from one to the next.
-    line_offsets: list[int]
-    depth_offsets: list[int]
+    line_offsets: Offsets
+    depth_offsets: Offsets
     copy: Stage | None
 
 
@@ -64,9 +72,9 @@ class Groups(NamedTuple):
 
 
 def strides_of(kernel: Kernel, number: int) -> tuple[int, ...]:
-    """Return the strides of the load or store that matters most to an instruction."""
+    """Return how far the load or store that matters most to an instruction now steps along each axis."""
     accesses = [kernel.body[each] for each in kernel.needed_by([number]) if kernel.body[each].buffer >= 0]
-    return tuple(map(abs, accesses[-1].at.strides)) if accesses else (0,) * len(kernel.extents)
+    return tuple(abs(hint(x)) for x in accesses[-1].at.strides) if accesses else (0,) * len(kernel.extents)
 
 
 def groups_of(kernel: Kernel, streamed: int, packed: int) -> Groups:
@@ -81,10 +89,12 @@ def groups_of(kernel: Kernel, streamed: int, packed: int) -> Groups:
 
 def block_of(kernel: Kernel, axes: Sequence[int], most: int, unit: int = 1) -> Block:
     """Return a block of at most about `most` points, and if it can, of a multiple of `unit`."""
-    place = next(place for place in range(len(axes)) if kernel.size(axes[place + 1 :]) < max(most, 2))
+    place = next(place for place in range(len(axes)) if kernel.points(axes[place + 1 :]) < max(most, 2))
     extent, inner = kernel.extents[axes[place]], kernel.size(axes[place + 1 :])
-    tile, step = -(-extent // -(-extent // (most // inner))), unit // math.gcd(unit, inner)
-    tile = min(extent, -(-tile // step) * step) if step <= tile else tile
+    pieces, step = -(-hint(extent) // (most // hint(inner))), unit // math.gcd(unit, known_factor(inner))
+    tile = -(-extent // pieces)
+    if pieces > 1 and step <= hint(tile):
+        tile = smaller(extent, -(-extent // (pieces * step)) * step)
     tiles = dict.fromkeys(axes[:place], 1) | {axes[place]: tile} | {a: kernel.extents[a] for a in axes[place + 1 :]}
     return Block(
         tiles, kernel.size(axes[:place]) * -(-extent // tile), tile * inner, extent * inner, axes[place], inner
@@ -112,16 +122,18 @@ def is_plain(kernel: Kernel, number: int) -> bool:
     return step.operation == "load" and not step.operands and step.dtype == compute_dtype(step.dtype)
 
 
-def _offsets(block: Block, strides: Sequence[int]) -> list[int]:
-    offsets = np.zeros(1, np.int64)
-    for axis, tile in block.tiles.items():
-        offsets = np.add.outer(offsets, strides[axis] * np.arange(tile)).ravel()
-    return list(offsets.tolist())
+def _offsets(block: Block, strides: Sequence[int]) -> Offsets:
+    return Offsets(tuple(block.tiles.values()), tuple(strides[axis] for axis in block.tiles))
 
 
 def dense(block: Block, unit: int = 1) -> dict[int, int]:
     """Return the strides of a block whose points lie `unit` apart."""
     return {axis: unit * math.prod(list(block.tiles.values())[place + 1 :]) for place, axis in enumerate(block.tiles)}
+
+
+def odd(number: int) -> int:
+    """Round up to an odd number."""
+    return number // 2 * 2 + 1
 
 
 class Scratch:
@@ -135,7 +147,7 @@ class Scratch:
 
     def region(self, lines: int, length: int) -> tuple[int, int]:
         """Reserve memory, and return its place and pitch: an odd number of vectors, to use all cache sets."""
-        start, pitch = self.end, (-(-length // self.lanes) | 1) * self.lanes
+        start, pitch = self.end, odd(-(-length // self.lanes)) * self.lanes
         self.end += align(pitch * -(-lines // self.lanes) * self.lanes * self.dtype.itemsize) // self.dtype.itemsize
         return start, pitch
 
@@ -152,7 +164,7 @@ class Scratch:
         steps = [
             (-(-self.kernel.extents[axis] // tile), tile * strides[axis]) for axis, tile in reversed(tiles.items())
         ]
-        words = [] if copy else [word for pair in steps if pair[0] > 1 for word in pair]
+        words = [] if copy else [word for pair in steps if pair[0] != 1 for word in pair]
         return Operand(access, words, _offsets(block, strides), _offsets(depth, strides), copy)
 
     def copy(self, operand: int, cell: Instruction, tiles: dict[int, int]) -> Stage:
@@ -178,8 +190,9 @@ class Scratch:
         nest = coalesce(with_axes(kernel, list(by_axis)), tiles)
         *_, local = (step for step in nest.body if step.buffer == LOCAL)
         vector = max(axis for axis, stride in enumerate(local.at.strides) if stride == 1)
-        order = sorted(range(len(tiles)), key=lambda axis: (tiles[axis] > 1, -local.at.strides[axis], axis == vector))
-        ahead = (order[-2], AHEAD) if len(order) > 1 and tiles[order[-2]] > AHEAD else ()
-        if tiles[vector] <= _SHORT_RUN and len(order) > 1 and tiles[order[-2]] > 4:
+        now, strides = list(map(hint, tiles)), list(map(hint, local.at.strides))
+        order = sorted(range(len(now)), key=lambda axis: (now[axis] > 1, -strides[axis], axis == vector))
+        ahead = (order[-2], AHEAD) if len(order) > 1 and now[order[-2]] > AHEAD else ()
+        if now[vector] <= _SHORT_RUN and len(order) > 1 and now[order[-2]] > 4:
             order[-2:] = order[-1], order[-2]  # Its mask is then worked out once for many runs.
         return Stage(nest, Schedule(tuple(order), (), vector, native_lanes(nest), ahead=ahead), tuple(tiles))

@@ -12,6 +12,7 @@ import numba
 from ...language.dtypes import compute_dtype
 from ...language.kernel import Instruction, Kernel
 from ...language.rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, split_axis, without_idle_axes
+from ...language.sizes import Size, hint
 from . import winograd
 from .blocking import (
     TASK_STEPS,
@@ -42,7 +43,7 @@ _COPY, _RUN, _TRANSPOSE, _SCATTERED = 4, 6, 6, 0.15
 def plan(kernel: Kernel, buffers: ExtraBuffers) -> list[Product | Kernel]:
     """Return the steps that run a ``dot``. It stays a kernel if it had better be a plain sum."""
     groups, _ = _both_ways(kernel)
-    rows, columns, depth = map(kernel.size, groups[3:])
+    rows, columns, depth = map(kernel.points, groups[3:])
     if min(rows, columns) == 1 or rows * columns * depth < _LEAST_PRODUCT:
         return [kernel]
     kernel, after = _with_split_depth(kernel, groups, buffers)
@@ -71,17 +72,20 @@ def _with_split_depth(kernel: Kernel, groups: Groups, buffers: ExtraBuffers) -> 
     """Where a long sum has too few results to share among threads, make parts of it a batch, and add those after."""
     (number,) = kernel.find("dot")
     dot, axis = kernel.body[number], groups.depth[0]
-    results, depth = kernel.size(dot.kept), kernel.size(dot.reduced)
+    results, depth = kernel.points(dot.kept), kernel.points(dot.reduced)
     most = min(_MOST_PARTS, depth // (4 * _DEPTH), _PANEL_BYTES // results, results * depth // (16 * TASK_STEPS))
-    parts = next((count for count in range(most, 1, -1) if kernel.extents[axis] % count == 0), 1)
-    if parts == 1 or (parts, len(groups.depth)) == (kernel.extents[axis], 1):
+    extent = kernel.extents[axis]
+    # Each number of parts would need a schedule of its own, so a size tries only a few.
+    counts = [count for count in range(most, 1, -1) if type(extent) is not Size or count in (2, 4, 8)]
+    parts = next((count for count in counts if hint(extent) % count == 0), 1)
+    if parts == 1 or (parts, len(groups.depth)) == (hint(extent), 1) or extent % parts:
         return kernel, []
-    if parts < kernel.extents[axis]:
-        kernel = split_axis(kernel, axis, kernel.extents[axis] // parts)
+    if parts != extent:
+        kernel = split_axis(kernel, axis, extent // parts)
     dot, wide = kernel.body[number], compute_dtype(dot.dtype)
     result = strides_of(kernel, kernel.effects[-1])
     at = contiguous_index(kernel, [axis, *sorted(dot.kept, key=lambda other: -result[other])])
-    cell = Instruction("load", wide, (), buffers.add(parts * results * wide.itemsize), at)
+    cell = Instruction("load", wide, (), buffers.add(parts * kernel.size(dot.kept) * wide.itemsize), at)
     partial, total = BodyBuilder(), BodyBuilder()
     moved = partial.copy(kernel, kernel.needed_by(dot.operands), {})
     operands = tuple(moved[operand] for operand in dot.operands)
@@ -98,7 +102,8 @@ def _columns_in_place(kernel: Kernel, groups: Groups) -> list[int]:
         return []
     axes, span = list[int](), 1
     for axis in reversed(groups.columns):
-        if not span <= (stride := kernel.body[groups.packed].at.strides[axis]) <= 1.5 * kernel.size(axes):
+        stride = kernel.body[groups.packed].at.strides[axis]
+        if not hint(span) <= hint(stride) <= 1.5 * kernel.points(axes) or stride < span:
             break
         axes, span = [axis, *axes], span + (kernel.extents[axis] - 1) * stride
     return axes
@@ -117,7 +122,7 @@ class _Plan:
         self.result_run = self._run(kernel.effects[-1], groups.columns, groups.rows)
         # Elements that are a cache line apart along the depth are worth copying, if they are used often.
         is_near = strides_of(kernel, groups.streamed)[groups.depth[-1]] <= 4
-        is_used_once = kernel.size(groups.columns) <= self.lanes * most_vectors()
+        is_used_once = kernel.points(groups.columns) <= self.lanes * most_vectors()
         self.streams_in_place = is_plain(kernel, groups.streamed) and (is_near or is_used_once)
         self.depth = block_of(kernel, groups.depth, _DEPTH, self.lanes)
         self._choose_blocks(threads)
@@ -132,17 +137,17 @@ class _Plan:
         for axis in reversed(run):
             if length > 1 and strides[axis] != length * strides[run[-1]]:
                 break
-            length *= self.kernel.extents[axis]
+            length *= self.kernel.points([axis])
         per_vector = _COPY * (max(strides[run[-1]], 1) if strides[run[-1]] <= 4 else 12)
         return (per_vector * -(-length // self.lanes) + _RUN) / length
 
     def _choose_blocks(self, threads: int) -> None:
         """Take the largest blocks that fit the cache, and halve them until all threads have work."""
         kernel, groups, panel = self.kernel, self.groups, self.lanes * most_vectors()
-        cells, batches = _PANEL_BYTES // self.dtype.itemsize, kernel.size(groups.batch)
-        most = kernel.size(_columns_in_place(kernel, groups) if self.is_direct else groups.columns)
-        width = min(cells // max(self.depth.size, 128), most)
-        height = min(cells // max(width, 128), kernel.size(groups.rows))
+        cells, batches = _PANEL_BYTES // self.dtype.itemsize, kernel.points(groups.batch)
+        most = kernel.points(_columns_in_place(kernel, groups) if self.is_direct else groups.columns)
+        width = min(cells // max(hint(self.depth.size), 128), most)
+        height = min(cells // max(width, 128), kernel.points(groups.rows))
         while True:
             self.columns, self.rows = (
                 block_of(kernel, groups.columns, width, panel),
@@ -151,31 +156,32 @@ class _Plan:
             own = kernel.body[groups.packed].at.strides
             self.column_strides = {a: own[a] for a in groups.columns} if self.is_direct else dense(self.columns)
             self.span = 1 + sum(self.column_strides[axis] * (tile - 1) for axis, tile in self.columns.tiles.items())
-            self.steps = self.rows.size * -(-self.span // self.lanes) * kernel.size(groups.depth)
-            self.blocks = batches * self.rows.blocks * self.columns.blocks
-            if self.blocks % threads == 0 or self.blocks >= 8 * threads or self.steps < 2 * TASK_STEPS:
+            self.steps = hint(self.rows.size) * -(-hint(self.span) // self.lanes) * kernel.points(groups.depth)
+            blocks = batches * hint(self.rows.blocks) * hint(self.columns.blocks)
+            if blocks % threads == 0 or blocks >= 8 * threads or self.steps < 2 * TASK_STEPS:
                 return
             # Parting the rows repeats the reading of the columns' operand, and the other way round.
             if width >= 2 * panel and width >= height / (4 if self.streams_in_place else 1):
-                width = -(-min(width, self.columns.size) // 2)
+                width = -(-min(width, hint(self.columns.size)) // 2)
             elif height >= 4 * HEIGHTS[0]:
-                height = -(-min(height, self.rows.size) // 2)
+                height = -(-min(height, hint(self.rows.size)) // 2)
             else:
                 return
 
     def cost(self) -> float:
         """Estimate the time, in vector multiply-adds."""
-        groups, (rows, columns, depth) = self.groups, map(self.kernel.size, self.groups[3:])
+        groups, (rows, columns, depth) = self.groups, map(self.kernel.points, self.groups[3:])
         transposing, result = _TRANSPOSE / self.lanes, self.kernel.effects[-1]
         # With one vector in a row, the loads outnumber the multiply-adds.
-        multiplying = self.columns.blocks * max(-(-self.span // self.lanes), 1.3) * rows
+        row_blocks, column_blocks = hint(self.rows.blocks), hint(self.columns.blocks)
+        multiplying = column_blocks * max(-(-hint(self.span) // self.lanes), 1.3) * rows
         of_rows = 0 if self.streams_in_place else self._copy_cost(groups.streamed, self.rows_run)
         of_columns = self._copy_cost(groups.packed, self.columns_run) + transposing * (self.columns_run is groups.depth)
         if self.is_direct:  # Each register tile reads the columns again, from lines that may share a cache set.
             is_scattered = strides_of(self.kernel, groups.packed)[groups.depth[-1]] * self.dtype.itemsize > 256
-            of_columns = is_scattered * _SCATTERED * self.rows.size / self.lanes
+            of_columns = is_scattered * _SCATTERED * hint(self.rows.size) / self.lanes
         of_sums = self._copy_cost(result, self.result_run) + transposing * (self.result_run is groups.rows)
-        copying = of_rows * rows * self.columns.blocks + of_columns * columns * self.rows.blocks
+        copying = of_rows * rows * column_blocks + of_columns * columns * row_blocks
         return (multiplying + copying) * depth + of_sums * rows * columns
 
     def product(self) -> Product:
@@ -193,11 +199,11 @@ class _Plan:
         raw = scratch.region(columns.size, depth.size) if self.columns_run is groups.depth else none
         if not self.is_direct:
             right = scratch.cell(panel[0], dense(depth, panel[1]) | dense(columns))
-            target = scratch.cell(raw[0], dense(columns, raw[1]) | dense(depth)) if raw[1] else right
+            target = scratch.cell(raw[0], dense(columns, raw[1]) | dense(depth)) if raw is not none else right
             copy_columns = scratch.copy(groups.packed, target, columns.tiles | depth.tiles)
         sums = scratch.region(rows.size, self.span)
         transposed = scratch.region(self.span, rows.size) if self.result_run is groups.rows else none
-        if transposed[1]:
+        if transposed is not none:
             result = scratch.cell(
                 transposed[0], {a: step * transposed[1] for a, step in self.column_strides.items()} | dense(rows)
             )
@@ -206,10 +212,11 @@ class _Plan:
         finish = scratch.finish(kernel, result, rows.tiles | columns.tiles)
 
         step = self.column_strides[columns.axis]
-        share = max(1, TASK_STEPS // self.steps, self.blocks // _MOST_TASKS)
+        blocks = kernel.size(groups.batch) * rows.blocks * columns.blocks
+        share = max(1, TASK_STEPS // self.steps, hint(blocks) // _MOST_TASKS)
         layout = Layout(
             share=share,
-            blocks=self.blocks,
+            blocks=blocks,
             **extents_of(row=rows, column=columns, depth=depth),
             inner=columns.inner,
             inner_span=self.span - (columns.size // columns.inner - 1) * step,
@@ -218,6 +225,4 @@ class _Plan:
             results=sums[0],
         )
         operands = scratch.operand(left, rows, depth, copy_rows), scratch.operand(right, columns, depth, copy_columns)
-        return Product(
-            self.dtype, layout, *operands, finish, -(-self.blocks // share), scratch.end * self.dtype.itemsize
-        )
+        return Product(self.dtype, layout, *operands, finish, -(-blocks // share), scratch.end * self.dtype.itemsize)

@@ -17,9 +17,10 @@ import numpy as np
 from ...language.dtypes import compute_dtype, is_floating
 from ...language.kernel import Index, Instruction, Kernel, to_bits, type_of_index
 from ...language.rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, with_axes
+from ...language.sizes import hint, known_factor
 from ..codegen.schedule import LOCAL, Stage
 from ..runtime.native import host
-from .blocking import Block, Groups, Product, Scratch, block_of, dense, extents_of, places_of, strides_of
+from .blocking import Block, Groups, Product, Scratch, block_of, dense, extents_of, odd, places_of, strides_of
 from .microkernel import HEIGHTS, Layout, most_vectors
 
 Matrix = Sequence[Sequence[int]]
@@ -63,10 +64,11 @@ def steps(
     return [*searches, *copies, *ways]
 
 
-def _reach(kernel: Kernel, load: Instruction) -> range:
-    """Return the places from a load's lowest to its highest."""
-    moves = [stride * (extent - 1) for stride, extent in zip(load.at.strides, kernel.extents, strict=True)]
-    return range(load.at.offset + sum(min(m, 0) for m in moves), load.at.offset + sum(max(m, 0) for m in moves) + 1)
+def _reach(kernel: Kernel, load: Instruction) -> tuple[int, int]:
+    """Return a load's lowest place, and how many lie from there to its highest."""
+    moves = list(zip(load.at.strides, kernel.extents, strict=True))
+    lowest = load.at.offset + sum(stride * (extent - 1) for stride, extent in moves if stride < 0)
+    return lowest, 1 + sum(abs(stride) * (extent - 1) for stride, extent in moves)
 
 
 def _pairs_of(kernel: Kernel, groups: Groups) -> _Pairs | None:
@@ -92,15 +94,15 @@ def _pairs_of(kernel: Kernel, groups: Groups) -> _Pairs | None:
 def _search(kernel: Kernel, operand: int, flags: int, place: int) -> Kernel:
     """Return a kernel that sets a flag if the memory of an operand holds an element that is too large, or NaN."""
     builder, load = BodyBuilder(), kernel.body[operand]
-    reach, wide = _reach(kernel, load), compute_dtype(load.dtype)
-    value = builder.add(Instruction("cast", wide, (builder.add(load._replace(at=Index(reach.start, (1,)))),)))
+    (lowest, count), wide = _reach(kernel, load), compute_dtype(load.dtype)
+    value = builder.add(Instruction("cast", wide, (builder.add(load._replace(at=Index(lowest, (1,)))),)))
     largest = builder.add(
         Instruction("max", wide, (builder.add(Instruction("abs", wide, (value,))),), reduced=frozenset([0]))
     )
     limit = builder.add(Instruction("constant", wide, bits=to_bits(wide.type(_LARGEST))))
     is_wild = builder.add(Instruction("not", _BOOL, (builder.add(Instruction("less", _BOOL, (largest, limit))),)))
     builder.add(Instruction("store", _BOOL, (is_wild,), flags, Index(place, (0,))))
-    return builder.finish([len(reach)])
+    return builder.finish([count])
 
 
 def _combined(builder: BodyBuilder, matrix: Matrix, grid: list[list[int]], dtype: np.dtype) -> list[int]:
@@ -114,6 +116,10 @@ def _combined(builder: BodyBuilder, matrix: Matrix, grid: list[list[int]], dtype
 
     across = [[form(signs, line) for line in grid] for signs in matrix]
     return [form(signs, line) for signs in matrix for line in across]
+
+
+def _may_be_odd(extent: int) -> bool:
+    return known_factor(extent) % 2 == 1
 
 
 def _shifted(access: Instruction, offset: int) -> Instruction:
@@ -134,25 +140,26 @@ class _Plan:
         self.scratch = Scratch(tiled, self.groups)
         panel = self.scratch.lanes * most_vectors()
         self.depth, self.columns = block_of(tiled, depth, _DEPTH), block_of(tiled, groups.columns, _COLUMNS, panel)
-        height = _SUMS // max(self.columns.size, _DEPTH)
+        height = _SUMS // max(hint(self.columns.size), _DEPTH)
         while True:
             self.rows = block_of(tiled, rows, height, HEIGHTS[0] if not pairs.sums_taps else 1)
             self.blocks = tiled.size(groups.batch) * self.rows.blocks * self.columns.blocks
-            if self.blocks % threads == 0 or self.blocks >= 8 * threads or height <= 4 * HEIGHTS[0]:
+            if hint(self.blocks) % threads == 0 or hint(self.blocks) >= 8 * threads or height <= 4 * HEIGHTS[0]:
                 return
             height //= 2
 
     def cost(self) -> float:
         """Estimate the time for each point of the batch, in vector multiply-adds."""
-        lanes, (rows, _, depth) = self.scratch.lanes, map(self.tiled.size, self.groups[3:])
-        vectors = self.columns.blocks * -(-self.columns.size // lanes)
-        line = self.tiled.extents[self.pairs.places[-1]]
-        image = _IMAGE_PLANES * rows * depth / line * -(-line // lanes) * self.columns.blocks
+        lanes, (rows, _, depth) = self.scratch.lanes, map(self.tiled.points, self.groups[3:])
+        row_blocks, column_blocks = hint(self.rows.blocks), hint(self.columns.blocks)
+        vectors = column_blocks * -(-hint(self.columns.size) // lanes)
+        line = self.tiled.points(self.pairs.places[-1:])
+        image = _IMAGE_PLANES * rows * depth / line * -(-line // lanes) * column_blocks
         image *= 1 if host().has_avx512 else 3  # Its loads are then gathers.
-        other = (_OTHER_PLANES * self.rows.blocks + 2 * _MOVE * (9 if self.pairs.sums_taps else 4)) * vectors * depth
+        other = (_OTHER_PLANES * row_blocks + 2 * _MOVE * (9 if self.pairs.sums_taps else 4)) * vectors * depth
         results = (_OTHER_PLANES + _MOVE * (4 if self.pairs.sums_taps else 9)) * vectors * rows
-        searched = sum(len(_reach(self.kernel, self.kernel.body[number])) for number in self.groups[:2])
-        searching = 4 * searched / lanes / self.tiled.size(self.groups.batch)
+        searched = sum(hint(_reach(self.kernel, self.kernel.body[number])[1]) for number in self.groups[:2])
+        searching = 4 * searched / lanes / self.tiled.points(self.groups.batch)
         return _PLANES * rows * max(vectors, 1.3) * depth + image + other + results + searching
 
     def other_operand(self, buffers: ExtraBuffers) -> tuple[Instruction, list[Kernel]]:
@@ -164,11 +171,11 @@ class _Plan:
         # The copy walks every axis forwards, so that flipped taps still merge into one run.
         own = other.at.strides
         summed = sorted(
-            kernel.spans[groups.packed].difference(groups.batch, groups.columns), key=lambda x: -abs(own[x])
+            kernel.spans[groups.packed].difference(groups.batch, groups.columns), key=lambda x: -abs(hint(own[x]))
         )
         axes = [*groups.batch, *summed, *groups.columns]
         at, builder = contiguous_index(kernel, axes), BodyBuilder()
-        source = builder.add(other._replace(at=Index(_reach(kernel, other).start, tuple(map(abs, own)))))
+        source = builder.add(other._replace(at=Index(_reach(kernel, other)[0], tuple(map(abs, own)))))
         buffer = buffers.add(kernel.size(axes) * other.dtype.itemsize)
         builder.add(Instruction("store", other.dtype, (source,), buffer, at))
         flipped = [axis for axis in axes if own[axis] < 0]
@@ -206,7 +213,7 @@ class _Plan:
             load, last = sources[corner[0]][corner[1]], len(sources) - 1
             # An odd extent ends with half a tile, whose window's last line lies outside the operand.
             axes = [axis for axis, at in zip(self.pairs.places, corner, strict=True) if at == last and last % 2]
-            guards = [self._is_whole(builder, axis) for axis in axes if self.kernel.extents[axis] % 2]
+            guards = [self._is_whole(builder, axis) for axis in axes if _may_be_odd(self.kernel.extents[axis])]
             if guards and load.buffer != LOCAL:
                 both = builder.add(Instruction("and", _BOOL, tuple(guards))) if guards[1:] else guards[0]
                 load = load._replace(operands=(both,))
@@ -222,8 +229,8 @@ class _Plan:
 
     def _planes(self, lines: Block, line: Block) -> tuple[list[Instruction], int, int]:
         """Reserve the planes of a block, and return their cells, their pitch and the step from one to the next."""
-        place, pitch = self.scratch.region(_PLANES * (lines.size | 1), line.size)
-        first, step = self.scratch.cell(place, dense(lines, pitch) | dense(line)), (lines.size | 1) * pitch
+        place, pitch = self.scratch.region(_PLANES * odd(lines.size), line.size)
+        first, step = self.scratch.cell(place, dense(lines, pitch) | dense(line)), odd(lines.size) * pitch
         return [_shifted(first, plane * step) for plane in range(_PLANES)], pitch, step
 
     def product(self, other: Instruction) -> Product:

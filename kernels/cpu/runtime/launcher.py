@@ -1,129 +1,22 @@
-"""A list of launches, compiled or fetched from the cache, and run by one native call."""
+"""A list of launches as one table, which one native call runs."""
 
 import contextlib
-import itertools
 import os
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from llvmlite import ir
 
-from ... import cache
 from ...counters import counters
-from ...interrupts import Hold
 from ...language.kernel import STOP, Kernel, Launch, Routine
-from ...language.rewrite import ExtraBuffers
+from ...language.sizes import evaluator
 from .. import FIRST_PROCESS
-from ..codegen import loops, routines
-from ..codegen.schedule import Stage, stages_of
-from ..codegen.template import LoopTemplate, arguments_of, template_of
-from ..matmul import contraction, microkernel
-from ..matmul.blocking import Operand, Product
-from . import driver, memory, native
+from . import driver, memory
+from .rows import Rows, Scheduled, SizedKernel
 
 _PAGE = 4096
-
-
-class _Code(NamedTuple):
-    address: int
-    scratch_bytes: Callable[[Any], int]  # Given the stage.
-
-
-class _Row(NamedTuple):
-    address: int
-    tasks: int
-    arguments: list[int]
-    scratch_bytes: int
-
-
-_loaded: dict[tuple[Any, ...], list[_Code]] = {}
-
-
-_EMITTERS: dict[type, Any] = {
-    LoopTemplate: loops,
-    routines.RoutineTemplate: routines,
-    microkernel.MicrokernelTemplate: microkernel,
-}
-
-
-def _code_for(templates: tuple[Any, ...]) -> list[_Code]:
-    """Return the machine code of one kernel's stages, from this process, from disk or from the compiler."""
-    if loaded := _loaded.get(templates):
-        return loaded
-    with Hold(), native.compiler_lock:  # llvmlite does not survive an interrupt between its calls.
-        if templates in _loaded:
-            return _loaded[templates]
-        name = cache.name_for(native.host().identity + repr(templates))
-        symbols = [f"{name}_{number}" for number in range(len(templates))]
-        emitters = [_EMITTERS[type(template)] for template in templates]
-        if code := cache.read(name):
-            counters.disk_hits += 1
-        else:
-            module = native.new_module(name)
-            for symbol, emitter, template in zip(symbols, emitters, templates, strict=True):
-                function = ir.Function(module, driver.KERNEL_TYPE, symbol)
-                function.attributes.add("nounwind")
-                emitter.emit(function, template)
-            code = native.object_code(module)
-            counters.compiles += 1
-            cache.write(name, code)
-        find = native.load(code)
-        _loaded[templates] = [
-            _Code(find(symbol), emitter.scratch_bytes(template))
-            for symbol, emitter, template in zip(symbols, emitters, templates, strict=True)
-        ]
-        return _loaded[templates]
-
-
-def _rows(kernel: Kernel | Routine, buffers: list[tuple[int, int]], free: tuple[int, int]) -> tuple[list[_Row], int]:
-    """Return the driver's rows for a kernel, and where its partial results end if they start at `free`."""
-    array, end = free
-    if kernel is STOP:
-        return [_Row(0, 0, list(buffers[0]), 0)], end
-    if isinstance(kernel, Routine):
-        (code,) = _code_for((routines.template_of(kernel),))
-        return [_Row(code.address, *routines.tasks_and_arguments(kernel, buffers), code.scratch_bytes(kernel))], end
-    extra = ExtraBuffers(len(buffers))
-    steps = contraction.plan(kernel, extra) if kernel.find("dot") else [kernel]
-    plans = [stages_of(step, extra) if isinstance(step, Kernel) else step for step in steps]
-    for size in extra.sizes:
-        buffers, end = [*buffers, (array, end)], end + memory.align(size)
-    rows = []
-    for plan in plans:
-        if isinstance(plan, Product):
-            rows.append(_product_row(plan, buffers))
-        else:
-            codes = zip(plan, _code_for(tuple(map(template_of, plan))), strict=True)
-            rows += [_Row(code.address, x.tasks, arguments_of(x, buffers), code.scratch_bytes(x)) for x, code in codes]
-    return rows, end
-
-
-def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
-    """Lay out the microkernel's arguments. Each stage is compiled apart, since many products share it."""
-
-    def of_stage(stage: Stage | None) -> list[int]:
-        return [_code_for((template_of(stage),))[0].address, *arguments_of(stage, buffers)] if stage else [0]
-
-    def of_operand(operand: Operand) -> list[int]:
-        access = operand.access
-        array, start = (-1, 0) if operand.copy else buffers[access.buffer]
-        return [array, start + access.at.offset * access.dtype.itemsize, len(operand.steps) // 2, *operand.steps]
-
-    left, right = product.streamed, product.packed
-    condition = [*buffers[product.condition[0]], product.condition[1]] if product.condition else [-1, 0, 0]
-    stages = map(of_stage, (left.copy, right.copy, product.combine, product.finish))
-    tables = left.line_offsets, left.depth_offsets, right.depth_offsets
-    parts = microkernel.Slots._make([condition, *stages, of_operand(left), of_operand(right), *tables])
-    slots = itertools.accumulate(map(len, parts[:-1]), initial=len(product.layout) + len(parts))
-    (code,) = _code_for((microkernel.MicrokernelTemplate(product.dtype),))
-    return _Row(
-        code.address, product.tasks, [*product.layout, *slots, *itertools.chain(*parts)], code.scratch_bytes(product)
-    )
-
 
 # The `workqueue` layer aborts the process if two threads enter it at once.
 _team_lock = threading.Lock() if numba.threading_layer() == "workqueue" else contextlib.nullcontext()
@@ -141,39 +34,77 @@ def limit_threads(count: int) -> None:
         launcher._workers = min(launcher._workers, count)
 
 
-class Launcher:
-    """Launches that work on `array_count` arrays, and on an arena that has the number after theirs."""
+class _Launches:
+    """Launches by their kernels, of which equal ones count once, and their buffers.
+
+    They work on `array_count` arrays, and on an arena that has the number after theirs.
+    """
 
     def __init__(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> None:
-        self._launch_count = sum(kernel is not STOP for kernel, _ in launches)
-        self._workers = 1
-        # The workspace holds the arrays' addresses, the arena, partial results, task counters and scratch memory.
-        arena = memory.align(8 * (array_count + 1))
-        end = first_partial = arena + memory.align(arena_bytes)
-        scratch_bytes = 0
-        rows: list[int] = []
-        for kernel, places in launches:
-            buffers = [(array, offset + arena * (array == array_count)) for array, offset in places]
-            own_rows, own_end = _rows(kernel, buffers, (array_count, first_partial))
-            end = max(end, own_end)
-            for row in own_rows:
-                rows += driver.ROW_WORDS + len(row.arguments), row.address, row.tasks, *row.arguments
-                scratch_bytes = max(scratch_bytes, row.scratch_bytes)
-                self._workers = max(self._workers, min(row.tasks, _most_workers))
+        self.array_count = array_count
+        self.count = sum(kernel is not STOP for kernel, _ in launches)
+        self.kernels: dict[tuple[Kernel | Routine, int], int] = {}  # Each has the count of its buffers with it.
+        self.order = [self.kernels.setdefault((x.kernel, len(x.buffers)), len(self.kernels)) for x in launches]
+        # Each launch has one more buffer, for partial results. Those lie after the arena.
+        buffers = [buffer for launch in launches for buffer in (*launch.buffers, (array_count, arena_bytes))]
+        self.firsts = np.cumsum([0, *(len(launch.buffers) + 1 for launch in launches)])[:-1]
+        offsets = {arena_bytes: 0}
+        self.offset_numbers = np.array([offsets.setdefault(offset, len(offsets)) for _, offset in buffers], np.int64)
+        self.offsets = list(offsets)
+        self.arrays = np.array([array for array, _ in buffers], np.int64)
+
+    def words(self, rows: Sequence[Rows], offsets: Sequence[int], arena: int) -> np.ndarray:
+        """Return all launches' rows, given those of each kernel, the offsets' values, and where the arena starts."""
+        if not self.order:
+            return np.zeros(0, np.int64)
+        words, places = (np.concatenate([rows[kernel][part] for kernel in self.order]) for part in (0, 1))
+        lengths, counts = np.array([(len(each.words), len(each.places)) for each in rows])[self.order].T
+        places += np.repeat(lengths.cumsum() - lengths, counts)
+        buffers = words[places] + np.repeat(self.firsts, counts)
+        words[places] = arrays = self.arrays[buffers]
+        words[places + 1] += np.array(offsets)[self.offset_numbers[buffers]] + arena * (arrays == self.array_count)
+        return words
+
+
+def launcher(launches: Sequence[Launch], array_count: int, arena_bytes: int) -> "Launcher":
+    """Return the launcher for launches without sizes."""
+    listed = _Launches(launches, array_count, arena_bytes)
+    scheduled = [Scheduled(*kernel) for kernel in listed.kernels]
+    return Launcher(listed, [each.rows(each.numbers) for each in scheduled], listed.offsets)
+
+
+def binder(launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Callable[[Sequence[int]], "Launcher"]:
+    """Return a function from the values of the variables to the launcher for launches with sizes."""
+    listed = _Launches(launches, array_count, arena_bytes)
+    kernels, offsets_for = [SizedKernel(*kernel) for kernel in listed.kernels], evaluator(listed.offsets)
+    return lambda values: Launcher(listed, [kernel.rows(values) for kernel in kernels], offsets_for(values))
+
+
+class Launcher:
+    """A table for the driver."""
+
+    def __init__(self, launches: _Launches, rows: Sequence[Rows], offsets: Sequence[int]) -> None:
+        self._launches, self._launch_count = launches, launches.count
+        self._workers = max(1, min(max((each.tasks for each in rows), default=0), _most_workers))
         if self._workers > 1:
             _parallel_launchers.add(self)
+        # The workspace holds the arrays' addresses, the arena, partial results, task counters and scratch memory.
+        arena = memory.align(8 * (launches.array_count + 1))
+        end = memory.align(arena + offsets[0] + max((each.partial_bytes for each in rows), default=0))
         scratch = end + memory.ALIGNMENT * (self._workers + 1)
-        scratch_bytes = memory.align(scratch_bytes) + _PAGE  # Or one worker's prefetcher takes the next one's lines.
+        scratch_bytes = memory.align(max((each.scratch_bytes for each in rows), default=0))
+        scratch_bytes += _PAGE  # Or one worker's prefetcher takes the next one's lines.
         self._bytes = scratch + scratch_bytes * self._workers
-        header = end, scratch, scratch_bytes, driver.YIELD, driver.HEADER_WORDS + len(rows), array_count + 1
-        self._table = np.array([*header, *rows], np.int64)
+        words = launches.words(rows, offsets, arena)
+        header = end, scratch, scratch_bytes, driver.YIELD, driver.HEADER_WORDS + len(words), launches.array_count + 1
+        self._table = np.concatenate([np.array(header, np.int64), words])
         self._start = self._table.ctypes.data
 
     def run(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> bool:
         """Run the launches. Each array must be in C order, with the size and dtype that they were planned for."""
         if (workspace := _workspaces.find()) is None or len(workspace) < self._bytes:
             del workspace  # The old one goes before the new one comes.
-            workspace = _workspaces.replace(self._bytes, self)
+            workspace = _workspaces.replace(self._bytes, self._launches)
         arrays = [*inputs, *outputs, workspace]
         counters.launches += self._launch_count
         # GNU OpenMP dies in a forked child, so there one thread does all the tasks.

@@ -47,3 +47,4 @@ class _Alias:
 if __name__ == "mindspore":
     sys.meta_path.insert(0, _Alias)
     _Alias.exec_module(sys.modules[__name__])
+    sys.modules[__name__].set_context(views=True)  # MindSpore's programs write through slices.

@@ -12,8 +12,10 @@ import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ...errors import Site
+from ...kernels.language.sizes import map_sizes, structurally
 from .node import Node
 from .primitives import input_
 
@@ -35,6 +37,13 @@ class Graph:
         parts = self.inputs, self.nodes, self.outputs, self.effects
         return Graph(*([copies[node] for node in part] for part in parts))
 
+    def map_sizes(self, function: Callable[[Any], Any]) -> Graph:
+        """Return a copy with a function applied to each size in it."""
+        graph = self.copy()
+        for node in (*graph.inputs, *graph.nodes):
+            node.params, node.shape, node.types = map_sizes(function, (node.params, node.shape, node.types))
+        return graph
+
     @functools.cached_property
     def _key(self) -> tuple[Hashable, ...]:
         numbers = {node: number for number, node in enumerate([*self.inputs, *self.nodes])}
@@ -47,13 +56,15 @@ class Graph:
 
     @functools.cached_property
     def _hash(self) -> int:
-        return hash(self._key)
+        with structurally():
+            return hash(self._key)
 
     def __hash__(self) -> int:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Graph) and self._key == other._key
+        with structurally():
+            return isinstance(other, Graph) and self._key == other._key
 
     def __repr__(self) -> str:
         return f"<{len(self.inputs) + len(self.nodes)} nodes>"

@@ -39,6 +39,7 @@ class Kind(enum.Enum):
     PRODUCT = enum.auto()  # A sum of products of two operands, which it reads from memory.
     GATHER = enum.auto()  # Reads its first operand from memory, at the positions along `axis` that its second gives.
     ROUTINE = enum.auto()  # Works along `axis` on whole arrays in memory, in an order that matters.
+    UPDATE = enum.auto()  # Overwrites the box at `ranges` of its first operand with its second.
     # These three have any number of results.
     COMPOSITE = enum.auto()  # Runs as the other primitives into which it decomposes.
     CALL = enum.auto()  # Runs in Python, between kernels. Its `evaluate` also gets the back end.
@@ -108,7 +109,7 @@ class Primitive:
     contraction: Contraction | None = None
     """For a product."""
     updates_first: bool = False
-    """For a routine: whether its result starts as a copy of its first operand, which it then updates."""
+    """For a routine or an update: whether its result starts as a copy of its first operand, which it then updates."""
 
     has_several_results: bool = field(init=False)
 

@@ -15,8 +15,10 @@ import numpy as np
 
 from ...kernels.language.dtypes import compute_dtype, is_floating
 from ...kernels.language.kernel import cost_of, from_bits, to_bits
+from ...kernels.language.sizes import Size, is_same, smaller
 from . import reference, types
 from .node import ArrayType, Contraction, Kind, Linear, Node, Primitive, Shape, Simplification
+from .ranges import backwards, between, count_of, counted, only_along, whole
 from .reference import in_float64
 
 Gradients = Sequence[Node | None]
@@ -39,7 +41,7 @@ def batch_along_axis(node: Node, *operands: Node) -> Node:
 def unshared(*batches: Node) -> list[Node]:
     """Repeat the batches that have one example for all, to match the others."""
     (size,) = types.broadcast_shapes(*(batch.shape[:1] for batch in batches))
-    return [x if x.shape[0] == size else broadcast(x, shape=(size, *x.shape[1:])) for x in batches]
+    return [x if is_same(x.shape[0], size) else broadcast(x, shape=(size, *x.shape[1:])) for x in batches]
 
 
 def _elementwise(
@@ -68,7 +70,9 @@ def _comparison(name: str, evaluate: np.ufunc) -> Primitive:
 
 
 def full(number: float, dtype: np.dtype, shape: Shape = ()) -> Node:
-    """Return a constant node."""
+    """Return a node that holds one number everywhere."""
+    if type(number) is Size:
+        return broadcast(cast(size_value(number=number), dtype=dtype), shape=shape)
     return constant(bits=to_bits(dtype.type(number)), dtype=dtype, shape=shape)
 
 
@@ -128,6 +132,8 @@ constant = Primitive(
 iota = Primitive(
     "iota", Kind.LEAF, lambda size, dtype: ((size,), dtype), lambda size, dtype: np.arange(size).astype(dtype)
 )
+# A size as a 0-d tensor. Unlike a constant's, its number is not known to the passes.
+size_value = Primitive("size", Kind.LEAF, lambda number: ((), types.INDEX), lambda number: np.int64(number), cost=0)
 
 # Arithmetic
 
@@ -255,7 +261,7 @@ atan2 = _elementwise("atan2", "f", np.arctan2, _atan2_gradient)
 
 def along(x: Node, axis: int, positions: range) -> Node:
     """Slice along one axis."""
-    return slice_(x, ranges=tuple(positions if other == axis else range(size) for other, size in enumerate(x.shape)))
+    return slice_(x, ranges=only_along(x.shape, axis, positions))
 
 
 def pad_along(x: Node, axis: int, before: int, after: int, fill: float = 0) -> Node:
@@ -269,15 +275,15 @@ def unslice(x: Node, ranges: tuple[range, ...], shape: Shape) -> Node:
     if not x.size:
         return full(0, x.dtype, shape)
     for axis, positions in enumerate(ranges):
-        count, step = len(positions), abs(positions.step)
+        count, step = count_of(positions), abs(positions.step)
         if positions.step < 0:
-            x = along(x, axis, range(count - 1, -1, -1))
+            x = flipped(x, axis)
         if step > 1:
             before, after = x.shape[:axis], x.shape[axis + 1 :]
             spaced = pad_along(reshape(x, shape=(*before, count, 1, *after)), axis + 1, 0, step - 1)
             x = reshape(spaced, shape=(*before, count * step, *after))
-        first = min(positions[0], positions[-1])
-        x = along(x, axis, range(min(x.shape[axis], shape[axis] - first)))
+        first = positions.start - (count - 1) * step * (positions.step < 0)
+        x = along(x, axis, counted(0, smaller(x.shape[axis], shape[axis] - first)))
         x = pad_along(x, axis, first, shape[axis] - first - x.shape[axis])
     return x
 
@@ -287,7 +293,7 @@ def _is_border(x: Node, widths: tuple[tuple[int, int], ...]) -> Node:
 
 
 def _pad_gradient(g: Node, out: Node, x: Node, fill: Node, widths: tuple[tuple[int, int], ...]) -> Gradients:
-    inside = tuple(range(low, low + extent) for extent, (low, _) in zip(x.shape, widths, strict=True))
+    inside = tuple(counted(low, extent) for extent, (low, _) in zip(x.shape, widths, strict=True))
     return slice_(g, ranges=inside), _where(_is_border(x, widths), g)
 
 
@@ -300,7 +306,7 @@ def _batch_pad(node: Node, x: Node, fill: Node) -> Node:
 
 def _concat_gradient(g: Node, out: Node, *pieces: Node, axis: int) -> Gradients:
     ends = itertools.accumulate((piece.shape[axis] for piece in pieces), initial=0)
-    return [along(g, axis, range(start, stop)) for start, stop in itertools.pairwise(ends)]
+    return [along(g, axis, between(start, stop)) for start, stop in itertools.pairwise(ends)]
 
 
 def broadcast_source(coordinates: Sequence[Any], operand: Shape, **_: Any) -> Sequence[Any]:
@@ -323,7 +329,7 @@ def _trivial_transpose(node: Node) -> Node | None:
 
 
 def _whole_slice(node: Node) -> Node | None:
-    return node.operands[0] if node.params["ranges"] == tuple(map(range, node.operands[0].shape)) else None
+    return node.operands[0] if node.params["ranges"] == whole(node.operands[0].shape) else None
 
 
 def _only_border(node: Node) -> Node | None:
@@ -387,10 +393,10 @@ broadcast = movement(
 )
 slice_ = movement(
     "slice",
-    lambda x, ranges: (tuple(map(len, ranges)), x.dtype),
-    reference.take_slice,
+    lambda x, ranges: (tuple(map(count_of, ranges)), x.dtype),
+    lambda x, ranges: reference.take_slice(x, ranges).copy(),  # Or a write to x could not be done in place.
     gradient=lambda g, out, x, ranges: [unslice(g, ranges, x.shape)],
-    batch=lambda node, x: node.on(x, ranges=(range(x.shape[0]), *node.params["ranges"])),
+    batch=lambda node, x: node.on(x, ranges=(counted(0, x.shape[0]), *node.params["ranges"])),
     simplifications=(_whole_slice,),
     source=lambda coordinates, operand, ranges: [
         at * each.step + each.start for at, each in zip(coordinates, ranges, strict=True)
@@ -413,6 +419,34 @@ concat = movement(
     batch=lambda node, *pieces: batch_along_axis(node, *unshared(*pieces)),
     simplifications=(_without_empty_pieces, _unless_type_changes),
     corners=_corners_of_pieces,
+)
+
+
+def _update_gradient(g: Node, out: Node, base: Node, box: Node, ranges: tuple[range, ...]) -> Gradients:
+    return update_slice(g, full(0, g.dtype, box.shape), ranges=ranges), slice_(g, ranges=ranges)
+
+
+def _batch_update(node: Node, base: Node, box: Node) -> Node:
+    base, box = unshared(base, box)
+    return node.on(base, box, ranges=(counted(0, base.shape[0]), *node.params["ranges"]))
+
+
+def _all_or_nothing(node: Node) -> Node | None:
+    base, box = node.operands
+    return box if node.params["ranges"] == whole(base.shape) else None if box.size else base
+
+
+# Its first operand, with its second at the positions that slicing by `ranges` would pick.
+update_slice: Primitive = Primitive(
+    "update_slice",
+    Kind.UPDATE,
+    lambda base, box, ranges: (base.shape, types.common_dtype(base, box)),
+    reference.update_slice,
+    gradient=_update_gradient,
+    batch=_batch_update,
+    linear=Linear.ALL,
+    simplifications=(_all_or_nothing,),
+    updates_first=True,
 )
 
 # Reductions
@@ -440,12 +474,12 @@ def _product_gradient(g: Node, out: Node, x: Node, axes: tuple[int, ...]) -> Gra
 def _shifted(x: Node, axis: int, distance: int, fill: float) -> Node:
     """Move the elements along an axis."""
     before, after = max(distance, 0), max(-distance, 0)
-    return pad_along(along(x, axis, range(after, x.shape[axis] - before)), axis, before, after, fill)
+    return pad_along(along(x, axis, between(after, x.shape[axis] - before)), axis, before, after, fill)
 
 
 def flipped(x: Node, axis: int) -> Node:
     """Reverse one axis."""
-    return along(x, axis, range(x.shape[axis])[::-1])
+    return along(x, axis, backwards(x.shape[axis]))
 
 
 def _reduction(

@@ -70,7 +70,15 @@ def cast(x: Array, dtype: np.dtype) -> Array:
 
 def take_slice(x: Array, ranges: tuple[range, ...]) -> Array:
     """Pick, along each axis, the positions of a range."""
-    return x[tuple(slice(each.start, None, each.step) for each in ranges)][tuple(slice(len(each)) for each in ranges)]
+    starts, counts = [slice(each.start, None, each.step) for each in ranges], [slice(len(each)) for each in ranges]
+    return x[(*starts, ...)][(*counts, ...)]
+
+
+def update_slice(base: Array, box: Array, ranges: tuple[range, ...]) -> Array:
+    """Return a copy of `base` with `box` at the positions of some ranges."""
+    result = base.copy()
+    take_slice(result, ranges)[...] = box
+    return result
 
 
 def pad(x: Array, fill: Array, widths: tuple[tuple[int, int], ...]) -> Array:

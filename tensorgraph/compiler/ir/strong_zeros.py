@@ -15,6 +15,7 @@ import numpy as np
 from ...kernels.language.kernel import from_bits
 from . import primitives as p
 from .node import Kind, Linear, Node, Primitive
+from .types import broadcast_shapes
 
 
 def _as_select(node: Node) -> Node:
@@ -28,7 +29,7 @@ def _as_select(node: Node) -> Node:
 unless_zero = Primitive(
     "unless_zero",
     Kind.ELEMENTWISE,
-    lambda g, product: (np.broadcast_shapes(g.shape, product.shape), product.dtype),
+    lambda g, product: (broadcast_shapes(g.shape, product.shape), product.dtype),
     lambda g, product: np.where(g == 0, np.zeros((), product.dtype), product),
     gradient=lambda g, out, first, product: [None, g],
     batch=p.batch_broadcasting,

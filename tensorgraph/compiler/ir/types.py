@@ -25,10 +25,11 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
     """Return the shape to which all of these broadcast."""
     result = shapes[0]
     for shape in shapes:
-        if shape and shape != result:
+        # Tuples of two lengths would still compare their first extents, and leave a needless guard on sizes.
+        if shape and (len(shape) != len(result) or shape != result):
             rank = max(len(shape), len(result))
             pairs = list(zip((1,) * (rank - len(shape)) + shape, (1,) * (rank - len(result)) + result, strict=True))
-            if any(one != other and 1 not in (one, other) for one, other in pairs):
+            if any(1 not in (one, other) and one != other for one, other in pairs):
                 raise operator_error(ValueError, f"shapes {' and '.join(map(str, shapes))} do not broadcast")
             result = tuple(other if one == 1 else one for one, other in pairs)
     return result
@@ -106,7 +107,7 @@ def reduction(kinds: str, needs_elements: bool = False) -> Callable[..., ArrayTy
 def matmul(x: Typed, y: Typed) -> ArrayType:
     """Type a product of matrices, whose leading axes broadcast."""
     batches = zip(reversed(x.shape[:-2]), reversed(y.shape[:-2]), strict=False)
-    if x.shape[-1] != y.shape[-2] or any(one != other and 1 not in (one, other) for one, other in batches):
+    if x.shape[-1] != y.shape[-2] or any(1 not in (one, other) and one != other for one, other in batches):
         raise operator_error(ValueError, f"cannot multiply shapes {x.shape} and {y.shape}")
     return (*broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1]), common_dtype(x, y, kinds="fiu")
 

@@ -8,19 +8,21 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from ...kernels.language.sizes import larger, smaller
 from . import primitives as p
 from . import reference, types
 from .node import Contraction, Kind, Linear, Node, Primitive, Shape
+from .ranges import between, counted, only_along, whole
 
 Widths = tuple[tuple[int, int], ...]  # The padding before and after, for each spatial axis.
 
 
 def _resized(x: Node, axis: int, extent: int, before: int = 0) -> Node:
     """Move an axis's elements `before` places on, and cut it or fill it up with zeros."""
-    start = min(max(-before, 0), x.shape[axis])
-    lead = min(max(before, 0), extent)
-    kept = range(start, min(x.shape[axis], start + extent - lead))
-    return p.pad_along(p.along(x, axis, kept), axis, lead, extent - lead - len(kept))
+    start = smaller(larger(-before, 0), x.shape[axis])
+    lead = smaller(larger(before, 0), extent)
+    kept = smaller(x.shape[axis] - start, extent - lead)
+    return p.pad_along(p.along(x, axis, counted(start, kept)), axis, lead, extent - lead - kept)
 
 
 def padded(x: Node, widths: Widths) -> Node:
@@ -41,9 +43,7 @@ def _in_phases(x: Node, axis: int, stride: int, dilation: int, start: int = 0) -
     """Spread a window's elements over its span, and part that into (steps of `stride`, the places in a step)."""
     span = start + (x.shape[axis] - 1) * dilation + 1
     steps = -(-span // stride)
-    ranges = tuple(
-        range(start, span, dilation) if other == axis else range(extent) for other, extent in enumerate(x.shape)
-    )
+    ranges = only_along(x.shape, axis, between(start, span, dilation))
     spread = p.unslice(x, ranges, (*x.shape[:axis], steps * stride, *x.shape[axis + 1 :]))
     return _regrouped(spread, axis, 1, (steps, stride))
 
@@ -92,7 +92,7 @@ def transposed_conv(g: Node, w: Node, strides: Shape, dilations: Shape, widths: 
     order = (0, 1, 2, *(3 + place for axis in range(rank) for place in (rank + axis, axis)))
     result = p.transpose(_regrouped(phases, 2, 1, (channels, *strides)), order=order)
     result = _regrouped(result, 3, 2 * rank, [count * stride for count, stride in zip(counts, strides, strict=True)])
-    return p.slice_(result, ranges=tuple(map(range, (*result.shape[:3], *space))))
+    return p.slice_(result, ranges=whole((*result.shape[:3], *space)))
 
 
 def _conv_gradient(
@@ -100,7 +100,7 @@ def _conv_gradient(
 ) -> p.Gradients:
     used = padded(x, widths)
     for axis, (stride, dilation) in enumerate(zip(strides, dilations, strict=True), 3):
-        used = p.along(used, axis, range((g.shape[axis] - 1) * stride + (w.shape[axis] - 1) * dilation + 1))
+        used = p.along(used, axis, counted(0, (g.shape[axis] - 1) * stride + (w.shape[axis] - 1) * dilation + 1))
     # With batch and channels exchanged, the output's gradient is a window that slides over the input.
     exchanged = _led_by(used, 2, 1), _led_by(g, 1, 2)
     of_filters = conv(*exchanged, strides=dilations, dilations=strides, widths=_unpadded(len(widths)))
@@ -111,7 +111,7 @@ def _conv_gradient(
 def _with_padding_apart(node: Node) -> Node | None:
     """Return a convolution that pads as one that reads a padded input, which is the form that kernels take."""
     (x, w), widths = node.operands, node.params["widths"]
-    return node.on(padded(x, widths), w, widths=_unpadded(len(widths))) if any(map(any, widths)) else None
+    return node.on(padded(x, widths), w, widths=_unpadded(len(widths))) if widths != _unpadded(len(widths)) else None
 
 
 def _batch_conv(node: Node, x: Node, w: Node) -> Node:

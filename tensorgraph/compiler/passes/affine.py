@@ -1,4 +1,7 @@
-"""Affine indices over loop axes that are split and identified as fusion learns more."""
+"""Affine indices over loop axes that are split and identified as fusion learns more.
+
+Extents, offsets and strides may be sizes. An axis is then split only where one polynomial divides another.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from ...kernels.language.sizes import exact_quotient, hint
 from ..ir.node import Shape
 
 _serials = itertools.count()
@@ -47,12 +51,14 @@ class Affine:
     terms: tuple[tuple[Axis, int], ...] = ()
 
     def __add__(self, other: Affine | int) -> Affine:
-        if isinstance(other, int):
+        if not isinstance(other, Affine):
             return Affine(self.offset + other, self.terms)
         return Affine(self.offset + other.offset, self.terms + other.terms)
 
     def __mul__(self, factor: int) -> Affine:
-        return Affine(self.offset * factor, tuple((axis, stride * factor) for axis, stride in self.terms if factor))
+        return Affine(
+            self.offset * factor, tuple((axis, stride * factor) for axis, stride in self.terms if factor != 0)
+        )
 
     def strides(self) -> dict[Axis, int]:
         """Return the stride of each current axis that the value depends on."""
@@ -61,7 +67,7 @@ class Affine:
             for part in reversed(current([axis])) if axis.parts else (axis,):
                 strides[part] = strides.get(part, 0) + stride
                 stride *= part.extent
-        return {axis: stride for axis, stride in strides.items() if stride}
+        return {axis: stride for axis, stride in strides.items() if stride != 0}
 
     def normalized(self) -> Affine:
         """Return the one form that equal indices share, until an axis next changes."""
@@ -70,15 +76,18 @@ class Affine:
     def divide(self, divisor: int) -> tuple[Affine, Affine] | None:
         """Return the quotient and remainder, splitting axes to keep them affine; or None if no split does."""
         for axis, stride in self.strides().items():
-            steps, leftover = divmod(divisor, abs(stride))
-            if not leftover and 1 < steps < axis.extent and axis.extent % steps == 0:
+            steps = exact_quotient(divisor, abs(stride))
+            if steps not in (None, 1) and exact_quotient(axis.extent, steps) not in (None, 1):
                 axis.split(steps)
         strides = self.strides()
-        high = tuple((axis, stride // divisor) for axis, stride in strides.items() if stride % divisor == 0)
-        low = tuple((axis, stride) for axis, stride in strides.items() if stride % divisor)
-        reaches = [stride * (axis.extent - 1) for axis, stride in low]
-        carry = (self.offset + sum(reach for reach in reaches if reach < 0)) // divisor
-        if self.offset + sum(reach for reach in reaches if reach > 0) >= (carry + 1) * divisor:
+        quotients = {axis: exact_quotient(stride, divisor) for axis, stride in strides.items()}
+        high = tuple((axis, quotient) for axis, quotient in quotients.items() if quotient is not None)
+        low = tuple((axis, stride) for axis, stride in strides.items() if quotients[axis] is None)
+        lowest = self.offset + sum(stride * (axis.extent - 1) for axis, stride in low if stride < 0)
+        highest = self.offset + sum(stride * (axis.extent - 1) for axis, stride in low if stride > 0)
+        carry = lowest // divisor
+        room = (carry + 1) * divisor - highest
+        if hint(room) <= 0 or room <= 0:  # Giving up is always right, so only going on needs a guard.
             return None
         return Affine(carry, high), Affine(self.offset - carry * divisor, low)
 
@@ -90,7 +99,7 @@ Position: TypeAlias = tuple[tuple[Affine, int], ...]
 
 def new_loop(extent: int) -> tuple[list[Axis], Affine]:
     """Return the axes of a new loop, which are none if it has one step, and its counter."""
-    axes = [Axis(extent)] if extent > 1 else []
+    axes = [Axis(extent)] if extent != 1 else []
     return axes, Affine(0, tuple((axis, 1) for axis in axes))
 
 
@@ -112,10 +121,10 @@ def coordinates_of(position: Position, shape: Shape) -> list[Affine] | None:
     digits, coordinates = list(position), []
     for wanted in reversed(shape):
         value, extent = Affine(), 1
-        while extent % wanted:
+        while exact_quotient(extent, wanted) is None:
             digit, size = digits.pop()
             value, extent = digit * extent + value, extent * size
-        if extent > wanted:
+        if extent != wanted:
             if (parts := value.divide(wanted)) is None:
                 return None
             digits.append((parts[0], extent // wanted))
@@ -127,12 +136,12 @@ def coordinates_of(position: Position, shape: Shape) -> list[Affine] | None:
 def paired_axes(first: Affine, second: Affine) -> list[tuple[Axis, Axis]] | None:
     """Pair the axes of two indices so that they step through memory alike, splitting some; or return None."""
     while True:
-        ones, others = (sorted(index.strides().items(), key=lambda term: abs(term[1])) for index in (first, second))
+        ones, others = (sorted(x.strides().items(), key=lambda term: abs(hint(term[1]))) for x in (first, second))
         for (one, stride), (other, other_stride) in zip(ones, others, strict=False):
-            shorter, longer = sorted((one, other), key=lambda axis: axis.extent)
-            if stride != other_stride or longer.extent % shorter.extent:
+            shorter, longer = sorted((one, other), key=lambda axis: hint(axis.extent))
+            if stride != other_stride or exact_quotient(longer.extent, shorter.extent) is None:
                 return None
-            if longer.extent > shorter.extent:
+            if longer.extent != shorter.extent:
                 longer.split(shorter.extent)
                 break
         else:

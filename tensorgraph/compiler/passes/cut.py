@@ -12,6 +12,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from ...kernels.language.sizes import hint
 from ..ir import primitives as p
 from ..ir.graph import Graph
 from ..ir.node import Kind, Node
@@ -58,6 +59,7 @@ class Nest:
     operations: int = 0
     read_whole: list[Node] = field(default_factory=list)  # What it reads in an order that no index states.
     is_routine: bool = False  # Then it has no loops.
+    copies: Node | None = None  # The stored node that it only copies, for an update. The two may yet share memory.
     is_repeat: bool = False  # Whether it does earlier work again, to save keeping the result.
 
     def loads(self) -> list[tuple[Node, Affine]]:
@@ -74,8 +76,8 @@ def memory_of(node: Node) -> Node:
 
 
 def whole_operands(node: Node) -> list[Node]:
-    """Return the nodes that must be in memory before a gather or a routine can start."""
-    if node.primitive.kind is Kind.ROUTINE:
+    """Return the nodes that must be in memory before a gather, a routine or an update can start."""
+    if node.primitive.kind in (Kind.ROUTINE, Kind.UPDATE):
         return list(map(memory_of, node.operands[1:] if node.primitive.updates_first else node.operands))
     return [memory_of(node.operands[0])] if node.primitive.kind is Kind.GATHER else []
 
@@ -103,7 +105,7 @@ class _Cutter:
     def _is_always_stored(self, node: Node) -> bool:
         return (
             node in self.stored
-            or node.primitive.kind in (Kind.REDUCTION, Kind.PRODUCT, Kind.ROUTINE)
+            or node.primitive.kind in (Kind.REDUCTION, Kind.PRODUCT, Kind.ROUTINE, Kind.UPDATE)
             or node.primitive is p.input_
         )
 
@@ -163,20 +165,21 @@ class _Cutter:
     def _is_worth_repeating(self, node: Node, uses: list[Use]) -> bool:
         if len(uses) == 1:
             return True
-        counts = (math.prod(axis.extent for axis in offset_of(use.position).strides()) for use in uses)
-        if sum(counts) <= node.size:  # Slices that do not overlap repeat nothing.
+        size, nbytes = hint(node.size), hint(node.nbytes)
+        counts = (math.prod(hint(axis.extent) for axis in offset_of(use.position).strides()) for use in uses)
+        if sum(counts) <= size:  # Slices that do not overlap repeat nothing.
             return True
         if (recipe := self.recipes[node]) is None:
             return False
-        read = sum(part.nbytes for part in recipe if self._is_always_stored(part))
+        read = sum(hint(part.nbytes) for part in recipe if self._is_always_stored(part))
         cost = sum(
             part.primitive.cost
             for part in recipe
             if part.primitive.kind is Kind.ELEMENTWISE and part.size == node.size and part not in self.outputs
         )
-        if cost <= _CHEAP and read <= 1.5 * node.nbytes:  # It reads hardly more than a load of the result would.
+        if cost <= _CHEAP and read <= 1.5 * nbytes:  # It reads hardly more than a load of the result would.
             return True
-        if cost <= _AFFORDABLE and 4 * read <= node.nbytes:  # The result is far larger than what it is made from.
+        if cost <= _AFFORDABLE and 4 * read <= nbytes:  # The result is far larger than what it is made from.
             return True
         return cost * len(uses) <= _AFFORDABLE and all(use.nest is uses[0].nest for use in uses)  # It saves a kernel.
 
@@ -214,7 +217,7 @@ class _Cutter:
             else:
                 position = (
                     position_of(p.broadcast_source(coordinates, operand.shape), operand.shape)
-                    if operand.size > 1
+                    if operand.size != 1
                     else ()
                 )
             use.conditions.append(bounds)
@@ -228,6 +231,8 @@ class _Cutter:
             self._start_reduction(node)
         elif node.primitive.kind is Kind.ROUTINE:
             self._start_routine(node)
+        elif node.primitive.kind is Kind.UPDATE:
+            self._start_update(node)
         elif _is_concatenation(node):
             self.reasons.setdefault(node, "a stored concatenation is written piece by piece")
             self._start_pieces(node)
@@ -240,17 +245,36 @@ class _Cutter:
     def _start_routine(self, node: Node) -> None:
         self.reasons.setdefault(node, f"{node.primitive} is a kernel of its own")
         self.nests.append(routine := Nest(node, [], Affine(), read_whole=whole_operands(node), is_routine=True))
-        if node.primitive.updates_first:  # An ordinary nest stores the base, which the routine then updates.
-            routine.read_whole.append(node)
-            axes, counter = new_loop(node.size)
-            self.nests.append(nest := Nest(node, axes, counter, is_piece=True))
-            nest.roots.append(self._request(nest, node.operands[0], position_of([counter], (node.size,))))
+        if node.primitive.updates_first:
+            self._start_base(routine)
+
+    def _start_update(self, node: Node) -> None:
+        self.reasons.setdefault(node, "an update writes only its slice")
+        box = node.operands[1]
+        loops = list(map(new_loop, box.shape))
+        at = [counter for _, counter in loops]
+        assert p.slice_.source
+        index = offset_of(position_of(p.slice_.source(at, node.shape, **node.params), node.shape))
+        self.nests.append(nest := Nest(node, [axis for axes, _ in loops for axis in axes], index, is_piece=True))
+        nest.roots.append(self._request(nest, box, position_of(at, box.shape)))
+        self._start_base(nest)
+
+    def _start_base(self, update: Nest) -> None:
+        """Add the nest that stores a node's first operand, which `update` then changes."""
+        node, source = update.node, memory_of(update.node.operands[0])
+        update.read_whole.append(node)
+        axes, counter = new_loop(node.size)
+        self.nests.append(nest := Nest(node, axes, counter, is_piece=True))
+        nest.roots.append(self._request(nest, node.operands[0], position_of([counter], (node.size,))))
+        if source.primitive is p.input_ or source.primitive.updates_first:
+            # The new values are often computed from the old. With those done first, the copy is the last to read them.
+            nest.copies, nest.read_whole = source, whole_operands(node)
 
     def _start_reduction(self, node: Node) -> None:
         (operand,) = node.operands
         self.nests.append(nest := Nest(node, [], Affine()))
         digits = []  # The operand's `Position`. Neighbouring axes that are both reduced, or both kept, are one loop.
-        extents = [(axis in node.params["axes"], extent) for axis, extent in enumerate(operand.shape) if extent > 1]
+        extents = [(axis in node.params["axes"], extent) for axis, extent in enumerate(operand.shape) if extent != 1]
         for is_reduced, run in itertools.groupby(extents, key=lambda pair: pair[0]):
             size = math.prod(extent for _, extent in run)
             axes, counter = new_loop(size)
@@ -289,7 +313,7 @@ class _Cutter:
 def _needs_coordinates(node: Node) -> bool:
     """Tell whether a node must know its element's coordinates, and not just its place in C order."""
     if node.primitive.kind is Kind.ELEMENTWISE:
-        return any(1 < operand.size < node.size for operand in node.operands)
+        return any(operand.size not in (1, node.size) for operand in node.operands)
     return bool(node.primitive.source or node.primitive.corners) or node.primitive.kind is Kind.GATHER
 
 

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ...kernels.language.sizes import hint
 from ..ir.node import Kind, Node
 from .affine import Affine, Axis, current, offset_of, paired_axes, position_of
 from .cut import MAX_OPERATIONS, Nest
@@ -63,7 +64,7 @@ class _Fuser:
 
     def add(self, nest: Nest) -> None:
         group = self.group_of[nest] = Group([nest], nest.axes, self.loads[nest])
-        read = sorted(dict.fromkeys(node for node, _ in group.loads), key=lambda node: -node.nbytes)
+        read = sorted(dict.fromkeys(node for node, _ in group.loads), key=lambda node: -hint(node.nbytes))
         producers = [writer for node in read for writer in self.writers[node]]
         _link(group, {self.group_of[writer] for writer in producers}, set())
         # The latest producers first: a group that feeds this one through another can join only after it.
@@ -88,6 +89,8 @@ class _Fuser:
         nests = sorted(first.nests + second.nests, key=self.rank.__getitem__)
         if any(nest.is_routine for nest in nests):
             raise _Refusal("a scan, a sort or a scatter is a kernel of its own")
+        if any(nest.copies or nest.node.primitive.kind is Kind.UPDATE for nest in nests):
+            raise _Refusal("an update is a kernel of its own")
         stored = {nest.node for nest in nests}
         loads = [load for load in first.loads + second.loads if load[0] not in stored]
         accesses = len({node for node, _ in loads}) + len(nests) // 4
@@ -210,7 +213,7 @@ def _shared_accesses(first: Group, second: Group) -> tuple[list[tuple[Affine, Af
     handed = [(ours[node], index) for node, index in second.loads if node in ours]
     handed += [(index, theirs[node]) for node, index in first.loads if node in theirs]
     our_loads = dict(reversed(first.loads))
-    by_size = sorted(second.loads, key=lambda load: -load[0].size)
+    by_size = sorted(second.loads, key=lambda load: -hint(load[0].size))
     return handed, [(our_loads[node], index) for node, index in by_size if node in our_loads]
 
 

@@ -38,7 +38,7 @@ def _routine(node: Node) -> Routine:
     if not node.primitive.updates_first:
         return routine
     outer, length, inner = _around(node.operands[1], axis)
-    strides = length * inner if outer > 1 else 0, inner, 1 if inner > 1 else 0  # A shared index stands still.
+    strides = length * inner if outer != 1 else 0, inner, int(inner != 1)  # A shared index stands still.
     return routine._replace(extent=node.shape[axis], index_strides=strides)
 
 
@@ -91,6 +91,8 @@ class _Lowering:
             return self._gather(use, use.gathers_at, operands[0])
         if node.primitive is p.constant:
             return self.add(Instruction("constant", node.dtype, bits=node.params["bits"]))
+        if node.primitive is p.size_value:
+            return self._constant(node.params["number"], INDEX)
         if node.primitive is p.iota:
             counter = self.add(Instruction("index", type_of_index, at=self._index(offset_of(use.position))))
             return self.add(Instruction("cast", node.dtype, (counter,)))
@@ -107,7 +109,7 @@ class _Lowering:
         inside = self.add(Instruction("less", BOOL, (unsigned, self._constant(extent, type_of_index))))
         if use.bounds:
             inside = self.add(Instruction("and", BOOL, (inside, self._holds(use.bounds))))
-        distance = self.add(Instruction("mul", INDEX, (index, self._constant(stride, INDEX)))) if stride > 1 else index
+        distance = self.add(Instruction("mul", INDEX, (index, self._constant(stride, INDEX)))) if stride != 1 else index
         return self._access("load", memory_of(use.node.operands[0]), first, (inside, distance))
 
     def _constant(self, number: int, dtype: np.dtype) -> int:

@@ -2,27 +2,31 @@
 
 import dataclasses
 import functools
-from collections.abc import Container, Mapping
+import math
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ...kernels.backend import Backend
+from ...kernels.language.sizes import bound, hint, sizes_in, structurally
 from ..ir import primitives as p
 from ..ir.graph import Graph
-from ..ir.node import Kind, Node, Primitive
+from ..ir.node import ArrayType, Kind, Node, Primitive
 from ..ir.results import is_tape
+from ..ir.types import BOOL
 from ..passes.checks import is_check, with_failure, with_stop
 from ..passes.partition import phases_of
 from ..passes.plan import Plan, make_plan, optimize, overwritable
 from ..passes.simplify import simplify
-from .program import HostCall, Kernels, Loop, Program, Step, Variable
+from .program import HostCall, Kernels, Loop, Program, Step, Unbound, Variable
 
 _WORTH_DONATING = 1 << 17  # From this many bytes on, a fresh output costs more than a return to Python.
 
 Donors: TypeAlias = Mapping[int, int]  # By an output's number, that of an input which it will replace.
 
 
+@structurally()
 def compile_graph(graph: Graph, backend: Backend, donors: Donors | None = None) -> Program:
-    """Return the program that computes a graph on a back end."""
+    """Return the program that computes a graph on a back end. If the graph has sizes, it must then be bound."""
     if backend.probe and (stand_in := backend.probe.function_for(graph, backend)):
         return _of_one_step(HostCall(stand_in), len(graph.inputs), len(graph.outputs))
     graph, donors = optimize(graph), donors or {}
@@ -46,37 +50,58 @@ def shared_program(graph: Graph, backend: Backend) -> Program:
     return compile_graph(graph, backend)
 
 
-def _of_one_step(action: Kernels | HostCall, input_count: int, output_count: int) -> Program:
+def _of_one_step(action: Kernels | HostCall | Unbound, input_count: int, output_count: int) -> Program:
     inputs, outputs = range(input_count), range(input_count, input_count + output_count)
     return Program(inputs, [Step(action, inputs, outputs)], outputs)
 
 
-def _kernels_for(plan: Plan, backend: Backend, donors: Donors) -> Kernels:
-    graph, launches = plan.graph, [step.launch for step in plan.steps]
+def _kernels_for(plan: Plan, backend: Backend, donors: Donors, checked: Graph | None = None) -> Kernels | Unbound:
+    """Return what runs a plan. If that does the checks of a graph, the graph is `checked`."""
+    graph, donors, count = plan.graph, overwritable(plan, donors), len(plan.graph.inputs)
+    probed = backend.probe and backend.probe.launch_for(plan, backend)
+    # An output that updates its donor starts as that very array, or as a copy of it. So it needs no kernel to copy.
+    copies = {((old, 0), (count + new, 0)): new for new, old in donors.items() if not probed}
+    updated = {
+        n: copies[x.launch.buffers] for n, x in enumerate(plan.steps) if x.is_copy and x.launch.buffers in copies
+    }
+    launches = [step.launch for number, step in enumerate(plan.steps) if number not in updated]
     stored = [node for step in plan.steps for node in step.nodes if node.primitive is not p.input_]
-    description = "a plan"
-    if largest := max(stored, key=lambda node: node.nbytes, default=None):
-        description = f"a {largest.dtype} tensor of shape {largest.shape}"
-        description += f", made at {largest.location}" if largest.location else ""
-        if max(largest.nbytes, plan.arena_bytes) > backend.capacity:  # Before the work of compiling for it.
+    largest = max(stored, key=lambda node: hint(node.nbytes), default=None)
+    shape, dtype, location = (largest.shape, largest.dtype, largest.location) if largest else ((), BOOL, None)
+    kinds: dict[ArrayType, int] = {}
+    outputs = [kinds.setdefault((node.shape, node.dtype), len(kinds)) for node in graph.outputs]
+    numbers = list(kinds), shape, math.prod(shape) * dtype.itemsize, plan.arena_bytes
+    is_sized, settings = _has_sizes(checked or graph), (launches, count + len(outputs), plan.arena_bytes)
+    launcher_for = backend.binder(*settings) if is_sized else lambda _: backend.launcher(*settings)
+
+    def bind(variables: Sequence[int]) -> Kernels:
+        types, shape, *amounts = bound(numbers, variables)
+        description = f"a {dtype} tensor of shape {shape}" + (f", made at {location}" if location else "")
+        if max(amounts) > backend.capacity:  # Before the work of compiling for it.
             raise MemoryError(f"no room for {description}: the memory has {backend.capacity:,} bytes")
-    allocators = [backend.allocator(node.shape, node.dtype) for node in graph.outputs]
-    launch = backend.probe and backend.probe.launch_for(plan, backend)
-    launch = launch or backend.launcher(launches, len(graph.inputs) + len(graph.outputs), plan.arena_bytes).run
-    return Kernels(launch, allocators, overwritable(plan, donors), description)
+        allocators = [backend.allocator(*kind) for kind in types]
+        with_host_checks = checked and (lambda: _with_calls(bound(checked, variables), backend, {}))
+        launch = probed or launcher_for(variables).run
+        allocators = [allocators[kind] for kind in outputs]
+        return Kernels(launch, allocators, donors, description, with_host_checks, frozenset(updated.values()))
+
+    return Unbound(bind) if is_sized else bind(())
 
 
-def _kernels_with_checks(graph: Graph, backend: Backend, donors: Donors) -> Kernels | None:
+def _has_sizes(graph: Graph) -> bool:
+    # Any other node has its shape from these.
+    return any(sizes_in(tuple(node.params.values())) for node in (*graph.inputs, *graph.nodes) if node.params)
+
+
+def _kernels_with_checks(graph: Graph, backend: Backend, donors: Donors) -> Kernels | Unbound | None:
     """Return kernels that also do a graph's checks, which saves returning to Python; or None if that does not pay."""
     plain = make_plan(with_failure(graph), backend)
     stopping = with_stop(plain)
     # Overwriting a large input is worth more than the return to Python, which lets it wait for the checks.
     lost = overwritable(plain, donors).keys() - overwritable(stopping, donors).keys()
-    if any(graph.outputs[number].nbytes >= _WORTH_DONATING for number in lost):
+    if any(hint(graph.outputs[number].nbytes) >= _WORTH_DONATING for number in lost):
         return None
-    kernels = _kernels_for(stopping, backend, donors)
-    kernels.with_host_checks = functools.partial(_with_calls, graph, backend, {})
-    return kernels
+    return _kernels_for(stopping, backend, donors, graph)
 
 
 def _with_calls(graph: Graph, backend: Backend, donors: Donors) -> Program:
@@ -109,20 +134,28 @@ def _with_calls(graph: Graph, backend: Backend, donors: Donors) -> Program:
 
 def action_for(
     primitive: Primitive, params: dict[str, Any], backend: Backend, read: Container[int] | None = None
-) -> HostCall | Loop:
+) -> HostCall | Loop | Unbound:
     """Return what runs a host call or a loop. If only some results are `read`, a loop collects no others."""
-    if primitive.kind is Kind.CALL:
-        return HostCall(functools.partial(primitive.evaluate, **params, backend=backend))
-    further = range(params["carries"], len(params["types"]))
-    collected = [number for number in further if read is None or number in read]
-    settings: dict[str, Any] = params | {"body": _body_program(params["body"], backend)}
-    return Loop(**settings, collected=collected, backend=backend)
+    is_sized = bool(sizes_in(params))
+    settings = {name: value for name, value in params.items() if name != "body"}
+    body = _body_program(params["body"], backend, is_sized) if primitive.kind is Kind.LOOP else None
+
+    def bind(variables: Sequence[int]) -> HostCall | Loop:
+        own = bound(settings, variables) if is_sized else settings
+        if body is None:
+            return HostCall(functools.partial(primitive.evaluate, **own, backend=backend))
+        further = range(own["carries"], len(own["types"]))
+        collected = [number for number in further if read is None or number in read]
+        return Loop(body.bind(variables) if is_sized else body, **own, collected=collected, backend=backend)
+
+    return Unbound(bind) if is_sized else bind(())
 
 
-def _body_program(body: Graph, backend: Backend) -> Program:
+def _body_program(body: Graph, backend: Backend, is_sized: bool) -> Program:
     """Return the program for one iteration. An output that is an input, as a tape's is, costs no copy."""
     computed = [node for node in dict.fromkeys(body.outputs) if node not in body.inputs]
-    program = shared_program(simplify(dataclasses.replace(body, outputs=computed)), backend)
+    graph = simplify(dataclasses.replace(body, outputs=computed))
+    program = compile_graph(graph, backend) if is_sized else shared_program(graph, backend)  # Sizes are one trace's.
     if computed == list(body.outputs):
         return program
     variables = {node: number for number, node in enumerate([*body.inputs, *computed])}

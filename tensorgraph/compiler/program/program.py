@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
-from ...kernels.backend import Array, Backend, on_host
+from ...kernels.backend import Array, Backend, copy_of, on_host
 from ...kernels.interrupts import Hold
 from ..ir.node import ArrayType
 from ..ir.results import TAPE, WHILE
@@ -35,16 +35,19 @@ class Kernels:
     # If the kernels do a graph's checks, their last output is the verdict, and this compiles the graph with its checks
     # as host calls. Those raise the error.
     with_host_checks: Callable[[], Program] | None = None
+    updated: Container[int] = ()  # The outputs of which the kernels write only a part. Each starts as its donor.
 
     def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
         """Allocate the outputs, and launch the kernels."""
-        if donation and self.donors:
-            donation.hold.start()
-            donors, donated = self.donors, donation.inputs
-            outputs = [
-                inputs[donors[number]] if donors.get(number) in donated else allocate()
-                for number, allocate in enumerate(self.allocators)
-            ]
+        if self.updated or (donation and self.donors):
+            if donation:
+                donation.hold.start()
+            donors, donated, outputs = self.donors, donation.inputs if donation else (), []
+            for number, allocate in enumerate(self.allocators):
+                if donors.get(number) in donated:
+                    outputs.append(inputs[donors[number]])
+                else:
+                    outputs.append(copy_of(inputs[donors[number]]) if number in self.updated else allocate())
         else:
             outputs = list(map(operator.call, self.allocators))
         try:
@@ -101,11 +104,21 @@ class Loop(NamedTuple):
         return results
 
 
+class Unbound(NamedTuple):
+    """An action that depends on sizes. From the values of their variables, `bind` makes one that can run."""
+
+    bind: Callable[[Sequence[int]], Kernels | HostCall | Loop]
+
+    def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
+        """Refuse to run."""
+        raise RuntimeError("a program with sizes runs only once it is bound to them")
+
+
 @dataclass(eq=False, slots=True)
 class Step:
     """An action, with the variables that it reads and writes, and those that nothing reads after it."""
 
-    action: Kernels | HostCall | Loop | Program
+    action: Kernels | HostCall | Loop | Program | Unbound
     reads: Sequence[Variable]
     writes: Sequence[Variable]
     releases: set[Variable] = field(default_factory=set)
@@ -146,6 +159,23 @@ class Program:
         self.kernels: Kernels | None = None
         if len(steps) == 1 and (steps[0].reads, steps[0].writes) == (inputs, outputs):
             self.kernels = steps[0].action if isinstance(steps[0].action, Kernels) else None
+
+    def bind(self, variables: Sequence[int]) -> Program:
+        """Return the program for these values of the sizes' variables."""
+        chain = [self]
+        while chain[-1].branch:
+            chain.append(chain[-1].branch.following)
+        bound = self
+        for program in reversed(chain):
+            steps = [
+                replace(step, action=step.action.bind(variables))
+                if isinstance(step.action, Unbound | Program)
+                else step
+                for step in program.steps
+            ]
+            branch = program.branch and replace(program.branch, following=bound)
+            bound = Program(program.inputs, steps, program.outputs, branch)
+        return bound
 
     def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
         """Return new arrays for the outputs, given inputs that are on the back end's device.

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...errors import Location, Site, site
 from ...kernels.language.dtypes import is_floating
+from ...kernels.language.sizes import is_same
 from ..ir import primitives as p
 from ..ir.builder import Builder
 from ..ir.calls import loop_primitive
@@ -163,7 +164,7 @@ def _real(node: Node) -> Node:
 
 def _fitted(gradient: Node, node: Node) -> Node:
     """Give a gradient its node's shape: sum where the node was broadcast, and broadcast where it was summed."""
-    if gradient.shape != node.shape:
+    if not is_same(gradient.shape, node.shape):
         extra = len(gradient.shape) - len(node.shape)
         axes = tuple(
             axis
@@ -172,5 +173,5 @@ def _fitted(gradient: Node, node: Node) -> Node:
         )
         gradient = p.sum_(gradient, axes=axes) if axes else gradient
         gradient = p.reshape(gradient, shape=gradient.shape[extra:]) if extra > 0 else gradient
-        gradient = gradient if gradient.shape == node.shape else p.broadcast(gradient, shape=node.shape)
+        gradient = gradient if is_same(gradient.shape, node.shape) else p.broadcast(gradient, shape=node.shape)
     return in_dtype(gradient, _real_dtype(node))

@@ -18,7 +18,7 @@ from ..tensor.promotion import as_tensor
 from ..tensor.recording import Recording, state
 from ..tensor.tensor import Tensor
 from .custom import on_nodes, with_gradient
-from .grad import tensors_in, with_tensors, write_back
+from .grad import tensors_in, with_stand_ins, with_tensors, write_back
 
 Hook = Callable[[tuple[Tensor, ...], tuple[Tensor, ...]], Any]
 
@@ -97,8 +97,10 @@ def with_hook_around(function: Callable[..., Any], args: tuple[Any, ...], weight
     inputs, reasons = list(map(recording.node_of, tensors_in(args))), list(map(recording.node_of, weights))
     aliases = list(map(recording.alias, inputs))
     proxies = list(map(recording.stand_in, tensors_in(args), aliases))
-    result = function(*with_tensors(args, proxies))
-    write_back(tensors_in(args), proxies, aliases)
+    originals, followed = tensors_in(args), with_stand_ins(args, proxies)
+    result = function(*followed.value)
+    write_back(originals, proxies, aliases)
+    followed.write_back()
     outputs, count = list(map(recording.node_of, tensors_in(result))), len(inputs)
 
     def rule(seeds: list[Tensor], *_: Any) -> list[Tensor | None]:

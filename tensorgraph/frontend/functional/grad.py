@@ -53,6 +53,12 @@ def with_tensors(value: Any, tensors: Iterable[Any]) -> Any:
     return tree.map_leaves(lambda leaf: next(unused) if isinstance(leaf, Tensor) else leaf, value)
 
 
+def with_stand_ins(arguments: Any, stand_ins: Iterable[Tensor]) -> tree.Copy:
+    """Like `with_tensors`, for a function that may store into its arguments."""
+    unused = iter(stand_ins)
+    return tree.Copy(arguments, lambda leaf: next(unused) if isinstance(leaf, Tensor) else leaf)
+
+
 def write_back(originals: Sequence[Tensor], stand_ins: Sequence[Tensor], nodes: Sequence[Node]) -> None:
     """Repeat the writes to stand-ins, which started with these nodes, on the tensors that they stood for."""
     for original, stand_in, node in zip(originals, stand_ins, nodes, strict=True):
@@ -73,16 +79,20 @@ class Followed:
         positions: Sequence[int],
         weights: Sequence[Parameter] = (),
     ) -> None:
-        args, kwargs = as_tensors((list(args), kwargs))
+        converted = tree.Copy((tuple(args), kwargs), as_tensors)
+        args, kwargs = converted.value
         self._given = tree.map_leaves(lambda leaf: leaf, [args[position] for position in positions])
         originals = tensors_in(self._given)
         with recording.differentiating(weights) as versions:
             self.inputs = [recording.alias(recording.node_of(tensor)) for tensor in originals]
             proxies = list(map(recording.stand_in, originals, self.inputs))
-            changed = dict(zip(positions, with_tensors(self._given, proxies), strict=True))
+            followed = with_stand_ins([args[position] for position in positions], proxies)
+            changed = dict(zip(positions, followed.value, strict=True))
             self.output = values_of_parameters(function(*(changed.get(n, x) for n, x in enumerate(args)), **kwargs))
             check_visible(self.output)
         write_back(originals, proxies, self.inputs)
+        followed.write_back()
+        converted.write_back()
         # Nothing depends on a fresh alias, so a frozen weight's gradient is zeros.
         self.targets = [[node] for node in self.inputs] + [
             nodes if weight.requires_grad else [recording.alias(nodes[0])]

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ...compiler.ir.ranges import between, count_of
 from ...compiler.ir.results import TAPE, WHILE, results_of, types_of
 from ...compiler.transforms.loop import REFUSAL, make_loop, masked
 from ...errors import calls_for_user, user_location
 from ...kernels.language.dtypes import is_integral
+from ...kernels.language.sizes import Size
 from .. import tree
 from ..tensor.parameter import values_of_parameters
 from ..tensor.promotion import INT64, as_tensor, in_dtype, promote
@@ -168,8 +170,11 @@ def fori_loop(lower: Any, upper: Any, body: Callable[[Tensor, Any], Any], initia
             bounds = [in_dtype(bound, INT64) for bound in (lower, upper)]
         first, last = (bound.reshape(()) for bound in bounds)
         return while_loop(lambda carry: carry[0] < last, iteration, (first, initial), "ForiLoop")[1]
-    start = as_tensor(int(lower)), initial
-    return _run("ForiLoop", lambda carry, _: (iteration(carry), None), start, None, len(range(lower, upper)))[0][1]
+    lower, upper = (bound if type(bound) is Size else int(bound) for bound in (lower, upper))
+    start = as_tensor(lower), initial
+    return _run("ForiLoop", lambda carry, _: (iteration(carry), None), start, None, count_of(between(lower, upper)))[0][
+        1
+    ]
 
 
 def _stacked(elements: Any) -> Any:
@@ -182,9 +187,9 @@ def scan(body: Callable[[Any, Any], Any], initial: Any, xs: Any, length: int | N
     """Apply `body` to the carry and each element of `xs`, and return the last carry and what each iteration yields."""
     _check_functions("Scan", body)
     xs = Tensor(xs) if isinstance(xs, np.ndarray) else xs
-    if not isinstance(xs, Tensor | tuple | list | None) or not (length is None or type(length) is int):
+    if not isinstance(xs, Tensor | tuple | list | None) or not (length is None or type(length) in (int, Size)):
         raise TypeError("Scan: xs must be a Tensor, a tuple, a list or None, and length an int or None")
-    iterations = length if xs is None else len(xs)
+    iterations = length if xs is None else xs.shape[0] if isinstance(xs, Tensor) and xs.ndim else len(xs)
     if iterations is None or iterations < 0 or length not in (None, iterations):
         raise ValueError(f"Scan: length {length} does not suit {'xs=None' if xs is None else f'{iterations} elements'}")
     is_listed = isinstance(xs, tuple | list)

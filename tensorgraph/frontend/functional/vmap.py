@@ -10,6 +10,7 @@ from ...compiler.transforms.batching import REFUSAL, Batcher, moved_axis, repeat
 from ...errors import calls_for_user
 from .. import tree
 from ..jit.cache import Transformed
+from ..tensor.dispatch import write
 from ..tensor.parameter import values_of_parameters
 from ..tensor.recording import Recording
 from ..tensor.tensor import Tensor
@@ -92,7 +93,7 @@ class _Mapped(Transformed):
         inner.hand_on(batcher.rebuilt)
         for number, (original, axis) in batches.items():
             if (written := inner.read(leaves[number])) is not examples[number]:
-                outer.write(original, outer.tensors_for([moved_axis(batcher.batches([written])[0], 0, axis)])[0])
+                write(original, outer.tensors_for([moved_axis(batcher.batches([written])[0], 0, axis)])[0])
         for number, tensor in zip(outputs, outer.tensors_for(placed), strict=True):
             results[number] = tensor
         return tree.unflatten(result_structure, results)

@@ -8,8 +8,11 @@ import inspect
 import pkgutil
 import types
 import warnings
-from collections.abc import Callable, Container, Hashable, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, overload
+
+import numpy as np
 
 from ...errors import Location, calls_for_user, user_location
 from .. import tree
@@ -21,33 +24,48 @@ from ..tracing.guard import CACHE_ATTRIBUTE
 from ..tracing.hooks import tracing_lock
 from ..tracing.journal import Journal
 from ..tracing.observer import Observer
+from ..tracing.opening import Varying
 from ..tracing.tape import Tape
-from ..tracing.tracer import Arguments, take_apart, trace
+from ..tracing.tracer import Arguments, take_apart
 from ..tracked import Tracked, attributes_of, is_tracked
-from .compiled import BranchingTrace, CompiledTrace, SideExit, StraightTrace
+from .compiled import CompiledTrace, SideExit, compile_trace
 from .fast_call import STALE, FastCall, decline
-from .retraces import Retraces
+from .history import Family, History, outline_key
+from .retraces import Retraces, why_pinned
 
 _MAX_SIGNATURES = 256
 _MAX_TRACES_PER_SIGNATURE = 16
+_MAX_TRACES_PER_FAMILY = 64
+_MOST_BRANCHING_TRACES = 8  # With sizes. Each call tries them in turn, so beyond this a tree for each shape is better.
 _EXIT_WEIGHT = 4  # A function falls behind unless this many calls find their trace for each side exit.
 _MOST_EXITS = 100
 
+_DYNAMIC = "jit with sizes"
+
+Item = TypeVar("Item")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class JitCache:
     """The compiled traces of one Cell or function and of its transforms. It lives on that object, and dies with it."""
 
-    __slots__ = ("_traces", "_uncompiled", "fast_call", "fast_calls", "owner", "retraces")
+    __slots__ = (
+        *("_families", "_has_given_up", "_history", "_trace_count", "_traces", "_uncompiled"),
+        *("fast_call", "fast_calls", "owner", "retraces"),
+    )
 
     def __init__(self, owner: object = None) -> None:
         self.owner = owner
-        self._traces: dict[Hashable, list[CompiledTrace]] = {}
+        # Both tables, and their lists, are in the order of last use.
+        self._traces: OrderedDict[Hashable, list[CompiledTrace]] = OrderedDict()  # For arguments of fixed shapes.
+        self._families: OrderedDict[Hashable, Family] = OrderedDict()
+        self._history = History()
+        self._trace_count = 0
         # Those of the compiled traces that ran last: for the owner itself, and by recipe for its transforms.
         self.fast_call: FastCall = decline
         self.fast_calls: dict[Hashable, FastCall] = {}
         self._uncompiled: set[Hashable] = set()
+        self._has_given_up = False
         self.retraces = Retraces()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -57,105 +75,195 @@ class JitCache:
         self, function: Callable[..., Any], recipe: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         """Call a function through its compiled trace. `recipe` tells it from the owner's other functions."""
-        tensors: Sequence[Tensor] = args
-        floats: Sequence[float] = ()
-        backend = settings.backend
+        backend, trace_count = settings.backend, self._trace_count
         key: tuple[Hashable, ...] = backend, recipe
         is_plain = not kwargs
         for argument in args:  # The commonest call passes only tensors.
             if is_plain := is_plain and type(argument) is Tensor:
                 key += argument._value.shape, argument._value.dtype
-        if not is_plain:
-            general, _, _, tensors, floats = take_apart(args, kwargs)
-            key = backend, recipe, general
-        side_exit = None
-        for compiled in (traces := self._traces.get(key, ())):
-            if not is_plain or (result := compiled.fast_call(args)) is STALE:
-                if (result := compiled.run(tensors, floats)) is STALE:
+        arguments = Arguments(key, args, None, args, (), args) if is_plain else take_apart(args, kwargs)
+        key = key if is_plain else (backend, recipe, arguments.key)
+        family = None
+        result = self._run_any(_used(self._traces, key) or [], recipe, arguments, is_plain)
+        if result is STALE:
+            arguments = take_apart(args, kwargs) if is_plain else arguments
+            if family := _used(self._families, (backend, recipe, outline_key(arguments))):
+                fitting = [compiled for compiled in family.traces if compiled.takes(arguments)]
+                result = self._run_any(fitting, recipe, arguments, is_plain, family.traces)
+        if result is not STALE and type(result) is not SideExit:
+            return result
+        if key in self._uncompiled or (family and family.is_eager):
+            return _run_uncompiled(function, args, kwargs)
+
+        side_exit, arguments = result if type(result) is SideExit else None, take_apart(args, kwargs)
+        with tracing_lock:
+            if not (is_overtaken := not side_exit and self._trace_count != trace_count):
+                family = self._family_of(recipe, arguments)
+                compiled, observer = self._compile(function, recipe, key, family, arguments, side_exit)
+        if is_overtaken:  # Another thread has traced while this one waited.
+            return self.call(function, recipe, args, kwargs)
+        assert family
+        if not (bound := compiled.entry.bind(arguments, is_just_traced=True)):
+            self._give_up(family, "this function writes to a tensor, list or dict that it gets twice", user_location())
+            return _run_uncompiled(function, args, kwargs)
+        result = compiled.run_as_traced(bound, observer)
+        self._review(key, family, compiled, observer)
+        return result
+
+    def _run_any(
+        self,
+        traces: list[CompiledTrace],
+        recipe: Hashable,
+        arguments: Arguments,
+        is_plain: bool,
+        home: list[CompiledTrace] | None = None,
+    ) -> Any:
+        """Run the first of some traces that fits a call, and move it to the front of its `home`."""
+        home = traces if home is None else home
+        for compiled in tuple(traces):
+            if not is_plain or (result := compiled.fast_call(tuple(arguments.tensors))) is STALE:
+                if (result := compiled.run(arguments, is_plain)) is STALE:
                     continue
                 if type(result) is SideExit:
-                    side_exit = result
-                    break
-                if is_plain:
-                    compiled.note_plain_call(args)
+                    return result
+            compiled.family.wasted_traces = 0
+            if home and home[0] is not compiled:
+                home[:] = [compiled, *(other for other in home if other is not compiled)]
             if recipe is None:
                 self.fast_call = compiled.fast_call
             else:
                 self.fast_calls[recipe] = compiled.fast_call
             return result
-        if key in self._uncompiled:
-            return _run_uncompiled(function, take_apart(args, kwargs))
-        observer = Observer(side_exit.history, side_exit.history.journal) if side_exit else Observer(None, Journal())
-        with tracing_lock:
-            if not (is_overtaken := not side_exit and self._traces.get(key, ()) is not traces):
-                compiled = self._compile(function, key, take_apart(args, kwargs), observer, side_exit)
-        if is_overtaken:  # Another thread has traced while this one waited.
-            return self.call(function, recipe, args, kwargs)
-        result = compiled.run_as_traced(tensors, floats, observer)
-        if is_plain and compiled.guard:
-            compiled.note_plain_call(args)
-        if compiled.exit_score > _EXIT_WEIGHT * _MOST_EXITS and key not in self._uncompiled:
-            self._give_up(key, observer)
-        return result
+        return STALE
+
+    def _family_of(self, recipe: Hashable, arguments: Arguments) -> Family:
+        family = self._families.setdefault((settings.backend, recipe, outline_key(arguments)), Family(arguments))
+        if len(self._families) > _MAX_SIGNATURES:
+            self._families.popitem(last=False)
+        return family
+
+    def varying(
+        self, function: Callable[..., Any], recipe: Hashable, arguments: Arguments, is_a_call: bool = True
+    ) -> Varying:
+        """Return what a trace would leave open. Only the numbers of what `is_a_call` count for later ones."""
+        declared: dict[int, frozenset[int]] = {}
+        if is_dynamic(recipe):
+            shapes = ((id(x), x.ndim) for x in arguments.given if isinstance(x, Tensor | np.ndarray))
+            declared = {identity: frozenset(range(rank)) for identity, rank in shapes}
+        elif isinstance(self.owner, CompiledByMode):
+            declared = self.owner._declared_axes(*tree.unflatten(arguments.structure, arguments.given))
+        history, family = self._history, self._families.get((settings.backend, recipe, outline_key(arguments)))
+        if not (is_a_call and family):
+            history, family = history.copy(), family.copy() if family else Family(arguments)
+        return history.varying(function, arguments, family, declared)
 
     def _compile(
         self,
         function: Callable[..., Any],
+        recipe: Hashable,
         key: Hashable,
+        family: Family,
         arguments: Arguments,
-        observer: Observer,
         side_exit: SideExit | None,
-    ) -> CompiledTrace:
-        traces = self._traces.get(key, [])
+    ) -> tuple[CompiledTrace, Observer]:
+        traces, journal = self._traces.get(key, []), side_exit.history.journal if side_exit else Journal()
         if side_exit:  # The floats that were inputs stay so, or the new trace would not continue the old.
-            varying: Container[int] = side_exit.root.varying_floats
+            varying = side_exit.root.varying
             side_exit.root.exit_score += _EXIT_WEIGHT
         else:
-            self.retraces.note(function, arguments, traces[0].guard if traces else None)
-            floats = list(enumerate(arguments.floats))
-            varying = {n for compiled in traces for n, value in floats if repr(compiled.floats[n]) != repr(value)}
-        try:
-            traced = trace(function, arguments, observer, varying)
-        except Exception as error:
-            observer.conclude(error)  # It raises instead if a failed check came first.
-            raise
-        compiled: CompiledTrace
-        if observer.decisions:
-            compiled = BranchingTrace(traced, observer, settings.backend, side_exit)
-        else:
-            compiled = StraightTrace(traced, settings.backend)
-        if compiled.is_root and compiled.guard:
-            self._traces[key] = [compiled, *traces][:_MAX_TRACES_PER_SIGNATURE]
-        if len(self._traces) > _MAX_SIGNATURES:
-            del self._traces[next(iter(self._traces))]
-            self.fast_calls.clear()
-        return compiled
+            self.retraces.note(function, arguments, traces[0].guard if traces else None, family.pinned)
+            varying = self.varying(function, recipe, arguments)
+        compiled, failure = None, ""
+        if (varying.arguments or varying.places) and not (side_exit or settings.backend.probe):
+            try:
+                compiled = compile_trace(function, arguments, observer := Observer(None, Journal()), varying)
+            except Exception as error:  # Without sizes, either all goes well or the error shows plain numbers.
+                failure = f"With sizes it fails: {error}"
+        if compiled is None:
+            observer = Observer(side_exit and side_exit.history, journal)
+            try:
+                compiled = compile_trace(function, arguments, observer, Varying(varying.floats), side_exit)
+            except Exception as error:
+                observer.conclude(error)  # It raises instead if a failed check came first.
+                raise
+        traced = compiled.entry.traced
+        compiled.family, family.last_guard = family, traced.guard
+        family.branching_traces += bool(observer.decisions and (traced.found.sizes or traced.guard.is_open))
+        if family.branching_traces > _MOST_BRANCHING_TRACES and family.takes_sizes:
+            failure = "Python branches on tensors in many ways, so each shape gets its own traces"
+            family.traces.clear()
+        family.takes_sizes &= not failure
+        family.pinned = failure or why_pinned(traced) or ("" if family.takes_sizes else family.pinned)
+        if compiled.is_root and compiled.is_reusable:
+            self._keep(key, family, compiled)
+        return compiled, observer
 
-    def _give_up(self, key: Hashable, observer: Observer) -> None:
-        is_first = not self._uncompiled
-        self._uncompiled.add(key)
-        self._traces.pop(key, None)
-        if is_first:
+    def _keep(self, key: Hashable, family: Family, compiled: CompiledTrace) -> None:
+        self._trace_count += 1
+        if compiled.has_open_arguments:
+            family.traces[:] = [compiled, *family.traces][:_MAX_TRACES_PER_FAMILY]
+        else:
+            self._traces[key] = [compiled, *self._traces.get(key, ())][:_MAX_TRACES_PER_SIGNATURE]
+        if len(self._traces) > _MAX_SIGNATURES:
+            self._traces.popitem(last=False)
+            self.fast_calls.clear()
+
+    def _review(self, key: Hashable, family: Family, compiled: CompiledTrace, observer: Observer) -> None:
+        """After a traced call, give up on a function whose calls are unlikely ever to find their trace."""
+        traced = compiled.entry.traced
+        outdated = [place for place in traced.changed if not place.matches()]
+        family.wasted_traces = family.wasted_traces + 1 if outdated or not compiled.is_reusable else 0
+        # An obstacle may be part of setting something up, if the call has changed what led there.
+        if traced.obstacle and (not outdated or family.wasted_traces > 1):
+            what, location = traced.obstacle
+            self._give_up(family, f"{what} here, which a compiled call cannot repeat", location)
+        elif outdated and family.wasted_traces > _MAX_TRACES_PER_SIGNATURE:
+            what = f"{outdated[0].name!r} is changed here on every call, in a way that needs a new trace"
+            self._give_up(family, ". ".join(filter(None, [what, family.pinned])), traced.guard.mention_of(outdated[0]))
+        elif compiled.exit_score > _EXIT_WEIGHT * _MOST_EXITS and key not in self._uncompiled:
+            self._uncompiled.add(key)
+            self._traces.pop(key, None)
             decisions = observer.history.decisions if observer.history else []
-            location = (decisions[-1].node.location if decisions else None) or user_location() or Location("", 0)
-            message = (
-                "Python uses a tensor's value or count from here that keeps being new, and each costs a trace. "
-                "The function now runs operator by operator. To compile it, use ops.select or ops.WhileLoop."
-            )
-            warnings.warn_explicit(message, UserWarning, *location)
+            what = "Python uses a tensor's value or count from here that keeps being new, and each costs a trace"
+            advice = " To compile it, use ops.select or ops.WhileLoop."
+            self._give_up(None, what, decisions[-1].node.location if decisions else None, advice)
+
+    def _give_up(self, family: Family | None, reason: str, location: Location | None, advice: str = "") -> None:
+        if family:
+            family.is_eager = True
+        if not self._has_given_up:
+            self._has_given_up = True
+            message = f"{reason}. The function now runs operator by operator.{advice}"
+            warnings.warn_explicit(message, UserWarning, *(location or user_location() or Location("", 0)))
+
+
+def _used(table: OrderedDict[Hashable, Item], key: Hashable) -> Item | None:
+    """Look a key up, and make it the last used."""
+    try:
+        table.move_to_end(key)
+        return table[key]
+    except KeyError:
+        return None
+
+
+def is_dynamic(recipe: Any) -> bool:
+    """Tell whether `jit(dynamic=True)` is one of the steps that have made a function."""
+    return type(recipe) is tuple and (recipe[-1] is _DYNAMIC or is_dynamic(recipe[0]))
 
 
 @calls_for_user
-def _run_uncompiled(function: Callable[..., Any], arguments: Arguments) -> Any:
-    """Run a function eagerly, the Cells in it too. As with a compiled trace, a call that raises writes nothing."""
-    args, kwargs = tree.unflatten(arguments.structure, arguments.leaves)
-    tape = Tape()
+def _run_uncompiled(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Run a function eagerly, the Cells in it too. As when it is compiled, a call that raises writes to no tensor."""
+    converted = tree.Copy((args, kwargs), lambda leaf: Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf)
+    (args, kwargs), tape = converted.value, Tape()
     try:
         with tape:
-            return values_of_parameters(function(*args, **kwargs))
+            result = values_of_parameters(function(*args, **kwargs))
     except BaseException:
         tape.undo_writes()
         raise
+    converted.write_back()
+    return result
 
 
 def cache_of(owner: object) -> JitCache:
@@ -177,6 +285,10 @@ class CompiledByMode(Tracked):
 
     def _run_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
+
+    def _declared_axes(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[int, frozenset[int]]:
+        """Return, by the ids of some arguments, the axes that the user has said will vary."""
+        return {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run `construct` in the current mode."""
@@ -224,20 +336,21 @@ class Transformed:
 class _Jitted(Transformed):
     is_jitted = True
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function, "jit")
+    def __init__(self, function: Callable[..., Any], is_dynamic: bool = False) -> None:
+        super().__init__(function, _DYNAMIC if is_dynamic else "jit")
+        self._is_dynamic = is_dynamic
         functools.update_wrapper(self, function, updated=())
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         with contextlib.suppress(AttributeError, ImportError, ValueError):
             if pkgutil.resolve_name(f"{self.__module__}:{(name := vars(self).get('__qualname__', ''))}") is self:
                 return name  # The decorator has taken the function's name, so pickle would not find the function.
-        return _Jitted, (self.__wrapped__,)
+        return _Jitted, (self.__wrapped__, self._is_dynamic)
 
     def __get__(self, instance: object, kind: type | None = None) -> _Jitted:
         if instance is None or not inspect.isfunction(self.__wrapped__):
             return self
-        return _Jitted(types.MethodType(self.__wrapped__, instance))
+        return _Jitted(types.MethodType(self.__wrapped__, instance), self._is_dynamic)
 
 
 # MindSpore's arguments that choose how to compile, and so cannot change an answer.
@@ -245,7 +358,6 @@ _INERT_OPTIONS = {
     "backend",
     "capture_mode",
     "compile_once",
-    "dynamic",
     "fullgraph",
     "hash_args",
     "jit_config",
@@ -259,9 +371,12 @@ def jit(fn: Function, **options: Any) -> Function: ...
 @overload
 def jit(fn: None = None, **options: Any) -> Callable[[Function], Function]: ...
 def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """Compile a function, a method or a Cell, whatever the mode. Use it as `@jit` or as `@jit(...)`."""
-    fn = options.pop("function", fn)
+    """Compile a function, a method or a Cell, whatever the mode. Use it as `@jit` or as `@jit(...)`.
+
+    With `dynamic=True` even the first trace leaves the extents of the arguments open.
+    """
+    fn, is_dynamic = options.pop("function", fn), bool(options.pop("dynamic", False))
     for name, value in options.items():
         if name not in _INERT_OPTIONS and (name, value) != ("input_signature", None):
             raise TypeError(f"jit does not support the option {name!r}")
-    return _Jitted if fn is None else _Jitted(fn)
+    return functools.partial(_Jitted, is_dynamic=is_dynamic) if fn is None else _Jitted(fn, is_dynamic)

@@ -4,24 +4,34 @@ from __future__ import annotations
 
 import abc
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from ...compiler.ir.graph import Graph
 from ...compiler.ir.node import Node
+from ...compiler.passes.checks import is_check
 from ...compiler.passes.partition import partition
 from ...compiler.program.build import compile_graph
 from ...compiler.program.program import Branch, Program, Step
+from ...errors import calls_for_user
 from ...kernels.backend import Array, Backend
+from ...kernels.language.sizes import structurally
+from ...kernels.language.terms import is_constant
+from ..settings import settings
 from ..tensor.tensor import Tensor
 from ..tracing.journal import Journal
 from ..tracing.observer import Decision, History, Observer, input_key, outcome_of
-from ..tracing.tracer import Traced
+from ..tracing.opening import Varying
+from ..tracing.stores import CallState
+from ..tracing.tracer import Arguments, Traced, trace
 from .entry import Binding, Entry
 from .fast_call import STALE, FastCall, decline, write_fast_call
+from .history import Family
 
 _CALLS_BEFORE_FAST_CALL = 4
+_CALLS_BEFORE_FAST_CALL_WITH_SIZES = 16
+_MOST_BINDINGS = 32  # Of a program with sizes, for the values that came last.
 _MAX_SIDE_TRACES = 512
 _MAX_SIDE_TRACES_PER_OUTCOME = 16  # They differ in the Python state that they read.
 
@@ -30,26 +40,50 @@ class CompiledTrace(abc.ABC):
     """One trace of a function, as a program."""
 
     program: Program
+    family: Family
 
     def __init__(self, traced: Traced, backend: Backend) -> None:
         self.entry = Entry(traced, backend)
         self.guard = traced.guard
-        self.floats = traced.scalars.arguments
-        self.varying_floats = traced.varying_floats
+        self.varying = traced.varying
+        self.is_reusable = traced.is_reusable
+        self._bindings: dict[tuple[int, ...], Program] = {}
         self.fast_call: FastCall = decline
         self.is_root = True  # Whether it starts at the function's start, and not at another trace's branch.
         self.exit_score = 0  # Rises with each side exit, and falls with each call that has none.
 
-    @abc.abstractmethod
-    def run(self, tensors: Sequence[Tensor], floats: Sequence[float]) -> Any:
-        """Return the function's result; or `STALE` if the trace does not fit the call; or a `SideExit`."""
+    @property
+    def has_open_arguments(self) -> bool:
+        """Whether it also serves arguments of other shapes, or other ints."""
+        traced = self.entry.traced
+        variables = {~number for leaf in traced.open_arguments.values() for number in leaf.numbers if number < 0}
+        return any(not is_constant(traced.symbols.replacements.get(n, {(n,): 1})) for n in variables)
+
+    def takes(self, arguments: Arguments) -> bool:
+        """Tell whether a call of the trace's family has the same arguments, but for those that are open."""
+        keys: Any = arguments.key
+        return all(keys[place] == key for place, key in self.entry.traced.fixed_arguments)
+
+    def program_for(self, variables: Sequence[int]) -> Program:
+        """Return the program, bound to the values of its sizes."""
+        if not variables:
+            return self.program
+        program = self._bindings.pop(key := tuple(variables), None) or self.program.bind(variables)
+        self._bindings[key] = program
+        if len(self._bindings) > _MOST_BINDINGS:
+            self._bindings.pop(list(self._bindings)[0], None)  # noqa: RUF015  # Another thread may be changing it.
+        return program
 
     @abc.abstractmethod
-    def run_as_traced(self, tensors: Sequence[Tensor], floats: Sequence[float], observer: Observer) -> Any:
+    def run(self, arguments: Arguments, is_plain: bool = False) -> Any:
+        """Return the function's result; or `STALE` if the trace does not fit the call; or a `SideExit`.
+
+        A call `is_plain` if it passes only tensors.
+        """
+
+    @abc.abstractmethod
+    def run_as_traced(self, bound: Binding, observer: Observer) -> Any:
         """Finish the call that was traced."""
-
-    def note_plain_call(self, arguments: Sequence[Tensor]) -> None:  # noqa: B027
-        """Count a call with only tensors that was no fast call."""
 
 
 class StraightTrace(CompiledTrace):
@@ -58,25 +92,31 @@ class StraightTrace(CompiledTrace):
     def __init__(self, traced: Traced, backend: Backend) -> None:
         super().__init__(traced, backend)
         self.program = compile_graph(traced.graph, backend, self.entry.donors)
-        self._plain_calls = 0
+        self._plain_calls, self._repeated = 1, self.program  # How many calls in a row have run that program.
+        needs_more = self.entry.written_plain_tensors or traced.float_inputs or traced.outcome.needs_state
+        self._has_fast_call = not (needs_more or traced.guard.is_open)
 
-    def run(self, tensors: Sequence[Tensor], floats: Sequence[float]) -> Any:
+    def run(self, arguments: Arguments, is_plain: bool = False) -> Any:
         """Return the function's result, or `STALE`."""
-        bound = self.entry.bind(tensors, floats)
-        return self.entry.run(self.program, *bound) if bound else STALE
+        if not (bound := self.entry.bind(arguments)):
+            return STALE
+        program = self.program_for(bound.state.variables)
+        if is_plain and self._has_fast_call:
+            self._note_plain_call(program, arguments.tensors, bound.state)
+        return self.entry.run(program, *bound)
 
-    def run_as_traced(self, tensors: Sequence[Tensor], floats: Sequence[float], observer: Observer) -> Any:
+    def run_as_traced(self, bound: Binding, observer: Observer) -> Any:
         """Finish the call that was traced."""
-        bound = self.entry.bind(tensors, floats, is_just_traced=True)
-        assert bound
-        return self.entry.commit(bound, self.program.run(bound.inputs))
+        return self.entry.commit(bound, self.program_for(bound.state.variables).run(bound.inputs))
 
-    def note_plain_call(self, arguments: Sequence[Tensor]) -> None:
+    def _note_plain_call(self, program: Program, arguments: Sequence[Tensor], state: CallState) -> None:
         """Write the fast call for calls like this one. It is written again after twice as many others, and so on."""
-        self._plain_calls = calls = self._plain_calls + 1
-        is_due = calls >= _CALLS_BEFORE_FAST_CALL and calls.bit_count() == 1
-        if is_due and not (self.entry.written_plain_tensors or self.entry.traced.float_inputs):
-            self.fast_call = write_fast_call(self.entry, self.program, arguments)
+        self._plain_calls = calls = self._plain_calls + 1 if program is self._repeated else 1
+        self._repeated = program
+        least = _CALLS_BEFORE_FAST_CALL_WITH_SIZES if state.variables else _CALLS_BEFORE_FAST_CALL
+        if calls >= least and calls.bit_count() == 1:
+            state = CallState(variables=state.variables, numbers=state.numbers)
+            self.fast_call = write_fast_call(self.entry, program, arguments, state)
 
 
 class SideExit(NamedTuple):
@@ -92,7 +132,8 @@ class BranchingTrace(CompiledTrace):
 
     Each segment is a program that ends in a branch on that value. After a side exit the function is traced again, and
     what follows the branch becomes a *side trace*. So the traces of a function form a tree, whose variables are the
-    observer's canonical nodes.
+    observer's canonical nodes. A trace with sizes has no side traces, since another trace could not share its sizes.
+    It does not fit a call that leaves it, and must have no effect that such a call would run twice.
     """
 
     def __init__(self, traced: Traced, observer: Observer, backend: Backend, side_exit: SideExit | None) -> None:
@@ -107,9 +148,10 @@ class BranchingTrace(CompiledTrace):
         self._side_traces: deque[tuple[Branch, bytes, BranchingTrace]] = deque()
         self._inputs = observer.canonical(traced.graph.inputs)
         self._compile_segments(traced.graph, observer, backend, earlier)
-        if earlier and self.guard:
+        if earlier and self.is_reusable:
             earlier.root._add_side_trace(earlier, self)
 
+    @structurally()
     def _compile_segments(self, graph: Graph, observer: Observer, backend: Backend, earlier: SideExit | None) -> None:
         start, decisions = observer.shared, observer.decisions[observer.shared :]
         order = list(dict.fromkeys(observer.canonical([*graph.inputs, *graph.nodes])))
@@ -150,9 +192,9 @@ class BranchingTrace(CompiledTrace):
             if others := [other for other in branch.others.pop(outcome, ()) if other is not oldest]:
                 branch.others[outcome] = others
 
-    def run(self, tensors: Sequence[Tensor], floats: Sequence[float]) -> Any:
+    def run(self, arguments: Arguments, is_plain: bool = False) -> Any:
         """Run segment after segment, as far as the outcomes are known."""
-        if not (first := self.entry.bind(tensors, floats)):
+        if not (first := self.entry.bind(arguments)):
             return STALE
         trace, bound, journal = self, first, Journal()
         values: dict[Any, Any] = dict(zip(self._inputs, bound.inputs, strict=True))
@@ -167,7 +209,7 @@ class BranchingTrace(CompiledTrace):
             if (outcome := outcome_of(value)) == branch.outcome:
                 return branch.following
             for other in branch.others.get(outcome, ()):
-                if rebound := other.entry.bind(tensors, floats):
+                if rebound := other.entry.bind(arguments):
                     values.update(zip(other._inputs, rebound.inputs, strict=True))
                     # Another thread may have added that trace too late for this call to keep what it needs.
                     if all(node in values for node in other._carried_over):
@@ -175,11 +217,13 @@ class BranchingTrace(CompiledTrace):
                         return other.program
             return None
 
-        if (outputs := journal.run(self.program.execute, values, None, choose)) is not None:
+        if (outputs := journal.run(self.program_for(first.state.variables).execute, values, None, choose)) is not None:
             if self.exit_score:
                 self.exit_score -= 1
             return trace.entry.commit(bound, outputs)
-        inputs = dict(zip(trace._input_keys(bound, len(tensors)), trace._inputs, strict=True))
+        if self.entry.has_sizes or self.guard.is_open:
+            return STALE
+        inputs = dict(zip(trace._input_keys(bound, len(arguments.tensors)), trace._inputs, strict=True))
         computed: list[Any] = [node for segment in segments for node in segment.steps[0].writes]
         return SideExit(self, segments, History(inputs, computed, values, decisions, journal))
 
@@ -189,17 +233,40 @@ class BranchingTrace(CompiledTrace):
         origins += [*[None] * len(traced.literals), *traced.float_inputs]
         return list(map(input_key, origins, bound.inputs))
 
-    def run_as_traced(self, tensors: Sequence[Tensor], floats: Sequence[float], observer: Observer) -> Any:
+    def run_as_traced(self, bound: Binding, observer: Observer) -> Any:
         """Finish the call that was traced. It keeps to Python's decisions, though kernels might round differently."""
-        bound = self.entry.bind(tensors, floats, is_just_traced=True)
-        assert bound and observer.journal
+        assert observer.journal
 
         def run_segments() -> Any:
             values: dict[Any, Any] = dict(zip(self._inputs, bound.inputs, strict=True))
             values |= {node: observer.value(node) for node in self._carried_over if node not in values}
-            return self.program.execute(values, choose=_as_traced)
+            return self.program_for(bound.state.variables).execute(values, choose=_as_traced)
 
         return self.entry.commit(bound, observer.journal.run(run_segments))
+
+
+@calls_for_user
+def compile_trace(
+    function: Callable[..., Any],
+    arguments: Arguments,
+    observer: Observer,
+    varying: Varying,
+    side_exit: SideExit | None = None,
+) -> CompiledTrace:
+    """Trace a call, and compile that."""
+    traced = trace(function, arguments, observer, varying)
+    try:
+        compiled: CompiledTrace
+        if not observer.decisions:
+            compiled = StraightTrace(traced, settings.backend)
+        elif (traced.found.sizes or traced.guard.is_open) and not all(map(is_check, traced.graph.effects)):
+            raise NotImplementedError("Python branches on a tensor in a function that also prints or calls the host")
+        else:
+            compiled = BranchingTrace(traced, observer, settings.backend, side_exit)
+        compiled.entry.close()
+        return compiled
+    finally:
+        traced.symbols.is_open = False
 
 
 def _as_traced(segment: Program, _: Array) -> Program:

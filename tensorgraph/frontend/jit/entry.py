@@ -1,6 +1,7 @@
 """What a compiled call does around its program: it binds the inputs, and commits the writes and the result."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +12,16 @@ from ...compiler.program.program import Donation, Program
 from ...kernels.backend import Array, Backend
 from ...kernels.interrupts import Hold
 from ...kernels.language.dtypes import as_array
-from .. import tree
+from ...kernels.language.sizes import hint
 from ..tensor.parameter import Parameter
 from ..tensor.recording import settle
-from ..tensor.scalars import TracedFloat
 from ..tensor.storage import Storage, Stored, storage_of, store_each, unique_among
 from ..tensor.tensor import Tensor, wrap
+from ..tensor.views import View, base_of
 from ..tracing.hooks import tracing_lock
-from ..tracing.tracer import Output, Traced
+from ..tracing.pattern import Found
+from ..tracing.stores import CallState, Output
+from ..tracing.tracer import Arguments, Traced
 
 
 class Binding(NamedTuple):
@@ -26,7 +29,7 @@ class Binding(NamedTuple):
 
     tensors: Sequence[Any]  # The tensor arguments, and then the captured tensors.
     inputs: list[Array]  # The graph's.
-    numbers: Sequence[Any]  # The traced floats.
+    state: CallState
 
 
 class Entry:
@@ -35,80 +38,108 @@ class Entry:
     def __init__(self, traced: Traced, backend: Backend) -> None:
         # Only the program is needed from here on, and the graph's nodes would keep their arrays alive.
         self.traced = traced._replace(graph=Graph((), (), ()), literals=list(map(backend.place, traced.literals)))
-        self.has_effects = bool(traced.writes or traced.attributes)
-        is_one_leaf = traced.result_structure == (tuple, None, (None,))
-        self.returns_one_tensor = is_one_leaf and type(traced.result_leaves[0]) is Output
+        outcome = traced.outcome
+        self.has_effects = bool(traced.writes or outcome.effects)
+        self.returns_one_tensor = outcome.structure == (tuple, None, (None,)) and type(outcome.leaves[0]) is Output
+        self.has_sizes = bool(traced.found.sizes)
+        self.variables_for: Callable[[Sequence[int]], list[int] | None]  # From the supplied ones. `close` sets it.
         self._is_host = backend.is_host
         tensors = [*[None] * traced.argument_count, *traced.captured]
         self.written_plain_tensors = [n for n, _ in traced.writes if not isinstance(tensors[n], Parameter)]
         least = 1 if backend.is_host else 2  # On another device, a single element may be on the host.
-        self.donors = {output: n for n, output in traced.writes if traced.graph.inputs[n].size >= least}
+        self.donors = {output: n for n, output in traced.writes if hint(traced.graph.inputs[n].size) >= least}
 
-    def bind(
-        self, arguments: Sequence[Tensor], floats: Sequence[float], is_just_traced: bool = False
-    ) -> Binding | None:
-        """Return the values for a call, or None if the trace does not hold for it."""
-        traced, guard = self.traced, None if is_just_traced else self.traced.guard
-        replacements = guard.check() if guard else {}
-        if guard and replacements and any(type(tensor._value) is Node for tensor in replacements.values()):
+    def close(self) -> None:
+        """Take the guards on sizes as they are, now that planning is over."""
+        symbols = self.traced.symbols
+        if self.has_sizes:
+            self.variables_for = symbols.function_for([{(n,): 1} for n in range(len(symbols.variables))], checks=True)
+
+    def _find(self, arguments: Arguments) -> Found | None:
+        """Return what stands in for the trace's state and open numbers in a call; or None if they do not fit."""
+        guard = self.traced.guard
+        found = guard.check()
+        if found and any(type(getattr(x, "_value", None)) is Node for x in found.replacements.values()):
             with tracing_lock:  # Another thread's trace has put it there, and will take it away.
-                replacements = guard.check()
-        numbers = traced.scalars.replay(floats) if floats else []
-        if replacements is None or numbers is None:
+                found = guard.check()
+        if found is None:
+            return None
+        leaves = arguments.leaves
+        return found if all(x.fits(leaves[number], found) for number, x in self.traced.open_arguments.items()) else None
+
+    def bind(self, arguments: Arguments, is_just_traced: bool = False) -> Binding | None:
+        """Return the values for a call, or None if the trace does not hold for it."""
+        traced = self.traced
+        if (found := traced.found if is_just_traced else self._find(arguments)) is None:
+            return None
+        variables: Sequence[int] | None = ()
+        if self.has_sizes:
+            variables = self.variables_for([found.sizes[number] for number in range(len(found.sizes))])
+        numbers: Sequence[Any] | None = ()
+        if variables is not None and not traced.scalars.is_empty:
+            floats = [*arguments.floats, *(value for _, value in sorted(found.floats.items()))]
+            numbers = traced.scalars.replay(floats, variables)
+        if variables is None or numbers is None:
+            return None
+        state = CallState(arguments.given, replacements := found.replacements, variables, numbers)
+        if traced.outcome.refilled and self._has_aliases(arguments, state):
             return None
         captured = [replacements.get(id(old), old) for old in traced.captured] if replacements else traced.captured
-        tensors = (*arguments, *captured)
-        for number in self.written_plain_tensors:
-            if sum(tensor is tensors[number] for tensor in tensors) > 1:
-                raise ValueError("compiled code cannot assign to a tensor that it gets twice; pass a copy")
+        tensors = (*arguments.tensors, *captured)
+        # The trace has taken each tensor for a different one, which shows once one is written.
+        if self.written_plain_tensors or (traced.writes and View in map(type, arguments.tensors)):
+            counts = Counter(id(base_of(tensor)) for tensor in tensors)
+            if any(counts[id(base_of(tensors[number]))] > 1 for number, _ in traced.writes):
+                return None
         inputs: list[Array] = []
         for tensor in tensors:
             value = tensor._value
             inputs.append(value if type(value) is np.ndarray and self._is_host else settle(tensor))
         inputs += traced.literals
-        if floats:
+        if traced.float_inputs:
             with np.errstate(over="ignore"):
                 inputs += [as_array(numbers[number], dtype) for number, dtype in traced.float_inputs]
-        return Binding(tensors, inputs, numbers)
+        return Binding(tensors, inputs, state)
 
-    def run(self, program: Program, tensors: Sequence[Any], inputs: list[Array], numbers: Sequence[Any]) -> Any:
+    def _has_aliases(self, arguments: Arguments, state: CallState) -> bool:
+        """Tell whether a call stores into a container that it can also reach in a way that the trace has not seen."""
+        others = [state.replacements.get(old, container) for old, container in self.traced.guard.containers.items()]
+        counts = Counter(map(id, [*others, *arguments.given[len(arguments.leaves) :]]))
+        return any(counts[id(state.find(marker))] > 1 for marker in self.traced.outcome.refilled)
+
+    def run(self, program: Program, tensors: Sequence[Any], inputs: list[Array], state: CallState) -> Any:
         """Run a program without branches, and commit. It may overwrite the memory of a tensor that it replaces."""
         if not self.has_effects:
-            return self.result_of(program.run(inputs), numbers)
+            return self.result_of(program.run(inputs), state)
         with Hold(is_on=False) as hold:
             donated = unique_among([(n, tensors[n]) for n in self.donors.values()], held=1)  # `inputs` holds each.
             outputs = program.run(inputs, Donation(donated, hold))
             hold.start()
-            return self._commit(tensors, outputs, numbers)
+            return self._commit(tensors, outputs, state)
 
     def commit(self, bound: Binding, outputs: list[Array]) -> Any:
         """Make the call's writes take effect, all or none, and return the function's result."""
         if not self.has_effects:
-            return self.result_of(outputs, bound.numbers)
+            return self.result_of(outputs, bound.state)
         with Hold():
-            return self._commit(bound.tensors, outputs, bound.numbers)
+            return self._commit(bound.tensors, outputs, bound.state)
 
-    def _commit(self, tensors: Sequence[Tensor], outputs: list[Array], numbers: Sequence[Any]) -> Any:
+    def _commit(self, tensors: Sequence[Tensor], outputs: list[Array], state: CallState) -> Any:
         store_each(self.targets_among(tensors), outputs)
-        return self.result_of(outputs, numbers)
+        return self.result_of(outputs, state)
 
     def targets_among(self, tensors: Sequence[Tensor]) -> list[tuple[Stored, Storage, int]]:
         """Return each tensor that a call writes, with its Storage and the number of its output."""
         return [(tensors[target], storage_of(tensors[target]), output) for target, output in self.traced.writes]
 
-    def result_of(self, outputs: list[Array], numbers: Sequence[Any]) -> Any:
-        """Return the function's result, and set the attributes that it assigns."""
+    def result_of(self, outputs: list[Array], state: CallState) -> Any:
+        """Return the function's result, and repeat its stores."""
         if self.returns_one_tensor:
             return wrap(outputs[0])
-        traced, leaves = self.traced, []
-        for leaf in traced.result_leaves:
-            if type(leaf) is Output:
-                leaf = wrap(outputs[leaf.number])
-            elif type(leaf) is TracedFloat and leaf.tape is traced.scalars:
-                leaf = numbers[leaf.number]
-            leaves.append(leaf)
-        result, *values = tree.unflatten(traced.result_structure, leaves)
-        for (owner, name), value in zip(traced.attributes, values, strict=True):
-            with tracing_lock:  # Or another thread's trace would take this value for the one that it has assigned.
-                vars(owner)[name] = value
+        outcome = self.traced.outcome
+        result, stored = outcome.fill_in(outputs, state, self.traced.scalars)
+        if stored:
+            with tracing_lock:  # Or another thread's trace would take these values for ones that it has stored.
+                for effect, (target, value) in zip(outcome.effects, stored, strict=True):
+                    effect(target, value)
         return result

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from ...compiler.program.program import Program
+from ...kernels.backend import copy_of
 from ...kernels.interrupts import Hold
 from ..settings import settings
 from ..tensor.recording import settle
 from ..tensor.storage import store_each, unique_among
 from ..tensor.tensor import Tensor, dtype_of
+from ..tracing.stores import CallState
 from .entry import Entry
 
 STALE = object()  # The result of a compiled trace that does not fit a call.
@@ -34,7 +36,7 @@ def fast_call(arguments):
 """
 _RUN = """
     {forget}
-    return run(program, tensors, inputs, ())
+    return run(program, tensors, inputs, state)
 """
 # What `_RUN` comes to for a program that is one run of kernels, with its calls and loops spelled out. If a check stops
 # the kernels, they have changed nothing, and the ordinary call raises its error.
@@ -49,7 +51,7 @@ _ONE_TENSOR = """
     return result
 """
 _ANY_RESULT = """
-    return result_of(outputs, ())
+    return result_of(outputs, state)
 """
 _WITH_WRITES = """
     with Hold():
@@ -75,11 +77,10 @@ def decline(arguments: tuple[Any, ...]) -> Any:
     return STALE
 
 
-def write_fast_call(entry: Entry, program: Program, arguments: Sequence[Tensor]) -> FastCall:
+def write_fast_call(entry: Entry, program: Program, arguments: Sequence[Tensor], state: CallState) -> FastCall:
     """Return the fast call for arguments like these."""
     traced, backend = entry.traced, settings.backend
-    assert traced.guard
-    namespace: dict[str, Any] = {**_NAMESPACE, "backend": backend}
+    namespace: dict[str, Any] = {**_NAMESPACE, "backend": backend, "state": state}
     names: dict[int, str] = {}
 
     def name(value: Any) -> str:
@@ -107,6 +108,8 @@ def write_fast_call(entry: Entry, program: Program, arguments: Sequence[Tensor])
     if kernels := program.kernels:
         outputs = [f"{name(allocate)}()" for allocate in kernels.allocators]
         for output, donor in kernels.donors.items():
+            if output in kernels.updated:
+                outputs[output] = f"{name(copy_of)}(inputs[{donor}])"
             outputs[output] = f"inputs[{donor}] if {donor} in donated else {outputs[output]}"
         launch = _LAUNCH.format(outputs=", ".join(outputs))
         result = _ONE_TENSOR if entry.returns_one_tensor else _ANY_RESULT

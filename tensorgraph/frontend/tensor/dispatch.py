@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from ...compiler.ir import primitives as p
 from ...compiler.ir.interpreter import WITHOUT_WARNINGS
 from ...compiler.ir.node import Node, Primitive
+from ...compiler.ir.reference import take_slice
 from ...compiler.ir.results import results_of
 from ...compiler.ir.strong_zeros import TWINS
-from ...errors import user_location
-from ...kernels.backend import copy_of
+from ...errors import user_location, warn_once
+from ...kernels.backend import copy_of, on_host
 from ..settings import settings
 from . import eager
 from .recording import array_of, settle, state
-from .storage import store
+from .storage import is_unique, storage_of, store
 from .tensor import Tensor, Value, wrap
 
 _ndarray, _new = np.ndarray, object.__new__  # Looking these up is a tenth of a small operator's time.
@@ -61,10 +63,45 @@ def initialize(tensor: Tensor, value: Value) -> None:
 
 def write(target: Tensor, source: Tensor) -> None:
     """Give `target` the value of `source`, which has its shape and dtype."""
-    if recording := state.recording:
+    _warn_if_copy(target)
+    if type(target)._is_view:
+        target._write_through(source)  # type: ignore[attr-defined]
+    elif recording := state.recording:
         recording.write(target, source)
     else:
         store(target, array_of(source))
+
+
+def _warn_if_copy(target: Tensor) -> None:
+    reference = getattr(target, "_source", None)
+    if reference and (source := reference()) is not None and not storage_of(source).has_warned:
+        storage_of(source).has_warned = True
+        message = (
+            "this writes to a copy, and the tensor that the slice, view or transpose came from stays as it is. "
+            "To write to that, use one index, as in x[i, j] = v, or call set_context(views=True). "
+            "To mean a copy, call .copy() on it."
+        )
+        warn_once(message, user_location())
+
+
+def array_to_overwrite(target: Tensor) -> np.ndarray | None:
+    """Return a tensor's array for a write to some of its elements, if nobody could tell that from a new array."""
+    backend = settings.backend
+    if state.recording or not backend.is_host or backend.probe or type(target)._is_view:
+        return None
+    if type(target._value) is not _ndarray or not is_unique(target) or not target._value.flags.writeable:
+        return None
+    _warn_if_copy(target)
+    storage_of(target).version += 1
+    return target._value
+
+
+def write_slice(target: Tensor, box: Tensor, ranges: tuple[range, ...]) -> None:
+    """Give a slice of `target` the value of `box`, in place if that can be."""
+    if (array := array_to_overwrite(target)) is not None:
+        take_slice(array, ranges)[...] = on_host(array_of(box))
+    else:
+        write(target, apply(p.update_slice, target, box, ranges=ranges))
 
 
 def write_copy(target: Tensor, source: Tensor) -> None:

@@ -82,8 +82,12 @@ class Parameter(Tensor, Tracked):
 
     @property
     def data(self) -> Self:
-        """The Parameter itself."""
+        """The Parameter itself. Assigning to it calls `set_data`."""
         return self
+
+    @data.setter
+    def data(self, value: Any) -> None:
+        self.set_data(value)
 
     def value(self) -> Tensor:
         """Return the value of this moment, which later updates leave alone."""

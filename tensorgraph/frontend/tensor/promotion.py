@@ -11,6 +11,7 @@ from ...compiler.ir import primitives as p
 from ...errors import operator_error
 from ...kernels.language.dtypes import as_array, category_of, compute_dtype, is_floating, is_integral, promoted
 from ...kernels.language.kernel import to_bits
+from ...kernels.language.sizes import Size, pinned
 from .dispatch import apply
 from .extremes import Extremes
 from .recording import state
@@ -30,6 +31,9 @@ def constant(number: Any, dtype: np.dtype) -> Tensor:
     if type(number) is TracedFloat:
         traced = recording.traced_float(number, dtype) if recording and is_floating(dtype) else None
         return constant(number.pinned(), dtype) if traced is None else traced
+    if type(number) is Size and recording and recording.is_trace and number.symbols.is_open:
+        return convert(apply(p.size_value, number=number), dtype)
+    number = pinned(number)
     if is_integral(dtype) and isinstance(number, int):
         array = np.array(number % 2**64, np.uint64).astype(dtype)
     elif is_floating(dtype) and abs(number) < 65504:

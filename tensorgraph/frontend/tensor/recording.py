@@ -21,7 +21,7 @@ from ..settings import settings
 from . import eager
 from .scalars import TracedFloat
 from .storage import is_foreign, store
-from .tensor import Tensor, Value
+from .tensor import Tensor, Value, own_class
 
 
 class Recording(Builder, abc.ABC):
@@ -57,6 +57,13 @@ class Recording(Builder, abc.ABC):
 
     def read(self, tensor: Tensor) -> Value:
         """Return a tensor's value at this point of the program."""
+        if type(tensor)._is_view:  # It reads its base on the active recording.
+            active = state.recording
+            try:
+                state.recording = self
+                return tensor._value
+            finally:
+                state.recording = active
         noted = self._outside.get(id(tensor))
         return noted[1] if noted else tensor._value
 
@@ -77,7 +84,7 @@ class Recording(Builder, abc.ABC):
 
     def stand_in(self, tensor: Tensor, node: Node) -> Tensor:
         """Return a tensor of the same class and attributes that holds `node`."""
-        proxy = object.__new__(type(tensor))
+        proxy = object.__new__(own_class(tensor))
         vars(proxy).update(vars(tensor))
         proxy._value = node
         self.adopt(proxy)
@@ -161,7 +168,7 @@ def settle(tensor: Tensor) -> Array:
     if isinstance(value, Node):
         return settings.backend.place(array_of(tensor))
     placed = settings.backend.place(value)
-    if placed is not value and not is_foreign(tensor):
+    if placed is not value and not (is_foreign(tensor) or type(tensor)._is_view):
         tensor._value = placed
     return placed
 

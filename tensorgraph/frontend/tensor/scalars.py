@@ -1,17 +1,22 @@
 """Python floats that are inputs of a compiled trace (internal).
 
 Arithmetic on such a float stays in Python: a trace notes each step, and every call repeats the steps
-on its own arguments. Where Python branches on the float or needs the number itself, the outcome
+on its own arguments, and on its own sizes. Where Python branches on the float or needs the number itself, the outcome
 becomes a condition for using the compiled trace.
 """
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+
+from ...errors import Location, user_location
+from ...kernels.language.sizes import Size, bound, hint, pinned
+from ...kernels.language.symbols import Symbols
 
 
 class ScalarTape:
@@ -21,20 +26,27 @@ class ScalarTape:
         self.arguments = list(arguments)
         self._steps: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
         self._conditions: dict[int, Any] = {}
+        self.symbols: Symbols | None = None  # Those of the sizes that steps may have as operands.
+        self.pinned_at: Location | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is nothing to repeat."""
+        return not (self.arguments or self._steps)
 
     def step(self, function: Callable[..., Any], *operands: Any) -> Any:
         """Note a step, and return its result: a traced float, or anything else as a condition."""
         try:
-            result = function(*(operand.value if type(operand) is TracedFloat else operand for operand in operands))
+            result = function(*(x.value if type(x) is TracedFloat else hint(x) for x in operands))
         except Exception:  # The function may catch it, and what it does then holds only for these numbers.
             for operand in operands:
-                if type(operand) is TracedFloat:
-                    operand.pinned()
+                operand.pinned() if type(operand) is TracedFloat else pinned(operand)
             raise
+        operands = tuple(pinned(x) if type(x) is Size and x.symbols is not self.symbols else x for x in operands)
         number = len(self.arguments) + len(self._steps)
         self._steps.append((function, operands))
         if isinstance(result, float | np.floating):
-            return TracedFloat(self, number, result)
+            return TracedFloat(self, number, result, operands if function is operator.truediv else ())
         return self.require(number, result)
 
     def require(self, number: int, value: Any) -> Any:
@@ -42,11 +54,12 @@ class ScalarTape:
         self._conditions[number] = value
         return value
 
-    def replay(self, arguments: Sequence[float]) -> list[Any] | None:
+    def replay(self, arguments: Sequence[float], variables: Sequence[int] = ()) -> list[Any] | None:
         """Return every numbered value for these arguments, or None if a condition fails."""
         values = list(arguments)
         try:
             for function, operands in self._steps:
+                operands = bound(operands, variables) if variables else operands
                 values.append(function(*[values[x.number] if type(x) is TracedFloat else x for x in operands]))
         except (ArithmeticError, TypeError):  # A new trace will raise it at the user's line.
             return None
@@ -82,14 +95,27 @@ def _pinning(name: str) -> Callable[..., Any]:
 class TracedFloat:
     """Stands for a float while tracing. It is no subclass of float, since C code would read one unnoticed."""
 
-    def __init__(self, tape: ScalarTape, number: int, value: Any) -> None:
+    def __init__(self, tape: ScalarTape, number: int, value: Any, ratio: tuple[Any, ...] = ()) -> None:
+        self._ratio = ratio  # If it is a quotient, of what.
         self.tape = tape
         self.number = number
         self.value = value
 
     def pinned(self) -> Any:
         """Return the number, and tie the compiled trace to it."""
+        self.tape.pinned_at = self.tape.pinned_at or user_location()
         return self.tape.require(self.number, self.value)
+
+    # A quotient of sizes that is rounded, as in `math.ceil(height / stride)`, is a size again.
+
+    def _is_of_ints(self) -> bool:
+        return bool(self._ratio) and all(isinstance(x, int) and abs(hint(x)) < 1 << 26 for x in self._ratio)
+
+    def __floor__(self) -> int:
+        return self._ratio[0] // self._ratio[1] if self._is_of_ints() else math.floor(self.pinned())
+
+    def __ceil__(self) -> int:
+        return -(-self._ratio[0] // self._ratio[1]) if self._is_of_ints() else math.ceil(self.pinned())
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # Lets isinstance(x, float) hold.
@@ -124,5 +150,5 @@ for _name in ("neg", "pos", "abs"):
     setattr(TracedFloat, f"__{_name}__", _unary(getattr(operator, _name)))
 for _kind in (bool, int):
     setattr(TracedFloat, f"__{_kind.__name__}__", _unary(_kind))
-for _name in ("float", "hash", "repr", "str", "format", "round", "floor", "ceil", "trunc", "divmod", "rdivmod"):
+for _name in ("float", "hash", "repr", "str", "format", "round", "trunc", "divmod", "rdivmod"):
     setattr(TracedFloat, f"__{_name}__", _pinning(f"__{_name}__"))

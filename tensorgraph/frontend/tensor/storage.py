@@ -18,12 +18,13 @@ from ...kernels.backend import Array, is_own_memory
 class Storage:
     """The history of one tensor's elements. A tensor gets it when it is first needed, since most never need one."""
 
-    __slots__ = ("__weakref__", "exports", "is_foreign", "is_lent", "version")
+    __slots__ = ("__weakref__", "exports", "has_warned", "is_foreign", "is_lent", "version")
 
     def __init__(self) -> None:
         self.version = 0  # Rises with every write.
         self.is_lent = False  # Whether an array of the memory has been handed out, and may still be alive.
         self.is_foreign = False  # Whether the memory is another library's, and so must stay on its device.
+        self.has_warned = False  # Of a write to a copy of some of the elements.
         self.exports: dict[int, Any] = {}  # The GPU arrays whose addresses other libraries have, by their ids.
 
 
@@ -34,7 +35,8 @@ class Stored:
     does not change its elements unless `is_unique` shows that nobody could tell.
     """
 
-    __slots__ = ("__weakref__", "_storage", "_value")
+    __slots__ = ("__weakref__", "_source", "_storage", "_value")
+    _source: Any  # A weak reference to the tensor of which this would be a view, if views were on.
     _storage: Storage
     _value: Any
 

@@ -28,6 +28,7 @@ class Tensor(Stored, Methods):
     __array_priority__ = 100  # Makes `array + tensor` our operator, not NumPy's.
     __hash__ = object.__hash__
     _value: Value
+    _is_view = False
     _passes_gradient = True  # Whether a gradient passes through a write to the tensor.
 
     @property
@@ -87,6 +88,11 @@ def wrap(value: Value) -> Tensor:
 def dtype_of(tensor: Tensor) -> np.dtype:
     """Return a tensor's NumPy dtype."""
     return tensor._value.dtype
+
+
+def own_class(tensor: Tensor) -> type[Tensor]:
+    """Return the class for a tensor that stands in for another, with a value of its own."""
+    return Tensor if type(tensor)._is_view else type(tensor)
 
 
 def held_by(tensor: Tensor) -> Value:

@@ -2,14 +2,19 @@
 
 import dis
 import functools
+import itertools
 import os
+import sys
 import sysconfig
+import types
 from types import CodeType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...errors import PACKAGE
+from ..tensor.parameter import is_plain_tensor
+from .pattern import PLAIN
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _NUMPY = os.path.dirname(np.__file__) + os.sep
@@ -17,11 +22,12 @@ _ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"
 
 
 class Reads(NamedTuple):
-    """What one code object may read."""
+    """What one code object may read or assign."""
 
     globals: frozenset[str]
     attributes: frozenset[str]
-    probed: frozenset[str]  # Attributes that may be absent: those given to getattr or hasattr, or read under `try`.
+    probed: frozenset[str]  # Attributes that may be absent: assigned ones, and those in getattr, hasattr or a `try`.
+    assigned_globals: frozenset[str]
     imports: frozenset[str]
     reads_any_attribute: bool
 
@@ -31,6 +37,19 @@ def is_library_file(path: str) -> bool:
     if path.startswith(_STANDARD_LIBRARY):
         return path.startswith((PACKAGE, _NUMPY)) or "-packages" not in path
     return path.startswith((PACKAGE, _NUMPY, "<frozen"))
+
+
+def is_opaque(value: Any) -> bool:
+    """Tell whether a value has no attributes that a user would change."""
+    if isinstance(value, types.ModuleType):
+        return value.__name__ in sys.builtin_module_names or is_library_file(vars(value).get("__file__") or "")
+    if isinstance(value, type):
+        return is_opaque(sys.modules.get(value.__module__, None))
+    return (
+        type(value) in (*PLAIN, types.CodeType, float, range, tuple, list, dict)
+        or is_plain_tensor(value)
+        or isinstance(value, np.ndarray)
+    )
 
 
 @functools.lru_cache(maxsize=4096)
@@ -47,8 +66,9 @@ def reads_of(code: CodeType, path: str) -> Reads | None:
     probed = [
         _constant_second_argument(steps[number + 1 : number + 12])
         for number, step in enumerate(steps)
-        if step.opname == "LOAD_GLOBAL" and step.argval in ("getattr", "hasattr")
+        if step.opname == "LOAD_GLOBAL" and step.argval in ("getattr", "hasattr", "setattr", "delattr")
     ]
+    probed += names("STORE_ATTR", "DELETE_ATTR")
     texts = [constant for constant in code.co_consts if isinstance(constant, str)]
     variables = variables.union(texts) if "globals" in variables else variables
     if not variables.isdisjoint(("AttributeError", "Exception")):
@@ -58,6 +78,7 @@ def reads_of(code: CodeType, path: str) -> Reads | None:
         variables,
         attributes,
         frozenset(filter(None, probed)),
+        names("STORE_GLOBAL", "DELETE_GLOBAL"),
         names("IMPORT_NAME"),
         reflects or None in probed or any(step.opname == "MATCH_CLASS" for step in steps),
     )
@@ -73,10 +94,20 @@ def _constant_second_argument(steps: list[dis.Instruction]) -> str | None:
     return rest[0].argval if ends and isinstance(rest[0].argval, str) else None
 
 
+def only_appends(code: CodeType, name: str) -> bool:
+    """Tell whether each mention of a name in some code calls its `append`, as for a log that is never read."""
+    steps = [step for step in dis.get_instructions(code) if step.opname not in ("EXTENDED_ARG", "LOAD_CLOSURE")]
+    return all(
+        step.opname.startswith("LOAD") and following.opname in _ATTRIBUTE_READS and following.argval == "append"
+        for step, following in itertools.pairwise(steps)
+        if step.argval == name and step.opname != "MAKE_CELL"
+    )
+
+
 def line_of(code: CodeType, name: str) -> tuple[bool, int] | None:
     """Return whether the code assigns a name, and the line that does so or else first mentions it."""
     mentions = [
-        (step.opname.startswith("STORE"), step.positions.lineno)
+        (step.opname.startswith(("STORE", "DELETE")), step.positions.lineno)
         for step in dis.get_instructions(code)
         if step.argval == name and step.positions and step.positions.lineno
     ]

@@ -1,10 +1,9 @@
 """The check that the Python state which a trace depends on is still the same.
 
 A *place* is somewhere that such state lives: a global, a closure cell or an attribute. A compiled trace is used only
-while every place holds what it held.
+while every place holds what it held, but for the numbers that the trace has left open.
 """
 
-import array
 import functools
 import itertools
 import operator
@@ -13,117 +12,141 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from ...errors import Location
 from .. import tree
 from ..tensor.parameter import is_plain_tensor
-from ..tensor.tensor import Tensor
+from ..tensor.views import base_of
 from .bytecode import line_of
+from .pattern import BUFFERS, Found, OpenLeaf, fits, outline_of, pattern_of
 
 CACHE_ATTRIBUTE = "_tensorgraph_plans"
 MISSING = object()
 _MOST_SPELLED_ITEMS = 8
-PLAIN = (bool, int, str, bytes, type(None), np.dtype, type(Ellipsis))
-_BUFFERS = (set, bytearray, array.array, np.ndarray)  # They are compared by content.
-MUTABLE = (list, dict, deque, *_BUFFERS)
+MUTABLE = (list, dict, deque, *BUFFERS)
+_NONE_OPEN: Mapping[int, OpenLeaf] = {}
 
 
-def key_of(value: Any) -> Hashable:
-    """Return what a trace may depend on in a leaf. Most objects count by identity, so keep them alive."""
-    kind: Any = type(value)
-    if kind in PLAIN or isinstance(value, np.dtype):
-        return kind, value
-    if is_plain_tensor(value):
-        return value._value.shape, value._value.dtype
-    if kind in (float, complex, slice, range):
-        return kind, repr(value)
-    if issubclass(kind, np.ndarray | np.generic):
-        return kind, value.shape, value.dtype, value.tobytes()
-    if kind in (bytearray, array.array):
-        return kind, bytes(value)
-    if kind in (set, frozenset):
-        return kind, tuple(value), tuple(map(type, value))
-    return (id(value.__self__), id(value.__func__)) if kind is types.MethodType else id(value)
+class Snapshot:
+    """A value, taken apart."""
+
+    __slots__ = ("containers", "leaves", "structure", "value")
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.containers: list[Any] = []
+        self.leaves: list[Any] = [value]
+        self.structure: tree.Structure = None
+        if isinstance(value, tuple | list | dict | deque):  # Most places hold a single thing.
+            seen: set[int] = set()
+
+            def opens(item: Any) -> bool:
+                if not isinstance(item, tuple | list | dict | deque) or id(item) in seen:
+                    return False
+                if not isinstance(item, tuple):
+                    seen.add(id(item))
+                self.containers.append(item)
+                return True
+
+            self.leaves, self.structure = tree.flatten(value, opens)
+
+    @property
+    def outline(self) -> Hashable:
+        """All that a trace depends on, but for the numbers that it can leave open."""
+        return self.structure, *map(outline_of, self.leaves)
 
 
 class Place:
-    """Somewhere that Python state lives, and what it held."""
+    """Somewhere that Python state lives, and what it held. Writing `MISSING` deletes it."""
 
-    def __init__(self, name: str, read: Callable[[], Any], namespace: Mapping[str, Any] | None) -> None:
-        self.name = name
+    def __init__(
+        self,
+        key: tuple[int, str],
+        read: Callable[[], Any],
+        write: Callable[[Any], None] | None,
+        namespace: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.key, self.name = key, key[1]  # The key has its owner's id.
+        self.read, self._write = read, write
         self.namespace = namespace  # Where it is an item, if it is one.
-        self.read = read
-        self.is_inherited = False  # Whether a class supplies a value while the place itself has none.
-        self.refresh()
+        self.held = Snapshot(read())
 
-    def refresh(self) -> None:
+    @property
+    def is_writable(self) -> bool:
+        """Whether it is a variable, and not a fact such as the number of an object's attributes."""
+        return self._write is not None
+
+    @property
+    def leaves(self) -> list[Any]:
+        """The leaves of what it held."""
+        return self.held.leaves
+
+    def anew(self) -> "Place":
+        """Return the same place, with what it holds now."""
+        return Place(self.key, self.read, self._write, self.namespace)
+
+    def write(self, value: Any) -> None:
+        """Put a value there."""
+        assert self._write
+        self._write(value)
+
+    def freeze(self, open_leaves: Mapping[int, OpenLeaf] = _NONE_OPEN) -> None:
         """Take what the place holds now as what it should hold."""
-        self.value = self.read()
-        self.containers: list[Any] = []
-        self.leaves, self.key = _snapshot(self.value, self.containers)
-        self.is_mutable = any(isinstance(part, MUTABLE) for part in self.containers + self.leaves)
+        self.held = held = Snapshot(self.read())
+        self._pattern = pattern_of(held.leaves, open_leaves)
+        self.is_open = bool(open_leaves) and any(id(leaf) in open_leaves for leaf in held.leaves)
+        parts = [*map(base_of, held.leaves), *held.containers]
+        self._replaceable = [n for n, x in enumerate(parts) if isinstance(x, MUTABLE) or is_plain_tensor(x)]
+        self._ids = [id(parts[number]) for number in self._replaceable]
+        self.is_mutable = any(isinstance(part, MUTABLE) for part in parts)
 
-    def has_changed(self) -> bool:
-        """Tell whether the place holds anything else, be it only another tensor."""
-        replacements: dict[int, Tensor] = {}
-        return not self.matches(replacements) or any(id(new) != old for old, new in replacements.items())
-
-    def matches(self, replacements: dict[int, Tensor]) -> bool:
-        """Tell whether the place holds the same, but for other tensors of the same type, which are noted."""
-        leaves, key = _snapshot(self.read(), [])
-        if key != self.key:
+    def matches(self, found: Found | None = None) -> bool:
+        """Tell whether the place holds the same, but for other tensors, containers and open numbers, which it notes."""
+        now, found = Snapshot(self.read()), found or Found({}, {}, {})
+        if now.structure != self.held.structure or not fits(self._pattern, now.leaves, found):
             return False
-        pairs = zip(self.leaves, leaves, strict=True)
-        return all(replacements.setdefault(id(old), new) is new for old, new in pairs if is_plain_tensor(old))
-
-
-def _snapshot(value: Any, containers: list[Any]) -> tuple[list[Any], Hashable]:
-    if not isinstance(value, tuple | list | dict | deque):  # Most places hold a single thing.
-        return [value], key_of(value)
-    seen: set[int] = set()
-
-    def opens(item: Any) -> bool:
-        if not isinstance(item, tuple | list | dict | deque) or (id(item) in seen and not isinstance(item, tuple)):
-            return False
-        seen.add(id(item))
-        containers.append(item)
-        return True
-
-    leaves, structure = tree.flatten(value, opens)
-    key: Any = structure, tuple(map(key_of, leaves))
-    return leaves, key
+        parts, note = [*map(base_of, now.leaves), *now.containers], found.replacements.setdefault
+        return all(note(old, parts[n]) is parts[n] for old, n in zip(self._ids, self._replaceable, strict=True))
 
 
 class Guard:
     """The check that each call makes. While every object is the very one it was, no Python code runs per place."""
 
     def __init__(self, places: Iterable[Place], codes: list[types.CodeType]) -> None:
-        self._places, self._codes = list(places), codes
+        self.places, self._codes = list(places), codes
+        self._open = [place for place in self.places if place.is_open]
+        self._places = [place for place in self.places if not place.is_open]
         self._reads = [place.read for place in self._places]
         # A tensor in two places must stay one tensor, so all of its places are checked together.
         self._with_tensors = [place for place in self._places if any(map(is_plain_tensor, place.leaves))]
-        self._with_buffers = [place for place in self._places if any(isinstance(x, _BUFFERS) for x in place.leaves)]
-        self._trust([place.value for place in self._places])
+        self._with_buffers = [place for place in self._places if any(isinstance(x, BUFFERS) for x in place.leaves)]
+        self._tensor_ids = {
+            id(x) for place in self._with_tensors for x in map(base_of, place.leaves) if is_plain_tensor(x)
+        }
+        self.containers = {id(x): x for place in self.places for x in place.held.containers if isinstance(x, MUTABLE)}
+        self._trust([place.held.value for place in self._places], {})
 
-    def _trust(self, values: list[Any]) -> None:
+    @property
+    def is_open(self) -> bool:
+        """Whether some place supplies a size or a float."""
+        return bool(self._open)
+
+    def _trust(self, values: list[Any], replacements: dict[int, Any]) -> None:
         """Take these values, and what their containers hold now, as known to match."""
-        containers: list[Any] = []
-        _snapshot(values, containers)
+        containers = Snapshot(values).containers
         views = [x for each in containers[1:] if not isinstance(each, tuple) for x in _views_of(each)]
-        self._trusted = values, views, list(map(len, views)), list(itertools.chain.from_iterable(views))
+        self._trusted = values, views, list(map(len, views)), list(itertools.chain.from_iterable(views)), replacements
 
     def _are_contents_same(self) -> bool:
-        _, views, lengths, items = self._trusted
+        _, views, lengths, items, _ = self._trusted
         return (
             list(map(len, views)) == lengths
             and all(map(operator.is_, itertools.chain.from_iterable(views), items))
-            and all(place.matches({}) for place in self._with_buffers)
+            and all(place.matches() for place in self._with_buffers)
         )
 
     def tests(self, name: Callable[[Any], str]) -> list[str]:
         """Return expressions that hold while everything is the very object that is trusted, or raise KeyError."""
-        values, views, lengths, all_items = self._trusted
+        values, views, lengths, all_items, _ = self._trusted
         tests, remaining = [f"{name(self._are_contents_same)}()"] if self._with_buffers else [], iter(all_items)
         for view, length in zip(views, lengths, strict=True):
             items = list(itertools.islice(remaining, length))
@@ -143,24 +166,29 @@ class Guard:
                 tests.append(f"{name(place.namespace)}[{place.name!r}] is {name(value)}")
         return tests
 
+    def mention_of(self, place: Place) -> Location | None:
+        """Return a line of the traced code that assigns a place, or else one that reads it."""
+        return mention_of(place, self._codes)
+
     def changes(self) -> list[tuple[str, Location | None]]:
         """Return the name of each place that no longer matches, and a line that mentions it."""
-        return [(place.name, mention_of(place, self._codes)) for place in self._places if not place.matches({})]
+        return [(place.name, mention_of(place, self._codes)) for place in self.places if not place.matches()]
 
-    def check(self) -> dict[int, Tensor] | None:
-        """Return None if the trace is stale; else the tensors that have replaced others, by the others' ids."""
-        values, views, _, _ = self._trusted
+    def check(self) -> Found | None:
+        """Return None if the trace is stale; else what the places hold instead of what the trace has seen."""
+        values, views, _, _, replacements = self._trusted
         is_whole = not (views or self._with_buffers) or self._are_contents_same()
         if is_whole and all(map(operator.is_, map(operator.call, self._reads), values)):
-            return {}
-        found = list(map(operator.call, self._reads))
-        doubtful = [x for x, now in zip(self._places, found, strict=True) if x.is_mutable or now is not x.value]
-        replacements: dict[int, Tensor] = {}
-        if not all(place.matches(replacements) for place in dict.fromkeys(doubtful + self._with_tensors)):
-            return None
-        if all(id(new) == old for old, new in replacements.items()):
-            self._trust(found)
-        return replacements
+            found = Found(dict(replacements), {}, {})
+        else:
+            found, values = Found({}, {}, {}), list(map(operator.call, self._reads))
+            pairs = zip(self._places, values, strict=True)
+            doubtful = [place for place, now in pairs if place.is_mutable or now is not place.held.value]
+            if not all(place.matches(found) for place in dict.fromkeys(doubtful + self._with_tensors)):
+                return None
+            if all(id(found.replacements[old]) == old for old in self._tensor_ids):
+                self._trust(values, {old: new for old, new in found.replacements.items() if id(new) != old})
+        return found if all(place.matches(found) for place in self._open) else None
 
 
 def mention_of(place: Place, codes: Iterable[types.CodeType]) -> Location | None:

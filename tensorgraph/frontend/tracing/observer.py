@@ -9,6 +9,7 @@ from __future__ import annotations
 import bisect
 import contextlib
 import hashlib
+import operator
 import re
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from ...compiler.ir.results import passed_through
 from ...kernels.backend import Array, copy_of, on_host
 from ...kernels.interrupts import Hold
 from ...kernels.language.dtypes import as_array
+from ...kernels.language.sizes import hint, map_sizes, sizes_in, structurally
 from ..settings import settings
 from ..tensor import eager
 from ..tensor.recording import settle
@@ -101,9 +103,9 @@ class Observer:
             computed = in_order(history.computed, lambda node: node.primitive is p.input_)
             self._unique.update((_key(node, node.operands), node) for node in computed)
 
-    def follow(self, recording: Trace, arguments: Sequence[Node]) -> None:
+    def follow(self, recording: Trace, arguments: Sequence[Node], has_sizes: bool = False) -> None:
         """Start to serve a trace that has these inputs for its tensor arguments."""
-        self._recording = recording
+        self._recording, self._has_sizes = recording, has_sizes
         self._positions = {node: position for position, node in enumerate(arguments)}
 
     @property
@@ -112,6 +114,7 @@ class Observer:
         before = [node for node, _ in self.history.decisions] if self.history else []
         return len(before) if before == [node for node, _ in self.decisions[: len(before)]] else 0
 
+    @structurally()
     def canonical(self, roots: Sequence[Node]) -> list[Node]:
         """Return the canonical nodes for some of the trace's."""
         for node in in_program_order(roots, self._canonical.__contains__):
@@ -133,6 +136,7 @@ class Observer:
                 node in self._recording.origins
                 or node.primitive.has_several_results
                 or not self._varying.isdisjoint(node.operands)
+                or (self._has_sizes and sizes_in(node.params))
             ):
                 self._varying.add(node)
         return [self._canonical[root] for root in roots]
@@ -158,16 +162,17 @@ class Observer:
         pinned, kept = self._pinned, self._kept
         for node in in_order([root], lambda node: node in pinned or node in kept):
             operands = [pinned[operand] if operand in pinned else kept[operand] for operand in node.operands]
-            kept[node] = eager.run(node.primitive, operands, node.params)
-            self._kept_bytes += abs(node.nbytes)
+            kept[node] = eager.run(node.primitive, operands, map_sizes(hint, node.params))
+            self._kept_bytes += abs(hint(node.nbytes))
         value = pinned[root] if root in pinned else kept[root]
         while self._kept_bytes > _KEPT_BYTES and len(kept) > 1:
             del kept[oldest := next(iter(kept))]
-            self._kept_bytes -= abs(oldest.nbytes)
+            self._kept_bytes -= abs(hint(oldest.nbytes))
         return value
 
     def observe(self, node: Node) -> Array:
         """Return the value of one of the trace's nodes, and note the decision if another call could differ."""
+        map_sizes(operator.index, node.shape)  # Python sees the array's shape too.
         with OutsideTheTrace(self.journal, is_rehearsing=True):
             (found,) = self.canonical([node])
             if found not in self._decided:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
+from types import CodeType, FrameType
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +15,7 @@ from ...compiler.ir.builder import Rebuild, unchanged
 from ...compiler.ir.graph import Graph, depending_on
 from ...compiler.ir.interpreter import NoValueError
 from ...compiler.ir.node import Node, Primitive, Shape
-from ...errors import user_location
+from ...errors import Location, is_ours, user_location, warn_once
 from ...kernels.backend import Array
 from ...kernels.interrupts import uninterrupted
 from ...kernels.language.kernel import to_bits
@@ -20,10 +23,37 @@ from ..tensor import eager
 from ..tensor.recording import Recording
 from ..tensor.scalars import ScalarTape, TracedFloat
 from ..tensor.tensor import Tensor, wrap
-from ..tracked import attributes_of
 from .printing import replace_print, restore_print
 
 MOST_OPERATIONS = 1_000_000  # In one trace. It stops an endless loop before the memory does.
+_FEW_OPERATIONS = 4_000  # Below this a trace is quick, loops or not.
+_MANY_ROUNDS = 1_000
+
+
+class _LoopFinder:
+    """Warns once if the user's code calls one operator very often."""
+
+    def __init__(self) -> None:
+        self._rounds: Counter[tuple[CodeType, int]] = Counter()
+        self._last_call: FrameType | None = None
+        self._has_warned = False
+
+    def note_operation(self) -> None:
+        """Count the call of an operator that is running, unless it has been counted."""
+        frame = sys._getframe()
+        while frame.f_back and is_ours(frame.f_back.f_code):
+            frame = frame.f_back
+        if self._has_warned or frame is self._last_call or not (caller := frame.f_back):
+            return
+        self._last_call = frame
+        self._rounds[site := (caller.f_code, caller.f_lasti)] += 1
+        if self._rounds[site] == _MANY_ROUNDS:
+            self._has_warned, self._last_call = True, None
+            message = (
+                "a Python loop around this line unrolls into a huge graph, which is slow to compile. "
+                "With ops.Scan, ops.ForiLoop or ops.WhileLoop its body is compiled once."
+            )
+            warn_once(message, Location(caller.f_code.co_filename, caller.f_lineno))
 
 
 class Trace(Recording):
@@ -46,7 +76,7 @@ class Trace(Recording):
         self.captured: list[tuple[Tensor, Node]] = []
         self.float_inputs: dict[tuple[int, np.dtype], Node] = {}
         self.written: dict[int, Tensor] = {}
-        self.attributes: dict[tuple[int, str], tuple[object, dict[str, Any]]] = {}
+        self._loops = _LoopFinder()
 
     def read(self, tensor: Tensor) -> Node:
         """Return a tensor's node; one from outside becomes an input."""
@@ -54,10 +84,14 @@ class Trace(Recording):
         if isinstance(value, Node):
             return value
         node = self.placeholder(value.shape, value.dtype)
-        self._outside[id(tensor)] = tensor, node
-        self.captured.append((tensor, node))
+        self.capture(tensor, node)
         self.origins[node] = tensor
         return node
+
+    def capture(self, tensor: Tensor, node: Node) -> None:
+        """Let a node stand for a tensor from outside."""
+        self._outside[id(tensor)] = tensor, node
+        self.captured.append((tensor, node))
 
     def value_of(self, node: Node) -> Array:
         """Return a node's elements in this call, which become a condition for what follows."""
@@ -71,6 +105,8 @@ class Trace(Recording):
     def apply(self, primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any]) -> Tensor:
         """Check the operands and add a node."""
         self._operations += 1
+        if self._operations > _FEW_OPERATIONS:
+            self._loops.note_operation()
         if self._operations > MOST_OPERATIONS:
             raise RuntimeError(
                 f"the trace has reached the limit of {MOST_OPERATIONS:,} operations at {user_location()}. "
@@ -110,20 +146,8 @@ class Trace(Recording):
     def _write_outside(self, target: Tensor, node: Node) -> None:
         self.written[id(target)] = target
 
-    def note_attribute(self, owner: object, name: str) -> None:
-        """Note, before it happens, an assignment that every call must repeat."""
-        before = {name: attributes_of(owner)[name]} if name in attributes_of(owner) else {}
-        self.attributes.setdefault((id(owner), name), (owner, before))
-
-    @uninterrupted
-    def undo_attributes(self) -> list[tuple[object, str, Any]]:
-        """Put the noted attributes back as they were, and return what the function left in them."""
-        assigned = []
-        for (_, name), (owner, before) in self.attributes.items():
-            if name in attributes_of(owner):
-                assigned.append((owner, name, attributes_of(owner)[name] if before else attributes_of(owner).pop(name)))
-            attributes_of(owner).update(before)
-        return assigned
+    def check_attribute(self, name: str) -> None:
+        """Raise if a Cell's attribute cannot take a tensor now."""
 
 
 class Subtrace(Trace):
@@ -166,8 +190,7 @@ class Subtrace(Trace):
         if isinstance(value, Node) and value in self.scope:
             return value
         node = self.scope.append(p.identity(self.parent.node_of(tensor)))
-        self._outside[id(tensor)] = tensor, node
-        self.captured.append((tensor, node))
+        self.capture(tensor, node)
         return node
 
     def tensors_for(self, nodes: Sequence[Node]) -> list[Tensor]:
@@ -204,7 +227,7 @@ class Subtrace(Trace):
         """Return a float argument as the parent does."""
         return self.parent.traced_float(number, dtype)
 
-    def note_attribute(self, owner: object, name: str) -> None:
+    def check_attribute(self, name: str) -> None:
         """Refuse: the tensor would stand for all examples or iterations at once."""
         raise TypeError(f"cannot set the attribute {name!r} inside vmap or a structured loop; use a Parameter")
 

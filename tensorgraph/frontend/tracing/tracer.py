@@ -1,41 +1,46 @@
 """Running a function on tensors without values, to find its graph and what each call must do around it."""
 
-from collections.abc import Callable, Container, Hashable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ...compiler.ir import primitives as p
 from ...compiler.ir.graph import Graph, in_program_order
 from ...compiler.ir.node import Node
-from ...errors import calls_for_user
+from ...errors import Location, calls_for_user
 from ...kernels.backend import Array
 from ...kernels.counters import counters
 from ...kernels.interrupts import Hold
+from ...kernels.language.symbols import Symbols
 from .. import tree
-from ..tensor.parameter import Parameter, is_plain_tensor
+from ..tensor.parameter import is_plain_tensor
 from ..tensor.recording import unknown_value_error
 from ..tensor.scalars import ScalarTape, TracedFloat
-from ..tensor.tensor import Tensor, dtype_of, wrap
-from .guard import Guard, key_of
+from ..tensor.tensor import Tensor
+from .bytecode import line_of
+from .changes import Changes, Obstacle
+from .guard import Guard, Place
 from .hooks import Hooks, tracing_lock
 from .observer import Observer
+from .opening import Opening, Varying
+from .pattern import Found, OpenLeaf, is_float, key_of
+from .stores import Outcome, Output, Store
 from .trace import Trace
 from .watcher import Watcher
+
+_NOTHING_VARIES = Varying()
 
 
 class Arguments(NamedTuple):
     """The arguments of one call, taken apart. Calls with equal `key` can share a compiled trace."""
 
     key: Hashable
-    leaves: list[Any]
+    leaves: Sequence[Any]
     structure: tree.Structure
-    tensors: list[Tensor]
-    floats: list[float]
-
-
-def _is_float(leaf: Any) -> bool:
-    return isinstance(leaf, float | np.floating)
+    tensors: Sequence[Tensor]
+    floats: Sequence[float]
+    given: Sequence[Any]  # The leaves as they came, with arrays as arrays; and then the lists and dicts around them.
 
 
 def check_visible(result: Any) -> None:
@@ -48,18 +53,27 @@ def check_visible(result: Any) -> None:
             raise TypeError(f"return tensors in tuples, lists or dicts, not in a {type(leaf).__name__}")
 
 
+def _parts_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], tree.Structure, list[Any]]:
+    """Return the leaves of some arguments, their structure, and the lists and dicts among them."""
+    containers = []
+
+    def opens(item: Any) -> bool:
+        if not tree.is_container(item):
+            return False
+        if not isinstance(item, tuple) and item is not kwargs:
+            containers.append(item)
+        return True
+
+    return *tree.flatten((args, kwargs), opens), containers
+
+
 def take_apart(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
     """Sort a call's arguments into tensors, floats, and the rest, on which a compiled trace is specialized."""
-    leaves, structure = tree.flatten((args, kwargs))
-    leaves = [Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
-    key: tuple[Any, ...] = structure, *[type(leaf) if _is_float(leaf) else key_of(leaf) for leaf in leaves]
-    return Arguments(key, leaves, structure, list(filter(is_plain_tensor, leaves)), list(filter(_is_float, leaves)))
-
-
-class Output(NamedTuple):
-    """In a traced result, stands for the graph's output of this number."""
-
-    number: int
+    given, structure, containers = _parts_of(args, kwargs)
+    leaves = [Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in given]
+    key: tuple[Any, ...] = structure, *[type(leaf) if is_float(leaf) else key_of(leaf) for leaf in leaves]
+    tensors, floats = list(filter(is_plain_tensor, leaves)), list(filter(is_float, leaves))
+    return Arguments(key, leaves, structure, tensors, floats, given + containers)
 
 
 class Traced(NamedTuple):
@@ -70,49 +84,68 @@ class Traced(NamedTuple):
     """
 
     graph: Graph
-    guard: Guard | None  # None if the trace holds for one call only.
+    guard: Guard
+    is_reusable: bool  # Or else the trace holds for one call only.
+    obstacle: Obstacle | None  # Then it is not reusable.
+    changed: list[Place]  # The places that it both depends on and changes.
+    symbols: Symbols
+    open_arguments: dict[int, OpenLeaf]  # By the leaves' numbers.
+    fixed_arguments: list[tuple[int, Hashable]]  # The rest of the arguments' key, by its places.
+    found: Found  # For the call that was traced.
     scalars: ScalarTape
-    varying_floats: Container[int]
+    varying: Varying
     argument_count: int
     captured: list[Tensor]
     literals: list[Array]
     float_inputs: list[tuple[int, np.dtype]]
     writes: list[tuple[int, int]]  # The number of an argument or captured tensor, and of the output it gets.
-    attributes: list[tuple[object, str]]
-    result_structure: tree.Structure  # Of (the result, *the values of `attributes`).
-    result_leaves: list[Any]
+    outcome: Outcome
     kept_alive: Any  # What the call's key knows by id.
+
+
+def _stand_ins(arguments: Arguments, varying: Varying, opening: Opening, scalars: ScalarTape) -> list[Any]:
+    """Return what the traced function gets for each leaf of its arguments."""
+    stand_ins, floats, variation = [], iter(range(len(arguments.floats))), varying.arguments
+    for number, leaf in enumerate(arguments.leaves):
+        name, axes = (varying.names[number], variation.axes[number]) if variation else ("", frozenset[int]())
+        if is_plain_tensor(leaf):
+            leaf = opening.for_tensor(leaf, name, axes, variation and variation.first[number])
+        elif is_float(leaf):
+            is_input = (place := next(floats)) in varying.floats
+            leaf = TracedFloat(scalars, place, leaf) if is_input else scalars.require(place, leaf)
+        elif axes:
+            leaf = opening.for_int(leaf, name)
+        stand_ins.append(leaf)
+    return stand_ins
 
 
 @calls_for_user
 def trace(
-    function: Callable[..., Any], arguments: Arguments, observer: Observer, varying_floats: Container[int] = ()
+    function: Callable[..., Any], arguments: Arguments, observer: Observer, varying: Varying = _NOTHING_VARIES
 ) -> Traced:
-    """Trace one call. The floats whose numbers are in `varying_floats` become inputs; the others, constants."""
+    """Trace one call, and leave everything as it was. What is `varying` becomes an input; any other number, a constant.
+
+    The trace's symbols are still open, since planning may add guards. Whoever has asked for sizes must close them.
+    """
     counters.traces += 1
     scalars = ScalarTape(arguments.floats)
-    floats = iter(
-        TracedFloat(scalars, number, value) if number in varying_floats else scalars.require(number, value)
-        for number, value in enumerate(arguments.floats)
-    )
     recording = Trace(scalars, observer.observe)
-    inputs = [recording.placeholder(tensor.shape, dtype_of(tensor)) for tensor in arguments.tensors]
-    proxies = list(map(wrap, inputs))
-    unused = iter(proxies)
-    leaves = [next(unused) if is_plain_tensor(x) else next(floats) if _is_float(x) else x for x in arguments.leaves]
+    opening = Opening(recording, varying)
+    scalars.symbols = opening.symbols
+    leaves = _stand_ins(arguments, varying, opening, scalars)
+    proxies = list(filter(is_plain_tensor, leaves))
+    inputs = [proxy._value for proxy in proxies]
     args, kwargs = tree.unflatten(arguments.structure, leaves)
+    copies = [(copy, tree.contents_of(copy)) for copy in _parts_of(args, kwargs)[2]]
     static = [leaf for leaf in arguments.leaves if not is_plain_tensor(leaf)]
 
-    watcher = Watcher(function, static)
-    recording.origins.update(zip(inputs, arguments.tensors, strict=True))
-    observer.follow(recording, inputs)
-    with Hold(is_on=False) as hold, tracing_lock:
-        try:
-            with recording, Hooks(watcher):
-                result = function(*args, **kwargs)
-            hold.start()
-        finally:
-            assigned = recording.undo_attributes()
+    with Hold(is_on=False), tracing_lock, opening:
+        opening.open_places()
+        has_sizes = bool(opening.found.sizes)
+        observer.follow(recording, inputs, has_sizes)
+        watcher = Watcher((function, static), opening.places, has_sizes)
+        with Changes(watcher, opening.open_leaves) as changes, recording, Hooks(watcher):
+            result = function(*args, **kwargs)
 
     outputs: list[Node] = []
 
@@ -121,35 +154,43 @@ def trace(
         return Output(len(outputs) - 1)
 
     check_visible(result)
-    returned = len(tree.flatten(result)[0])
-    result_leaves, structure = tree.flatten((result, *(value for _, _, value in assigned)))
-    for number, leaf in enumerate(result_leaves):
-        if is_plain_tensor(leaf) or (isinstance(leaf, Parameter) and number < returned):
-            result_leaves[number] = output_for(leaf)
-    changed = [proxy._value is not node for proxy, node in zip(proxies, inputs, strict=True)]
-    changed += [id(tensor) in recording.written for tensor, _ in recording.captured]
+    stores = [Store(tree.refill, copy, tree.contents_of(copy)) for copy, old in copies if not tree.holds(copy, old)]
+    given = {id(part): number for number, part in enumerate([*leaves, *(copy for copy, _ in copies)])}
+    outcome = Outcome(result, stores + changes.stores, given, changes.known, output_for)
+    # A size may hide in an object that all calls share. And `type(size) is int` would be false.
+    by_type = [code for code in changes.codes if {"type", "int"} <= set(code.co_names)]
+    if has_sizes and (outcome.strangers or by_type):
+        found = line_of(by_type[0], "type") if by_type else None
+        opening.pin_all(found and Location(by_type[0].co_filename, found[1]))
+    is_written = [proxy._value is not node for proxy, node in zip(proxies, inputs, strict=True)]
+    is_written += [id(tensor) in recording.written for tensor, _ in recording.captured]
     captured = [tensor for tensor, _ in recording.captured]
-    writes = [(number, output_for(x).number) for number, x in enumerate([*proxies, *captured]) if changed[number]]
+    writes = [(number, output_for(x).number) for number, x in enumerate([*proxies, *captured]) if is_written[number]]
 
     inputs += [node for _, node in recording.captured]
     float_inputs = list(recording.float_inputs.values())
     nodes = in_program_order([*outputs, *observer.observed], {*inputs, *float_inputs}.__contains__, recording.effects)
     literals = _literals(nodes)
     nodes = [node for node in nodes if node not in literals]
-    attributes = [(owner, name) for owner, name, _ in assigned]
+    open_leaves, keys = opening.open_leaves, cast(tuple[Hashable, ...], arguments.key)
     return Traced(
         graph=Graph([*inputs, *literals, *float_inputs], nodes, outputs, recording.effects),
-        guard=watcher.finish(attributes),
+        guard=changes.guard,
+        is_reusable=not (changes.obstacle or changes.is_disturbed or (outcome.strangers and changes.changed)),
+        obstacle=changes.obstacle,
+        changed=changes.changed,
+        symbols=opening.symbols,
+        open_arguments={n: open_leaves[id(leaf)] for n, leaf in enumerate(leaves) if id(leaf) in open_leaves},
+        fixed_arguments=[(n, key) for n, key in enumerate(keys) if n and id(leaves[n - 1]) not in open_leaves],
+        found=opening.found,
         scalars=scalars,
-        varying_floats=varying_floats,
+        varying=varying,
         argument_count=len(proxies),
         captured=captured,
         literals=list(literals.values()),
         float_inputs=list(recording.float_inputs),
         writes=writes,
-        attributes=attributes,
-        result_structure=structure,
-        result_leaves=result_leaves,
+        outcome=outcome,
         kept_alive=(function, static),
     )
 

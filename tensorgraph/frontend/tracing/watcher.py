@@ -12,22 +12,22 @@ import operator
 import sys
 import threading
 import types
-import warnings
 from collections import ChainMap, UserDict, UserList
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-import numpy as np
-
-from ...compiler.ir.node import Node
+from ...kernels.language.sizes import Size
 from .. import tree
-from ..tensor.parameter import is_plain_tensor, parameter_shapes
+from ..settings import settings
+from ..tensor.parameter import parameter_shapes
+from ..tensor.scalars import TracedFloat
 from ..tensor.tensor import Tensor
 from ..tracked import Tracked, attributes_of, is_reporting, is_tracked
-from .bytecode import is_library_file, line_of, reads_of
-from .guard import CACHE_ATTRIBUTE, MISSING, MUTABLE, PLAIN, Guard, Place, mention_of
+from .bytecode import is_library_file, is_opaque, reads_of
+from .draws import Draws
+from .guard import CACHE_ATTRIBUTE, MISSING, MUTABLE, Place
+from .pattern import BUFFERS, PLAIN, key_of
 
-_warned: dict[Any, Any] = {}  # Lets Python show each warning once.
 _READS_OF_ALL = ("__dict__", "__reduce_ex__")  # The second is how `copy` takes all attributes at once.
 # What the standard library's wrappers hand their work to: for good, or until it is replaced.
 _FIXED_DELEGATES = {
@@ -49,26 +49,13 @@ _DICT_VIEWS: Any = types.MappingProxyType, type({}.keys()), type({}.values()), t
 _MEMOIZED = type(functools.cache(len))
 
 
-def _is_opaque(value: Any) -> bool:
-    """Tell whether a value has no attributes that a user would change."""
-    if isinstance(value, types.ModuleType):
-        return value.__name__ in sys.builtin_module_names or is_library_file(vars(value).get("__file__") or "")
-    if isinstance(value, type):
-        return _is_opaque(sys.modules.get(value.__module__, MISSING))
-    return (
-        type(value) in (*PLAIN, types.CodeType, float, range, tuple, list, dict)
-        or is_plain_tensor(value)
-        or isinstance(value, np.ndarray)
-    )
-
-
 def _count_of(attributes: dict[str, Any]) -> int:
     return len(attributes) - (CACHE_ATTRIBUTE in attributes)
 
 
 def _user_classes(kind: type) -> list[type]:
     """Return the user's own among a class and its bases."""
-    return [base for base in kind.__mro__ if not _is_opaque(base)]
+    return [base for base in kind.__mro__ if not is_opaque(base)]
 
 
 def _own_attributes(value: Any) -> dict[str, Any] | None:
@@ -84,15 +71,43 @@ def _is_value(attribute: Any) -> bool:
 def _is_fixed(kind: type, name: str) -> bool:
     """Tell whether an attribute is a library class's slot, property or private method, which no instance replaces."""
     home = next((base for base in kind.__mro__ if name in vars(base)), None)
-    if home is None or not _is_opaque(home) or _is_value(member := vars(home)[name]):
+    if home is None or not is_opaque(home) or _is_value(member := vars(home)[name]):
         return False
     return name.startswith("_") or hasattr(type(member), "__set__")
 
 
-class Watcher:
-    """Collects the places that one trace may have read."""
+def _assign_item(namespace: dict[str, Any], name: str, value: Any) -> None:
+    if value is MISSING:
+        namespace.pop(name, None)
+    else:
+        namespace[name] = value
 
-    def __init__(self, *roots: Any) -> None:
+
+def _assign_attribute(owner: Any, name: str, value: Any) -> None:
+    base: Any = type if isinstance(owner, type) else threading.local if isinstance(owner, threading.local) else object
+    if value is not MISSING:
+        base.__setattr__(owner, name, value)
+    else:
+        with contextlib.suppress(AttributeError):
+            base.__delattr__(owner, name)
+
+
+def _length(value: Any) -> int:
+    """Serve as `len`, which would pin a tensor's first extent."""
+    return value.shape[0] if isinstance(value, Tensor) and value.shape else len(value)
+
+
+class Watcher:
+    """Collects the places that one trace may have read or assigned, as they were before it did."""
+
+    def __init__(self, roots: Any, opened: Iterable[Place] = (), has_sizes: bool = False) -> None:
+        self.contents: dict[int, tuple[Any, tuple[Any, ...]]] = {}  # Each list, dict or deque, and what it held.
+        self.buffers: dict[int, tuple[Any, Hashable]] = {}  # Each array or set, and its key.
+        self.draws = Draws()
+        self.assigned: set[tuple[int, str]] = set()  # The reported attributes that were assigned.
+        self._has_sizes = has_sizes
+        self._whole: dict[int, tuple[dict[str, Any], set[str]]] = {}  # Dicts of attributes, and their first keys.
+        self._with_length: list[dict[str, Any]] = []
         self._places: dict[tuple[int, str], Place] = {}
         self._objects: dict[int, Any] = {}
         self._functions: dict[int, list[types.FunctionType]] = {}  # By their code, until that has run.
@@ -110,11 +125,14 @@ class Watcher:
         self.heard: set[tuple[int, str]] = set()  # The attributes that were read, with their owners' ids.
         self._owners: dict[int, Tracked] = {}
         self._made: set[int] = set()  # The ids of the owners that the traced function has made.
-        self._only_written: set[tuple[int, str]] = set()
-        self._pending = [leaf for root in roots for leaf in tree.flatten(root)[0]]
+        self.written_first: set[tuple[int, str]] = set()  # What these held before the call does not matter.
+        self._pending = tree.flatten(roots)[0]
+        for place in opened:
+            self._add(place.anew())
         for leaf in [leaf for leaf in self._pending if isinstance(leaf, MUTABLE)]:
             self._watch(leaf, "an argument", functools.partial(operator.getitem, [leaf], 0))
         self._watch_item(parameter_shapes, "token")
+        self._watch(settings, "views", functools.partial(getattr, settings, "has_views"))
         self._drain()
 
     def before_read(self, owner: Tracked, name: str) -> None:
@@ -124,12 +142,13 @@ class Watcher:
             self._watch_reported(owner, name)
 
     def before_write(self, owner: Tracked, name: str) -> None:
-        """Note what an attribute holds, in case it is read later: the function may then put the old value back."""
+        """Note what an attribute holds, so that the assignment can be undone."""
         if self._is_busy or self._is_new(owner):
             return
         if (key := (id(attributes_of(owner)), name)) not in self._places:
             self._watch_reported(owner, name)
-            self._only_written.add(key)
+            self.written_first.add(key)
+        self.assigned.add(key)
 
     def _is_new(self, owner: Tracked) -> bool:
         """Tell whether the traced function has made an object, which then holds nothing that changes between calls."""
@@ -175,7 +194,12 @@ class Watcher:
         self._pending += self._functions.pop(id(code), [])
         if reads := reads_of(code, code.co_filename):
             for name in reads.globals:
-                self._watch_item(namespace, name, name in namespace)
+                self._watch_item(namespace, name, name in namespace and namespace[name] is not _length)
+            for name in reads.assigned_globals:
+                self._watch_item(namespace, name)
+            if self._has_sizes and "len" in reads.globals and "len" not in namespace:
+                self._with_length.append(namespace)
+                namespace["len"] = _length
             self._imports |= reads.imports
             # A method that Python calls by itself, such as __getitem__, is named in no bytecode.
             names = reads.attributes | reads.probed | {code.co_name}
@@ -190,29 +214,46 @@ class Watcher:
                     self._scan(known, fresh)
         self._drain()
 
-    def _watch(
-        self, owner: Any, name: str, read: Callable[[], Any], namespace: Mapping[str, Any] | None = None
-    ) -> None:
-        if (id(owner), name) not in self._places:
-            place = self._places[id(owner), name] = Place(name, read, namespace)
-            self._pending += place.leaves + place.containers
+    def _add(self, place: Place) -> None:
+        self._places[place.key] = place
+        for part in (parts := place.leaves + place.held.containers):
+            if isinstance(part, BUFFERS):
+                self.buffers.setdefault(id(part), (part, key_of(part)))
+            elif isinstance(part, MUTABLE) and id(part) not in self.contents:
+                self.contents[id(part)] = part, tree.contents_of(part)
+        self._pending += parts
+
+    def _watch(self, owner: Any, name: str, read: Callable[[], Any]) -> None:
+        """Watch something that cannot be assigned."""
+        if (key := (id(owner), name)) not in self._places:
+            self._add(Place(key, read, None))
 
     def _watch_item(self, namespace: dict[str, Any], name: str, wanted: bool = True) -> None:
-        if wanted:
-            self._watch(namespace, name, functools.partial(namespace.get, name, MISSING), namespace)
+        if wanted and (key := (id(namespace), name)) not in self._places:
+            read = functools.partial(namespace.get, name, MISSING)
+            self._add(Place(key, read, functools.partial(_assign_item, namespace, name), namespace))
+
+    def _watch_attribute(self, owner: Any, attribute: str, *default: Any, name: str = "") -> None:
+        """Watch an attribute that is in no dict of its owner's, or in a class's."""
+        if (key := (id(owner), name or attribute)) not in self._places:
+            namespace = vars(owner) if isinstance(owner, type) else None
+            read = functools.partial(getattr, owner, attribute, *default)
+            read = read if namespace is None else functools.partial(namespace.get, attribute, MISSING)
+            self._add(Place(key, read, functools.partial(_assign_attribute, owner, attribute), namespace))
 
     def _drain(self) -> None:
         while self._pending:
             value = self._pending.pop()
-            if type(value) in PLAIN or value is MISSING:
+            if type(value) in (*PLAIN, Size, TracedFloat) or value is MISSING:
                 continue
             if isinstance(value, types.FunctionType):
                 self._visit_function(value)
-            if id(value) not in self._objects and not _is_opaque(value):
+            if id(value) not in self._objects and not is_opaque(value):
                 self._objects[id(value)] = value
+                self.draws.see(value)
                 for kind in type(value).__mro__:
                     for name in _DELEGATES.get(kind, ()):
-                        self._watch(value, name, functools.partial(getattr, value, name))
+                        self._watch_attribute(value, name)
                     for name in _FIXED_DELEGATES.get(kind, ()):
                         self._pending.append(delegate := getattr(value, name))
                         if isinstance(delegate, (tuple, *MUTABLE)):
@@ -234,10 +275,10 @@ class Watcher:
         elif not is_library_file(code.co_filename):
             for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
                 with contextlib.suppress(ValueError):  # The variable is not bound yet.
-                    self._watch(cell, name, functools.partial(getattr, cell, "cell_contents"))
+                    self._watch_attribute(cell, "cell_contents", name=name)
             for name in ("__code__", "__defaults__", "__kwdefaults__"):  # A notebook's autoreload replaces code.
                 if getattr(function, name):
-                    self._watch(function, name, functools.partial(getattr, function, name))
+                    self._watch_attribute(function, name)
 
     def _scan(self, value: Any, names: set[str] | frozenset[str]) -> None:
         """Watch those of an object's attributes that the user's code may read by these names."""
@@ -263,6 +304,7 @@ class Watcher:
         """Return the names of all of an object's attributes, and watch their count, in which a new one shows."""
         if (own := _own_attributes(value)) is not None:
             self._watch(own, "__dict__", functools.partial(_count_of, own))
+            self._whole.setdefault(id(own), (own, {CACHE_ATTRIBUTE, *own}))
         names = set(own or ()).union(*map(vars, self._classes_of(value)))
         return {name for name in names if not name.startswith("__") and name != CACHE_ATTRIBUTE}
 
@@ -271,25 +313,28 @@ class Watcher:
         own, classes = _own_attributes(value), self._classes_of(value)
         for name in names:
             if isinstance(value, threading.local) and own and name in own:  # Each thread has its own `__dict__`.
-                self._watch(value, name, functools.partial(getattr, value, name, MISSING))
+                self._watch_attribute(value, name, MISSING)
             elif own is not None:
                 self._watch_item(own, name)
-                self._only_written.discard((id(own), name))
-                if classes:
-                    self._places[id(own), name].is_inherited = any(vars(kind).get(name) is not None for kind in classes)
             if own and name in own:
                 continue
             for kind in classes:
                 if isinstance(vars(kind).get(name), types.MemberDescriptorType) and not isinstance(value, type):
-                    self._watch(value, name, functools.partial(getattr, value, name, MISSING))
+                    self._watch_attribute(value, name, MISSING)
                 else:
-                    self._watch(kind, name, functools.partial(vars(kind).get, name, MISSING), vars(kind))
+                    self._watch_attribute(kind, name)
 
-    def finish(self, restored: Iterable[tuple[object, str]]) -> Guard | None:
-        """Return the guard, or None if the trace holds for this call alone.
-
-        The `restored` attributes are watched as they stand now, whatever the trace saw.
-        """
+    def finish(self) -> None:
+        """Look at what has come within reach since the function's last call of another."""
+        while self._with_length:
+            self._with_length.pop().pop("len", None)
+        for own, names in self._whole.values():  # `setattr` may have added attributes that no code names.
+            for name in own.keys() - names:
+                if (key := (id(own), name)) not in self._places:
+                    value = own.pop(name)
+                    self._watch_item(own, name)
+                    own[name] = value
+                    self.assigned.add(key)
         for value in self._objects.values():
             self._follow_results(value)
         self._pending += filter(None, map(sys.modules.get, self._imports))
@@ -300,33 +345,23 @@ class Watcher:
             for owner_id, name in self.heard:
                 if owner_id in lasting:
                     self._watch_reported(self._owners[owner_id], name)
-        for key in self._only_written:
-            self._places.pop(key, None)
-        for owner, name in restored:
-            if place := self._places.get((id(vars(owner)), name)):
-                place.refresh()
-        changed = [place for place in self._places.values() if place.has_changed()]
-        codes = [code for code in self._codes.values() if not is_library_file(code.co_filename)]
-        switches = [place for place in changed if _report(place, codes)]
-        return None if switches else Guard((place for place in self._places.values() if place not in changed), codes)
 
+    @property
+    def places(self) -> list[Place]:
+        """All places."""
+        return list(self._places.values())
 
-def _report(place: Place, codes: list[types.CodeType]) -> bool:
-    """Warn that the function changed a place, and tell whether the next call should be traced again.
+    @property
+    def codes(self) -> list[types.CodeType]:
+        """All code that has run."""
+        return list(self._codes.values())
 
-    It should after a flag was switched or a value filled in, which settles. A counter or a log
-    would never settle, so that is no longer watched.
-    """
-    was_unset = place.value is None or (place.value is MISSING and not place.is_inherited)
-    is_flag, is_rebound = isinstance(place.read(), bool), place.read() is not place.value
-    place.refresh()
-    location = mention_of(place, codes)
-    is_traced = any(isinstance(leaf, Tensor) and isinstance(leaf._value, Node) for leaf in place.leaves)
-    # What the traced code has not assigned, another thread has, and the next trace will see that.
-    is_foreign = is_rebound and not any((line_of(code, place.name) or [False])[0] for code in codes)
-    if not location or ((was_unset or is_foreign) and not is_traced):
-        return not is_traced
-    outcome = "the next call is traced again" if is_flag else "later calls neither repeat the change nor notice one"
-    message = f"{place.name!r} is changed here while tracing, so {outcome}. Keep state in a Parameter."
-    warnings.warn_explicit(message, UserWarning, *location, registry=_warned)
-    return is_flag
+    @property
+    def reflects(self) -> bool:
+        """Whether some code may read attributes without naming them."""
+        return self._watches_all
+
+    @property
+    def object_ids(self) -> set[int]:
+        """The ids of the objects that were within the function's reach, and so are older than the call."""
+        return set(self._objects)

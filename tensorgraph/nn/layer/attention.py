@@ -78,7 +78,7 @@ class MultiheadAttention(Cell):
         q, k, v = (x.swapaxes(0, 1) if is_transposed else x if is_batched else x[None] for x in projected)
         if key_padding_mask is not None and not is_batched:
             key_padding_mask = key_padding_mask[None]
-        masks = masks_for((len(q), self.num_heads, q.shape[1], k.shape[1]), attn_mask, key_padding_mask)
+        masks = masks_for((q.shape[0], self.num_heads, q.shape[1], k.shape[1]), attn_mask, key_padding_mask)
         if self.bias_k is not None:
             k, v = with_position(k, self.bias_k), with_position(v, self.bias_v)
         if self.add_zero_attn:

@@ -11,11 +11,13 @@ import numpy as np
 
 from ...compiler.ir import primitives as p
 from ...compiler.ir.node import Shape
+from ...compiler.ir.ranges import whole
 from ...compiler.ir.types import broadcast_shapes
 from ...errors import operator_error
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import INT64, Operand, as_tensor, convert, promote, widened
 from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.sizes import is_same
 from ..arguments import at_least, check_rank, distinct_axes, integer, one_axis, one_of, sizes
 from ..assignment import assign, stop_gradient
 from ..host import require, with_gradient
@@ -57,7 +59,7 @@ def corner(x: Tensor, shape: Shape, free_axis: int | None = None) -> Tensor:
     ]
     if len(shape) != x.ndim or any(wanted > extent for wanted, extent in zip(kept, x.shape, strict=True)):
         raise operator_error(ValueError, f"an index of shape {shape} does not fit shape {x.shape}")
-    return x if tuple(kept) == x.shape else apply(p.slice_, x, ranges=tuple(map(range, kept)))
+    return x if is_same(tuple(kept), x.shape) else apply(p.slice_, x, ranges=whole(tuple(kept)))
 
 
 def gather_elements(input: Operand, dim: int, index: Operand) -> Tensor:
@@ -133,7 +135,7 @@ def reverse_sequence(x: Operand, seq_lengths: Operand, seq_dim: int, batch_dim: 
             ValueError, f"seq_lengths of shape {lengths.shape} does not match axis {batch} of {x.shape}"
         )
     require(
-        (lengths >= 0) & (lengths <= x.shape[axis]), ValueError, f"length {{}} does not fit in {x.shape[axis]}", lengths
+        (lengths >= 0) & (lengths <= x.shape[axis]), ValueError, "length {} does not fit in %s", lengths, x.shape[axis]
     )
     ends = reshape(lengths, [extent if other == batch else 1 for other, extent in enumerate(x.shape)])
     steps = counting(x.shape[axis], x.ndim - 1 - axis)
@@ -171,7 +173,7 @@ def embedding(
 ) -> Tensor:
     """Look up rows of a matrix. Row `padding_idx` gets no gradient; those longer than `max_norm` shrink in place."""
     check_rank(weight.shape, "weight", 2)
-    index, count = checked_index(input, len(weight), negative=False), len(weight)
+    index, count = checked_index(input, weight.shape[0], negative=False), weight.shape[0]
     if max_norm is not None or scale_grad_by_freq:
         uses = scatter_along(zeros(count, INT64), ravel(index), 1, 0, "add")
     if max_norm is not None:

@@ -10,34 +10,44 @@ import numpy as np
 
 from ...compiler.ir import primitives as p
 from ...compiler.ir.node import Shape
+from ...compiler.ir.ranges import count_of, counted, sliced, whole
+from ...compiler.ir.reference import take_slice
 from ...compiler.ir.types import broadcast_shapes
 from ...errors import operator_error
-from ...frontend.tensor.dispatch import apply, write
+from ...frontend.tensor.dispatch import apply, array_to_overwrite, write, write_slice
 from ...frontend.tensor.extremes import unpaired
 from ...frontend.tensor.promotion import BOOL, INT64, Operand, as_tensor, constant, convert, in_dtype
+from ...frontend.tensor.recording import array_of
 from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.backend import on_host
 from ...kernels.language.dtypes import compute_dtype, is_floating, is_integral, kind_of
+from ...kernels.language.sizes import Size, is_same
 from ..host import require_range
 
 
 def _reshaped(x: Tensor, shape: Sequence[int]) -> Tensor:
-    return x if x.shape == tuple(shape) else apply(p.reshape, x, shape=tuple(shape))
+    return x if is_same(x.shape, tuple(shape)) else apply(p.reshape, x, shape=tuple(shape))
 
 
 def _spread(x: Tensor, shape: Shape) -> Tensor:
-    return x if x.shape == shape else apply(p.broadcast, x, shape=shape)
+    return x if is_same(x.shape, shape) else apply(p.broadcast, x, shape=shape)
 
 
-def checked_index(index: Operand, extent: int, negative: bool = True, within: str = "") -> Tensor:
-    """Return positions in range(extent) as int64, or raise. If allowed, a negative one counts from the end."""
+def checked_index(index: Operand, extent: int, negative: bool = True, within: tuple[Any, ...] = ()) -> Tensor:
+    """Return positions in range(extent) as int64, or raise. If allowed, a negative one counts from the end.
+
+    `within` names the axis for an error: a text, and what goes into each `%s` in that.
+    """
     given = as_tensor(index)
     if not is_integral(dtype_of(given)):
         raise operator_error(TypeError, f"an index must hold integers, not {dtype_of(given)}")
-    message = f"index {{}} is out of range for {within or f'an axis of extent {extent}'}"
+    axis, *details = within or ("an axis of extent %s", extent)
     if given.size and not extent:
-        raise operator_error(IndexError, message.replace("index {}", "every index"))
+        raise operator_error(IndexError, f"every index is out of range for {axis % tuple(details)}")
     if given.size:
-        require_range(given, -extent * negative, extent, IndexError, message)
+        require_range(
+            given, -extent * int(negative), extent, IndexError, f"index {{}} is out of range for {axis}", *details
+        )
     positions = convert(given, INT64)
     if not negative or kind_of(dtype_of(given)) == "u":
         return positions
@@ -88,7 +98,7 @@ class _Index(NamedTuple):
 
 def _part(item: Any) -> Any:
     """Return a part of an index as None, Ellipsis, a slice, an int, or a tensor of integers or bools."""
-    if item is None or item is Ellipsis or type(item) in (int, slice):
+    if item is None or item is Ellipsis or type(item) in (int, slice, Size):
         return item
     if isinstance(item, np.integer):
         return int(item)
@@ -132,25 +142,25 @@ def _parse(items: list[Any], shape: Shape) -> _Index:
         if item is None:
             result.append(1)
         elif isinstance(item, slice):
-            ranges.append(range(shape[axis])[item])
-            result.append(len(ranges[-1]))
+            ranges.append(sliced(shape[axis], item))
+            result.append(count_of(ranges[-1]))
         elif item is not Ellipsis:
             places.append((number, len(result), axis))
             if isinstance(item, int):
                 if not -shape[axis] <= item < shape[axis]:
                     raise operator_error(IndexError, f"index {item} is out of range for axis {axis} of shape {shape}")
-                ranges.append(range(item % shape[axis], item % shape[axis] + 1))
+                ranges.append(counted(item + shape[axis] if item < 0 else item, 1))
                 continue
             if _is_mask(item):
                 _check_mask(item, axis, shape)
                 positions = true_positions(item)
                 own = [positions // math.prod(item.shape[n + 1 :]) % item.shape[n] for n in range(item.ndim)]
             else:
-                positions = checked_index(item, shape[axis], within=f"axis {axis} of shape {shape}")
+                positions = checked_index(item, shape[axis], within=("axis %s of shape %s", axis, shape))
                 own = [positions]
             picked_shapes.append(positions.shape)
             picks.update(enumerate(own, axis))
-            ranges += map(range, shape[axis : axis + len(own)])
+            ranges += whole(shape[axis : axis + len(own)])
     # As in NumPy, the picks' axes take the place of neighbouring parts, and otherwise come first.
     _, in_result, place = places[0] if places and places[-1][0] - places[0][0] < len(places) else (0, 0, 0)
     if picked_shapes:
@@ -159,9 +169,9 @@ def _parse(items: list[Any], shape: Shape) -> _Index:
         except ValueError:
             raise operator_error(IndexError, f"indices of shapes {picked_shapes} do not broadcast") from None
         picks = {axis: _spread(positions, picked) for axis, positions in picks.items()}
-    if not picks and not math.prod(result) and all(ranges):  # A false 0-d mask.
+    if not picks and not math.prod(result) and all(map(count_of, ranges)):  # A false 0-d mask.
         return _Index((range(0),) * len(ranges), {}, tuple(result), 0)
-    simple = tuple(each if len(each) > 1 else range(each.start, each.start + len(each)) for each in ranges)
+    simple = tuple(x if x.step == 1 or count_of(x) > 1 else counted(x.start, count_of(x)) for x in ranges)
     return _Index(simple, picks, tuple(result), place)
 
 
@@ -199,30 +209,66 @@ def getitem(x: Tensor, index: Any) -> Tensor:
 
 def setitem(x: Tensor, index: Any, value: Operand) -> None:
     """Give x a new value, in which x[index] is `value`. Arrays and tensors taken from x earlier stay as they are."""
-    write(x, updated(x, index, value))
+    parsed, new = _assignment(x, index, value)
+    if parsed is None:
+        write(x, new)
+    elif len(parsed.picks) == 1 and (array := array_to_overwrite(x)) is not None:
+        axis, positions, updates = _along_one_axis(parsed, new)
+        picked = (*[slice(None)] * axis, on_host(array_of(positions)).ravel())
+        take_slice(array, parsed.ranges)[picked] = on_host(array_of(updates))
+    else:
+        write_slice(x, _box(x, parsed, new), parsed.ranges)
 
 
 def updated(x: Tensor, index: Any, value: Operand) -> Tensor:
     """Return x with `value`, in x's dtype, in the place of x[index]. Of repeated positions the last counts."""
+    parsed, new = _assignment(x, index, value)
+    return new if parsed is None else apply(p.update_slice, x, _box(x, parsed, new), ranges=parsed.ranges)
+
+
+def _assignment(x: Tensor, index: Any, value: Operand) -> tuple[_Index | None, Tensor]:
+    """Return an assignment's index, and its value in the shape that that picks; or None, and all of x's new value."""
     items, new = _parts(index, x.shape), _in_dtype_of(x, value)
     if (mask := _whole_mask(items, x.shape, new)) is not None:
-        return apply(p.select, mask, _reshaped(new, ()), x)
+        return None, apply(p.select, mask, _reshaped(new, ()), x)
     parsed = _parse(items, x.shape)
     extra = new.ndim - len(parsed.shape)
-    fitted = _reshaped(new, new.shape[extra:]) if extra > 0 and set(new.shape[:extra]) == {1} else new
+    fitted = _reshaped(new, new.shape[extra:]) if extra > 0 and new.shape[:extra] == (1,) * extra else new
     pairs = zip(reversed(fitted.shape), reversed(parsed.shape), strict=False)
     if fitted.ndim > len(parsed.shape) or any(extent not in (1, wanted) for extent, wanted in pairs):
         raise operator_error(ValueError, f"cannot write shape {new.shape} into shape {parsed.shape}")
     if not math.prod(parsed.shape):
-        return x
-    box = _spread(fitted, parsed.shape)
-    if parsed.picks:
-        view = apply(p.slice_, x, ranges=parsed.ranges)
-        base, positions, order = _merged(view, parsed)
-        box = scatter_along(base, positions, _reshaped(box, (base.shape[0], positions.size, base.shape[2])), 1, "set")
-        box = _reshaped(box, [view.shape[axis] for axis in order])
-        box = apply(p.transpose, box, order=tuple(map(order.index, range(view.ndim))))
-    return _placed(x, _reshaped(box, tuple(map(len, parsed.ranges))), parsed.ranges)
+        return None, x
+    return parsed, _spread(fitted, parsed.shape)
+
+
+def _along_one_axis(index: _Index, new: Tensor) -> tuple[int, Tensor, Tensor]:
+    """Return the one axis that is picked, and the positions and the new values as a scatter along it takes them."""
+    ((axis, positions),) = index.picks.items()
+    others = [count_of(each) for other, each in enumerate(index.ranges) if other != axis]
+    lined_up = _reshaped(new, (*others[: index.place], positions.size, *others[index.place :]))
+    if index.place != axis:
+        order = [other for other in range(len(index.ranges)) if other != index.place]
+        lined_up = apply(p.transpose, lined_up, order=(*order[:axis], index.place, *order[axis:]))
+    return (
+        axis,
+        _reshaped(positions, [positions.size if other == axis else 1 for other in range(lined_up.ndim)]),
+        lined_up,
+    )
+
+
+def _box(x: Tensor, index: _Index, new: Tensor) -> Tensor:
+    """Return what the slice of x at an index's ranges holds after an assignment."""
+    if not index.picks:
+        return _reshaped(new, tuple(map(count_of, index.ranges)))
+    view = apply(p.slice_, x, ranges=index.ranges)
+    if len(index.picks) == 1:  # Without a reshape around it, the scatter can work in place.
+        axis, positions, updates = _along_one_axis(index, new)
+        return scatter_along(view, positions, updates, axis, "set")
+    base, positions, order = _merged(view, index)
+    box = scatter_along(base, positions, _reshaped(new, (base.shape[0], positions.size, base.shape[2])), 1, "set")
+    box = _reshaped(box, [view.shape[axis] for axis in order])
+    return apply(p.transpose, box, order=tuple(map(order.index, range(view.ndim))))
 
 
 def _in_dtype_of(x: Tensor, value: Operand) -> Tensor:
@@ -239,26 +285,3 @@ def _whole_mask(items: list[Any], shape: Shape, value: Tensor) -> Tensor | None:
         return None
     _check_mask(mask, named[0], shape)
     return _reshaped(mask, (*mask.shape, *[1] * (len(parts) - named[0] - 1)))
-
-
-def _placed(x: Tensor, box: Tensor, ranges: tuple[range, ...]) -> Tensor:
-    """Return x with `box` at the positions of some ranges."""
-    if ranges == tuple(map(range, x.shape)):
-        return apply(p.broadcast, box, shape=x.shape)  # A copy, since the user may write to the value's array.
-    is_new = None
-    for axis, (positions, extent) in enumerate(zip(ranges, x.shape, strict=True)):
-        if positions == range(extent):
-            continue
-        line = [extent if other == axis else 1 for other in range(x.ndim)]
-        offsets = _reshaped(apply(p.iota, size=extent, dtype=INT64), line) - positions.start
-        if positions.step == 1:
-            widths = [(positions.start, extent - positions.stop) if n == axis else (0, 0) for n in range(x.ndim)]
-            box = apply(p.pad, box, constant(0, dtype_of(x)), widths=tuple(widths))
-            inside = (offsets >= 0) & (offsets < len(positions))
-        else:
-            sources = offsets // positions.step
-            box = take_along(box, sources, axis)
-            inside = (sources * positions.step == offsets) & (sources >= 0) & (sources < len(positions))
-        is_new = inside if is_new is None else is_new & inside
-    assert is_new is not None
-    return apply(p.select, is_new, box, x)

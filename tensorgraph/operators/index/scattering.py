@@ -19,7 +19,7 @@ from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import BOOL, INT64, Operand, as_tensor, convert, in_dtype, widened
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import float_limits, is_floating, kind_of
-from ..arguments import at_least, integer, one_axis, one_of, positive
+from ..arguments import extent, integer, one_axis, one_of, positive
 from ..composition import strong_zeros
 from ..host import require
 from ..math.logic import masked_fill, select
@@ -195,16 +195,18 @@ def masked_scatter(input: Operand, mask: Operand, source: Operand) -> Tensor:
     x = as_tensor(input)
     is_set, values = ravel(broadcast_to(mask, x.shape)), ravel(in_dtype(source, dtype_of(x)))
     counts = apply(p.scan, convert(is_set, INT64), axis=0, combine="add")
-    require(counts <= values.size, ValueError, f"the mask selects more than the {values.size} elements of the source")
+    require(
+        counts <= values.size, ValueError, "the mask selects more than the %s elements of the source", None, values.size
+    )
     return reshape(select(is_set, take(values, counts - 1, 0), ravel(x)), x.shape)
 
 
 def _segments(x: Tensor, segment_ids: Operand, num_segments: int, start: float, combine: str) -> Tensor:
     """Combine the slices of each segment into `start`. A negative id belongs to none."""
-    ids, count = integer_tensor(segment_ids, "segment_ids"), at_least(num_segments, "num_segments", 0)
+    ids, count = integer_tensor(segment_ids, "segment_ids"), extent(num_segments, "num_segments", 0)
     if x.shape[: ids.ndim] != ids.shape:
         raise operator_error(ValueError, f"shape {x.shape} does not begin with that of segment_ids, {ids.shape}")
-    require(ids < count, IndexError, f"segment id {{}} is out of range for {count} segments", ids)
+    require(ids < count, IndexError, "segment id {} is out of range for %s segments", ids, count)
     terms = widened(x) if is_floating(dtype_of(x)) else x
     base = full((count, *x.shape[ids.ndim :]), start, dtype=terms.dtype)
     return convert(place_slices(base, ids, terms, 0, combine), dtype_of(x))

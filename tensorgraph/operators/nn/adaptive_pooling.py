@@ -9,6 +9,7 @@ from ...compiler.ir.node import Shape
 from ...errors import operator_error
 from ...frontend.tensor.promotion import INT32, INT64, Operand, as_tensor, convert, widened
 from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.sizes import exact_quotient, known_factor
 from ..arguments import check_rank, flag, positive
 from ..index.gathering import gather
 from ..math.logic import select
@@ -37,8 +38,8 @@ def _counts(x: Tensor, output_size: Any, rank: int) -> Shape:
 
 
 def _bounds(extent: int, count: int) -> tuple[Tensor, Tensor, int]:
-    """Return the starts and the ends of the windows as columns, and the greatest length."""
-    numbers, common = counting(count, 1), math.gcd(extent, count)
+    """Return the starts and the ends of the windows as columns, and a length that none exceeds."""
+    numbers, common = counting(count, 1), math.gcd(known_factor(extent), known_factor(count))
     longest = -(-(extent + count - common) // count)
     return numbers * extent // count, ((numbers + 1) * extent + count - 1) // count, longest
 
@@ -52,10 +53,10 @@ def _sources(extent: int, count: int) -> Tensor:
 def _side_by_side(x: Tensor, counts: Shape) -> tuple[Tensor, Frame]:
     """Copy elements so that the windows have one size and do not overlap."""
     for axis, count in enumerate(counts, x.ndim - len(counts)):
-        if x.shape[axis] % count:
+        if exact_quotient(x.shape[axis], count) is None:
             x = gather(x, _sources(x.shape[axis], count), axis)
-    lengths = [extent // count for extent, count in zip(x.shape[-len(counts) :], counts, strict=True)]
-    return x, frame_of(len(counts), lengths, None)
+    lengths = tuple(extent // count for extent, count in zip(x.shape[-len(counts) :], counts, strict=True))
+    return x, frame_of(len(counts), 1, None)._replace(sizes=lengths, strides=lengths)
 
 
 def adaptive_averages(input: Operand, output_size: Any, rank: int) -> Tensor:
@@ -65,7 +66,7 @@ def adaptive_averages(input: Operand, output_size: Any, rank: int) -> Tensor:
     spread, frame = _side_by_side(widened(x), counts)
     population: Any = 1
     for axis, (extent, count) in enumerate(zip(x.shape[-rank:], counts, strict=True)):
-        if extent % count:
+        if exact_quotient(extent, count) is None:
             starts, ends, longest = _bounds(extent, count)
             column = (-1,) + (1,) * (rank - 1 - axis)
             spread = select((starts + counting(longest) < ends).reshape(column), spread, 0)

@@ -16,7 +16,7 @@ from .normalization import masked_softmax
 
 def with_position(x: Tensor, extra: Tensor | None) -> Tensor:
     """Append one position to each sequence: `extra`, or else zeros."""
-    shape, dtype = (len(x), 1, x.shape[2]), dtype_of(x)
+    shape, dtype = (x.shape[0], 1, x.shape[2]), dtype_of(x)
     return concat([x, zeros(shape, dtype) if extra is None else broadcast_to(convert(extra, dtype), shape)], 1)
 
 
@@ -24,7 +24,7 @@ def _checked_mask(value: Operand, name: str, *shapes: tuple[int, ...]) -> Tensor
     mask = as_tensor(value)
     if kind_of(dtype_of(mask)) not in "bf":
         raise operator_error(ValueError, f"{name} must be bool or floating, not {dtype_of(mask)}")
-    if mask.shape not in shapes:
+    if mask.shape not in [shape for shape in shapes if len(shape) == mask.ndim]:
         raise operator_error(ValueError, f"{name} must have shape {' or '.join(map(str, shapes))}, not {mask.shape}")
     return mask
 

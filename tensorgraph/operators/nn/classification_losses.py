@@ -152,7 +152,7 @@ def sparse_softmax_cross_entropy(logits: Operand, labels: Operand, is_grad: bool
     x = as_tensor(logits)
     _check_matrix(x)
     logarithms, marks = log_softmax(widened(x)), _target_marks(labels, x)
-    result = (exp(logarithms) - marks) / len(x) if is_grad else -mean(sum(select(marks, logarithms, 0), 1))
+    result = (exp(logarithms) - marks) / x.shape[0] if is_grad else -mean(sum(select(marks, logarithms, 0), 1))
     return convert(result, dtype_of(x))
 
 
@@ -175,7 +175,7 @@ def cross_entropy_of_rows(logits: Operand, labels: Operand, is_sparse: bool, red
 def focal_loss(logits: Operand, labels: Operand, weight: Operand | None, gamma: float, reduction: str) -> Tensor:
     """Return -(1 - p)**gamma * log(p), averaged over the axes after that of the classes."""
     x, y = as_tensor(logits), as_tensor(labels)
-    if x.ndim < 2 or x.shape[1] < 2 or y.shape not in (x.shape, (len(x), 1, *x.shape[2:])):
+    if x.ndim < 2 or x.shape[1] < 2 or y.shape not in (x.shape, (x.shape[0], 1, *x.shape[2:])):
         raise operator_error(
             ValueError, f"needs 2 classes or more on axis 1 and labels that fit, not shapes {x.shape} and {y.shape}"
         )
@@ -235,7 +235,7 @@ def kl_div(logits: Operand, labels: Operand, reduction: str = "mean") -> Tensor:
     check_same_shape(x, y)
     losses = y * (log(select(y <= 0, 1, y)) - select(y <= 0, 0, x))
     if checked_reduction(reduction, "batchmean") == "batchmean":
-        return convert(sum(losses) / (len(x) if x.ndim else 1), dtype)
+        return convert(sum(losses) / (x.shape[0] if x.ndim else 1), dtype)
     return reduced(losses, reduction, dtype)
 
 

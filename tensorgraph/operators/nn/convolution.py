@@ -69,7 +69,7 @@ def transposed_space(x: Tensor, frame: Frame, extras: Shape | None = None) -> Sh
     lasts = {"same": frame.strides, "valid": widest, "pad": frame.spans}[frame.pad_mode]
     axes = zip(extents, frame.strides, lasts, frame.padding, extras or (0,) * frame.rank, strict=True)
     space = tuple((extent - 1) * stride + last - sum(both) + extra for extent, stride, last, both, extra in axes)
-    if min(space) < 1:
+    if any(extent < 1 for extent in space):
         raise operator_error(ValueError, f"padding {frame.padding} leaves nothing of an input of shape {x.shape}")
     return space
 

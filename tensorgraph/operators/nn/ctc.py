@@ -75,7 +75,7 @@ def _integers(value: Operand | Sequence[int], name: str, rank: int, count: int |
     x = as_tensor(value)
     if not is_integral(dtype_of(x)):
         raise operator_error(TypeError, f"{name} must hold integers, not {dtype_of(x)}")
-    if x.ndim != rank or count not in (None, len(x)):
+    if x.ndim != rank or count not in (None, x.shape[0]):
         raise operator_error(ValueError, f"{name} has shape {x.shape}, which does not fit the other operands")
     return convert(x, INT64)
 

@@ -78,7 +78,7 @@ def grid_sample(
     """Read (N, C, [D,] H, W) at the points (N, ..., (x, y[, z])) of a grid, on which an image spans -1 to 1."""
     x, points = as_tensor(input), as_tensor(grid)
     check_rank(x.shape, "the input", 4, 5)
-    if points.ndim != x.ndim or (len(points), points.shape[-1]) != (len(x), x.ndim - 2):
+    if points.ndim != x.ndim or (points.shape[0], points.shape[-1]) != (x.shape[0], x.ndim - 2):
         raise operator_error(ValueError, f"a grid of shape {points.shape} does not suit images of shape {x.shape}")
     one_of(mode, "mode", "bilinear", "nearest", "bicubic")
     one_of(padding_mode, "padding_mode", "zeros", "border", "reflection")
@@ -92,7 +92,7 @@ def grid_sample(
         else:
             coordinate = _inside(coordinate, extent, padding_mode, is_aligned)
             taps.append(_linear(coordinate) if mode == "bilinear" else [(coordinate.round(), 1.0)])
-    return convert(movedim(_sample(images, counting(len(x), x.ndim - 2), taps), -1, 1), dtype_of(x))
+    return convert(movedim(_sample(images, counting(x.shape[0], x.ndim - 2), taps), -1, 1), dtype_of(x))
 
 
 def affine_grid(theta: Operand, size: Sequence[int], align_corners: bool = False) -> Tensor:
@@ -143,7 +143,7 @@ def crop_and_resize(
     top, left, bottom, right = unstack(reshape(convert(corners, FLOAT32), (numbers.size, 1, 1, 4)), -1)
     rows, has_row = _crop_taps(top, bottom, images.shape[1], height, 1, method)
     columns, has_column = _crop_taps(left, right, images.shape[2], width, 0, method)
-    numbers = reshape(checked_index(numbers, len(images), negative=False), top.shape)
+    numbers = reshape(checked_index(numbers, images.shape[0], negative=False), top.shape)
     crops = _sample(convert(images, FLOAT32), numbers, [rows, columns])
     return masked_fill(crops, ~expand_dims(has_row & has_column, -1), extrapolation_value)
 
@@ -174,7 +174,7 @@ def roi_align(features: Operand, rois: Operand, bins: Shape, scale: float, sampl
         raise operator_error(ValueError, f"rois must have shape (n, 5), not {regions.shape}")
     images = movedim(widened(x), 1, -1)
     number, left, top, right, bottom = unstack(
-        reshape(convert(regions, dtype_of(images)), (len(regions), 1, 1, 1, 1, 5)), -1
+        reshape(convert(regions, dtype_of(images)), (regions.shape[0], 1, 1, 1, 1, 5)), -1
     )
     sides = []
     for axis, (low, high) in enumerate([(top, bottom), (left, right)]):
@@ -182,5 +182,5 @@ def roi_align(features: Operand, rois: Operand, bins: Shape, scale: float, sampl
         length = length if end_mode else length.clamp(1)
         sides.append(_bin_taps(low * scale, length, x.shape[2 + axis], bins[axis], samples, 2 - 2 * axis))
     (rows, row_count), (columns, column_count) = sides
-    points = _sample(images, checked_index(convert(number, INT64), len(x), negative=False), [rows, columns])
+    points = _sample(images, checked_index(convert(number, INT64), x.shape[0], negative=False), [rows, columns])
     return convert(movedim((points / expand_dims(row_count * column_count, -1)).sum((2, 4)), -1, 1), dtype_of(x))

@@ -111,7 +111,7 @@ def group_norm(
     x, groups = as_tensor(input), integer(num_groups, "num_groups")
     if x.ndim < 2 or groups <= 0 or x.shape[1] % groups:
         raise operator_error(ValueError, f"cannot part the channels of shape {x.shape} into {groups} groups")
-    grouped = reshape(widened(x), (len(x), groups, x.shape[1] // groups, math.prod(x.shape[2:])))
+    grouped = reshape(widened(x), (x.shape[0], groups, x.shape[1] // groups, math.prod(x.shape[2:])))
     result = normalize(grouped, 2, None, None, (), eps)[0]
     for primitive, operand in ((p.mul, weight), (p.add, bias)):
         if operand is not None:

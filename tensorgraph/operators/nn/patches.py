@@ -93,14 +93,16 @@ def space_to_batch_nd(input_x: Operand, block_size: int | Sequence[int], padding
     x, first = pad_axes(x, widths), x.ndim - len(block)
     counts = [_divided(extent, step, x.shape) for extent, step in zip(x.shape[first:], block, strict=True)]
     parted = reshape(x, (*x.shape[:first], *itertools.chain(*zip(counts, block, strict=True))))
-    return reshape(movedim(parted, axes, range(len(block))), (math.prod(block) * len(x), *x.shape[1:first], *counts))
+    return reshape(
+        movedim(parted, axes, range(len(block))), (math.prod(block) * x.shape[0], *x.shape[1:first], *counts)
+    )
 
 
 def batch_to_space_nd(input_x: Operand, block_shape: int | Sequence[int], crops: Any) -> Tensor:
     """Undo `space_to_batch_nd`."""
     x = as_tensor(input_x)
     block, widths, axes = _blocks(x, block_shape, crops, "crops")
-    batch, first = _divided(len(x), math.prod(block), x.shape), x.ndim - len(block)
+    batch, first = _divided(x.shape[0], math.prod(block), x.shape), x.ndim - len(block)
     parted = movedim(reshape(x, (*block, batch, *x.shape[1:])), range(len(block)), axes)
     extents = [count * step for count, step in zip(x.shape[first:], block, strict=True)]
     return pad_axes(reshape(parted, (batch, *x.shape[1:first], *extents)), [(-low, -high) for low, high in widths])
@@ -163,7 +165,7 @@ def fold(
     """Add up sliding windows, given as `unfold` returns them, into images."""
     x, places = as_tensor(input), math.prod(per_axis(kernel_size, "kernel_size", 2))
     check_rank(x.shape, "the input", 3)
-    windows = reshape(x, (len(x), _divided(x.shape[1], places, x.shape), places, x.shape[2]))
+    windows = reshape(x, (x.shape[0], _divided(x.shape[1], places, x.shape), places, x.shape[2]))
     return col2im(windows, output_size, kernel_size, dilation, padding, stride)
 
 

@@ -95,7 +95,7 @@ def one_step(name: str, input: Operand, state: object, weights: Weights) -> Stat
     """Return the state after one input of shape (batch, features)."""
     kind, given = KINDS[name], as_tensor(input)
     x = _checked_input(given, 2, weights)
-    old, weights = _checked_state(kind, state, (len(x), weights.of_hidden.shape[1]), x), _like(weights, x)
+    old, weights = _checked_state(kind, state, (x.shape[0], weights.of_hidden.shape[1]), x), _like(weights, x)
     projected = dense(x, weights.of_input, weights.input_bias)
     new = kind.update(projected, dense(old[0], weights.of_hidden, weights.hidden_bias), old)
     return tuple(convert(part, dtype_of(given)) for part in new)
@@ -116,7 +116,7 @@ def _sweep(
         kept = tuple(select(is_inside, part, old) for part, old in zip(new, state, strict=True))
         return (kept, time + direction), select(is_inside, new[0], 0)
 
-    first = None if lengths is None else as_tensor(len(x) - 1 if is_backward else 0)
+    first = None if lengths is None else as_tensor(x.shape[0] - 1 if is_backward else 0)
     projections = dense(x[::-1] if is_backward else x, weights.of_input, weights.input_bias)
     (end, _), outputs = scan(turn, (start, first), projections, None)
     return outputs[::-1] if is_backward else outputs, end
@@ -129,7 +129,7 @@ def _checked_lengths(seq_length: Operand, steps: int, batch: int) -> Tensor:
     if lengths.shape != (batch,):
         raise operator_error(ValueError, f"seq_length must have shape {(batch,)}, not {lengths.shape}")
     lengths = convert(lengths, INT64)
-    require((lengths >= 0) & (lengths <= steps), ValueError, f"seq_length {{}} does not fit in {steps} steps", lengths)
+    require((lengths >= 0) & (lengths <= steps), ValueError, "seq_length {} does not fit in %s steps", lengths, steps)
     return lengths
 
 
@@ -149,7 +149,7 @@ def all_steps(
     starts = (zeros(shape, dtype_of(x)),) * kind.states if state is None else _checked_state(kind, state, shape, x)
     lengths = None if seq_length is None else _checked_lengths(seq_length, *x.shape[:2])
     if lengths is not None:  # Padding may hold anything, and a NaN there would reach the gradients.
-        x = select((arange(len(x))[:, None] < lengths)[..., None], x, 0)
+        x = select((arange(x.shape[0])[:, None] < lengths)[..., None], x, 0)
     ends = []
     for first in range(0, len(weights), directions):
         x, outputs = dropout(x, drop_rate, first > 0), []

@@ -14,7 +14,10 @@ import numpy as np
 from ...errors import operator_error
 from ...frontend.tensor.promotion import INT64, Operand, as_tensor, convert, widened
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ..arguments import check_rank, flag, integers, one_of, per_axis
+from ...kernels.language.sizes import exact_quotient
+from ..arguments import check_rank, extents, flag, one_of, per_axis
+from ..arguments import extent as checked_extent
+from ..host import from_numbers
 from ..index.indexing import take
 from ..shape.arranging import repeat_each
 
@@ -33,13 +36,15 @@ def _sources(extent: int, size: int, mapping: str, ratio: float | None = None) -
 
 def _nearest(x: Tensor, axis: int, size: int, mapping: str, ratio: float | None) -> Tensor:
     extent = x.shape[axis]
-    sources = _sources(extent, size, mapping, ratio) + (0 if mapping == "origin" else 0.5)
-    positions = np.minimum(sources.astype(INT64), extent - 1)
-    if np.array_equal(
-        positions, np.arange(extent).repeat(size // extent)
-    ):  # A plain repetition fuses with its readers.
-        return repeat_each(x, size // extent, axis)
-    return take(x, as_tensor(positions), axis)
+    times = exact_quotient(size, extent)
+    if type(times) is int and mapping != "corners" and ratio in (None, 1 / times):
+        return repeat_each(x, times, axis)  # A plain repetition fuses with its readers.
+
+    def positions(extent: int, size: int) -> list[np.ndarray]:
+        sources = _sources(extent, size, mapping, ratio) + (0 if mapping == "origin" else 0.5)
+        return [np.minimum(sources.astype(INT64), extent - 1)]
+
+    return take(x, from_numbers(positions, (extent, size), [((size,), INT64)])[0], axis)
 
 
 def _linear_taps(extent: int, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,17 +70,21 @@ def _area_taps(extent: int, size: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _blended(x: Tensor, axis: int, size: int, method: str, mapping: str, ratio: float | None) -> Tensor:
-    extent = x.shape[axis]
-    sources = _sources(extent, size, mapping, ratio)
-    if method == "area":
-        positions, weights = _area_taps(extent, size)
-    elif method == "cubic":
-        positions, weights = _cubic_taps(extent, sources, mapping == "edges")
-    else:
-        positions, weights = _linear_taps(extent, sources)
-    # A tap without weight reads the zero outside the axis, since an infinite pixel would turn it into NaN.
-    taps = take(x, as_tensor(np.where(weights == 0, -1, positions).astype(INT64)), axis)
-    return (taps * weights.astype(dtype_of(x)).reshape(weights.shape + (1,) * (x.ndim - 1 - axis))).sum(axis)
+    def taps(extent: int, size: int) -> list[np.ndarray]:
+        sources = _sources(extent, size, mapping, ratio)
+        if method == "area":
+            positions, weights = _area_taps(extent, size)
+        elif method == "cubic":
+            positions, weights = _cubic_taps(extent, sources, mapping == "edges")
+        else:
+            positions, weights = _linear_taps(extent, sources)
+        # A tap without weight reads the zero outside the axis, since an infinite pixel would turn it into NaN.
+        return [np.where(weights == 0, -1, positions), weights]
+
+    numbers = x.shape[axis], size
+    shape = {"linear": 2, "cubic": 4}.get(method) or len(taps(*map(int, numbers))[0]), size
+    positions, weights = from_numbers(taps, numbers, [(shape, INT64), (shape, dtype_of(x))])
+    return (take(x, positions, axis) * weights.reshape(shape + (1,) * (x.ndim - 1 - axis))).sum(axis)
 
 
 def resize(
@@ -87,7 +96,7 @@ def resize(
     if 0 in x.shape[2:]:
         raise operator_error(ValueError, f"images of shape {x.shape} have no pixels")
     result = x if method == "nearest" else widened(x)
-    for axis, extent in enumerate(per_axis(size, "size", rank - 2), start=2):
+    for axis, extent in enumerate(per_axis(size, "size", rank - 2, check=checked_extent), start=2):
         ratio = ratios[axis - 2] if ratios else None
         if method == "nearest":
             result = _nearest(result, axis, extent, mapping, ratio)
@@ -114,6 +123,12 @@ _MODES = {  # The method, and the rank that it needs.
 }
 
 
+def _scaled(extent: int, factor: float) -> int:
+    """Return an extent times a factor, rounded down. With a factor such as 2 or 1.5, a size stays one."""
+    numerator, denominator = float(factor).as_integer_ratio()
+    return extent * numerator // denominator if denominator <= 1 << 16 else math.floor(extent * factor)
+
+
 def interpolate(
     input: Operand,
     size: int | Sequence[int] | None = None,
@@ -136,8 +151,8 @@ def interpolate(
         factors = scale_factor if isinstance(scale_factor, Sequence) else [scale_factor] * (x.ndim - 2)
         if len(factors) != x.ndim - 2 or min(factors) <= 0:
             raise operator_error(ValueError, f"scale_factor {scale_factor} does not suit shape {x.shape}")
-        size = [math.floor(extent * factor) for extent, factor in zip(x.shape[2:], factors, strict=True)]
+        size = [_scaled(extent, factor) for extent, factor in zip(x.shape[2:], factors, strict=True)]
         ratios = None if recompute_scale_factor else [1 / float(factor) for factor in factors]
-    is_lone = mode == "linear" and integers(size, "size") == (1,)  # MindSpore puts this output on the first input.
+    is_lone = mode == "linear" and extents(size, "size") == (1,)  # MindSpore puts this output on the first input.
     mapping = "corners" if align_corners or is_lone else "origin" if mode == "nearest" else "edges"
     return resize(x, rank or x.ndim, size, method, mapping, ratios)

@@ -14,13 +14,14 @@ from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import INT32, constant
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...frontend.tracing.tape import recorded
+from ...kernels.language.sizes import Size, exact_quotient, is_same
 
 Widths = Sequence[tuple[int, int]]  # The padding before and after.
 
 
 def padded(x: Tensor, widths: Widths, fill: float = 0) -> Tensor:
     """Pad the last axes."""
-    if not any(map(any, widths)):
+    if is_same(tuple(map(tuple, widths)), ((0, 0),) * len(widths)):
         return x
     return apply(p.pad, x, constant(fill, dtype_of(x)), widths=((0, 0),) * (x.ndim - len(widths)) + tuple(widths))
 
@@ -66,7 +67,10 @@ def _windows_of(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> Te
     for axis, size, stride, dilation in reversed(
         list(zip(range(first, x.ndim), sizes, strides, dilations, strict=True))
     ):
-        x = apply(windows.window, x, axis=axis, size=size, stride=stride, dilation=dilation)
+        if type(size) is Size and is_same(size, stride) and (count := exact_quotient(x.shape[axis], size)):
+            x = x.reshape(*x.shape[:axis], count, size, *x.shape[axis + 1 :])  # A window's gradient would pin the size.
+        else:
+            x = apply(windows.window, x, axis=axis, size=size, stride=stride, dilation=dilation)
     return apply(p.transpose, x, order=(*range(first), *range(first, x.ndim, 2), *range(first + 1, x.ndim, 2)))
 
 

@@ -9,6 +9,7 @@ from ...compiler.ir.node import Shape
 from ...errors import operator_error
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.tensor import Tensor
+from ...kernels.language.sizes import larger, smaller
 from ..arguments import at_least, flag, integers, one_of, per_axis
 
 Widths = tuple[tuple[int, int], ...]
@@ -40,7 +41,7 @@ class Frame(NamedTuple):
         if self.pad_mode != "same":
             return self.padding
         totals = [
-            max((extent - 1) // stride * stride + span - extent, 0)
+            larger((extent - 1) // stride * stride + span - extent, 0)
             for extent, stride, span in zip(space, self.strides, self.spans, strict=True)
         ]
         return tuple((total // 2, total - total // 2) for total in totals)
@@ -52,10 +53,11 @@ class Frame(NamedTuple):
             space, self.widths(space), self.strides, self.spans, strict=True
         ):
             room = before + extent + after - span
-            count = room // stride + 1
-            # A last window may overhang, unless it would start beyond the input.
-            counts.append(count + (self.ceil_mode and room % stride > 0 and count * stride < before + extent))
-        if min(counts) < 1:
+            last = room // stride
+            if self.ceil_mode:  # A last window may overhang, unless it would start beyond the input.
+                last = larger(last, smaller(-(-room // stride), (before + extent - 1) // stride))
+            counts.append(last + 1)
+        if any(count < 1 for count in counts):
             message = f"a window that spans {self.spans} does not fit extents {space} with padding {self.widths(space)}"
             raise operator_error(ValueError, message)
         return tuple(counts)
@@ -64,7 +66,7 @@ class Frame(NamedTuple):
         """Return the padding, with as much more as a last window overhangs."""
         axes = zip(space, self.widths(space), self.counts(space), self.strides, self.spans, strict=True)
         return tuple(
-            (before, max((count - 1) * stride + span - before - extent, 0))
+            (before, larger((count - 1) * stride + span - before - extent, 0))
             for extent, (before, _), count, stride, span in axes
         )
 

@@ -74,7 +74,7 @@ def laplace(stream: Stream, shape: Shape, dtype: np.dtype = FLOAT32) -> Tensor:
 
 
 def _first_accepted(attempts: Tensor, is_accepted: Tensor, fallback: Tensor) -> Tensor:
-    is_first = counting(len(attempts), attempts.ndim - 1) == argmax(convert(is_accepted, INT32), 0, True)
+    is_first = counting(attempts.shape[0], attempts.ndim - 1) == argmax(convert(is_accepted, INT32), 0, True)
     return sum(select(is_first, select(is_accepted, attempts, fallback), 0), 0)
 
 

@@ -10,7 +10,19 @@ from ...errors import operator_error
 from ...frontend.tensor.extremes import unpaired
 from ...frontend.tensor.promotion import Operand, as_tensor
 from ...frontend.tensor.tensor import Tensor
-from ..arguments import Axes, at_least, check_rank, distinct_axes, integer, integers, one_axis, positive, sizes
+from ..arguments import (
+    Axes,
+    at_least,
+    check_rank,
+    distinct_axes,
+    extent,
+    extents,
+    integer,
+    integers,
+    one_axis,
+    positive,
+    sizes,
+)
 from .creation import meshgrid
 from .movement import broadcast_to, concat, expand_dims, flip, reshape, slice_along, stack, swapaxes, transpose, unstack
 
@@ -87,11 +99,11 @@ def roll(input: Operand, shifts: int | Sequence[int], dims: Axes = None) -> Tens
     x = as_tensor(input)
     if dims is None:
         return reshape(roll(ravel(x), shifts, 0), x.shape)
-    distances, axes = integers(shifts, "shifts"), [one_axis(axis, x.shape) for axis in integers(dims, "dims")]
+    distances, axes = extents(shifts, "shifts"), [one_axis(axis, x.shape) for axis in integers(dims, "dims")]
     if len(distances) != len(axes):
         raise operator_error(ValueError, f"shifts {shifts} and dims {dims} differ in length")
     for distance, axis in zip(distances, axes, strict=True):
-        cut = -distance % max(x.shape[axis], 1)
+        cut = -distance if abs(distance) <= x.shape[axis] else -distance % max(x.shape[axis], 1)
         x = concat([slice_along(x, axis, cut), slice_along(x, axis, 0, cut)], axis)
     return x
 
@@ -109,9 +121,9 @@ def rot90(input: Operand, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
 def narrow(input: Operand, axis: int, start: int, length: int) -> Tensor:
     """Return `length` positions along an axis, from `start`, which may count from the end."""
     x = as_tensor(input)
-    axis, first = one_axis(axis, x.shape), integer(start, "start")
-    first += x.shape[axis] * (first < 0)
-    stop = first + at_least(length, "length", 0)
+    axis, first = one_axis(axis, x.shape), extent(start, "start")
+    first += x.shape[axis] if first < 0 else 0
+    stop = first + extent(length, "length", 0)
     if first < 0 or stop > x.shape[axis]:
         raise operator_error(ValueError, f"{length} positions from {start} do not fit axis {axis} of shape {x.shape}")
     return slice_along(x, axis, first, stop)

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from ...compiler.ir import primitives as p
+from ...compiler.ir.ranges import between, count_of
 from ...dtype import _to_numpy
 from ...errors import operator_error
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import FLOAT32, FLOAT64, INT32, INT64, Operand, as_tensor, convert, in_dtype, promote
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, is_integral
-from ..arguments import at_least, check_rank, one_axis, one_of, positive, sizes
+from ...kernels.language.sizes import Size
+from ..arguments import check_rank, extent, one_axis, one_of, positive, sizes
 from ..math.logic import select
 from .movement import broadcast_to, expand_dims, reshape
 
@@ -94,12 +96,12 @@ def tuple_to_array(input_x: Sequence[float]) -> Tensor:
 
 def dyn_shape(input_x: Operand) -> Tensor:
     """Return a tensor's shape as an int64 tensor."""
-    return as_tensor(np.array(as_tensor(input_x).shape, INT64))
+    return Tensor(as_tensor(input_x).shape, INT64)
 
 
-def counting(extent: int, trailing: int = 0, dtype: np.dtype = INT64) -> Tensor:
-    """Return 0, 1, ... short of `extent`, along an axis that `trailing` axes of extent 1 follow."""
-    return reshape(apply(p.iota, size=extent, dtype=dtype), (extent, *(1,) * trailing))
+def counting(count: int, trailing: int = 0, dtype: np.dtype = INT64) -> Tensor:
+    """Return 0, 1, ... short of `count`, along an axis that `trailing` axes of extent 1 follow."""
+    return reshape(apply(p.iota, size=count, dtype=dtype), (count, *(1,) * trailing))
 
 
 def _number(value: Any) -> Any:
@@ -112,7 +114,8 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None)
     if step == 0:
         raise operator_error(ValueError, "step must not be 0")
     if all(isinstance(number, int | np.integer) for number in (start, end, step)):
-        values = apply(p.iota, size=len(range(int(start), int(end), int(step))), dtype=INT64) * int(step) + int(start)
+        start, end, step = (number if type(number) is Size else int(number) for number in (start, end, step))
+        values = apply(p.iota, size=count_of(between(start, end, step)), dtype=INT64) * step + start
         return values if dtype is None else cast(values, dtype)
     counts = apply(p.iota, size=max(0, math.ceil((end - start) / step)), dtype=FLOAT64)
     return cast(counts * step + start, FLOAT32 if dtype is None else dtype)
@@ -134,7 +137,7 @@ def range_(start: Any, end: Any, step: Any, maxlen: int = 1000000) -> Tensor:
 def _spaced(start: Operand, end: Operand, steps: int) -> Tensor:
     """Return `linspace` in float64."""
     first, last = (reshape(in_dtype(bound, FLOAT64), ()) for bound in (start, end))
-    count = at_least(steps, "steps", 0)
+    count = extent(steps, "steps", 0)
     counts, gaps = counting(count, dtype=FLOAT64), max(count - 1, 1)
     return select(counts == gaps, last, first + counts * ((last - first) / gaps))
 
@@ -151,7 +154,7 @@ def logspace(start: Operand, end: Operand, steps: int, base: float = 10, *, dtyp
 
 def eye(n: int, m: int | None = None, dtype: Any = None) -> Tensor:
     """Return n rows of m columns, with ones on the diagonal and zeros elsewhere."""
-    rows, columns = at_least(n, "n", 0), at_least(n if m is None else m, "m", 0)
+    rows, columns = extent(n, "n", 0), extent(n if m is None else m, "m", 0)
     return cast(counting(rows, 1) == counting(columns), FLOAT32 if dtype is None else dtype)
 
 
@@ -189,7 +192,7 @@ def one_hot(indices: Operand, depth: int, on_value: Operand = 1, off_value: Oper
     """Add an axis of `depth` that holds `on_value` at each index. One outside range(depth) marks nothing."""
     labels = integer_tensor(indices, "indices")
     axis = one_axis(axis, labels.shape, new=1)
-    classes = counting(at_least(depth, "depth", 0), labels.ndim - axis)
+    classes = counting(extent(depth, "depth", 0), labels.ndim - axis)
     return select(expand_dims(labels, axis) == classes, on_value, off_value)
 
 
@@ -197,4 +200,4 @@ def sequence_mask(lengths: Operand, maxlen: int | None = None) -> Tensor:
     """Add a last axis that is true short of each length. Its extent is by default the greatest length."""
     counts = integer_tensor(lengths, "lengths")
     longest = max(int(counts.amax()), 0) if maxlen is None and counts.size else maxlen or 0
-    return counting(at_least(longest, "maxlen", 0)) < expand_dims(counts, -1)
+    return counting(extent(longest, "maxlen", 0)) < expand_dims(counts, -1)

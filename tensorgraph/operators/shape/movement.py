@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 
 from ...compiler.ir import primitives as p
+from ...compiler.ir.ranges import backwards, between, count_of, counted, only_along, sliced
 from ...errors import operator_error
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import Operand, as_tensor, promote
 from ...frontend.tensor.tensor import Tensor
-from ..arguments import Axes, integer, integers, one_axis, reduced_axes, sizes
+from ..arguments import Axes, extents, integer, integers, one_axis, reduced_axes, sizes
 
 
 def reshape(input: Operand, shape: int | Sequence[int]) -> Tensor:
     """Arrange the same elements in another shape, in which one entry may be -1."""
-    x, wanted = as_tensor(input), integers(shape, "shape")
+    x, wanted = as_tensor(input), extents(shape, "shape")
     given = math.prod(extent for extent in wanted if extent != -1)
-    if min(wanted, default=0) < -1 or wanted.count(-1) > 1 or (-1 in wanted and (not given or x.size % given)):
+    if (
+        any(extent < -1 for extent in wanted)
+        or wanted.count(-1) > 1
+        or (-1 in wanted and (not given or x.size % given))
+    ):
         raise operator_error(ValueError, f"cannot arrange the elements of shape {x.shape} in shape {wanted}")
     return apply(p.reshape, x, shape=tuple(x.size // given if extent == -1 else extent for extent in wanted))
 
@@ -74,7 +80,7 @@ def swapaxes(input: Operand, axis0: int, axis1: int) -> Tensor:
 
 def broadcast_to(input: Operand, shape: Sequence[int]) -> Tensor:
     """Repeat along new leading axes and axes of extent 1. An entry of -1 keeps the input's extent."""
-    x, wanted = as_tensor(input), integers(shape, "shape")
+    x, wanted = as_tensor(input), extents(shape, "shape")
     extra = len(wanted) - x.ndim
     resolved = [
         x.shape[axis - extra] if extent == -1 and axis >= extra else extent for axis, extent in enumerate(wanted)
@@ -120,10 +126,11 @@ def stack(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
 
 def slice_at(x: Tensor, axis: int, positions: range) -> Tensor:
     """Keep these positions along one axis."""
-    if len(positions) < 2:  # Its step means nothing, and an empty range may start anywhere.
-        positions = range(positions[0], positions[0] + 1) if positions else range(0)
-    ranges = tuple(positions if other == axis else range(extent) for other, extent in enumerate(x.shape))
-    return apply(p.slice_, x, ranges=ranges)
+    if not (count := count_of(positions)):  # An empty range may start anywhere.
+        positions = range(0)
+    elif positions.step != 1 and count == 1:  # Its step means nothing.
+        positions = counted(positions.start, 1)
+    return apply(p.slice_, x, ranges=only_along(x.shape, axis, positions))
 
 
 def split(tensor: Operand, split_size_or_sections: int | Sequence[int], axis: int = 0) -> tuple[Tensor, ...]:
@@ -133,11 +140,12 @@ def split(tensor: Operand, split_size_or_sections: int | Sequence[int], axis: in
     extent, lengths = x.shape[axis], sizes(split_size_or_sections, "split size")
     is_listed = isinstance(split_size_or_sections, Sequence) or getattr(split_size_or_sections, "ndim", 0) > 0
     if not is_listed and lengths[0]:
-        lengths = tuple(min(lengths[0], extent - start) for start in range(0, max(extent, 1), lengths[0]))
+        count = operator.index(-(-max(extent, 1) // lengths[0]))
+        lengths = (*[lengths[0]] * (count - 1), extent - (count - 1) * lengths[0])
     if sum(lengths) != extent:
         raise operator_error(ValueError, f"sizes {lengths} do not add up to axis {axis} of shape {x.shape}")
     return tuple(
-        slice_at(x, axis, range(*ends)) for ends in itertools.pairwise(itertools.accumulate(lengths, initial=0))
+        slice_at(x, axis, between(*ends)) for ends in itertools.pairwise(itertools.accumulate(lengths, initial=0))
     )
 
 
@@ -158,12 +166,12 @@ def unstack(input_x: Operand, axis: int = 0) -> tuple[Tensor, ...]:
 
 def slice_along(x: Tensor, axis: int, start: int | None, stop: int | None = None, step: int = 1) -> Tensor:
     """Return start:stop:step along one axis."""
-    return slice_at(x, axis, range(x.shape[axis])[start:stop:step])
+    return slice_at(x, axis, sliced(x.shape[axis], slice(start, stop, step)))
 
 
 def flip(input: Operand, dims: Sequence[int]) -> Tensor:
     """Reverse the order along some axes."""
     x = as_tensor(input)
     axes = reduced_axes(dims, x.shape) if integers(dims, "dims") else ()
-    ranges = tuple(range(extent)[:: -1 if axis in axes else 1] for axis, extent in enumerate(x.shape))
+    ranges = tuple(backwards(extent) if axis in axes else counted(0, extent) for axis, extent in enumerate(x.shape))
     return apply(p.slice_, x, ranges=ranges)

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...compiler.ir import primitives as p
+from ...compiler.ir.ranges import between, counted
 from ...errors import operator_error
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import Operand, as_tensor, in_dtype
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ..arguments import integers, one_of, pairs, positive
+from ..arguments import extents, one_of, pairs, positive
 from .movement import broadcast_to, concat, reshape, slice_at
 
 
@@ -19,28 +20,29 @@ def _border(x: Tensor, axis: int, before: int, after: int, mode: str) -> Tensor:
     """Extend one axis with copies of its own elements."""
     extent = x.shape[axis]
     most = {"reflect": extent - 1, "replicate": math.inf if extent else 0}.get(mode, extent)
-    if max(before, after) > most:
+    if before > most or after > most:
         raise operator_error(ValueError, f"axis {axis} of shape {x.shape} is too short for {before, after} of {mode}")
     if mode == "replicate":
         head, tail = (
-            broadcast_to(slice_at(x, axis, range(edge, edge + 1)), (*x.shape[:axis], width, *x.shape[axis + 1 :]))
+            broadcast_to(slice_at(x, axis, counted(edge, 1)), (*x.shape[:axis], width, *x.shape[axis + 1 :]))
             for edge, width in ((0, before), (extent - 1, after))
         )
     elif mode == "circular":
-        head, tail = slice_at(x, axis, range(extent - before, extent)), slice_at(x, axis, range(after))
+        head, tail = slice_at(x, axis, counted(extent - before, before)), slice_at(x, axis, counted(0, after))
     else:
-        inner = range(1, extent) if mode == "reflect" else range(extent)
-        head, tail = slice_at(x, axis, inner[:before][::-1]), slice_at(x, axis, range(len(inner))[::-1][:after])
+        skipped = int(mode == "reflect")  # The edge itself.
+        head = slice_at(x, axis, counted(before - 1 + skipped, before, -1))
+        tail = slice_at(x, axis, counted(extent - 1 - skipped, after, -1))
     return concat([head, x, tail], axis)
 
 
 def _cropped(x: Tensor, widths: Sequence[Sequence[int]]) -> Tensor:
     for axis, (before, after) in enumerate(widths):
-        if min(before, after) < 0:
+        if before < 0 or after < 0:
             start, stop = max(-before, 0), x.shape[axis] - max(-after, 0)
             if stop < start:
                 raise operator_error(ValueError, f"padding {before, after} removes more than shape {x.shape} holds")
-            x = slice_at(x, axis, range(start, stop))
+            x = slice_at(x, axis, between(start, stop))
     return x
 
 
@@ -60,7 +62,7 @@ def pad_axes(x: Tensor, widths: Sequence[Sequence[int]], mode: str = "constant",
 
 def pad(input_x: Operand, padding: Sequence[int], mode: str = "constant", value: Operand | None = None) -> Tensor:
     """Add a border. `padding` is (before, after) for the last axis, then for the one before it, and so on."""
-    x, amounts = as_tensor(input_x), integers(padding, "padding")
+    x, amounts = as_tensor(input_x), extents(padding, "padding")
     if one_of(mode, "mode", "constant", "reflect", "replicate", "circular") != "constant" and value is not None:
         raise operator_error(ValueError, f"mode {mode!r} takes no value")
     if len(amounts) % 2 or len(amounts) > 2 * x.ndim:

@@ -8,14 +8,14 @@ from helpers import Net, check, counting, same_bits, samples, uniform, wide
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, ops
-from tensorgraph.kernels.cpu.runtime import launcher
+from tensorgraph.kernels.cpu.runtime import rows
 
 pytestmark = pytest.mark.usefixtures("graph_mode")
 
 
 @pytest.fixture
 def empty_caches(monkeypatch, tmp_path):
-    monkeypatch.setattr(launcher, "_loaded", {})
+    monkeypatch.setattr(rows, "_loaded", {})
     monkeypatch.setenv("TENSORGRAPH_CACHE_DIR", str(tmp_path))
 
 

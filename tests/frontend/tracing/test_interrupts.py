@@ -19,7 +19,7 @@ from tensorgraph.frontend.tracing.hooks import tracing_lock
 from tensorgraph.frontend.tracing.journal import running
 from tensorgraph.frontend.tracked import Tracked, tracking
 from tensorgraph.kernels import interrupts
-from tensorgraph.kernels.cpu.runtime import launcher
+from tensorgraph.kernels.cpu.runtime import rows
 
 pytestmark = pytest.mark.usefixtures("usual_ctrl_c")
 
@@ -83,7 +83,7 @@ def test_during_a_trace_or_a_compile(compiles, graph_mode, monkeypatch, tmp_path
 
     def prepare():
         if compiles:
-            monkeypatch.setattr(launcher, "_loaded", {})
+            monkeypatch.setattr(rows, "_loaded", {})
             monkeypatch.setenv("TENSORGRAPH_CACHE_DIR", str(tmp_path / str(len(nets))))
         nets.append(Remembering())
         return lambda: nets[-1](Tensor(x))

@@ -48,7 +48,7 @@ def test_kernels_compile_for_aarch64():
             return code
 
         native.object_code, native.load, launcher.Launcher.run = for_arm, lambda code: len, lambda *_: False
-        launcher.cache.write = lambda *_: None
+        native.cache.write = lambda *_: None
 
         def everything(x, images, filters):
             y = tg.ops.gelu(x.T @ x).softmax(0) + (x.sin().log() ** x).cumsum(0).sort(1)[0].amax()

@@ -1,0 +1,220 @@
+"""One kernel's rows in the driver's table: its schedule, its machine code, and its arguments for some sizes."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+
+from ... import cache
+from ...counters import counters
+from ...interrupts import Hold
+from ...language.kernel import STOP, Kernel, Routine
+from ...language.rewrite import ExtraBuffers
+from ...language.sizes import Size, bound, new_size, sizes_in, structurally, terms_of
+from ...language.symbols import Symbols
+from ..codegen import loops, routines
+from ..codegen.schedule import Stage, stages_of
+from ..codegen.template import LoopTemplate, arguments_of, template_of
+from ..matmul import contraction, microkernel
+from ..matmul.blocking import Offsets, Operand, Product
+from . import driver, memory, native
+
+_REACH = 2  # A schedule serves extents from this many times less than it was made for, to this many times more.
+_MOST_SCHEDULES = 64
+
+
+class Rows(NamedTuple):
+    """A kernel's part of the table, and what it needs to run."""
+
+    words: np.ndarray
+    places: np.ndarray  # Of the words that hold a buffer's number. An offset follows each.
+    tasks: int  # Of the row that has most.
+    scratch_bytes: int
+    partial_bytes: int  # In one more buffer, after the kernel's own.
+
+
+class _Code(NamedTuple):
+    address: int
+    scratch_bytes: Callable[[Any], int]  # Given the stage.
+
+
+class _Row(NamedTuple):
+    address: int
+    tasks: int
+    arguments: list[int]
+    scratch_bytes: int
+    tables: Sequence[Offsets] = ()  # They follow the arguments.
+
+
+class _Buffer(int):
+    """Marks an argument as a buffer's number."""
+
+
+_loaded: dict[tuple[Any, ...], list[_Code]] = {}
+
+
+_EMITTERS: dict[type, Any] = {
+    LoopTemplate: loops,
+    routines.RoutineTemplate: routines,
+    microkernel.MicrokernelTemplate: microkernel,
+}
+
+
+def _code_for(templates: tuple[Any, ...]) -> list[_Code]:
+    """Return the machine code of one kernel's stages, from this process, from disk or from the compiler."""
+    if loaded := _loaded.get(templates):
+        return loaded
+    with Hold(), native.compiler_lock:  # llvmlite does not survive an interrupt between its calls.
+        if templates in _loaded:
+            return _loaded[templates]
+        name = cache.name_for(native.host().identity + repr(templates))
+        symbols = [f"{name}_{number}" for number in range(len(templates))]
+        emitters = [_EMITTERS[type(template)] for template in templates]
+        if code := cache.read(name):
+            counters.disk_hits += 1
+        else:
+            module = native.new_module(name)
+            for symbol, emitter, template in zip(symbols, emitters, templates, strict=True):
+                function = ir.Function(module, driver.KERNEL_TYPE, symbol)
+                function.attributes.add("nounwind")
+                emitter.emit(function, template)
+            code = native.object_code(module)
+            counters.compiles += 1
+            cache.write(name, code)
+        find = native.load(code)
+        _loaded[templates] = [
+            _Code(find(symbol), emitter.scratch_bytes(template))
+            for symbol, emitter, template in zip(symbols, emitters, templates, strict=True)
+        ]
+        return _loaded[templates]
+
+
+def _rows(kernel: Kernel | Routine, buffer_count: int) -> tuple[list[_Row], int]:
+    """Return the driver's rows for a kernel, and the bytes of its partial results."""
+    buffers: list[tuple[int, int]] = [(_Buffer(number), 0) for number in range(buffer_count)]
+    if kernel is STOP:
+        return [_Row(0, 0, list(buffers[0]), 0)], 0
+    if isinstance(kernel, Routine):
+        (code,) = _code_for((routines.template_of(kernel),))
+        return [_Row(code.address, *routines.tasks_and_arguments(kernel, buffers), code.scratch_bytes(kernel))], 0
+    extra, end = ExtraBuffers(buffer_count), 0
+    steps = contraction.plan(kernel, extra) if kernel.find("dot") else [kernel]
+    plans = [stages_of(step, extra) if isinstance(step, Kernel) else step for step in steps]
+    for size in extra.sizes:
+        buffers.append((_Buffer(buffer_count), end))
+        end += memory.align(size)
+    rows = []
+    for plan in plans:
+        if isinstance(plan, Product):
+            rows.append(_product_row(plan, buffers))
+        else:
+            codes = zip(plan, _code_for(tuple(map(template_of, plan))), strict=True)
+            rows += [_Row(code.address, x.tasks, arguments_of(x, buffers), code.scratch_bytes(x)) for x, code in codes]
+    return rows, end
+
+
+def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
+    """Lay out the microkernel's arguments. Each stage is compiled apart, since many products share it."""
+
+    def of_stage(stage: Stage | None) -> list[int]:
+        return [_code_for((template_of(stage),))[0].address, *arguments_of(stage, buffers)] if stage else [0]
+
+    def of_operand(operand: Operand) -> list[int]:
+        access = operand.access
+        array, start = (-1, 0) if operand.copy else buffers[access.buffer]
+        return [array, start + access.at.offset * access.dtype.itemsize, len(operand.steps) // 2, *operand.steps]
+
+    left, right = product.streamed, product.packed
+    condition = [*buffers[product.condition[0]], product.condition[1]] if product.condition else [-1, 0, 0]
+    stages = map(of_stage, (left.copy, right.copy, product.combine, product.finish))
+    tables = left.line_offsets, left.depth_offsets, right.depth_offsets
+    parts = [condition, *stages, of_operand(left), of_operand(right)]
+    lengths = microkernel.Slots._make([*map(len, parts), *(math.prod(table.tiles) for table in tables)])
+    slots = itertools.accumulate(lengths[:-1], initial=len(product.layout) + len(lengths))
+    (code,) = _code_for((microkernel.MicrokernelTemplate(product.dtype),))
+    arguments = [*product.layout, *slots, *itertools.chain(*parts)]
+    return _Row(code.address, product.tasks, arguments, code.scratch_bytes(product), tables)
+
+
+@functools.lru_cache(maxsize=1024)
+def _table_of(*numbers: int) -> np.ndarray:
+    """Return the table for the tiles and then the strides of some `Offsets`."""
+    offsets = np.zeros(1, np.int64)
+    for tile, stride in zip(numbers, numbers[len(numbers) // 2 :], strict=False):
+        offsets = offsets if tile == 1 else np.add.outer(offsets, stride * np.arange(tile)).ravel()
+    return offsets
+
+
+class Scheduled:
+    """A kernel's rows as one list of numbers, which may be sizes, and how to make the table's words of them."""
+
+    def __init__(self, kernel: Kernel | Routine, buffer_count: int) -> None:
+        rows, partial_bytes = _rows(kernel, buffer_count)
+        self.numbers = [partial_bytes, *(row.tasks for row in rows), *(row.scratch_bytes for row in rows)]
+        self._parts: list[tuple[slice, np.ndarray, list[slice]]] = []
+        for row in rows:
+            length = driver.ROW_WORDS + len(row.arguments) + sum(math.prod(table.tiles) for table in row.tables)
+            words = [length, row.address, row.tasks, *row.arguments]
+            places = np.array([place for place, word in enumerate(words) if type(word) is _Buffer], np.int64)
+            self._parts.append((self._add(words), places, [self._add(x.tiles + x.strides) for x in row.tables]))
+
+    def _add(self, numbers: Sequence[int]) -> slice:
+        self.numbers += numbers
+        return slice(len(self.numbers) - len(numbers), len(self.numbers))
+
+    def rows(self, numbers: list[int]) -> Rows:
+        """Return the rows for these values of the numbers."""
+        array, count = np.array(numbers, np.int64), len(self._parts)
+        words, places, start = [], [], 0
+        for own, own_places, tables in self._parts:
+            words += [array[own], *[_table_of(*numbers[table]) for table in tables]]
+            places.append(own_places + start)
+            start += numbers[own.start]
+        tasks, scratch_bytes = max(numbers[1 : 1 + count]), max(numbers[1 + count : 1 + 2 * count])
+        return Rows(np.concatenate(words), np.concatenate(places), tasks, scratch_bytes, numbers[0])
+
+
+class SizedKernel:
+    """A kernel that may have sizes.
+
+    Scheduling takes far longer than a small kernel runs. So it is done on sizes, and leaves a function from their
+    values to the arguments. That declines the values for which the schedule is wrong, or likely to be slow.
+    """
+
+    def __init__(self, kernel: Kernel | Routine, buffer_count: int) -> None:
+        self._kernel, self._buffer_count = kernel, buffer_count
+        self._variables = sorted({v for size in sizes_in(kernel) for monomial in size.terms for v in monomial})
+        self._schedules: list[tuple[Callable[[Sequence[int]], list[int] | None], Scheduled]] = []
+        self._last: tuple[list[int], Rows] | None = None
+
+    def rows(self, variables: Sequence[int]) -> Rows:
+        """Return the rows for these values of all variables."""
+        values, last = [variables[number] for number in self._variables], self._last
+        if last and last[0] == values:
+            return last[1]
+        for function, scheduled in self._schedules:  # noqa: B007
+            if numbers := function(values):
+                break
+        else:
+            function, scheduled = found = self._schedule(values)
+            self._schedules = [*self._schedules, found][-_MOST_SCHEDULES:]
+            numbers = function(values)
+            assert numbers
+        self._last = values, (rows := scheduled.rows(numbers))
+        return rows
+
+    @structurally()
+    def _schedule(self, values: list[int]) -> tuple[Callable[[Sequence[int]], list[int] | None], Scheduled]:
+        symbols = Symbols()
+        sizes = [new_size(symbols, "", value, 0 if value >= 0 else None) for value in values]
+        kernel = bound(self._kernel, dict(zip(self._variables, sizes, strict=True)))  # type: ignore[arg-type]
+        for extent in kernel.extents if isinstance(kernel, Kernel) else kernel.shape:
+            if type(extent) is Size:
+                is_near = -(-extent.value // _REACH) <= extent <= extent.value * _REACH  # This leaves the guards.
+                assert is_near
+        scheduled = Scheduled(kernel, self._buffer_count)
+        return symbols.function_for(list(map(terms_of, scheduled.numbers)), checks=True), scheduled

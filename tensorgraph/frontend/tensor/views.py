@@ -1,0 +1,155 @@
+"""Slices, `view` and transposes: true views under `set_context(views=True)`, and else copies that know their source.
+
+A view is a base and a chain of movements. It computes its elements again whenever the base has changed, and a write to
+it is an update of the base. Both are ordinary operators, so gradients and traces need to know nothing of views.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar, cast
+
+from ...compiler.ir import primitives as p
+from ...compiler.ir.node import Node, Primitive, Shape
+from ...errors import is_ours, wrapper
+from ..settings import settings
+from .dispatch import apply, write, write_slice
+from .recording import Recording, state
+from .storage import storage_of
+from .tensor import Tensor, Value, wrap
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Movement: TypeAlias = tuple[Primitive, str, Any, Shape]  # Its one parameter's name and value, and its operand's shape.
+
+
+class View(Tensor):
+    """A tensor whose elements are some of another's."""
+
+    __slots__ = ("_base", "_cached", "_movements")
+    _base: Tensor
+    _movements: tuple[Movement, ...]
+    _cached: tuple[Any, Value]  # What the base was, and the elements that came of it.
+    _is_view = True
+
+    @property  # type: ignore[override]
+    def _value(self) -> Value:
+        recording, cached = state.recording, getattr(self, "_cached", None)
+        held = recording.read(self._base) if recording else self._base._value
+        moment = held if isinstance(held, Node) else (id(held), storage_of(self._base).version)
+        if cached is None or (cached[0] != moment and (recording or not isinstance(held, Node))):
+            cached = self._cached = moment, _moved(self._base, self._movements)._value
+        return cached[1]
+
+    @_value.setter
+    def _value(self, value: Value) -> None:
+        self._write_through(wrap(value))
+
+    def _write_through(self, source: Tensor) -> None:
+        """Give the base's elements that this view shows the values of `source`."""
+        for number, (primitive, _, setting, shape) in reversed(list(enumerate(self._movements))):
+            if primitive is p.reshape:
+                source = apply(p.reshape, source, shape=shape)
+            elif primitive is p.transpose:
+                source = apply(p.transpose, source, order=tuple(map(setting.index, range(len(setting)))))
+            elif number:
+                source = apply(p.update_slice, _moved(self._base, self._movements[:number]), source, ranges=setting)
+            else:
+                write_slice(self._base, source, setting)
+                return
+        write(self._base, source)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return wrap(self._value).__reduce_ex__(protocol)  # A copy of a view is a tensor of its own.
+
+
+def base_of(tensor: Any) -> Any:
+    """Return a view's base, and anything else as it is."""
+    return tensor._base if type(tensor) is View else tensor
+
+
+def _moved(tensor: Tensor, movements: Sequence[Movement]) -> Tensor:
+    for primitive, name, setting, _ in movements:
+        tensor = apply(primitive, tensor, **{name: setting})
+    return tensor
+
+
+class _Movements(Recording):
+    """Notes the primitives that an operator applies to one tensor, and computes nothing."""
+
+    is_trace = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.movements: list[Movement] = []
+        self.is_view = True
+
+    def apply(self, primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any]) -> Tensor:
+        if primitive in (p.slice_, p.reshape, p.transpose):
+            ((name, setting),) = params.items()
+            self.movements.append((primitive, name, setting, operands[0].shape))
+        else:
+            self.is_view = False
+        return wrap(primitive(*map(self.node_of, operands), **params))
+
+    def _refuse(self, *_: Any) -> Any:
+        raise NotImplementedError("a movement only applies primitives")
+
+    _write_outside = tensors_for = adopt = _refuse
+
+
+def _is_basic(argument: Any) -> bool:
+    """Tell whether an argument is made of ints, so that it chooses elements without looking at any."""
+    if isinstance(argument, tuple | slice):
+        parts = argument if isinstance(argument, tuple) else (argument.start, argument.stop, argument.step)
+        return all(map(_is_basic, parts))
+    is_int = hasattr(type(argument), "__index__") and not (
+        isinstance(argument, bool | Tensor) or getattr(argument, "ndim", 0)
+    )
+    return is_int or argument is None or argument is Ellipsis
+
+
+def _plain(argument: Any) -> Any:
+    """Return a slice with ints for the tensors in it, whose values a movement's own recording could not look at."""
+    if isinstance(argument, tuple):
+        return tuple(map(_plain, argument))
+    if isinstance(argument, slice):
+        return slice(*(int(x) if isinstance(x, Tensor) else x for x in (argument.start, argument.stop, argument.step)))
+    return argument
+
+
+def viewing(function: Function, is_index: bool = False) -> Function:
+    """Make an operator that only moves elements return a view where the user calls it; or a copy that knows its source.
+
+    If its argument `is_index`, that holds only for a basic one.
+    """
+
+    @wrapper
+    @functools.wraps(function)
+    def operator(*args: Any, **kwargs: Any) -> Any:
+        if not args or not isinstance(x := args[0], Tensor) or is_ours(sys._getframe(1).f_code):
+            return function(*args, **kwargs)
+        if is_index and type(args[1]) is not int and not _is_basic((args := (x, _plain(args[1])))[1]):
+            return function(*args)
+        if settings.has_views and (is_index or all(map(_is_basic_or_list, (*args[1:], *kwargs.values())))):
+            stand_in = wrap(p.input_(shape=x.shape, dtype=x._value.dtype))
+            with _Movements() as recorded:
+                function(stand_in, *args[1:], **kwargs)
+            if recorded.is_view and recorded.movements:
+                view = object.__new__(View)
+                view._base = base_of(x)
+                view._movements = (*(x._movements if type(x) is View else ()), *recorded.movements)
+                return view
+        result = function(*args, **kwargs)
+        if result is not x:
+            source = getattr(x, "_source", None)
+            result._source = source if source and source() is not None else weakref.ref(x)
+        return result
+
+    return cast(Function, operator)
+
+
+def _is_basic_or_list(argument: Any) -> bool:
+    return _is_basic(tuple(argument) if isinstance(argument, list | range) else argument)

@@ -1,0 +1,217 @@
+"""What a traced function stores into Python's objects, and how each compiled call repeats that.
+
+The trace's own stores are undone. Each leaves the value that it stored as a tree, in which a leaf says where a call
+finds the real thing: among the program's outputs, the arguments, or the state that the guard has looked at.
+"""
+
+import copy
+import functools
+import types
+from collections import deque
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...compiler.ir.ranges import SizedRange
+from ...kernels.language.sizes import Size, bound, map_sizes
+from .. import tree
+from ..tensor.parameter import Parameter, is_plain_tensor
+from ..tensor.scalars import ScalarTape, TracedFloat
+from ..tensor.tensor import Tensor, wrap
+from ..tensor.views import View, base_of
+from ..tracked import is_tracked
+from .bytecode import is_opaque
+from .guard import Place
+from .pattern import BUFFERS
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """Stands for the graph's output of this number."""
+
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """Stands for one of the leaves and containers that the call's arguments consist of."""
+
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Existing:
+    """Stands for a tensor, container or buffer in a place, or for what has replaced it there."""
+
+    value: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Made:
+    """Stands for an object that each call makes anew, by the maker of this number. A store then fills it."""
+
+    number: int
+
+
+class Store(NamedTuple):
+    """One effect of a call: `effect(target, value)`."""
+
+    effect: Callable[[Any, Any], Any]
+    target: Any
+    value: Any
+
+
+def extend(place: Place, items: Sequence[Any]) -> None:
+    """Append to the list that a place holds."""
+    place.read().extend(items)
+
+
+def _set_fields(record: Any, fields: Sequence[tuple[str, Any]]) -> None:
+    for name, value in fields:
+        object.__setattr__(record, name, value)
+
+
+def _fields_of(record: Any) -> tuple[tuple[str, Any], ...]:
+    state: Any = object.__getstate__(record)  # A dict, or a dict and one for the slots.
+    return tuple(pair for part in (state if type(state) is tuple else [state]) for pair in (part or {}).items())
+
+
+def _is_record(value: Any) -> bool:
+    """Tell whether an object is just its attributes, as a dataclass's is."""
+    kind: Any = type(value)
+    is_users = kind.__new__ is object.__new__ and not is_opaque(kind) and not is_tracked(value)
+    return is_users or kind is types.SimpleNamespace
+
+
+class Outcome:
+    """A traced call's result and stores, as a tree that any call can fill in."""
+
+    def __init__(
+        self,
+        result: Any,
+        stores: Sequence[Store],
+        given: Mapping[int, int],
+        known: Container[int],
+        output_for: Callable[[Tensor], Output],
+    ) -> None:
+        """`given` numbers the arguments' parts by their ids. `known` has the ids of all that is older than the call."""
+        self._given, self._known, self._output_for = given, known, output_for
+        self._stores, self._targets = list(stores), {id(store.target) for store in stores}
+        self._markers: dict[int, Any] = {}
+        self.makers: list[Callable[[], Any]] = []
+        self.strangers: list[Any] = []  # Objects that the function has made, and that every call has to share.
+        for store in self._stores:  # The list grows.
+            for leaf in tree.flatten((store.target, store.value), _is_tuple)[0]:
+                self._mark(leaf)
+        marked = len(self._stores)
+        for leaf in (leaves := tree.flatten(result, self._opens)[0]):
+            is_view = type(leaf) is View and self._is_reachable(leaf._base, leaves)
+            if is_view or not (isinstance(leaf, Tensor) or id(leaf) in given):
+                self._mark(leaf)
+        while marked < len(self._stores):
+            for leaf in tree.flatten(self._stores[marked].value, _is_tuple)[0]:
+                self._mark(leaf)
+            marked += 1
+
+        returned = len(tree.flatten(result, self._opens)[0])
+        leaves, self.structure = tree.flatten((result, *(store[1:] for store in self._stores)), self._opens)
+        self.leaves = [self._markers.get(id(leaf), leaf) for leaf in leaves]
+        self.leaves = [map_sizes(_unless_closed, x) if type(x) in (Size, SizedRange) else x for x in self.leaves]
+        for number, leaf in enumerate(leaves[:returned]):
+            # The user may write to a result, so one that is older than the call is copied.
+            if isinstance(leaf, Tensor) and type(self.leaves[number]) not in (Output, Made):
+                self.leaves[number] = output_for(leaf)
+        self.effects = [store.effect for store in self._stores]
+        self.names = [store.target.name if isinstance(store.target, Place) else "stored" for store in self._stores]
+        self.places = [store.target for store in stores if isinstance(store.target, Place)]
+        self.refilled = [self._markers[id(store.target)] for store in stores if store.effect is tree.refill]
+        self.refilled = [marker for marker in self.refilled if type(marker) is not Made]
+        self.needs_state = any(type(leaf) in (Given, Existing) for leaf in self.leaves)
+        del self._stores, self._markers, self._given, self._known, self._output_for  # They hold the graph.
+
+    def _is_reachable(self, base: Tensor, returned: Sequence[Any]) -> bool:
+        """Tell whether the caller can get at a view's base, and so tell the view from a copy."""
+        is_held = isinstance(base, Parameter) or any(id(base) in x for x in (self._given, self._known, self._markers))
+        return is_held or sum(base_of(leaf) is base for leaf in returned) > 1
+
+    def _opens(self, item: Any) -> bool:
+        return tree.is_container(item) and id(item) not in self._markers
+
+    def _mark(self, leaf: Any) -> None:
+        """Choose what stands for a leaf."""
+        if id(leaf) in self._markers or isinstance(leaf, Place | Parameter | int | float | np.generic):
+            return
+        if id(leaf) in self._given:
+            self._markers[id(leaf)] = Given(self._given[id(leaf)])
+        elif id(leaf) in self._known:
+            if is_plain_tensor(leaf) or isinstance(leaf, (list, dict, deque, *BUFFERS)):
+                self._markers[id(leaf)] = Existing(leaf)
+        elif type(leaf) is View:
+            self._made(leaf, functools.partial(object.__new__, View))
+            self._stores.append(Store(_set_fields, leaf, (("_base", leaf._base), ("_movements", leaf._movements))))
+        elif isinstance(leaf, Tensor):
+            self._markers[id(leaf)] = self._output_for(leaf)
+        elif isinstance(leaf, BUFFERS):
+            self._made(leaf, functools.partial(copy.copy, copy.copy(leaf)))
+        elif isinstance(leaf, list | dict | deque):
+            tree.refill(empty := copy.copy(leaf), ())
+            self._made(leaf, functools.partial(copy.copy, empty))
+            if id(leaf) not in self._targets:
+                self._stores.append(Store(tree.refill, leaf, tree.contents_of(leaf)))
+        elif _is_record(leaf):
+            self._made(leaf, functools.partial(type(leaf).__new__, type(leaf)))
+            self._stores.append(Store(_set_fields, leaf, _fields_of(leaf)))
+        elif isinstance(leaf, slice | types.FunctionType) or is_tracked(leaf) or not is_opaque(type(leaf)):
+            self.strangers.append(leaf)
+
+    def _made(self, leaf: Any, maker: Callable[[], Any]) -> None:
+        self._markers[id(leaf)] = Made(len(self.makers))
+        self.makers.append(maker)
+
+    def fill_in(
+        self, outputs: Sequence[Any], state: "CallState", scalars: ScalarTape
+    ) -> tuple[Any, Sequence[tuple[Any, Any]]]:
+        """Return one call's result, and the target and the value for each of `effects`."""
+        tensors: dict[int, Tensor] = {}
+        made, leaves = [make() for make in self.makers], []
+        for leaf in self.leaves:
+            if (kind := type(leaf)) is Output:
+                number = leaf.number
+                leaf = tensors[number] if number in tensors else tensors.setdefault(number, wrap(outputs[number]))
+            elif kind is Made:
+                leaf = made[leaf.number]
+            elif kind is Given or kind is Existing:
+                leaf = state.find(leaf)
+            elif kind is Size or kind is SizedRange:
+                leaf = bound(leaf, state.variables)
+            elif kind is TracedFloat and leaf.tape is scalars:
+                leaf = state.numbers[leaf.number]
+            leaves.append(leaf)
+        result, *stored = tree.unflatten(self.structure, leaves)
+        return result, stored
+
+
+class CallState(NamedTuple):
+    """What one call has in the places of a trace's stand-ins."""
+
+    given: Sequence[Any] = ()
+    replacements: Mapping[int, Any] = types.MappingProxyType({})
+    variables: Sequence[int] = ()
+    numbers: Sequence[Any] = ()  # The traced floats.
+
+    def find(self, marker: Given | Existing) -> Any:
+        """Return the object that a marker stands for."""
+        if isinstance(marker, Given):
+            return self.given[marker.number]
+        return self.replacements.get(id(marker.value), marker.value)
+
+
+def _unless_closed(size: Size) -> Any:
+    """Return a size that is left over from an earlier trace as the int that it stands for."""
+    return size if size.symbols.is_open else size.value
+
+
+def _is_tuple(item: Any) -> bool:
+    return isinstance(item, tuple)
