@@ -1,4 +1,4 @@
-"""The disk cache of machine code. It only saves time: when it fails, the code is compiled again."""
+"""The disk cache of machine code and plans. It only saves time: when it fails, the work is done again."""
 
 import contextlib
 import functools
@@ -28,11 +28,15 @@ def directory() -> Path:
     return Path(os.environ.get(variable) or default).expanduser() / "tensorgraph"
 
 
+def digest_of(package: Path) -> bytes:
+    """Digest a package's source."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(package.rglob("*.py")))).digest()
+
+
 @functools.cache
 def _generator_digest() -> bytes:
     """Digest this package's source, so that no other code generator's work is ever loaded."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+    return digest_of(Path(__file__).parent)
 
 
 def name_for(content: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from .terms import Terms
 
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {"({}) // ({})": int.__floordiv__, "min({}, {})": min}
 QUOTIENT, MINIMUM = _OPERATIONS
+_RELATIONS = {">=": operator.ge, "!=": operator.ne}
 
 
 class Variable(NamedTuple):
@@ -65,7 +67,7 @@ class Symbols:
             self.values.append(_OPERATIONS[operation](t.evaluate(first, self.values), t.evaluate(second, self.values)))
             ours, theirs = self.least_of(first), self.least_of(second)
             if ours >= 0 and theirs > 0:
-                is_exact = operation is MINIMUM or t.is_constant(second)
+                is_exact = operation == MINIMUM or t.is_constant(second)
                 self._least[number] = _OPERATIONS[operation](int(ours), int(theirs)) if is_exact else 0
         return t.substitute({(self._derived[key],): 1}, self.replacements)
 
@@ -147,12 +149,44 @@ class Symbols:
                 needed.update(v for terms in self.variables[number].operands for monomial in terms for v in monomial)
         return sorted(needed)
 
+    # Work that is stored, such as a plan, has relied on the facts at its start, and has added some of its own.
+
+    def facts(self) -> Any:
+        """Return all that is known of the variables, but for their names and values."""
+        derived = [variable for variable in self.variables if variable.operands]
+        return len(self.variables), derived, [(guard.terms, guard.relation) for guard in self.guards.values()]
+
+    def mark(self) -> tuple[int, int]:
+        """Return a point for `since`."""
+        return len(self.variables), len(self.guards)
+
+    def since(self, mark: tuple[int, int]) -> tuple[list[Variable], list[Condition]] | None:
+        """Return the variables and guards that came after a mark; or None if a variable has been replaced since."""
+        guards = list(self.guards.values())[mark[1] :]
+        return None if any(guard.relation == "==" for guard in guards) else (self.variables[mark[0] :], guards)
+
+    def adopt(self, additions: tuple[list[Variable], list[Condition]]) -> bool:
+        """Add what `since` has returned after the same facts, if it holds for the present values."""
+        (variables, guards), values = additions, list(self.values)
+        for operation, operands in variables:
+            first, second = (t.evaluate(terms, values) for terms in operands)
+            if operation == QUOTIENT and not second:
+                return False
+            values.append(_OPERATIONS[operation](first, second))
+        if not all(_RELATIONS[guard.relation](t.evaluate(guard.terms, values), 0) for guard in guards):
+            return False
+        for operation, operands in variables:
+            self.derived(operation, *operands)
+        for terms, relation, _ in guards:
+            self._guard(terms, relation)
+        return True
+
     def text_of(self, terms: Terms) -> str:
         """Return a polynomial for a person."""
 
         def name_of(number: int) -> str:
             name, operands = self.variables[number]
-            if name is not QUOTIENT:
+            if name != QUOTIENT:
                 return name.format(*map(self.text_of, operands)) if operands else name
             parts = [f"({text})" if " " in text or "*" in text else text for text in map(self.text_of, operands)]
             return f"({parts[0]} // {parts[1]})"
@@ -172,7 +206,7 @@ class Symbols:
         lines = ["def function(values):"]
         for number in self._needed_for([*results, *(guard.terms for guard in guards)]):
             name, operands = self.variables[number]
-            if checks and name is QUOTIENT and not t.is_constant(operands[1]):
+            if checks and name == QUOTIENT and not t.is_constant(operands[1]):
                 lines.append(f"if {text_of(operands[1])} == 0: return None")
             source = name.format(*map(text_of, operands)) if checks and operands else f"values[{number}]"
             lines.append(f"v{number} = {source}")

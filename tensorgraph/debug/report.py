@@ -6,7 +6,7 @@ import linecache
 import os
 import textwrap
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..compiler.ir.graph import Graph
@@ -53,9 +53,10 @@ class Report:
     graph: str
     kernels: list[KernelReport]
     intermediate_bytes: int
-    sizes: list[str] = field(default_factory=list)
-    guards: list[str] = field(default_factory=list)
-    _outline: ClassVar[Outline | None] = None  # `explain` sets it on each report. It is no field, for `asdict`'s sake.
+    # `explain` sets these on each report. They are no fields, for `asdict`'s sake.
+    sizes: ClassVar[Sequence[str]] = ()
+    guards: ClassVar[Sequence[str]] = ()
+    _outline: ClassVar[Outline | None] = None
 
     def __repr__(self) -> str:
         summary = f"kernels: {len(self.kernels)}; bytes of intermediates: {self.intermediate_bytes:,}"
@@ -99,10 +100,9 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
     for number, body in enumerate(bodies.values()):
         body.title = f"loop body {number}"
     outline = Outline(title_of(function), "CPU" if settings.backend.is_host else "GPU", [section, *bodies.values()])
-    report = Report(
-        format_graph(graph), kernels, section.arena_bytes, *sizes_and_guards(function, take_apart(args, kwargs))
-    )
-    object.__setattr__(report, "_outline", outline)
+    report = Report(format_graph(graph), kernels, section.arena_bytes)
+    sizes, guards = sizes_and_guards(function, take_apart(args, kwargs))
+    vars(report).update(sizes=sizes, guards=guards, _outline=outline)
     return report
 
 

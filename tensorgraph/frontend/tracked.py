@@ -6,6 +6,7 @@ than usual.
 """
 
 import threading
+from types import FrameType
 from typing import Any, Protocol
 
 
@@ -19,6 +20,9 @@ class Listener(Protocol):
     """Hears of the attributes that one thread uses."""
 
     heard: set[tuple[int, str]]  # The attributes whose reads it need not hear of again, with their owners' ids.
+
+    def on_event(self, frame: FrameType, event: str, argument: Any, /) -> None:
+        """Serve as the profile hook."""
 
     def before_read(self, owner: Tracked, name: str) -> None:
         """Note that an attribute is about to be read. It may turn out to be absent."""

@@ -17,13 +17,15 @@ ALIGNMENT = 64
 _POOLED_BYTES = 1 << 16  # Below this the system allocator reuses memory well, and is quicker.
 _POOL_LIMIT_BYTES = 1 << 30
 _POOL_LIMIT_BLOCKS = 256
+_SPARE_BYTES = 1 << 23
 
 # Blocks are returned by the garbage collector, at any moment and on any thread. So the pool takes no
 # lock: a block belongs to whoever pops it.
-_free_blocks: dict[int, memoryview] = {}
+_free_blocks: dict[int, tuple[memoryview, int]] = {}  # Each with what `_fresh_bytes` was when it was freed.
 _leases: dict[int, tuple[weakref.ref[np.ndarray], memoryview]] = {}
 _returned: deque[weakref.ref[np.ndarray]] = deque()
-_leased_bytes = 0
+_leased_bytes = _most_leased_bytes = 0
+_fresh_bytes = 0  # All that the pool has ever taken from the system.
 atexit.register(_leases.clear)  # Or arrays that die with the interpreter would call into a dismantled module.
 
 
@@ -60,10 +62,10 @@ def _release(lease: weakref.ref[np.ndarray]) -> None:
     global _leased_bytes
     block = _leases.pop(id(lease))[1]
     _leased_bytes -= len(block)
-    _free_blocks[id(block)] = block
+    _free_blocks[id(block)] = block, _fresh_bytes
     blocks = _free_blocks.copy()
-    excess = sum(map(len, blocks.values())) - _POOL_LIMIT_BYTES
-    for key, oldest in blocks.items():
+    excess = sum(len(block) for block, _ in blocks.values()) - _POOL_LIMIT_BYTES
+    for key, (oldest, _) in blocks.items():
         if excess <= 0 and len(_free_blocks) <= _POOL_LIMIT_BLOCKS:
             break
         _free_blocks.pop(key, None)
@@ -71,20 +73,33 @@ def _release(lease: weakref.ref[np.ndarray]) -> None:
 
 
 def _take(size: int) -> memoryview:
+    global _fresh_bytes
     try:
         while _returned:
             _release(_returned.popleft())
     except IndexError:  # Another thread has taken the last.
         pass
     # The block freed last is the likeliest to be in cache.
-    for key, block in reversed(_free_blocks.copy().items()):
-        if size <= len(block) <= size + size // 8 and _free_blocks.pop(key, None) is not None:
+    for key, (block, _) in reversed((blocks := _free_blocks.copy()).items()):
+        if size <= len(block) <= size + size // 4 and _free_blocks.pop(key, None) is not None:
             return block
-    return _aligned_bytes(size).view(_Pooled).data
+    # A block is of no more use once the program has needed as much new memory as it has ever held. That is how the
+    # blocks of a growing tensor go, while a loop that repeats its sizes soon needs nothing new.
+    _fresh_bytes += size
+    for key, (_, since) in blocks.items():
+        if _fresh_bytes - since > _most_leased_bytes + _SPARE_BYTES:
+            _free_blocks.pop(key, None)
+    return _aligned_bytes(_with_room_to_grow(size)).view(_Pooled).data
+
+
+def _with_room_to_grow(size: int) -> int:
+    """Round a size up by at most an eighth. Pages that are never touched cost nothing."""
+    step = 1 << max(size.bit_length() - 4, 0)
+    return size if size > capacity() // 2 else -(-size // step) * step
 
 
 def _lease(shape: tuple[int, ...], dtype: np.dtype, count: int) -> np.ndarray:
-    global _leased_bytes
+    global _leased_bytes, _most_leased_bytes
     try:
         block = _take(count * dtype.itemsize)
     except MemoryError as error:
@@ -93,6 +108,7 @@ def _lease(shape: tuple[int, ...], dtype: np.dtype, count: int) -> np.ndarray:
     lease = np.frombuffer(block, dtype, count)
     # A Ctrl-C is lost in a callback that is written in Python. So blocks wait for the next allocation, up to a bound.
     _leased_bytes += len(block)
+    _most_leased_bytes = max(_most_leased_bytes, _leased_bytes)
     reference = weakref.ref(lease, _returned.append if _leased_bytes <= _POOL_LIMIT_BYTES else _release)
     _leases[id(reference)] = reference, block
     return lease.reshape(shape)
@@ -132,9 +148,9 @@ class _Workspace(threading.local):
         self._kept: weakref.WeakKeyDictionary[object, np.ndarray] = weakref.WeakKeyDictionary()
 
     def replace(self, size: int, launcher: object) -> np.ndarray:
-        """Return a new workspace of `size` bytes."""
+        """Return a new workspace of at least `size` bytes."""
         self._kept.clear()
-        array = self._kept[launcher] = _aligned_bytes(size)
+        array = self._kept[launcher] = _aligned_bytes(_with_room_to_grow(size))
         self.find = weakref.ref(array)
         return array
 

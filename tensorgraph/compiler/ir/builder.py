@@ -59,6 +59,9 @@ class Builder:
         """Whether a rule has written to something outside."""
         return False
 
+    def watch(self, is_on: bool) -> None:
+        """Stop or go on looking at the Python code that runs, which is slow, and needless for the compiler's own."""
+
     def current_line(self) -> Location | None:
         """Return the user's line that is running."""
         return None

@@ -45,7 +45,8 @@ class Graph:
         return graph
 
     @functools.cached_property
-    def _key(self) -> tuple[Hashable, ...]:
+    def structure(self) -> tuple[Hashable, ...]:
+        """All that tells the graph from others."""
         numbers = {node: number for number, node in enumerate([*self.inputs, *self.nodes])}
         key: list[Hashable] = [(node.shape, node.dtype) for node in self.inputs]
         for node in self.nodes:
@@ -57,14 +58,14 @@ class Graph:
     @functools.cached_property
     def _hash(self) -> int:
         with structurally():
-            return hash(self._key)
+            return hash(self.structure)
 
     def __hash__(self) -> int:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
         with structurally():
-            return isinstance(other, Graph) and self._key == other._key
+            return isinstance(other, Graph) and self.structure == other.structure
 
     def __repr__(self) -> str:
         return f"<{len(self.inputs) + len(self.nodes)} nodes>"

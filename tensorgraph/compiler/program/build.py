@@ -1,9 +1,11 @@
 """Compiling a graph: the passes in running order, and the steps that they give."""
 
+import contextlib
 import dataclasses
 import functools
+import gc
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ...kernels.backend import Backend
@@ -15,7 +17,8 @@ from ..ir.results import is_tape
 from ..ir.types import BOOL
 from ..passes.checks import is_check, with_failure, with_stop
 from ..passes.partition import phases_of
-from ..passes.plan import Plan, make_plan, optimize, overwritable
+from ..passes.plan import Plan, optimize, overwritable
+from ..passes.plan_cache import cached_plan, symbols_of
 from ..passes.simplify import simplify
 from .program import HostCall, Kernels, Loop, Program, Step, Unbound, Variable
 
@@ -24,7 +27,20 @@ _WORTH_DONATING = 1 << 17  # From this many bytes on, a fresh output costs more 
 Donors: TypeAlias = Mapping[int, int]  # By an output's number, that of an input which it will replace.
 
 
+@contextlib.contextmanager
+def without_collection() -> Iterator[None]:
+    """Put off the garbage collector, which would walk through a large graph's nodes again and again."""
+    was_collecting = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 @structurally()
+@without_collection()
 def compile_graph(graph: Graph, backend: Backend, donors: Donors | None = None) -> Program:
     """Return the program that computes a graph on a back end. If the graph has sizes, it must then be bound."""
     if backend.probe and (stand_in := backend.probe.function_for(graph, backend)):
@@ -34,7 +50,7 @@ def compile_graph(graph: Graph, backend: Backend, donors: Donors | None = None) 
     kernels = None
     if not any(map(is_tape, graph.inputs)):
         if not calls:
-            kernels = _kernels_for(make_plan(graph, backend), backend, donors)
+            kernels = _kernels_for(cached_plan(graph, backend), backend, donors)
         elif backend.can_stop and all(map(is_check, calls)):
             kernels = _kernels_with_checks(graph, backend, donors)
     if kernels:
@@ -71,7 +87,7 @@ def _kernels_for(plan: Plan, backend: Backend, donors: Donors, checked: Graph | 
     kinds: dict[ArrayType, int] = {}
     outputs = [kinds.setdefault((node.shape, node.dtype), len(kinds)) for node in graph.outputs]
     numbers = list(kinds), shape, math.prod(shape) * dtype.itemsize, plan.arena_bytes
-    is_sized, settings = _has_sizes(checked or graph), (launches, count + len(outputs), plan.arena_bytes)
+    is_sized, settings = bool(symbols_of(checked or graph)), (launches, count + len(outputs), plan.arena_bytes)
     launcher_for = backend.binder(*settings) if is_sized else lambda _: backend.launcher(*settings)
 
     def bind(variables: Sequence[int]) -> Kernels:
@@ -88,14 +104,9 @@ def _kernels_for(plan: Plan, backend: Backend, donors: Donors, checked: Graph | 
     return Unbound(bind) if is_sized else bind(())
 
 
-def _has_sizes(graph: Graph) -> bool:
-    # Any other node has its shape from these.
-    return any(sizes_in(tuple(node.params.values())) for node in (*graph.inputs, *graph.nodes) if node.params)
-
-
 def _kernels_with_checks(graph: Graph, backend: Backend, donors: Donors) -> Kernels | Unbound | None:
     """Return kernels that also do a graph's checks, which saves returning to Python; or None if that does not pay."""
-    plain = make_plan(with_failure(graph), backend)
+    plain = cached_plan(with_failure(graph), backend)
     stopping = with_stop(plain)
     # Overwriting a large input is worth more than the return to Python, which lets it wait for the checks.
     lost = overwritable(plain, donors).keys() - overwritable(stopping, donors).keys()
@@ -120,7 +131,7 @@ def _with_calls(graph: Graph, backend: Backend, donors: Donors) -> Program:
                 places[graph.outputs[new]]: old for new, old in donors.items() if graph.outputs[new] in places
             }
         if part.outputs:
-            kernels = _kernels_for(make_plan(simplify(part.copy()), backend), backend, own_donors)
+            kernels = _kernels_for(cached_plan(simplify(part.copy()), backend), backend, own_donors)
             steps.append(Step(kernels, part.inputs, part.outputs))
         for call in phase.calls:
             writes = [results.get((call, number)) for number in range(len(call.types))]  # None if nothing reads it.

@@ -28,6 +28,16 @@ def gradients(
     Each seed is an output and the gradient that it starts with. Gradients of integers and bools are
     carried as floats, and rounded once at the end, unless it `keeps_floats`.
     """
+    try:
+        builder.watch(False)
+        return _gradients(builder, seeds, targets, keeps_floats)
+    finally:
+        builder.watch(True)
+
+
+def _gradients(
+    builder: Builder, seeds: Sequence[tuple[Node, Node]], targets: Sequence[Sequence[Node]], keeps_floats: bool
+) -> list[Node]:
     wanted = {node for group in targets for node in group}
     scope, outputs = builder.scope, [output for output, _ in seeds]
     scope.add(*(node for group in targets for node in group), *outputs)
@@ -74,7 +84,9 @@ def gradients(
             continue
         if primitive.has_several_results:
             rule = primitive.gradient or _through_decomposition
+            builder.watch(True)  # The rule may be the user's.
             rules = rule(builder, node, of_results[node], [operand in varying for operand in operands])
+            builder.watch(False)
         else:
             assert primitive.gradient
             seen = [x if place in primitive.selectors else _real(x) for place, x in enumerate(operands)]

@@ -59,7 +59,7 @@ class Entry:
         """Return what stands in for the trace's state and open numbers in a call; or None if they do not fit."""
         guard = self.traced.guard
         found = guard.check()
-        if found and any(type(getattr(x, "_value", None)) is Node for x in found.replacements.values()):
+        if found and any(isinstance(x, Tensor) and type(x._value) is Node for x in found.replacements.values()):
             with tracing_lock:  # Another thread's trace has put it there, and will take it away.
                 found = guard.check()
         if found is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from ...errors import Location, user_location
 from ...kernels.backend import Array
 from ...kernels.interrupts import uninterrupted
 from ..settings import settings
+from ..tracked import tracking
 from . import eager
 from .scalars import TracedFloat
 from .storage import is_foreign, store
@@ -45,6 +47,11 @@ class Recording(Builder, abc.ABC):
     @uninterrupted
     def __exit__(self, *error: object) -> None:
         state.recording = self._previous
+
+    def watch(self, is_on: bool) -> None:
+        """Take the running trace's profile hook away, or put it back."""
+        if listener := tracking.listener:
+            sys.setprofile(listener.on_event if is_on else None)
 
     def current_line(self) -> Location | None:
         """Return the user's line that is running."""

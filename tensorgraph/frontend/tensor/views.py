@@ -113,7 +113,7 @@ def _is_basic(argument: Any) -> bool:
 
 def _plain(argument: Any) -> Any:
     """Return a slice with ints for the tensors in it, whose values a movement's own recording could not look at."""
-    if isinstance(argument, tuple):
+    if type(argument) is tuple:
         return tuple(map(_plain, argument))
     if isinstance(argument, slice):
         return slice(*(int(x) if isinstance(x, Tensor) else x for x in (argument.start, argument.stop, argument.step)))

@@ -97,7 +97,7 @@ class Outcome:
         output_for: Callable[[Tensor], Output],
     ) -> None:
         """`given` numbers the arguments' parts by their ids. `known` has the ids of all that is older than the call."""
-        self._given, self._known, self._output_for = given, known, output_for
+        self._given, self._known = given, known
         self._stores, self._targets = list(stores), {id(store.target) for store in stores}
         self._markers: dict[int, Any] = {}
         self.makers: list[Callable[[], Any]] = []
@@ -117,19 +117,22 @@ class Outcome:
 
         returned = len(tree.flatten(result, self._opens)[0])
         leaves, self.structure = tree.flatten((result, *(store[1:] for store in self._stores)), self._opens)
-        self.leaves = [self._markers.get(id(leaf), leaf) for leaf in leaves]
-        self.leaves = [map_sizes(_unless_closed, x) if type(x) in (Size, SizedRange) else x for x in self.leaves]
-        for number, leaf in enumerate(leaves[:returned]):
-            # The user may write to a result, so one that is older than the call is copied.
-            if isinstance(leaf, Tensor) and type(self.leaves[number]) not in (Output, Made):
-                self.leaves[number] = output_for(leaf)
+        self.leaves = []
+        for number, leaf in enumerate(leaves):
+            marker = self._markers.get(id(leaf), leaf)
+            if isinstance(marker, Tensor) and id(leaf) in self._markers:
+                marker = self._markers[id(leaf)] = output_for(leaf)
+            elif isinstance(leaf, Tensor) and number < returned and type(marker) not in (Output, Made):
+                # The user may write to a result, so one that is older than the call is copied.
+                marker = output_for(leaf)
+            self.leaves.append(map_sizes(_unless_closed, marker) if type(marker) in (Size, SizedRange) else marker)
         self.effects = [store.effect for store in self._stores]
         self.names = [store.target.name if isinstance(store.target, Place) else "stored" for store in self._stores]
         self.places = [store.target for store in stores if isinstance(store.target, Place)]
         self.refilled = [self._markers[id(store.target)] for store in stores if store.effect is tree.refill]
         self.refilled = [marker for marker in self.refilled if type(marker) is not Made]
         self.needs_state = any(type(leaf) in (Given, Existing) for leaf in self.leaves)
-        del self._stores, self._markers, self._given, self._known, self._output_for  # They hold the graph.
+        del self._stores, self._markers, self._given, self._known  # They hold the graph.
 
     def _is_reachable(self, base: Tensor, returned: Sequence[Any]) -> bool:
         """Tell whether the caller can get at a view's base, and so tell the view from a copy."""
@@ -152,7 +155,7 @@ class Outcome:
             self._made(leaf, functools.partial(object.__new__, View))
             self._stores.append(Store(_set_fields, leaf, (("_base", leaf._base), ("_movements", leaf._movements))))
         elif isinstance(leaf, Tensor):
-            self._markers[id(leaf)] = self._output_for(leaf)
+            self._markers[id(leaf)] = leaf  # It gets its output later, so that the result's come first.
         elif isinstance(leaf, BUFFERS):
             self._made(leaf, functools.partial(copy.copy, copy.copy(leaf)))
         elif isinstance(leaf, list | dict | deque):

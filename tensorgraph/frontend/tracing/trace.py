@@ -112,9 +112,13 @@ class Trace(Recording):
                 f"the trace has reached the limit of {MOST_OPERATIONS:,} operations at {user_location()}. "
                 "Tracing unrolls Python's loops; use ops.ForiLoop, ops.WhileLoop or ops.Scan."
             )
-        node = self.scope.append(primitive(*map(self.read, operands), **params))
-        node.location = user_location()
-        return wrap(node)
+        try:
+            self.watch(False)
+            node = self.scope.append(primitive(*map(self.read, operands), **params))
+            node.location = user_location()
+            return wrap(node)
+        finally:
+            self.watch(True)
 
     def tensors_for(self, nodes: Sequence[Node]) -> list[Tensor]:
         """Wrap the nodes."""

@@ -183,9 +183,10 @@ def as_bound(bound: Operand, dtype: np.dtype, is_lower: bool) -> Tensor:
     limits = np.iinfo(dtype)
     message = f"the {'lower' if is_lower else 'upper'} bound {{}} is beyond all that {dtype} holds"
     if isinstance(bound, int | np.integer):
-        if int(bound) > limits.max if is_lower else int(bound) < limits.min:
+        number = bound if isinstance(bound, int) else int(bound)  # It may be a size.
+        if number > limits.max if is_lower else number < limits.min:
             raise operator_error(ValueError, message.format(bound))
-        return constant(min(max(int(bound), limits.min), limits.max), dtype)
+        return constant(min(max(number, limits.min), limits.max), dtype)
     given = as_tensor(bound)
     if np.can_cast(dtype_of(given), dtype):
         return convert(given, dtype)

@@ -12,6 +12,7 @@ from ...errors import operator_error
 from ...frontend.tensor.promotion import INT32, INT64, Operand, as_tensor, convert, widened
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, kind_of
+from ...kernels.language.sizes import Size
 from ..arguments import at_least, check_rank, flag, real
 from ..composition import fused, strong_zeros
 from ..math.logic import select
@@ -79,7 +80,9 @@ def _populations(frame: Frame, space: Shape, counts_padding: bool) -> Any:
     for axis, (count, (before, after)) in enumerate(zip(frame.counts(space), frame.widths(space), strict=True)):
         size, stride = frame.sizes[axis], frame.strides[axis]
         low, high = (0, before + space[axis] + after) if counts_padding else (before, before + space[axis])
-        if low == 0 and (count - 1) * stride + size <= high:
+        # Under "same" the padding depends on the extent, so with sizes no one answer would do for all.
+        is_known = Size not in (type(before), type(after))
+        if is_known and low == 0 and (count - 1) * stride + size <= high:
             total = total * size
         else:
             starts = counting(count, frame.rank - 1 - axis, INT32) * stride

@@ -59,7 +59,7 @@ def test_a_deleted_cell_frees_its_plans_weights_and_workspace(graph_mode):
 
 
 def scaled(x, count=0, rate=1.0):
-    return x * SCALE * count * round(rate, 3)
+    return x * int(SCALE) * int(count) * round(rate, 3) * int(x.size)
 
 
 @pytest.mark.parametrize("transform", [tg.jit, lambda function: tg.jit(tg.grad(function))])
@@ -82,6 +82,7 @@ def test_retracing_warns_once_with_its_cause(call, cause, transform):
     (warning,) = caught
     assert f"scaled has been traced 32 times, because {cause}" in str(warning.message)
     assert warning.filename == __file__
+    assert f"pinned to its value at test_limits.py:{scaled.__code__.co_firstlineno + 1}" in str(warning.message)
 
 
 def test_a_function_that_is_defined_for_each_call_warns_once(graph_mode):
@@ -176,5 +177,6 @@ def test_an_endless_trace_is_refused(graph_mode, monkeypatch):
             x = x + x
 
     monkeypatch.setattr("tensorgraph.frontend.tracing.trace.MOST_OPERATIONS", 5000)
-    with pytest.raises(RuntimeError, match=r"limit of 5,000 operations at test_limits.py.*ForiLoop"):
+    refusal = pytest.raises(RuntimeError, match=r"limit of 5,000 operations at test_limits.py.*ForiLoop")
+    with pytest.warns(UserWarning, match="ops.Scan"), refusal:
         Net(endless)(ops.ones(2))

@@ -221,7 +221,7 @@ def test_changes_that_cost_no_trace():
     assert counts["traces"] == 2
 
 
-def test_changing_read_state_while_tracing_warns_with_the_line():
+def test_a_counter_that_hides_its_class_attribute_counts_every_call():
     class Counting(nn.Cell):
         calls = 0
 
@@ -230,11 +230,9 @@ def test_changing_read_state_while_tracing_warns_with_the_line():
             return x * 2
 
     net = Counting()
-    with pytest.warns(UserWarning, match="'calls' is changed here while tracing") as caught:
-        for _ in range(3):
-            check(net(ONE), [2])
-    assert (net.calls, len(caught), caught[0].filename) == (1, 1, __file__)
-    assert caught[0].lineno == Counting.construct.__code__.co_firstlineno + 1
+    for _ in range(5):
+        check(net(ONE), [2])
+    assert (net.calls, Counting.calls) == (5, 0)
 
 
 def test_a_value_filled_in_on_first_use_is_watched():
