@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import os
 import re
 import struct
@@ -108,17 +109,23 @@ def run_python(*arguments, code=None, **environment):
     return done.stdout.strip()
 
 
+@functools.cache
+def assembled(source, compiled_for):
+    """Return the PTX of a source, and its cubins with their reports. Many stages have the same source."""
+    ptx = toolchain.to_ptx(source, compiled_for)
+    return ptx, [toolchain.assemble(ptx, capability) for capability in sorted({compiled_for, (9, 0)})]
+
+
 def check_assembly(stage, compiled_for=(8, 0)):
     """Compile a GPU stage, and assemble it for sm_80 and sm_90. Return the PTX and the assembler's reports."""
     source, reports = source_of(stage).text, []
-    ptx = toolchain.to_ptx(source, compiled_for)
+    ptx, cubins = assembled(source, compiled_for)
     assert not re.search(r"\.extern|trap;|atom\.", ptx), source  # Nothing to link, and no way to raise.
     if all(
         step.dtype != np.float64 for step in ([stage] if isinstance(stage, routines.Written) else stage.kernel.body)
     ):
         assert ".f64" not in ptx, source
-    for capability in sorted({compiled_for, (9, 0)}):
-        cubin, report = toolchain.assemble(ptx, capability)
+    for cubin, report in cubins:
         assert cubin.code.startswith(b"\x7fELF")
         assert cubin.entry.encode() in cubin.code
         reports.append(report)

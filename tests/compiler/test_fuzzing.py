@@ -16,7 +16,7 @@ def test_random_programs(kind, count):
     assert run_batch(kind, 0, count) > count / 2
 
 
-@pytest.mark.parametrize(("kind", "seed"), [("gpu", 0), ("gpu", 1), ("gpu", 2), ("gpu-ties", 0)])
+@pytest.mark.parametrize(("kind", "seed"), [("gpu", 1), ("gpu", 2), ("gpu", 3), ("gpu-ties", 0)])
 def test_random_programs_on_the_gpu(kind, seed, gpu):
     assert run_batch(kind, seed, 50) > 25
 

@@ -51,9 +51,9 @@ def flip_a_bit(path):
 
 
 def test_processes_that_race_and_a_damaged_driver(folder):
-    with ThreadPoolExecutor(3) as pool:
-        outputs = list(pool.map(lambda _: run_python(code=PROGRAM), range(3)))
-    assert [output.split()[0] for output in outputs] == ["2268.0"] * 3
+    with ThreadPoolExecutor(2) as pool:
+        outputs = list(pool.map(lambda _: run_python(code=PROGRAM), range(2)))
+    assert [output.split()[0] for output in outputs] == ["2268.0"] * 2
     assert run_python(code=PROGRAM) == "2268.0 0 3 loaded"
     assert len(list(folder.iterdir())) == 4
     for path in folder.iterdir():

@@ -5,10 +5,31 @@ import pytest
 from helpers import Net, as_tuple, check, finite_differences, wide
 from table import ROWS
 
-from tensorgraph import Tensor, ops
+from tensorgraph import Tensor, get_context, ops
+from tensorgraph.kernels.cuda.runtime.device import is_emulating
 from tensorgraph.kernels.language.dtypes import is_floating, named
 
-pytestmark = pytest.mark.usefixtures("device")
+pytestmark = pytest.mark.usefixtures("device", "shared_kernel_cache")
+
+# The large matrix has the size at which eager mode compiles on a CPU. Fewer rows give a GPU the same kernels, and the
+# emulator pays for every element.
+LARGE_MATRIX, EMULATED_MATRIX = (397, 331), (141, 331)
+SUMS_OF_ALL = ("l2_loss",)  # Their kernels do depend on the size.
+
+DIFFERENCES = {}  # By row and case. They are the same in each mode and on each device.
+
+
+@pytest.fixture
+def shared_kernel_cache(request, tmp_path_factory, monkeypatch):
+    """Rows, modes and tests have many kernels in common, which only one worker needs to compile."""
+    if hasattr(request.config, "workerinput") and not request.config.getoption("gpu_results"):
+        monkeypatch.setenv("TENSORGRAPH_CACHE_DIR", str(tmp_path_factory.getbasetemp().parent / "kernels"))
+
+
+def cases_of(row):
+    if get_context("device_target") == "CPU" or not is_emulating() or row.name in SUMS_OF_ALL:
+        return row.shapes
+    return [[EMULATED_MATRIX if shape == LARGE_MATRIX else shape for shape in shapes] for shapes in row.shapes]
 
 
 def operands(row, shapes, dtype):
@@ -37,7 +58,7 @@ def rows(condition=lambda row: True):
 @rows()
 def test_values(row, mode):
     for dtype in row.dtypes:
-        for shapes in row.shapes:
+        for shapes in cases_of(row):
             check_row(row, row.spellings[0], operands(row, shapes, dtype), dtype)
 
 
@@ -63,11 +84,13 @@ def is_differentiable(row):
 
 @rows(is_differentiable)
 def test_gradient_matches_finite_differences(row, mode):
-    for shapes in row.shapes:
+    for case, shapes in enumerate(row.shapes):
         if sum(np.prod(shape) for shape in shapes) < 800:
             arrays = operands(row, shapes, "float64")
             got, function = weighted_gradient(row, arrays)
-            for one, other in zip(got, finite_differences(function, arrays), strict=True):
+            if (id(row), case) not in DIFFERENCES:
+                DIFFERENCES[id(row), case] = finite_differences(function, arrays)
+            for one, other in zip(got, DIFFERENCES[id(row), case], strict=True):
                 assert (one.shape, one.asnumpy().dtype) == (other.shape, np.float64)
                 np.testing.assert_allclose(one.asnumpy(), other, rtol=1e-6, atol=1e-6)
 
@@ -78,7 +101,7 @@ JUMPS = ("floor", "ceil", "round", "trunc", "sign", "fmod", "select", "atan2")
 
 @rows(lambda row: is_differentiable(row) and not row.has_jumps and not row.name.startswith(JUMPS))
 def test_large_float32_gradient_matches_a_directional_difference(row, mode):
-    arrays = operands(row, row.shapes[-1], "float32")
+    arrays = operands(row, cases_of(row)[-1], "float32")
     got, function = weighted_gradient(row, arrays)
     random, step = np.random.default_rng(2), 1e-9
     for number, gradient in enumerate(got):

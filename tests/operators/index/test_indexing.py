@@ -101,6 +101,8 @@ def test_an_index_out_of_range_is_named_and_changes_nothing(bad, count, mode, de
         def construct(self, index):
             self.table[index] = 1.0
 
+    if device == "GPU":  # Three blocks. One thread takes the repeats in turn, which is slow in the emulator.
+        count = min(count, 600)
     net, index = Writer(), np.ones(count, np.int64)
     index[-1] = bad
     for call in (net, Net(lambda i: net.table[i])):
