@@ -37,7 +37,7 @@ class Rehearsal:
         """Afterwards, put back whatever a call of the function writes to."""
         values = [held_by(tensor) for tensor in self.tensors]
         places = [(place, place.read()) for place in self.traced.outcome.places]
-        containers = [*self.traced.guard.containers.values(), *self.arguments.given[len(self.arguments.leaves) :]]
+        containers = [*self.traced.guard.containers.values(), *self.arguments.containers]
         containers += [value for _, value in places if isinstance(value, list)]
         contents = list(map(tree.contents_of, containers))
         try:

@@ -65,6 +65,13 @@ def _delete_attribute(owner: Any, name: str) -> None:
 _METHODS = {"__getattribute__": _get_attribute, "__setattr__": _set_attribute, "__delattr__": _delete_attribute}
 
 
+def caller_of(frame: FrameType) -> FrameType:
+    """Return the frame that has called another, be it through a property whose reading was reported."""
+    caller = frame.f_back
+    assert caller
+    return caller_of(caller) if caller.f_code is _get_attribute.__code__ else caller
+
+
 def start_reporting() -> None:
     """Make all tracked objects report to the listener of the thread that uses them."""
     for name, method in _METHODS.items():

@@ -3,16 +3,24 @@
 import operator
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 # None for a leaf; for a container, its type, a dict's keys, and its children's structures. Before the keys
-# come the dict's factory and their types, since 1 equals 1.0.
+# come the dict's factory and their types, since 1 equals 1.0. A record counts as the dict of its fields.
 Structure: TypeAlias = "tuple[type[Any], tuple[Any, ...] | None, tuple[Structure, ...]] | None"
+
+_CONTAINERS = tuple, list, dict, deque
 
 
 def is_container(value: Any) -> bool:
     """Tell whether a value is one that `unflatten` can build again."""
     return isinstance(value, tuple) or (isinstance(value, list | dict) and not getattr(value, "__dict__", None))
+
+
+def fields_of(record: Any) -> dict[str, Any]:
+    """Return the attributes of a *record*: an object that is just those, as a dataclass's is."""
+    state: Any = object.__getstate__(record)  # A dict, or a dict and one for the slots.
+    return {name: x for part in (state if type(state) is tuple else [state]) for name, x in (part or {}).items()}
 
 
 def flatten(value: Any, opens: Callable[[Any], bool] = is_container) -> tuple[list[Any], Structure]:
@@ -26,11 +34,12 @@ def _visit(item: Any, opens: Callable[[Any], bool], leaves: list[Any]) -> Struct
     if not opens(item):
         leaves.append(item)
         return None
+    kind, item = type(item), item if isinstance(item, _CONTAINERS) else fields_of(item)
     children = tuple([_visit(child, opens, leaves) for child in (item.values() if isinstance(item, dict) else item)])
     if not isinstance(item, dict):
-        return type(item), None, children
+        return kind, None, children
     factory = item.default_factory if isinstance(item, defaultdict) else None
-    return type(item), ((factory, *map(type, item)), *item), children
+    return kind, ((factory, *map(type, item)), *item), children
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
@@ -50,6 +59,9 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
         listed: Any = list.__new__(kind)
         list.extend(listed, items)
         return listed
+    if not issubclass(kind, dict):
+        refill(record := cast(Any, kind).__new__(kind), (*keys[1:], *items))
+        return record
     built: Any = dict.__new__(kind)
     if isinstance(built, defaultdict):
         built.default_factory = keys[0][0]
@@ -64,18 +76,27 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     return unflatten(structure, map(function, leaves))
 
 
-def with_paths(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """Yield the leaves in the order of `flatten`, each with the expression that reaches it from `path`."""
-    if not is_container(value):
-        yield path, value
+def paths(path: str, structure: Structure) -> Iterator[str]:
+    """Yield the expression that reaches each leaf from `path`."""
+    if structure is None:
+        yield path
         return
-    fields = getattr(value, "_fields", None)
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from with_paths(f"{path}.{fields[key]}" if fields else f"{path}[{key!r}]", item)
+    kind, keys, children = structure
+    names = getattr(kind, "_fields", None) if keys is None else None if issubclass(kind, dict) else keys[1:]
+    for number, child in enumerate(children):
+        step = f".{names[number]}" if names else f"[{keys[1 + number] if keys else number!r}]"
+        yield from paths(path + step, child)
+
+
+def with_paths(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the leaves of a value, each after the expression that reaches it."""
+    leaves, structure = flatten(value)
+    return zip(paths(path, structure), leaves, strict=True)
 
 
 def contents_of(container: Any) -> tuple[Any, ...]:
-    """Return the items of a list or a deque; or the keys of a dict, and then its values."""
+    """Return the items of a list or a deque; or the keys of a dict or a record, and then its values."""
+    container = container if isinstance(container, _CONTAINERS) else fields_of(container)
     return (*container.keys(), *container.values()) if isinstance(container, dict) else tuple(container)
 
 
@@ -86,18 +107,23 @@ def holds(container: Any, contents: Sequence[Any]) -> bool:
 
 def refill(container: Any, contents: Sequence[Any]) -> None:
     """Make a container hold what `contents_of` has returned. A subclass's own methods are passed over."""
-    kind: Any = next(kind for kind in (list, OrderedDict, dict, deque) if isinstance(container, kind))
-    if kind is list:
+    keys, values = contents[: len(contents) // 2], contents[len(contents) // 2 :]
+    if isinstance(container, list):
         list.__setitem__(container, slice(None), contents)
-    elif kind is deque:
+    elif isinstance(container, deque):
         deque.clear(container)
         deque.extend(container, contents)
-    else:
-        keys, values = contents[: len(contents) // 2], contents[len(contents) // 2 :]
+    elif isinstance(container, dict):
+        kind: Any = OrderedDict if isinstance(container, OrderedDict) else dict
         if len(keys) != len(container) or not all(map(operator.is_, container, keys)):
             kind.clear(container)
         for key, value in zip(keys, values, strict=True):
             kind.__setitem__(container, key, value)
+    else:
+        for name in fields_of(container).keys() - set(keys):
+            object.__delattr__(container, name)
+        for name, value in zip(keys, values, strict=True):
+            object.__setattr__(container, name, value)
 
 
 class Copy:

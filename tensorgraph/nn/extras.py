@@ -58,7 +58,7 @@ class Extras(NamedTuple):
         if self.precision is not None:
             if state.recording is None and isinstance(construct, Transformed) and construct.is_jitted:
                 return cell.compile_and_run(*args, **kwargs)  # The casts belong in the plan.
-            cast = tree.Copy((args, kwargs), lambda leaf: cast_floats(leaf, self.precision))
+            cast = tree.Copy((args, kwargs), functools.partial(cast_floats, dtype=self.precision))
             args, kwargs = cast.value
             construct = functools.partial(construct_in, self.precision, cell)
         for hook in self._of("forward pre"):

@@ -31,13 +31,13 @@ class SizedRange:
 def counted(start: int, count: int, step: int = 1) -> range:
     """Return `count` positions from `start` on."""
     if type(start) is Size or type(count) is Size:
-        return SizedRange(start, count, step)  # type: ignore[return-value]
+        return SizedRange(start, count, step)
     return range(start, start + count * step, step)
 
 
 def count_of(positions: range) -> int:
     """Return how many positions there are."""
-    return positions.count if type(positions) is SizedRange else len(positions)  # type: ignore[return-value]
+    return positions.count if type(positions) is SizedRange else len(positions)
 
 
 def between(start: int, stop: int, step: int = 1) -> range:
@@ -73,7 +73,7 @@ def sliced(extent: int, part: slice) -> range:
     def place(given: Any, default: int) -> int:
         if given is None:
             return default
-        number = given if type(given) is Size else operator.index(given)
+        number: Any = given if type(given) is Size else operator.index(given)
         return max(number + extent, lowest) if number < 0 else min(number, highest)
 
     first, last = (lowest, highest) if step > 0 else (highest, lowest)

@@ -70,8 +70,9 @@ def cast(x: Array, dtype: np.dtype) -> Array:
 
 def take_slice(x: Array, ranges: tuple[range, ...]) -> Array:
     """Pick, along each axis, the positions of a range."""
-    starts, counts = [slice(each.start, None, each.step) for each in ranges], [slice(len(each)) for each in ranges]
-    return x[(*starts, ...)][(*counts, ...)]
+    starts: Any = *(slice(each.start, None, each.step) for each in ranges), ...
+    counts: Any = *(slice(len(each)) for each in ranges), ...
+    return x[starts][counts]
 
 
 def update_slice(base: Array, box: Array, ranges: tuple[range, ...]) -> Array:

@@ -96,7 +96,7 @@ def _kernels_for(plan: Plan, backend: Backend, donors: Donors, checked: Graph | 
         if max(amounts) > backend.capacity:  # Before the work of compiling for it.
             raise MemoryError(f"no room for {description}: the memory has {backend.capacity:,} bytes")
         allocators = [backend.allocator(*kind) for kind in types]
-        with_host_checks = checked and (lambda: _with_calls(bound(checked, variables), backend, {}))
+        with_host_checks = (lambda: _with_calls(bound(checked, variables), backend, {})) if checked else None
         launch = probed or launcher_for(variables).run
         allocators = [allocators[kind] for kind in outputs]
         return Kernels(launch, allocators, donors, description, with_host_checks, frozenset(updated.values()))

@@ -26,11 +26,11 @@ from ..tracing.journal import Journal
 from ..tracing.observer import Observer
 from ..tracing.opening import Varying
 from ..tracing.tape import Tape
-from ..tracing.tracer import Arguments, take_apart
+from ..tracing.tracer import Arguments, RecordError, take_apart
 from ..tracked import Tracked, attributes_of, is_tracked
 from .compiled import CompiledTrace, SideExit, compile_trace
 from .fast_call import STALE, FastCall, decline
-from .history import Family, History, outline_key
+from .history import Family, History, Records, outline_key
 from .retraces import Retraces, why_pinned
 
 _MAX_SIGNATURES = 256
@@ -50,7 +50,7 @@ class JitCache:
     """The compiled traces of one Cell or function and of its transforms. It lives on that object, and dies with it."""
 
     __slots__ = (
-        *("_families", "_has_given_up", "_history", "_trace_count", "_traces", "_uncompiled"),
+        *("_families", "_has_given_up", "_history", "_records", "_trace_count", "_traces", "_uncompiled"),
         *("fast_call", "fast_calls", "owner", "retraces"),
     )
 
@@ -59,7 +59,7 @@ class JitCache:
         # Both tables, and their lists, are in the order of last use.
         self._traces: OrderedDict[Hashable, list[CompiledTrace]] = OrderedDict()  # For arguments of fixed shapes.
         self._families: OrderedDict[Hashable, Family] = OrderedDict()
-        self._history = History()
+        self._history, self._records = History(), Records()
         self._trace_count = 0
         # Those of the compiled traces that ran last: for the owner itself, and by recipe for its transforms.
         self.fast_call: FastCall = decline
@@ -81,12 +81,14 @@ class JitCache:
         for argument in args:  # The commonest call passes only tensors.
             if is_plain := is_plain and type(argument) is Tensor:
                 key += argument._value.shape, argument._value.dtype
-        arguments = Arguments(key, args, None, args, (), args) if is_plain else take_apart(args, kwargs)
+        arguments = (
+            Arguments(key, args, None, args, (), args) if is_plain else take_apart(args, kwargs, self._records.types)
+        )
         key = key if is_plain else (backend, recipe, arguments.key)
         family = None
         result = self._run_any(_used(self._traces, key) or [], recipe, arguments, is_plain)
         if result is STALE:
-            arguments = take_apart(args, kwargs) if is_plain else arguments
+            arguments = take_apart(args, kwargs, self._records.types) if is_plain else arguments
             if family := _used(self._families, (backend, recipe, outline_key(arguments))):
                 fitting = [compiled for compiled in family.traces if compiled.takes(arguments)]
                 result = self._run_any(fitting, recipe, arguments, is_plain, family.traces)
@@ -95,16 +97,28 @@ class JitCache:
         if key in self._uncompiled or (family and family.is_eager):
             return _run_uncompiled(function, args, kwargs)
 
-        side_exit, arguments = result if type(result) is SideExit else None, take_apart(args, kwargs)
+        side_exit, arguments = (
+            result if type(result) is SideExit else None,
+            take_apart(args, kwargs, self._records.types),
+        )
         with tracing_lock:
-            if not (is_overtaken := not side_exit and self._trace_count != trace_count):
+            # Another thread may have traced while this one waited. Or the arguments must be taken apart anew.
+            if not (
+                starts_over := not side_exit and (self._trace_count != trace_count or self._records.note(arguments))
+            ):
                 family = self._family_of(recipe, arguments)
-                compiled, observer = self._compile(function, recipe, key, family, arguments, side_exit)
-        if is_overtaken:  # Another thread has traced while this one waited.
+                try:
+                    compiled, observer = self._compile(function, recipe, key, family, arguments, side_exit)
+                except RecordError:
+                    self._records.refuse(arguments)
+                    starts_over = True
+        if starts_over:
             return self.call(function, recipe, args, kwargs)
         assert family
         if not (bound := compiled.entry.bind(arguments, is_just_traced=True)):
-            self._give_up(family, "this function writes to a tensor, list or dict that it gets twice", user_location())
+            self._give_up(
+                family, "this function writes to a view, list or dict that it also gets in another way", user_location()
+            )
             return _run_uncompiled(function, args, kwargs)
         result = compiled.run_as_traced(bound, observer)
         self._review(key, family, compiled, observer)
@@ -182,10 +196,17 @@ class JitCache:
         if compiled is None:
             observer = Observer(side_exit and side_exit.history, journal)
             try:
-                compiled = compile_trace(function, arguments, observer, Varying(varying.floats), side_exit)
+                compiled = compile_trace(
+                    function, arguments, observer, varying._replace(arguments=None, places=()), side_exit
+                )
             except Exception as error:
+                if arguments.records:  # A copy may be what has failed, as a key of a dict does.
+                    raise RecordError from None
                 observer.conclude(error)  # It raises instead if a failed check came first.
                 raise
+        if (twins := compiled.entry.twins_among(arguments)) and not compiled.entry.bind(arguments, is_just_traced=True):
+            varying, observer = Varying(varying.floats, shared=twins), Observer(None, journal)
+            compiled = compile_trace(function, arguments, observer, varying)
         traced = compiled.entry.traced
         compiled.family, family.last_guard = family, traced.guard
         family.branching_traces += bool(observer.decisions and (traced.found.sizes or traced.guard.is_open))

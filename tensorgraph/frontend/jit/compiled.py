@@ -94,6 +94,7 @@ class StraightTrace(CompiledTrace):
         self.program = compile_graph(traced.graph, backend, self.entry.donors)
         self._plain_calls, self._repeated = 1, self.program  # How many calls in a row have run that program.
         needs_more = self.entry.written_plain_tensors or traced.float_inputs or traced.outcome.needs_state
+        needs_more = needs_more or traced.shared
         self._has_fast_call = not (needs_more or traced.guard.is_open)
 
     def run(self, arguments: Arguments, is_plain: bool = False) -> Any:

@@ -1,7 +1,7 @@
 """What a compiled call does around its program: it binds the inputs, and commits the writes and the result."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from ...kernels.backend import Array, Backend
 from ...kernels.interrupts import Hold
 from ...kernels.language.dtypes import as_array
 from ...kernels.language.sizes import hint
-from ..tensor.parameter import Parameter
+from ..tensor.parameter import Parameter, is_plain_tensor
 from ..tensor.recording import settle
 from ..tensor.storage import Storage, Stored, storage_of, store_each, unique_among
 from ..tensor.tensor import Tensor, wrap
@@ -21,7 +21,7 @@ from ..tensor.views import View, base_of
 from ..tracing.hooks import tracing_lock
 from ..tracing.pattern import Found
 from ..tracing.stores import CallState, Output
-from ..tracing.tracer import Arguments, Traced
+from ..tracing.tracer import Arguments, Traced, reaches
 
 
 class Binding(NamedTuple):
@@ -64,7 +64,12 @@ class Entry:
                 found = guard.check()
         if found is None:
             return None
-        leaves = arguments.leaves
+        if len(arguments.given) > len(leaves := arguments.leaves) and reaches(guard, arguments.records):
+            return None
+        for number, old in self.traced.shared.items():
+            expected = old if id(old) in guard.tensors else leaves[number]
+            if found.replacements.setdefault(id(old), expected) is not leaves[number]:
+                return None
         return found if all(x.fits(leaves[number], found) for number, x in self.traced.open_arguments.items()) else None
 
     def bind(self, arguments: Arguments, is_just_traced: bool = False) -> Binding | None:
@@ -86,11 +91,8 @@ class Entry:
             return None
         captured = [replacements.get(id(old), old) for old in traced.captured] if replacements else traced.captured
         tensors = (*arguments.tensors, *captured)
-        # The trace has taken each tensor for a different one, which shows once one is written.
-        if self.written_plain_tensors or (traced.writes and View in map(type, arguments.tensors)):
-            counts = Counter(id(base_of(tensor)) for tensor in tensors)
-            if any(counts[id(base_of(tensors[number]))] > 1 for number, _ in traced.writes):
-                return None
+        if self._has_twins(arguments, tensors, replacements):
+            return None
         inputs: list[Array] = []
         for tensor in tensors:
             value = tensor._value
@@ -101,10 +103,32 @@ class Entry:
                 inputs += [as_array(numbers[number], dtype) for number, dtype in traced.float_inputs]
         return Binding(tensors, inputs, state)
 
+    def _has_twins(self, arguments: Arguments, tensors: Sequence[Tensor], replacements: Mapping[int, Any]) -> bool:
+        """Tell whether tensors that the trace has taken for different ones are the same, and that would show."""
+        traced = self.traced
+        is_written = self.written_plain_tensors or (traced.writes and View in map(type, arguments.tensors))
+        if not (is_written or traced.sees_identity):
+            return False
+        apart = [x for number, x in enumerate(arguments.leaves) if is_plain_tensor(x) and number not in traced.shared]
+        if is_written:
+            counts = Counter(id(base_of(tensor)) for tensor in (*apart, *tensors[traced.argument_count :]))
+            if any(counts[id(base_of(tensors[number]))] > 1 for number, _ in traced.writes):
+                return True
+        held = traced.guard.tensors | {id(old): old for old in traced.shared.values()}
+        apart += [replacements.get(identity, old) for identity, old in held.items()]
+        return traced.sees_identity and len(set(map(id, apart))) < len(apart)
+
+    def twins_among(self, arguments: Arguments) -> set[int]:
+        """Return the ids of the tensor arguments that the traced call has got twice, or has also found in a place."""
+        traced = self.traced
+        held = [traced.found.replacements.get(identity, old) for identity, old in traced.guard.tensors.items()]
+        counts = Counter(map(id, [*arguments.tensors, *held]))
+        return {id(tensor) for tensor in arguments.tensors if counts[id(tensor)] > 1 and type(tensor) is not View}
+
     def _has_aliases(self, arguments: Arguments, state: CallState) -> bool:
         """Tell whether a call stores into a container that it can also reach in a way that the trace has not seen."""
         others = [state.replacements.get(old, container) for old, container in self.traced.guard.containers.items()]
-        counts = Counter(map(id, [*others, *arguments.given[len(arguments.leaves) :]]))
+        counts = Counter(map(id, [*others, *arguments.containers]))
         return any(counts[id(state.find(marker))] > 1 for marker in self.traced.outcome.refilled)
 
     def run(self, program: Program, tensors: Sequence[Any], inputs: list[Array], state: CallState) -> Any:

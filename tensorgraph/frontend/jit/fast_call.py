@@ -93,6 +93,9 @@ def write_fast_call(entry: Entry, program: Program, arguments: Sequence[Tensor],
         f" and {x}_value.dtype is {name(dtype_of(like))}"
         for x, like in zip(passed, arguments, strict=True)
     ]
+    if traced.sees_identity:
+        held = list(map(name, traced.guard.tensors.values()))
+        tests += [f"{x} is not {y}" for number, x in enumerate(passed) for y in (*passed[:number], *held)]
     if backend.is_host:
         inputs = [f"{x}_value" for x in (*passed, *captured)]
         tests += [f"type({x}_value) is ndarray" for x in passed]

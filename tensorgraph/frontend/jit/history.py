@@ -9,12 +9,14 @@ from .. import tree
 from ..tracing.guard import Guard, Place, Snapshot
 from ..tracing.opening import Varying
 from ..tracing.pattern import Variation, is_float, outline_of
+from ..tracing.stores import is_record
 from ..tracing.tracer import Arguments
 
 _MOST_PLACES = 4096
+_MOST_FIELDS = 1024
 
 
-def outline_key(arguments: Arguments) -> Hashable:
+def outline_key(arguments: Arguments) -> Any:
     """Return what calls have in common whose arguments differ only in their extents and numbers."""
     return arguments.structure, *map(outline_of, arguments.leaves)
 
@@ -89,6 +91,43 @@ class History:
         return Varying(floats, places=places)
 
 
+class Records:
+    """The types of plain objects that a function gets anew, like a cache for each prompt. They count by fields."""
+
+    def __init__(self) -> None:
+        self.types: set[type] = set()
+        self._refused: set[type] = set()
+        self._last: dict[type, set[int]] = {}  # The ids in the last argument of each type.
+
+    def note(self, arguments: Arguments) -> bool:
+        """Look at a call that needs a trace, and tell whether there are new `types`."""
+        count, now = len(self.types), dict[type, list[Any]]()
+        for leaf in filter(self._is_candidate, arguments.leaves):
+            now.setdefault(type(leaf), []).extend(self._records_in(leaf))
+        for kind, records in now.items():
+            if kind in self._last:
+                self.types.update(type(record) for record in records if id(record) not in self._last[kind])
+            self._last[kind] = set(map(id, records))
+        return len(self.types) > count
+
+    def refuse(self, arguments: Arguments) -> None:
+        """Let the records of a call count by their identity again."""
+        self._refused.update(map(type, arguments.records))
+        self.types -= self._refused
+
+    def _is_candidate(self, value: Any) -> bool:
+        return is_record(value) and not callable(value) and type(value) not in self._refused
+
+    def _records_in(self, record: Any) -> list[Any]:
+        """Return a record and those in its fields; or none, if all of that is too much to look at on each call."""
+        found, pending, count = {id(record): record}, [record], 0
+        while pending and count <= _MOST_FIELDS:
+            count += len(leaves := Snapshot(tree.fields_of(pending.pop())).leaves)
+            pending += (new := [x for x in leaves if id(x) not in found and self._is_candidate(x)])
+            found.update((id(x), x) for x in new)
+        return list(found.values()) if count <= _MOST_FIELDS else []
+
+
 def inner_function(function: Callable[..., Any]) -> Callable[..., Any]:
     """Return the Cell or function inside any transforms."""
     is_run = hasattr(getattr(function, "__self__", None), "__wrapped__")  # A transform's method stands for it.
@@ -108,4 +147,7 @@ def by_name(function: Callable[..., Any], arguments: Arguments) -> dict[str, Any
 
 
 def _leaf_names(function: Callable[..., Any], arguments: Arguments) -> Sequence[str]:
-    return [path for name, value in by_name(function, arguments).items() for path, _ in tree.with_paths(name, value)]
+    assert arguments.structure
+    structures = [child for part in arguments.structure[2] if part for child in part[2]]
+    named = zip(by_name(function, arguments), structures, strict=True)
+    return [path for name, structure in named for path in tree.paths(name, structure)]

@@ -16,6 +16,7 @@ from ...compiler.ir import primitives as p
 from ...compiler.ir.node import Node, Primitive, Shape
 from ...errors import is_ours, wrapper
 from ..settings import settings
+from ..tracked import caller_of
 from .dispatch import apply, write, write_slice
 from .recording import Recording, state
 from .storage import storage_of
@@ -34,7 +35,7 @@ class View(Tensor):
     _cached: tuple[Any, Value]  # What the base was, and the elements that came of it.
     _is_view = True
 
-    @property  # type: ignore[override]
+    @property
     def _value(self) -> Value:
         recording, cached = state.recording, getattr(self, "_cached", None)
         held = recording.read(self._base) if recording else self._base._value
@@ -94,7 +95,7 @@ class _Movements(Recording):
             self.is_view = False
         return wrap(primitive(*map(self.node_of, operands), **params))
 
-    def _refuse(self, *_: Any) -> Any:
+    def _refuse(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError("a movement only applies primitives")
 
     _write_outside = tensors_for = adopt = _refuse
@@ -105,10 +106,9 @@ def _is_basic(argument: Any) -> bool:
     if isinstance(argument, tuple | slice):
         parts = argument if isinstance(argument, tuple) else (argument.start, argument.stop, argument.step)
         return all(map(_is_basic, parts))
-    is_int = hasattr(type(argument), "__index__") and not (
-        isinstance(argument, bool | Tensor) or getattr(argument, "ndim", 0)
-    )
-    return is_int or argument is None or argument is Ellipsis
+    if isinstance(argument, bool | Tensor) or getattr(argument, "shape", ()) != ():
+        return False
+    return hasattr(type(argument), "__index__") or argument is None or argument is Ellipsis
 
 
 def _plain(argument: Any) -> Any:
@@ -129,7 +129,7 @@ def viewing(function: Function, is_index: bool = False) -> Function:
     @wrapper
     @functools.wraps(function)
     def operator(*args: Any, **kwargs: Any) -> Any:
-        if not args or not isinstance(x := args[0], Tensor) or is_ours(sys._getframe(1).f_code):
+        if not args or not isinstance(x := args[0], Tensor) or is_ours(caller_of(sys._getframe()).f_code):
             return function(*args, **kwargs)
         if is_index and type(args[1]) is not int and not _is_basic((args := (x, _plain(args[1])))[1]):
             return function(*args)

@@ -44,7 +44,7 @@ def is_opaque(value: Any) -> bool:
     if isinstance(value, types.ModuleType):
         return value.__name__ in sys.builtin_module_names or is_library_file(vars(value).get("__file__") or "")
     if isinstance(value, type):
-        return is_opaque(sys.modules.get(value.__module__, None))
+        return value.__module__ in sys.modules and is_opaque(sys.modules[value.__module__])
     return (
         type(value) in (*PLAIN, types.CodeType, float, range, tuple, list, dict)
         or is_plain_tensor(value)
@@ -102,6 +102,13 @@ def only_appends(code: CodeType, name: str) -> bool:
         for step, following in itertools.pairwise(steps)
         if step.argval == name and step.opname != "MAKE_CELL"
     )
+
+
+@functools.lru_cache(maxsize=4096)
+def compares_identity(code: CodeType) -> bool:
+    """Tell whether some code has an `is` between two things that are no constants."""
+    steps = itertools.pairwise(dis.get_instructions(code))
+    return any(step.opname == "IS_OP" and before.opname != "LOAD_CONST" for before, step in steps)
 
 
 def line_of(code: CodeType, name: str) -> tuple[bool, int] | None:

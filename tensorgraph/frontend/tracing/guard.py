@@ -9,7 +9,7 @@ import itertools
 import operator
 import types
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ...errors import Location
@@ -50,9 +50,9 @@ class Snapshot:
             self.leaves, self.structure = tree.flatten(value, opens)
 
     @property
-    def outline(self) -> Hashable:
+    def outline(self) -> Any:
         """All that a trace depends on, but for the numbers that it can leave open."""
-        return self.structure, *map(outline_of, self.leaves)
+        return self.structure, tuple(map(outline_of, self.leaves))
 
 
 class Place:
@@ -119,8 +119,8 @@ class Guard:
         # A tensor in two places must stay one tensor, so all of its places are checked together.
         self._with_tensors = [place for place in self._places if any(map(is_plain_tensor, place.leaves))]
         self._with_buffers = [place for place in self._places if any(isinstance(x, BUFFERS) for x in place.leaves)]
-        self._tensor_ids = {
-            id(x) for place in self._with_tensors for x in map(base_of, place.leaves) if is_plain_tensor(x)
+        self.tensors = {
+            id(x): x for place in self._with_tensors for x in map(base_of, place.leaves) if is_plain_tensor(x)
         }
         self.containers = {id(x): x for place in self.places for x in place.held.containers if isinstance(x, MUTABLE)}
         self._trust([place.held.value for place in self._places], {})
@@ -129,6 +129,12 @@ class Guard:
     def is_open(self) -> bool:
         """Whether some place supplies a size or a float."""
         return bool(self._open)
+
+    @functools.cached_property
+    def held_ids(self) -> set[int]:
+        """The ids of the places' leaves, and of their dicts' keys."""
+        keys = (key for each in self.containers.values() if isinstance(each, dict) for key in each)
+        return {*map(id, keys), *(id(leaf) for place in self.places for leaf in place.leaves)}
 
     def _trust(self, values: list[Any], replacements: dict[int, Any]) -> None:
         """Take these values, and what their containers hold now, as known to match."""
@@ -186,7 +192,7 @@ class Guard:
             doubtful = [place for place, now in pairs if place.is_mutable or now is not place.held.value]
             if not all(place.matches(found) for place in dict.fromkeys(doubtful + self._with_tensors)):
                 return None
-            if all(id(found.replacements[old]) == old for old in self._tensor_ids):
+            if all(id(found.replacements[old]) == old for old in self.tensors):
                 self._trust(values, {old: new for old, new in found.replacements.items() if id(new) != old})
         return found if all(place.matches(found) for place in self._open) else None
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 from ...errors import Location, user_location
@@ -29,21 +29,13 @@ class Varying(NamedTuple):
     arguments: Variation | None = None
     names: Sequence[str] = ()  # Of the arguments' leaves.
     places: Sequence[tuple[Place, Variation]] = ()
+    # The ids of tensor arguments that the function also reaches in another way. It gets those themselves.
+    shared: Container[int] = ()
 
 
 def _traced_line() -> Location | None:
     """Return the line of the traced function that is running; or None while the compiler is at work."""
     return user_location() if state.recording else None
-
-
-def _paths(path: str, structure: tree.Structure) -> Iterator[str]:
-    """Yield the expression that reaches each leaf."""
-    if structure is None:
-        yield path
-        return
-    _, keys, children = structure
-    for number, child in enumerate(children):
-        yield from _paths(f"{path}[{keys[1 + number] if keys else number!r}]", child)
 
 
 class Opening:
@@ -108,14 +100,14 @@ class Opening:
             return leaf
         if id(leaf) not in self._stand_ins:
             proxy = self._stand_ins[id(leaf)] = self.for_tensor(leaf, name, axes, first)
-            self._recording.capture(proxy, proxy._value)
+            self._recording.capture(proxy, self._recording.read(proxy))
             self.found.replacements[id(proxy)] = leaf
         return self._stand_ins[id(leaf)]
 
     def _open_place(self, place: Place, variation: Variation) -> None:
         """Put stand-ins into a place. Its containers stay the same objects."""
         now = Snapshot(place.read())
-        names = list(_paths(place.name, now.structure))
+        names = list(tree.paths(place.name, now.structure))
         stand_ins = list(map(self._for_leaf, now.leaves, names, variation.axes, variation.first))
         self.places.append(place)
         if (value := self._filled(now.value, now.structure, iter(stand_ins))) is not now.value:

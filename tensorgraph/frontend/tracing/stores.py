@@ -68,17 +68,11 @@ def extend(place: Place, items: Sequence[Any]) -> None:
     place.read().extend(items)
 
 
-def _set_fields(record: Any, fields: Sequence[tuple[str, Any]]) -> None:
-    for name, value in fields:
-        object.__setattr__(record, name, value)
+def _set_view(view: View, parts: tuple[Tensor, Any]) -> None:
+    view._base, view._movements = parts
 
 
-def _fields_of(record: Any) -> tuple[tuple[str, Any], ...]:
-    state: Any = object.__getstate__(record)  # A dict, or a dict and one for the slots.
-    return tuple(pair for part in (state if type(state) is tuple else [state]) for pair in (part or {}).items())
-
-
-def _is_record(value: Any) -> bool:
+def is_record(value: Any) -> bool:
     """Tell whether an object is just its attributes, as a dataclass's is."""
     kind: Any = type(value)
     is_users = kind.__new__ is object.__new__ and not is_opaque(kind) and not is_tracked(value)
@@ -108,8 +102,9 @@ class Outcome:
         marked = len(self._stores)
         for leaf in (leaves := tree.flatten(result, self._opens)[0]):
             is_view = type(leaf) is View and self._is_reachable(leaf._base, leaves)
-            if is_view or not (isinstance(leaf, Tensor) or id(leaf) in given):
-                self._mark(leaf)
+            if type(leaf) is View and not is_view:
+                self._markers.setdefault(id(leaf), leaf)
+            self._mark(leaf)
         while marked < len(self._stores):
             for leaf in tree.flatten(self._stores[marked].value, _is_tuple)[0]:
                 self._mark(leaf)
@@ -122,8 +117,7 @@ class Outcome:
             marker = self._markers.get(id(leaf), leaf)
             if isinstance(marker, Tensor) and id(leaf) in self._markers:
                 marker = self._markers[id(leaf)] = output_for(leaf)
-            elif isinstance(leaf, Tensor) and number < returned and type(marker) not in (Output, Made):
-                # The user may write to a result, so one that is older than the call is copied.
+            elif isinstance(marker, Tensor) and number < returned:  # A Parameter, which a later call may assign.
                 marker = output_for(leaf)
             self.leaves.append(map_sizes(_unless_closed, marker) if type(marker) in (Size, SizedRange) else marker)
         self.effects = [store.effect for store in self._stores]
@@ -153,7 +147,7 @@ class Outcome:
                 self._markers[id(leaf)] = Existing(leaf)
         elif type(leaf) is View:
             self._made(leaf, functools.partial(object.__new__, View))
-            self._stores.append(Store(_set_fields, leaf, (("_base", leaf._base), ("_movements", leaf._movements))))
+            self._stores.append(Store(_set_view, leaf, (leaf._base, leaf._movements)))
         elif isinstance(leaf, Tensor):
             self._markers[id(leaf)] = leaf  # It gets its output later, so that the result's come first.
         elif isinstance(leaf, BUFFERS):
@@ -163,9 +157,9 @@ class Outcome:
             self._made(leaf, functools.partial(copy.copy, empty))
             if id(leaf) not in self._targets:
                 self._stores.append(Store(tree.refill, leaf, tree.contents_of(leaf)))
-        elif _is_record(leaf):
+        elif is_record(leaf):
             self._made(leaf, functools.partial(type(leaf).__new__, type(leaf)))
-            self._stores.append(Store(_set_fields, leaf, _fields_of(leaf)))
+            self._stores.append(Store(tree.refill, leaf, tree.contents_of(leaf)))
         elif isinstance(leaf, slice | types.FunctionType) or is_tracked(leaf) or not is_opaque(type(leaf)):
             self.strangers.append(leaf)
 

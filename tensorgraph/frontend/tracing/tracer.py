@@ -1,6 +1,6 @@
 """Running a function on tensors without values, to find its graph and what each call must do around it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -17,8 +17,8 @@ from .. import tree
 from ..tensor.parameter import is_plain_tensor
 from ..tensor.recording import unknown_value_error
 from ..tensor.scalars import ScalarTape, TracedFloat
-from ..tensor.tensor import Tensor
-from .bytecode import line_of
+from ..tensor.tensor import Tensor, wrap
+from .bytecode import compares_identity, line_of
 from .changes import Changes, Obstacle
 from .guard import Guard, Place
 from .hooks import Hooks, tracing_lock
@@ -40,7 +40,17 @@ class Arguments(NamedTuple):
     structure: tree.Structure
     tensors: Sequence[Tensor]
     floats: Sequence[float]
-    given: Sequence[Any]  # The leaves as they came, with arrays as arrays; and then the lists and dicts around them.
+    given: Sequence[Any]  # The leaves as they came, with arrays as arrays; and then the containers around them.
+
+    @property
+    def containers(self) -> Sequence[Any]:
+        """The lists, dicts and records."""
+        return self.given[len(self.leaves) :]
+
+    @property
+    def records(self) -> list[Any]:
+        """The objects that count by their fields."""
+        return [each for each in self.containers if not isinstance(each, list | dict)]
 
 
 def check_visible(result: Any) -> None:
@@ -53,12 +63,14 @@ def check_visible(result: Any) -> None:
             raise TypeError(f"return tensors in tuples, lists or dicts, not in a {type(leaf).__name__}")
 
 
-def _parts_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], tree.Structure, list[Any]]:
-    """Return the leaves of some arguments, their structure, and the lists and dicts among them."""
-    containers = []
+def _parts_of(
+    args: tuple[Any, ...], kwargs: dict[str, Any], records: Container[type]
+) -> tuple[list[Any], tree.Structure, list[Any]]:
+    """Return the leaves of some arguments, their structure, and the lists, dicts and records among them."""
+    containers: list[Any] = []
 
     def opens(item: Any) -> bool:
-        if not tree.is_container(item):
+        if not tree.is_container(item) and (type(item) not in records or any(item is x for x in containers)):
             return False
         if not isinstance(item, tuple) and item is not kwargs:
             containers.append(item)
@@ -67,10 +79,13 @@ def _parts_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any],
     return *tree.flatten((args, kwargs), opens), containers
 
 
-def take_apart(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
-    """Sort a call's arguments into tensors, floats, and the rest, on which a compiled trace is specialized."""
-    given, structure, containers = _parts_of(args, kwargs)
-    leaves = [Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in given]
+def take_apart(args: tuple[Any, ...], kwargs: dict[str, Any], records: Container[type] = ()) -> Arguments:
+    """Sort a call's arguments into tensors, floats, and the rest, on which a compiled trace is specialized.
+
+    An object of one of the types in `records` counts by its fields, and any other by its identity.
+    """
+    given, structure, containers = _parts_of(args, kwargs, records)
+    leaves: list[Any] = [Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in given]
     key: tuple[Any, ...] = structure, *[type(leaf) if is_float(leaf) else key_of(leaf) for leaf in leaves]
     tensors, floats = list(filter(is_plain_tensor, leaves)), list(filter(is_float, leaves))
     return Arguments(key, leaves, structure, tensors, floats, given + containers)
@@ -91,6 +106,8 @@ class Traced(NamedTuple):
     symbols: Symbols
     open_arguments: dict[int, OpenLeaf]  # By the leaves' numbers.
     fixed_arguments: list[tuple[int, Hashable]]  # The rest of the arguments' key, by its places.
+    shared: dict[int, Tensor]  # The arguments that it has captured, by the leaves' numbers.
+    sees_identity: bool  # Whether it may have asked if two tensors are the same object.
     found: Found  # For the call that was traced.
     scalars: ScalarTape
     varying: Varying
@@ -101,6 +118,22 @@ class Traced(NamedTuple):
     writes: list[tuple[int, int]]  # The number of an argument or captured tensor, and of the output it gets.
     outcome: Outcome
     kept_alive: Any  # What the call's key knows by id.
+
+
+class RecordError(Exception):
+    """A trace has depended on the identity of an argument that it has taken for a record."""
+
+
+def reaches(guard: Guard, records: Sequence[Any]) -> bool:
+    """Tell whether the state that a guard checks holds one of some objects."""
+    return not guard.held_ids.isdisjoint(map(id, records))
+
+
+def _copies_in(args: Any, kwargs: Any, leaves: Sequence[Any], records: Container[type]) -> list[Any]:
+    """Return the containers of arguments that were just built around some leaves."""
+    if any(type(leaf) in records for leaf in leaves):  # `take_apart` has met this one twice.
+        raise RecordError
+    return _parts_of(args, kwargs, records)[2]
 
 
 def _stand_ins(arguments: Arguments, varying: Varying, opening: Opening, scalars: ScalarTape) -> list[Any]:
@@ -135,9 +168,12 @@ def trace(
     leaves = _stand_ins(arguments, varying, opening, scalars)
     proxies = list(filter(is_plain_tensor, leaves))
     inputs = [proxy._value for proxy in proxies]
+    shared = {number: leaf for number, leaf in enumerate(arguments.leaves) if id(leaf) in varying.shared}
+    leaves = [shared.get(number, leaf) for number, leaf in enumerate(leaves)]
     args, kwargs = tree.unflatten(arguments.structure, leaves)
-    copies = [(copy, tree.contents_of(copy)) for copy in _parts_of(args, kwargs)[2]]
-    static = [leaf for leaf in arguments.leaves if not is_plain_tensor(leaf)]
+    records = set(map(type, arguments.records))
+    copies = [(copy, tree.contents_of(copy)) for copy in _copies_in(args, kwargs, leaves, records)]
+    static = [*(leaf for leaf in arguments.leaves if not is_plain_tensor(leaf)), *records]
 
     with Hold(is_on=False), tracing_lock, opening:
         opening.open_places()
@@ -153,9 +189,15 @@ def trace(
         outputs.append(recording.read(tensor))
         return Output(len(outputs) - 1)
 
-    check_visible(result)
-    stores = [Store(tree.refill, copy, tree.contents_of(copy)) for copy, old in copies if not tree.holds(copy, old)]
+    # The function has had copies of the records, which is wrong if it can tell them from the originals.
+    if records and (any("id" in code.co_names for code in changes.codes) or reaches(changes.guard, arguments.records)):
+        raise RecordError
     given = {id(part): number for number, part in enumerate([*leaves, *(copy for copy, _ in copies)])}
+    check_visible([leaf for leaf in tree.flatten(result)[0] if id(leaf) not in given and id(leaf) not in changes.known])
+    stores = [Store(tree.refill, copy, tree.contents_of(copy)) for copy, old in copies if not tree.holds(copy, old)]
+    arrays = {id(leaf) for leaf, raw in zip(leaves, arguments.given, strict=False) if isinstance(raw, np.ndarray)}
+    # An array has become a tensor on its way in, and stays one on its way out.
+    result = tree.Copy(result, lambda leaf: wrap(recording.read(leaf)) if id(leaf) in arrays else leaf).value
     outcome = Outcome(result, stores + changes.stores, given, changes.known, output_for)
     # A size may hide in an object that all calls share. And `type(size) is int` would be false.
     by_type = [code for code in changes.codes if {"type", "int"} <= set(code.co_names)]
@@ -182,6 +224,8 @@ def trace(
         symbols=opening.symbols,
         open_arguments={n: open_leaves[id(leaf)] for n, leaf in enumerate(leaves) if id(leaf) in open_leaves},
         fixed_arguments=[(n, key) for n, key in enumerate(keys) if n and id(leaves[n - 1]) not in open_leaves],
+        shared=shared,
+        sees_identity=any(map(compares_identity, changes.codes)),
         found=opening.found,
         scalars=scalars,
         varying=varying,

@@ -214,7 +214,7 @@ def setitem(x: Tensor, index: Any, value: Operand) -> None:
         write(x, new)
     elif len(parsed.picks) == 1 and (array := array_to_overwrite(x)) is not None:
         axis, positions, updates = _along_one_axis(parsed, new)
-        picked = (*[slice(None)] * axis, on_host(array_of(positions)).ravel())
+        picked: Any = (*[slice(None)] * axis, on_host(array_of(positions)).ravel())
         take_slice(array, parsed.ranges)[picked] = on_host(array_of(updates))
     else:
         write_slice(x, _box(x, parsed, new), parsed.ranges)

@@ -286,9 +286,8 @@ def test_an_error_s_message_has_the_values(mode):
         Net(function)(Tensor([1, 2]))
 
 
-def test_assigning_to_a_tensor_that_is_passed_twice_runs_eagerly(graph_mode):
+def test_assigning_to_a_tensor_that_is_passed_twice_shows_in_both(graph_mode):
     net, x = Net(lambda a, b: a.__setitem__(0, 5) or b * 1), Tensor([1, 2])
-    with pytest.warns(UserWarning, match="gets twice"):
-        assert net(x, x).tolist() == [5, 2]
+    assert net(x, x).tolist() == [5, 2]
     x = Tensor([1, 2])
     assert (net(x, Tensor([3, 4])).tolist(), x.tolist()) == ([3, 4], [5, 2])
