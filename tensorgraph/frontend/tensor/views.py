@@ -15,10 +15,11 @@ from typing import Any, TypeAlias, TypeVar, cast
 from ...compiler.ir import primitives as p
 from ...compiler.ir.node import Node, Primitive, Shape
 from ...errors import is_ours, wrapper
+from ...kernels.backend import on_host
 from ..settings import settings
 from ..tracked import caller_of
 from .dispatch import apply, write, write_slice
-from .recording import Recording, state
+from .recording import Recording, array_of, state
 from .storage import storage_of
 from .tensor import Tensor, Value, wrap
 
@@ -63,7 +64,7 @@ class View(Tensor):
         write(self._base, source)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return wrap(self._value).__reduce_ex__(protocol)  # A copy of a view is a tensor of its own.
+        return Tensor, (on_host(array_of(self)),)  # A copy of a view is a tensor of its own.
 
 
 def base_of(tensor: Any) -> Any:

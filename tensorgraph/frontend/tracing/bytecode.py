@@ -111,6 +111,15 @@ def compares_identity(code: CodeType) -> bool:
     return any(step.opname == "IS_OP" and before.opname != "LOAD_CONST" for before, step in steps)
 
 
+def compares_type_with_int(code: CodeType) -> bool:
+    """Tell whether some code may ask if `type(x) is int`, which a size cannot pretend."""
+    if not {"type", "int"} <= set(code.co_names):
+        return False
+    # The lowest bit of the argument is set where a global is loaded to be called.
+    loads = {(x.argval, bool(x.arg and x.arg & 1)) for x in dis.get_instructions(code) if x.opname == "LOAD_GLOBAL"}
+    return {("type", True), ("int", False)} <= loads
+
+
 def line_of(code: CodeType, name: str) -> tuple[bool, int] | None:
     """Return whether the code assigns a name, and the line that does so or else first mentions it."""
     mentions = [

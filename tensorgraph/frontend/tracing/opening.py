@@ -129,11 +129,10 @@ class Opening:
         tree.refill(item, contents)
         return item
 
-    def pin_all(self, place: Location | None) -> None:
+    def pin_all(self) -> None:
         """Tie each size to its present value."""
         for size in self._sizes:
             operator.index(size)
-        self.symbols.pins.update(dict.fromkeys(range(len(self._sizes)), place) if place else {})
 
     @uninterrupted
     def open_places(self) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from ...compiler.ir import primitives as p
 from ...compiler.ir.graph import Graph, in_program_order
 from ...compiler.ir.node import Node
-from ...errors import Location, calls_for_user
+from ...errors import calls_for_user
 from ...kernels.backend import Array
 from ...kernels.counters import counters
 from ...kernels.interrupts import Hold
@@ -18,14 +18,14 @@ from ..tensor.parameter import is_plain_tensor
 from ..tensor.recording import unknown_value_error
 from ..tensor.scalars import ScalarTape, TracedFloat
 from ..tensor.tensor import Tensor, wrap
-from .bytecode import compares_identity, line_of
+from .bytecode import compares_identity, compares_type_with_int
 from .changes import Changes, Obstacle
 from .guard import Guard, Place
 from .hooks import Hooks, tracing_lock
 from .observer import Observer
 from .opening import Opening, Varying
 from .pattern import Found, OpenLeaf, is_float, key_of
-from .stores import Outcome, Output, Store
+from .stores import Outcome, Output, Store, is_record
 from .trace import Trace
 from .watcher import Watcher
 
@@ -193,17 +193,18 @@ def trace(
     if records and (any("id" in code.co_names for code in changes.codes) or reaches(changes.guard, arguments.records)):
         raise RecordError
     given = {id(part): number for number, part in enumerate([*leaves, *(copy for copy, _ in copies)])}
-    check_visible([leaf for leaf in tree.flatten(result)[0] if id(leaf) not in given and id(leaf) not in changes.known])
+    check_visible(
+        [x for x in tree.flatten(result)[0] if not (is_record(x) or id(x) in given or id(x) in changes.known)]
+    )
     stores = [Store(tree.refill, copy, tree.contents_of(copy)) for copy, old in copies if not tree.holds(copy, old)]
     arrays = {id(leaf) for leaf, raw in zip(leaves, arguments.given, strict=False) if isinstance(raw, np.ndarray)}
     # An array has become a tensor on its way in, and stays one on its way out.
     result = tree.Copy(result, lambda leaf: wrap(recording.read(leaf)) if id(leaf) in arrays else leaf).value
     outcome = Outcome(result, stores + changes.stores, given, changes.known, output_for)
-    # A size may hide in an object that all calls share. And `type(size) is int` would be false.
-    by_type = [code for code in changes.codes if {"type", "int"} <= set(code.co_names)]
-    if has_sizes and (outcome.strangers or by_type):
-        found = line_of(by_type[0], "type") if by_type else None
-        opening.pin_all(found and Location(by_type[0].co_filename, found[1]))
+    if outcome.strangers:  # A size may hide in an object that all calls share.
+        opening.pin_all()
+    for code in filter(compares_type_with_int, changes.codes if has_sizes else ()):
+        raise NotImplementedError(f"{code.co_name} uses type(), which would tell a size from an int; use isinstance")
     is_written = [proxy._value is not node for proxy, node in zip(proxies, inputs, strict=True)]
     is_written += [id(tensor) in recording.written for tensor, _ in recording.captured]
     captured = [tensor for tensor, _ in recording.captured]

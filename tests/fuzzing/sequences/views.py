@@ -143,7 +143,10 @@ def draw_writes(random, has_views, has_aliases=False):
         body.append(f"return {' + '.join(f'({name} * {name}).sum()' for name in terms)}")
         gradient = "0, [net.weight]" if "self.weight" in state else "0"
     elif has_aliases:
-        body.append(f"return [{', '.join([random.choice(builder.names), *inner])}]")
+        # A call returns a Parameter's value, which NumPy has no word for.
+        is_weight = {"self.weight", *(["z"] if second == ["z = self.weight"] else [])}.__contains__
+        returned = [f"{name} * 1" if is_weight(name) else name for name in [random.choice(builder.names), *inner]]
+        body.append(f"return [{', '.join(returned)}]")
     else:
         body.append(f"return [{', '.join(f'{name} * 1' for name in [*inner, random.choice(outer)])}]")
     lines, call = definition(random, parameters, body, gradient)
