@@ -6,18 +6,15 @@ from fuzzing.sequences.checks import KINDS, check, draw, report, run, shrunk
 from fuzzing.sequences.source import Sequence, program_of
 from helpers import run_python
 
-lacks_replay = pytest.mark.xfail(reason="graph mode changes Python state only while it traces")
-lacks_views = pytest.mark.xfail(reason="there is no context option `views`")
-
 
 @pytest.mark.parametrize(
     ("kind", "count"),
     [
         ("sizes", 40),
         ("writes", 15),
-        pytest.param("state", 40, marks=lacks_replay),
-        pytest.param("views", 20, marks=lacks_views),
-        pytest.param("aliases", 10, marks=lacks_views),
+        ("state", 40),
+        ("views", 20),
+        ("aliases", 10),
     ],
 )
 def test_graph_mode_gives_the_answers_of_eager_mode(kind, count):
