@@ -42,8 +42,10 @@ def pytest_terminal_summary(terminalreporter):
 @pytest.fixture(autouse=True, scope="session")
 def private_kernel_cache(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        if not request.config.getoption("gpu_results"):  # Time on a card is short, so there the workers share one.
-            patch.setenv("TENSORGRAPH_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
+        if not request.config.getoption("gpu_results"):  # Time on a card is short, so there earlier runs' code serves.
+            own = tmp_path_factory.getbasetemp()
+            shared = own.parent if hasattr(request.config, "workerinput") else own  # One worker compiles for all.
+            patch.setenv("TENSORGRAPH_CACHE_DIR", str(shared / "kernels"))
         yield
 
 

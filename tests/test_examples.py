@@ -220,7 +220,7 @@ def test_benchmark_times_one_stream():
     arguments = "examples/benchmarks/run.py", "stream_tokens", "--contenders", "tensorgraph"
     output = run_python(*arguments, BENCHMARK_SIZES="rehearsal")
     assert re.findall(r"^\| (\w+) +\| tensorgraph \| [\d.,]+ +\| [\d.,]+ ", output, re.MULTILINE) == ["stream_tokens"]
-    assert re.search(r"traces [1-9]\d* times, \d+ of them after call 10. A call at a new size takes [\d.]+ ", output)
+    assert re.search(r"traces [1-9]\d* times, 0 of them after call 10. A call at a new size takes [\d.]+ ", output)
 
 
 def test_benchmark_gives_ratios_only_between_streams_that_agree(example):

@@ -10,6 +10,7 @@ from ..frontend.settings import settings
 from ..frontend.tensor.recording import settle, state
 from ..frontend.tensor.storage import store
 from ..frontend.tensor.tensor import Tensor, held_by
+from ..frontend.tracing.guard import Snapshot
 from ..frontend.tracing.observer import Observer
 from ..frontend.tracing.tracer import take_apart, trace
 from ..kernels.backend import Array
@@ -38,7 +39,7 @@ class Rehearsal:
         values = [held_by(tensor) for tensor in self.tensors]
         places = [(place, place.read()) for place in self.traced.outcome.places]
         containers = [*self.traced.guard.containers.values(), *self.arguments.containers]
-        containers += [value for _, value in places if isinstance(value, list)]
+        containers += [x for _, value in places for x in Snapshot(value).containers if not isinstance(x, tuple)]
         contents = list(map(tree.contents_of, containers))
         try:
             yield

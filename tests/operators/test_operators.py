@@ -9,7 +9,7 @@ from tensorgraph import Tensor, get_context, ops
 from tensorgraph.kernels.cuda.runtime.device import is_emulating
 from tensorgraph.kernels.language.dtypes import is_floating, named
 
-pytestmark = pytest.mark.usefixtures("device", "shared_kernel_cache")
+pytestmark = pytest.mark.usefixtures("device")
 
 # The large matrix has the size at which eager mode compiles on a CPU. Fewer rows give a GPU the same kernels, and the
 # emulator pays for every element.
@@ -17,13 +17,6 @@ LARGE_MATRIX, EMULATED_MATRIX = (397, 331), (141, 331)
 SUMS_OF_ALL = ("l2_loss",)  # Their kernels do depend on the size.
 
 DIFFERENCES = {}  # By row and case. They are the same in each mode and on each device.
-
-
-@pytest.fixture
-def shared_kernel_cache(request, tmp_path_factory, monkeypatch):
-    """Rows, modes and tests have many kernels in common, which only one worker needs to compile."""
-    if hasattr(request.config, "workerinput") and not request.config.getoption("gpu_results"):
-        monkeypatch.setenv("TENSORGRAPH_CACHE_DIR", str(tmp_path_factory.getbasetemp().parent / "kernels"))
 
 
 def cases_of(row):

@@ -23,6 +23,7 @@ from ..passes.simplify import simplify
 from .program import HostCall, Kernels, Loop, Program, Step, Unbound, Variable
 
 _WORTH_DONATING = 1 << 17  # From this many bytes on, a fresh output costs more than a return to Python.
+_WORTH_OVERWRITING = 1 << 14  # And from this many on, more than seeing to a donation in each iteration of a loop.
 
 Donors: TypeAlias = Mapping[int, int]  # By an output's number, that of an input which it will replace.
 
@@ -61,9 +62,9 @@ def compile_graph(graph: Graph, backend: Backend, donors: Donors | None = None) 
 
 
 @functools.lru_cache(maxsize=256)
-def shared_program(graph: Graph, backend: Backend) -> Program:
+def shared_program(graph: Graph, backend: Backend, donors: tuple[tuple[int, int], ...] = ()) -> Program:
     """Like `compile_graph`, but all graphs of the same structure share one program."""
-    return compile_graph(graph, backend)
+    return compile_graph(graph, backend, dict(donors))
 
 
 def _of_one_step(action: Kernels | HostCall | Unbound, input_count: int, output_count: int) -> Program:
@@ -149,7 +150,10 @@ def action_for(
     """Return what runs a host call or a loop. If only some results are `read`, a loop collects no others."""
     is_sized = bool(sizes_in(params))
     settings = {name: value for name, value in params.items() if name != "body"}
-    body = _body_program(params["body"], backend, is_sized) if primitive.kind is Kind.LOOP else None
+    body = None
+    if primitive.kind is Kind.LOOP:
+        settings["donated"] = donated = _donated_carries(params["body"], params["carries"])
+        body = _body_program(params["body"], donated, backend, is_sized)
 
     def bind(variables: Sequence[int]) -> HostCall | Loop:
         own = bound(settings, variables) if is_sized else settings
@@ -162,11 +166,25 @@ def action_for(
     return Unbound(bind) if is_sized else bind(())
 
 
-def _body_program(body: Graph, backend: Backend, is_sized: bool) -> Program:
+def _donated_carries(body: Graph, carries: int) -> frozenset[int]:
+    """Return the large carries that each iteration makes anew for the next one alone, which may then overwrite them."""
+    return frozenset(
+        number
+        for number, (old, new) in enumerate(zip(body.inputs[:carries], body.outputs, strict=False))
+        if hint(new.nbytes) >= _WORTH_OVERWRITING and new not in body.inputs and old not in body.outputs
+        if sum(output is new for output in body.outputs) == 1
+    )
+
+
+def _body_program(body: Graph, donated: frozenset[int], backend: Backend, is_sized: bool) -> Program:
     """Return the program for one iteration. An output that is an input, as a tape's is, costs no copy."""
     computed = [node for node in dict.fromkeys(body.outputs) if node not in body.inputs]
     graph = simplify(dataclasses.replace(body, outputs=computed))
-    program = compile_graph(graph, backend) if is_sized else shared_program(graph, backend)  # Sizes are one trace's.
+    donors = {computed.index(body.outputs[number]): number for number in sorted(donated)}
+    # Sizes belong to one trace, so a program with them is not shared.
+    program = (
+        compile_graph(graph, backend, donors) if is_sized else shared_program(graph, backend, tuple(donors.items()))
+    )
     if computed == list(body.outputs):
         return program
     variables = {node: number for number, node in enumerate([*body.inputs, *computed])}

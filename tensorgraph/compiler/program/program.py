@@ -79,6 +79,7 @@ class Loop(NamedTuple):
     reverse: bool
     types: Sequence[ArrayType]
     collected: Sequence[int]  # The numbers of the results after the carries that anything reads.
+    donated: Container[int]  # The carries that each iteration but the first may overwrite.
     backend: Backend
 
     def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
@@ -90,10 +91,12 @@ class Loop(NamedTuple):
         tapes: dict[int, list[Any]] = {number: [] for number in self.collected}
         count = len(sequences[0]) if self.iterations == TAPE else self.iterations
         direction = -1 if self.reverse else 1
+        own, later = None, Donation(self.donated, Hold(is_on=False)) if self.donated else None
         for iteration in itertools.count() if count == WHILE else range(count)[::direction]:
             if count == WHILE and not any(on_host(carried[0]).tobytes()):
                 break
-            carried = run_body([*carried, *[sequence[iteration] for sequence in sequences], *constants])
+            carried = run_body([*carried, *[sequence[iteration] for sequence in sequences], *constants], own)
+            own = later
             for number, tape in tapes.items():
                 tape.append(carried[number])
             del carried[carries:]

@@ -94,14 +94,17 @@ def _constant_second_argument(steps: list[dis.Instruction]) -> str | None:
     return rest[0].argval if ends and isinstance(rest[0].argval, str) else None
 
 
-def only_appends(code: CodeType, name: str) -> bool:
-    """Tell whether each mention of a name in some code calls its `append`, as for a log that is never read."""
+def only_appends(code: CodeType, name: str, is_keyed: bool) -> bool:
+    """Tell whether each mention of a name in some code is `name.append`; or `name[key].append`, if it `is_keyed`."""
     steps = [step for step in dis.get_instructions(code) if step.opname not in ("EXTENDED_ARG", "LOAD_CLOSURE")]
-    return all(
-        step.opname.startswith("LOAD") and following.opname in _ATTRIBUTE_READS and following.argval == "append"
-        for step, following in itertools.pairwise(steps)
-        if step.argval == name and step.opname != "MAKE_CELL"
-    )
+    for number, step in enumerate(steps):
+        if step.argval == name and step.opname != "MAKE_CELL":
+            *between, last = steps[number + 1 : number + 2 + 2 * is_keyed] or [step]
+            is_item = [x.opname for x in between] in (["LOAD_CONST", "BINARY_SUBSCR"], ["LOAD_FAST", "BINARY_SUBSCR"])
+            is_append = last.opname in _ATTRIBUTE_READS and last.argval == "append"
+            if not (step.opname.startswith("LOAD") and is_item == is_keyed and is_append):
+                return False
+    return True
 
 
 @functools.lru_cache(maxsize=4096)

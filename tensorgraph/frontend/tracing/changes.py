@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping
 from types import CodeType
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from ...compiler.ir.node import Node
 from ...errors import Location
@@ -16,7 +16,7 @@ from ..tensor.views import base_of
 from .bytecode import is_library_file, line_of, only_appends
 from .guard import MISSING, Guard, Place, Snapshot, mention_of
 from .pattern import OpenLeaf, key_of
-from .stores import Store, extend
+from .stores import Store, extend, log_in
 from .watcher import Watcher
 
 
@@ -39,7 +39,7 @@ class Changes:
         self.changed: list[Place] = []  # Those whose old value the trace may have depended on.
         self.obstacle: Obstacle | None = None
         self.is_disturbed = False  # Whether something has changed that the trace has not changed.
-        self._logs: list[Place] = []
+        self._logs: dict[Place, list[tuple[Any, ...]]] = {}  # The keys of each list there that is only appended to.
 
     def __enter__(self) -> Self:
         return self
@@ -53,6 +53,8 @@ class Changes:
         self._undo_contents()
         self._undo_assignments()
         self._find_obstacle()
+        for place in self._logs.keys() & self.changed:  # It is more than a log, and keeps its guard.
+            del self._logs[place]
         self.guard = self._guard()
         leaves = (id(x) for place in self.guard.places for leaf in place.leaves for x in (leaf, base_of(leaf)))
         self.known = watcher.object_ids.union(self.guard.containers, leaves)
@@ -61,25 +63,30 @@ class Changes:
         return [place for place in self._places if any(x is part for x in place.held.containers + place.leaves)]
 
     def _undo_contents(self) -> None:
-        for container, before in self._watcher.contents.values():
-            if tree.holds(container, before):
-                continue
-            after, holders = tree.contents_of(container), self._holders(container)
+        changed = [pair for pair in self._watcher.contents.values() if not tree.holds(*pair)]
+        contents = [(container, before, tree.contents_of(container)) for container, before in changed]
+        appended = {
+            id(x) for x, before, after in contents if type(x) is list and tree.holds(after[: len(before)], before)
+        }
+        others = {id(container) for container, _ in changed} - appended
+        for container, before, after in contents:
             tree.refill(container, before)
-            if self._is_log(container, holders) and tree.holds(after[: len(before)], before):
-                self._logs += holders
-                self.stores.append(Store(extend, holders[0], after[len(before) :]))
+            holders = self._holders(container)
+            is_alone = id(container) in appended and len(holders) == 1 and id(holders[0].read()) not in others
+            if is_alone and (keys := self._keys_of_log(container, holders[0])) is not None:
+                self._logs.setdefault(holders[0], []).append(keys)
+                self.stores.append(Store(extend, holders[0], (keys, after[len(before) :])))
             else:
                 self.changed += holders
                 self.stores.append(Store(tree.refill, container, after))
 
-    def _is_log(self, container: object, holders: list[Place]) -> bool:
-        """Tell whether the function only appends to a list, so that it need not be traced again as that grows."""
-        if type(container) is not list or len(holders) != 1 or self._watcher.reflects:
-            return False
-        (place,) = holders
-        is_named = place.read() is container and mention_of(place, self.codes) is not None
-        return is_named and all(only_appends(code, place.name) for code in self.codes)
+    def _keys_of_log(self, log: list[Any], place: Place) -> tuple[Any, ...] | None:
+        """If the function only appends to a list, return where in its place that is. It then needs no guard."""
+        held = place.read()
+        keys = tuple(key for key, value in held.items() if value is log) if isinstance(held, dict) else ()
+        is_named = len(keys) < 2 and log_in(place, keys) is log and mention_of(place, self.codes)
+        is_log = is_named and all(only_appends(code, place.name, bool(keys)) for code in self.codes)
+        return keys if is_log and not self._watcher.reflects else None
 
     def _undo_assignments(self) -> None:
         watcher = self._watcher
@@ -113,7 +120,9 @@ class Changes:
     def _guard(self) -> Guard:
         """Return the check that the state is as it was before the trace."""
         places = [
-            Place(place.key, functools.partial(_is_list, place), None) if place in self._logs else place
+            Place(place.key, functools.partial(_are_lists, place, self._logs[place]), None)
+            if place in self._logs
+            else place
             for place in self._places
             if place.key not in self._watcher.written_first
         ]
@@ -126,5 +135,5 @@ def _is_traced(leaf: object) -> bool:
     return type(leaf) in (Size, TracedFloat) or (type(leaf) is Tensor and isinstance(leaf._value, Node))
 
 
-def _is_list(place: Place) -> bool:
-    return type(place.read()) is list
+def _are_lists(place: Place, logs: list[tuple[Any, ...]]) -> bool:
+    return all(type(log_in(place, keys)) is list for keys in logs)

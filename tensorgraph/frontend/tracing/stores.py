@@ -63,9 +63,16 @@ class Store(NamedTuple):
     value: Any
 
 
-def extend(place: Place, items: Sequence[Any]) -> None:
-    """Append to the list that a place holds."""
-    place.read().extend(items)
+def log_in(place: Place, keys: Sequence[Any]) -> Any:
+    """Return what a place holds; or, given one key, that item of a dict there."""
+    held = place.read()
+    return (held.get(*keys) if isinstance(held, dict) else None) if keys else held
+
+
+def extend(place: Place, keys_and_items: tuple[Sequence[Any], Sequence[Any]]) -> None:
+    """Append to the list that `log_in` finds."""
+    keys, items = keys_and_items
+    log_in(place, keys).extend(items)
 
 
 def _set_view(view: View, parts: tuple[Tensor, Any]) -> None:

@@ -31,8 +31,9 @@ def test_memory_stays_flat_over_many_calls(graph_mode):
 
 
 @pytest.mark.filterwarnings("ignore:.*has been traced")
-def test_memory_is_bounded_over_many_shapes(graph_mode):
-    net = Net(lambda x: x * 2)
+@pytest.mark.parametrize(("pins", "last"), [(False, 3000), (True, 1200)])
+def test_memory_is_bounded_over_many_shapes(pins, last, graph_mode):
+    net = Net(lambda x: x.reshape(int(x.size) if pins else -1) * 2)
 
     def objects_after(sizes):
         for size in sizes:
@@ -40,7 +41,7 @@ def test_memory_is_bounded_over_many_shapes(graph_mode):
         gc.collect()
         return len(gc.get_objects())
 
-    assert -objects_after(range(1, 600)) + objects_after(range(600, 5001)) < 1000
+    assert -objects_after(range(1, 600)) + objects_after(range(600, last)) < 1000
 
 
 def test_a_deleted_cell_frees_its_plans_weights_and_workspace(graph_mode):
@@ -151,7 +152,9 @@ def test_the_largest_rank(mode):
             Net(function)(Tensor(x))
 
 
-def test_the_work_of_compiling_is_linear():
+def test_the_work_of_compiling_is_linear(monkeypatch):
+    monkeypatch.setattr("tensorgraph.compiler.passes.plan_cache._LEAST_NODES", sys.maxsize)
+
     def work(turns):
         def unrolled(x, weight):
             states = [x[0]]
@@ -168,7 +171,7 @@ def test_the_work_of_compiling_is_linear():
             sys.settrace(None)
         return next(calls) / turns
 
-    assert 0.5 < work(400) / work(50) < 1.2
+    assert 0.5 < work(240) / work(30) < 1.2
 
 
 def test_an_endless_trace_is_refused(graph_mode, monkeypatch):

@@ -11,6 +11,7 @@ from helpers import Net, check, uniform
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, ops
+from tensorgraph.kernels.cpu.runtime import memory
 
 
 @pytest.fixture
@@ -155,3 +156,18 @@ def test_a_chain_of_assignments_to_an_intermediate_stores_it_once():
 
     assert tg.explain(filled, ops.ones(1000)).intermediate_bytes < 1.5 * 32_000
     check(tg.jit(filled)(ops.ones(1000)), np.full(1000, 28))
+
+
+def test_a_structured_loop_assigns_in_place(mode, monkeypatch):
+    def step(number, carry):
+        table, total = carry
+        table = table.copy()
+        table[number] = table[number - 1] + 1
+        return table, total + table[0, 0]
+
+    leases, lease = [], memory._take
+    monkeypatch.setattr(memory, "_take", lambda size: leases.append(size) or lease(size))
+    start = ops.zeros((50, 1000))
+    table, _ = Net(lambda x: ops.ForiLoop()(1, 50, step, (x, Tensor(0.0))))(start)
+    check(table, np.arange(50)[:, None] * np.ones(1000))
+    assert len(leases) < 5 and not start.any()

@@ -118,6 +118,22 @@ def test_a_log_that_is_only_appended_to_stays_compiled(mode):
     assert [loss.item() for loss in losses] == list(range(1, 41))
 
 
+def test_a_dict_of_logs_stays_compiled(mode):
+    history = defaultdict(list)
+
+    def step(x):
+        history["loss"].append(x * 2)
+        history["rows"].append(len(x))
+        return x
+
+    net = Net(step)
+    assert traces_in(30, lambda n: net(Tensor([n]))) <= 2
+    assert [loss.item() for loss in history["loss"]] == list(range(0, 60, 2)) and history["rows"] == [1] * 30
+    history.clear()
+    net(Tensor([1]))
+    assert history["rows"] == [1]
+
+
 def test_a_window_of_recent_values(mode):
     recent = deque(maxlen=3)
     net = Net(lambda x: recent.append(x * 1) or sum(recent))
