@@ -1,3 +1,4 @@
+import queue
 import traceback
 from types import SimpleNamespace
 
@@ -116,12 +117,12 @@ def test_a_failed_graph_call_changes_nothing(graph_mode):
 
 
 def test_a_tensor_that_escapes_a_trace(graph_mode):
-    escaped = []
-    with pytest.warns(UserWarning, match="'escaped' is changed"):
-        Net(lambda x: escaped.append(x * 2))(X)
+    hidden = queue.SimpleQueue()  # No trace can see into it.
+    Net(lambda x: hidden.put(x * 2))(X)
+    escaped = hidden.get()
     for use in (Tensor.asnumpy, ops.exp, Net(ops.exp), lambda x: Net(lambda y: x + y)(X)):
         with pytest.raises(RuntimeError, match="escaped from a traced function"):
-            use(escaped[0])
+            use(escaped)
 
 
 def test_context_options():

@@ -190,7 +190,7 @@ class JitCache:
         compiled, failure = None, ""
         if (varying.arguments or varying.places) and not (side_exit or settings.backend.probe):
             try:
-                compiled = compile_trace(function, arguments, observer := Observer(None, Journal()), varying)
+                compiled = compile_trace(function, arguments, observer := Observer(None, journal), varying)
             except Exception as error:  # Without sizes, either all goes well or the error shows plain numbers.
                 failure = f"With sizes it fails: {error}"
         if compiled is None:

@@ -52,6 +52,8 @@ class Retraces:
         named = by_name(function, arguments)
         before, self._last = self._last, {name: _key(value, bool(failed)) for name, value in named.items()}
         places = failed.changes() if failed else []
+        if failed and pinned and not places and before == self._last:
+            places = [(place.name, failed.mention_of(place)) for place in failed.places if place.is_open]
         causes = [f"{name!r}, read at {line}," if line else repr(name) for name, line in places]
         causes = causes or [_cause(name, named[name]) for name, key in self._last.items() if before.get(name) != key]
         # Without a cause, a later trace may tell.

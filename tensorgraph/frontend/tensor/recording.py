@@ -187,5 +187,5 @@ def unknown_value_error(node: Node, unknown: Node) -> Exception:
     made = f", made at {node.location}," if node.location else ""
     return RuntimeError(
         f"a tensor of shape {node.shape}{made} escaped from a traced function and has no value; "
-        "return it, or assign it to an attribute of a Cell"
+        "return it, or store it in an attribute, a list or a dict"
     )

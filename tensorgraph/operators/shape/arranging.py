@@ -10,6 +10,7 @@ from ...errors import operator_error
 from ...frontend.tensor.extremes import unpaired
 from ...frontend.tensor.promotion import Operand, as_tensor
 from ...frontend.tensor.tensor import Tensor
+from ...frontend.tensor.views import viewing
 from ..arguments import (
     Axes,
     at_least,
@@ -38,16 +39,19 @@ def movedim(x: Operand, source: int | Sequence[int], destination: int | Sequence
     return transpose(x, [moved[place] if place in moved else next(others) for place in range(x.ndim)])
 
 
+@viewing
 def swapdims(input: Operand, dim0: int, dim1: int) -> Tensor:
     """Exchange two axes."""
     return swapaxes(input, dim0, dim1)
 
 
+@viewing
 def permute(input: Operand, axis: Sequence[int]) -> Tensor:
     """Put the axes in this order."""
     return transpose(input, axis)
 
 
+@viewing
 def t(input: Operand) -> Tensor:
     """Transpose a matrix. A tensor of lower rank stays as it is."""
     check_rank(as_tensor(input).shape, "the input", 0, 2)
@@ -118,6 +122,7 @@ def rot90(input: Operand, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     return swapaxes(flipped, *axes) if turns % 2 else flipped
 
 
+@viewing
 def narrow(input: Operand, axis: int, start: int, length: int) -> Tensor:
     """Return `length` positions along an axis, from `start`, which may count from the end."""
     x = as_tensor(input)

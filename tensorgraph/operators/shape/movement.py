@@ -13,6 +13,7 @@ from ...errors import operator_error
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import Operand, as_tensor, promote
 from ...frontend.tensor.tensor import Tensor
+from ...frontend.tensor.views import viewing
 from ..arguments import Axes, extents, integer, integers, one_axis, reduced_axes, sizes
 
 
@@ -61,6 +62,7 @@ def squeeze(input: Operand, axis: Axes = None) -> Tensor:
     return reshape(x, [extent for number, extent in enumerate(x.shape) if extent != 1 or number not in axes])
 
 
+@viewing
 def transpose(input: Operand, dims: Sequence[int] | None = None) -> Tensor:
     """Put the axes in the order `dims`, by default the reverse."""
     x = as_tensor(input)
@@ -71,6 +73,7 @@ def transpose(input: Operand, dims: Sequence[int] | None = None) -> Tensor:
     return apply(p.transpose, x, order=order)
 
 
+@viewing
 def swapaxes(input: Operand, axis0: int, axis1: int) -> Tensor:
     """Exchange two axes."""
     x = as_tensor(input)

@@ -1,6 +1,5 @@
 """Picking and placing elements by index."""
 
-from ...frontend.tensor.views import viewing
 from ..arguments import flag, integer, integers, one_of
 from ..index import data_dependent, gathering, indexing, scatter_updates, scattering
 from .row import Class, Row, Setting
@@ -40,7 +39,7 @@ ROWS = (
         ),
     ),
     Row(gathering.take_flat, ops="take"),
-    Row(viewing(indexing.getitem, is_index=True), methods="__getitem__"),
+    Row(indexing.getitem, methods="__getitem__"),
     Row(indexing.setitem, methods="__setitem__"),
     Row(
         scatter_updates.index_add,

@@ -1,7 +1,6 @@
 """Making, cutting, joining and rearranging tensors."""
 
 from ...dtype import float32, int32
-from ...frontend.tensor.views import viewing
 from ..arguments import at_least, flag, integer, integers, one_of, positive
 from ..math import signal
 from ..shape import arranging, creation, diagonals, movement, paddings, queries
@@ -28,8 +27,8 @@ ROWS = (
     Row(arranging.hsplit, ops="hsplit", methods="hsplit"),
     Row(arranging.hstack, ops="hstack"),
     Row(arranging.movedim, ops="movedim moveaxis", methods="movedim moveaxis"),
-    Row(viewing(arranging.narrow), ops="narrow"),
-    Row(viewing(arranging.permute), ops="permute"),
+    Row(arranging.narrow, ops="narrow"),
+    Row(arranging.permute, ops="permute"),
     Row(arranging.ravel, ops="ravel", methods="ravel"),
     Row(arranging.repeat_elements, ops="repeat_elements"),
     Row(arranging.reverse, ops="reverse", methods="reverse"),
@@ -50,8 +49,8 @@ ROWS = (
             shrink_axis_mask=Setting(at_least, 0, default=0),
         ),
     ),
-    Row(viewing(arranging.swapdims), ops="swapdims", methods="swapdims"),
-    Row(viewing(arranging.t), ops="t", methods="t"),
+    Row(arranging.swapdims, ops="swapdims", methods="swapdims"),
+    Row(arranging.t, ops="t", methods="t"),
     Row(arranging.tensor_split, ops="tensor_split", methods="tensor_split"),
     Row(arranging.unbind, ops="unbind", methods="unbind"),
     Row(arranging.view_as, ops="view_as", methods="view_as reshape_as"),
@@ -147,9 +146,9 @@ ROWS = (
     Row(movement.split, ops="split"),
     Row(movement.squeeze, ops="squeeze"),
     Row(movement.stack, ops="stack", classes=Class("Stack", "tensors", axis=Setting(integer, default=0))),
-    Row(viewing(movement.swapaxes), ops="swapaxes", methods="swapaxes"),
+    Row(movement.swapaxes, ops="swapaxes", methods="swapaxes"),
     Row(movement.tile, ops="tile", classes="Tile"),
-    Row(viewing(movement.transpose), ops="transpose", classes="Transpose"),
+    Row(movement.transpose, ops="transpose", classes="Transpose"),
     Row(movement.unsqueeze, ops="unsqueeze", methods="unsqueeze"),
     Row(movement.unstack, ops="unstack"),
     Row(
