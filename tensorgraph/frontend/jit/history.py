@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Self
 
 from .. import tree
+from ..tensor.parameter import is_plain_tensor
 from ..tracing.guard import Guard, Place, Snapshot
 from ..tracing.opening import Varying
 from ..tracing.pattern import Variation, is_float, outline_of
@@ -72,8 +73,9 @@ class History:
         """
         variation = family.variation
         variation.note(arguments.leaves)
-        for number, leaf in enumerate(arguments.given[: len(arguments.leaves)]):
-            variation.axes[number] |= declared.get(id(leaf), frozenset())
+        for number, (given, leaf) in enumerate(zip(arguments.given, arguments.leaves, strict=False)):
+            if is_plain_tensor(leaf):
+                variation.axes[number] |= declared.get(id(given), frozenset())
         of_floats = [axes for axes, leaf in zip(variation.axes, arguments.leaves, strict=True) if is_float(leaf)]
         floats = frozenset(number for number, axes in enumerate(of_floats) if axes)
         if not family.takes_sizes:
@@ -142,6 +144,7 @@ def by_name(function: Callable[..., Any], arguments: Arguments) -> dict[str, Any
     except (TypeError, ValueError):
         parameters = []
     names = [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
+    names = names if kwargs.keys().isdisjoint(names[: len(args)]) else []  # A transform may have taken some.
     names += (f"args[{number}]" for number in range(len(names), len(args)))
     return dict(zip(names, args, strict=False)) | kwargs
 

@@ -125,6 +125,11 @@ def test_declared_sizes_need_one_trace(declared, graph_mode):
     assert traces_of(lambda x=x: check(function(Tensor(x)), x.mean(0), scale=3) for x in arrays) == 1
 
 
+def test_a_parameter_among_dynamic_arguments_keeps_its_shape():
+    function, weight = tg.jit(lambda x, w: x @ w, dynamic=True), tg.Parameter(ops.ones((2, 3)))
+    assert traces_of(lambda n=n: check(function(ops.ones((n, 2)), weight), np.full((n, 3), 2)) for n in (3, 4, 5)) == 1
+
+
 def test_extents_that_were_equal_by_chance_may_part():
     function = tg.jit(lambda x, y: x.sum(1)[:, None] * y)
     for call, (rows_, columns, count) in enumerate([(3, 3, 3), (5, 5, 5), (4, 7, 2), (6, 2, 9)]):
