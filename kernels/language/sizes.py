@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import terms as t
-from .symbols import MINIMUM, QUOTIENT, Symbols
+from .symbols import MAXIMUM, MINIMUM, QUOTIENT, Symbols
 from .terms import Terms
 
 Value = TypeVar("Value")
@@ -165,19 +165,27 @@ def known_factor(number: Any) -> int:
     return math.gcd(*terms_of(number).values())
 
 
+def _extreme(operation: str, choose: Callable[[Any, Any], Any], first: Any, second: Any) -> Any:
+    if type(difference := first - second) is not Size:
+        low, high = (first, second) if difference <= 0 else (second, first)
+    elif (symbols := difference.symbols).least_of(difference.terms) >= 0:
+        low, high = second, first
+    elif symbols.least_of(terms_of(-difference)) >= 0:
+        low, high = first, second
+    else:
+        terms = symbols.derived(operation, terms_of(first), terms_of(second))
+        return _size(symbols, terms, choose(hint(first), hint(second)))
+    return low if choose is min else high
+
+
 def smaller(first: Any, second: Any) -> Any:
     """Return the smaller of two numbers, whichever that will be. Unlike `min`, it leaves no guard."""
-    if type(difference := first - second) is not Size:
-        return first if difference <= 0 else second
-    symbols = difference.symbols
-    if symbols.least_of(difference.terms) >= 0 or symbols.least_of(terms_of(-difference)) >= 0:
-        return min(first, second)
-    return _size(symbols, symbols.derived(MINIMUM, terms_of(first), terms_of(second)), min(hint(first), hint(second)))
+    return _extreme(MINIMUM, min, first, second)
 
 
 def larger(first: Any, second: Any) -> Any:
     """Return the larger of two numbers, without a guard."""
-    return first + second - smaller(first, second)
+    return _extreme(MAXIMUM, max, first, second)
 
 
 # Arithmetic. Each rule gets the symbols and two operands, of which one may be an int.

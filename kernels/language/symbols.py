@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from . import terms as t
 from .terms import Terms
 
-_OPERATIONS: dict[str, Callable[[int, int], int]] = {"({}) // ({})": int.__floordiv__, "min({}, {})": min}
-QUOTIENT, MINIMUM = _OPERATIONS
+QUOTIENT, MINIMUM, MAXIMUM = "({}) // ({})", "min({}, {})", "max({}, {})"
+_OPERATIONS: dict[str, Callable[[int, int], int]] = {QUOTIENT: operator.floordiv, MINIMUM: min, MAXIMUM: max}
 _RELATIONS = {">=": operator.ge, "!=": operator.ne}
 
 
@@ -66,13 +67,27 @@ class Symbols:
             self.variables.append(Variable(operation, (first, second)))
             self.values.append(_OPERATIONS[operation](t.evaluate(first, self.values), t.evaluate(second, self.values)))
             ours, theirs = self.least_of(first), self.least_of(second)
-            if ours >= 0 and theirs > 0:
-                is_exact = operation == MINIMUM or t.is_constant(second)
-                self._least[number] = _OPERATIONS[operation](int(ours), int(theirs)) if is_exact else 0
+            if operation == QUOTIENT and ours >= 0 and theirs > 0:
+                self._least[number] = int(ours // theirs) if t.is_constant(second) else 0
+            elif operation != QUOTIENT and (least := (min if operation == MINIMUM else max)(ours, theirs)) >= 0:
+                self._least[number] = int(least)
         return t.substitute({(self._derived[key],): 1}, self.replacements)
 
     def least_of(self, terms: Terms) -> float:
         """Return a number that a polynomial is known not to fall below."""
+        least = self._least_by_terms(terms)
+        if least > 0 or t.is_constant(terms) or any(len(monomial) > 1 for monomial in terms):
+            return least
+        # A quotient times its divisor lies just below its dividend. That settles most questions about strides.
+        name, operands = self.variables[variable := max(terms)[0]]
+        if name != QUOTIENT or not t.is_constant(operands[1]):
+            return least
+        factor, divisor = terms[(variable,)], operands[1][()]
+        dividend = t.add(operands[0], t.of_number(1 - divisor if factor > 0 else 0))
+        scaled = self.least_of(t.add(t.multiply(t.add(terms, {(variable,): -factor}), operands[1]), dividend, factor))
+        return least if scaled == -math.inf else max(least, -(-scaled // divisor))
+
+    def _least_by_terms(self, terms: Terms) -> float:
         total = 0
         for monomial, coefficient in terms.items():
             bounds = [self._least.get(variable, -1) for variable in monomial]
@@ -203,14 +218,16 @@ class Symbols:
         def text_of(terms: Terms) -> str:
             return t.text_of(terms, "v{}".format)
 
+        tests = defaultdict(list)  # Each guard comes right after its last variable, so that declining is quick.
+        for terms, relation, _ in guards:
+            tests[max(map(max, filter(None, terms)))].append(f"if not {text_of(terms)} {relation} 0: return None")
         lines = ["def function(values):"]
         for number in self._needed_for([*results, *(guard.terms for guard in guards)]):
             name, operands = self.variables[number]
             if checks and name == QUOTIENT and not t.is_constant(operands[1]):
                 lines.append(f"if {text_of(operands[1])} == 0: return None")
             source = name.format(*map(text_of, operands)) if checks and operands else f"values[{number}]"
-            lines.append(f"v{number} = {source}")
-        lines += [f"if not {text_of(guard.terms)} {guard.relation} 0: return None" for guard in guards]
+            lines += f"v{number} = {source}", *tests[number]
         lines.append(f"return [{', '.join(map(text_of, results))}]")
         exec(compile("\n    ".join(lines), __file__, "exec"), namespace := dict[str, Any]())
         return namespace.pop("function")

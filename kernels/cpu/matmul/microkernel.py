@@ -62,7 +62,7 @@ class Layout(NamedTuple):
 
 
 class Slots(NamedTuple):
-    """The arguments after the `Layout`: where each further part starts."""
+    """The arguments after the `Layout`: where each further part starts. The last three lie apart from the rest."""
 
     condition: Any  # An array or -1, the offset of two bools in it, and whether the task runs if either is true.
     copy_rows: Any  # Each of four stages: its function's address or 0, and then its arguments.

@@ -1,6 +1,7 @@
 """A list of launches as one table, which one native call runs."""
 
 import contextlib
+import itertools
 import os
 import threading
 import weakref
@@ -47,23 +48,46 @@ class _Launches:
         self.order = [self.kernels.setdefault((x.kernel, len(x.buffers)), len(self.kernels)) for x in launches]
         # Each launch has one more buffer, for partial results. Those lie after the arena.
         buffers = [buffer for launch in launches for buffer in (*launch.buffers, (array_count, arena_bytes))]
-        self.firsts = np.cumsum([0, *(len(launch.buffers) + 1 for launch in launches)])[:-1]
+        self.firsts = _starts([len(launch.buffers) + 1 for launch in launches])
         offsets = {arena_bytes: 0}
         self.offset_numbers = np.array([offsets.setdefault(offset, len(offsets)) for _, offset in buffers], np.int64)
         self.offsets = list(offsets)
         self.arrays = np.array([array for array, _ in buffers], np.int64)
 
-    def words(self, rows: Sequence[Rows], offsets: Sequence[int], arena: int) -> np.ndarray:
-        """Return all launches' rows, given those of each kernel, the offsets' values, and where the arena starts."""
+    def words(self, rows: Sequence[Rows], offsets: Sequence[int], arena: int) -> tuple[np.ndarray, list[int]]:
+        """Return the table after room for its header, and the most that a row `needs`.
+
+        It gets each kernel's rows, the offsets' values, and where the arena starts. A model has thousands of words and
+        a call at a new size waits for them, so NumPy does all work that is per launch.
+        """
         if not self.order:
-            return np.zeros(0, np.int64)
-        words, places = (np.concatenate([rows[kernel][part] for kernel in self.order]) for part in (0, 1))
-        lengths, counts = np.array([(len(each.words), len(each.places)) for each in rows])[self.order].T
-        places += np.repeat(lengths.cumsum() - lengths, counts)
-        buffers = words[places] + np.repeat(self.firsts, counts)
-        words[places] = arrays = self.arrays[buffers]
-        words[places + 1] += np.array(offsets)[self.offset_numbers[buffers]] + arena * (arrays == self.array_count)
-        return words
+            return np.zeros(driver.HEADER_WORDS, np.int64), [0, 0, 0]
+        numbers = np.array(list(itertools.chain.from_iterable(each.numbers for each in rows)), np.int64)
+        firsts = _starts([len(each.numbers) for each in rows])
+        needs = numbers[_joined([each.scheduled.needs for each in rows], firsts)].max(0).tolist()
+        launched = [rows[kernel].scheduled for kernel in self.order]
+        words = numbers[_joined([each.words for each in launched], firsts[self.order])]
+        table = np.concatenate([np.zeros(driver.HEADER_WORDS, np.int64), words])
+        starts = _starts([len(each.words) for each in launched]) + driver.HEADER_WORDS
+
+        places = _joined(parts := [each.buffers for each in launched], starts)
+        buffers = table[places] + np.repeat(self.firsts, list(map(len, parts)))
+        table[places] = arrays = self.arrays[buffers]
+        table[places + 1] += np.array(offsets)[self.offset_numbers[buffers]] + arena * (arrays == self.array_count)
+
+        places = _joined(parts := [each.ways for each in launched], starts)
+        addresses = np.array([each.address for kernel in self.order for each in rows[kernel].tables], np.int64)
+        table[places] += addresses - table.ctypes.data // 8 - np.repeat(starts, list(map(len, parts)))
+        return table, needs
+
+
+def _starts(lengths: list[int]) -> np.ndarray:
+    return np.cumsum([0, *lengths[:-1]])
+
+
+def _joined(parts: list[np.ndarray], shifts: np.ndarray) -> np.ndarray:
+    """Return arrays end to end, each with its shift added."""
+    return (np.concatenate(parts).T + np.repeat(shifts, list(map(len, parts)))).T
 
 
 def launcher(launches: Sequence[Launch], array_count: int, arena_bytes: int) -> "Launcher":
@@ -85,19 +109,19 @@ class Launcher:
 
     def __init__(self, launches: _Launches, rows: Sequence[Rows], offsets: Sequence[int]) -> None:
         self._launches, self._launch_count = launches, launches.count
-        self._workers = max(1, min(max((each.tasks for each in rows), default=0), _most_workers))
-        if self._workers > 1:
-            _parallel_launchers.add(self)
+        self._shared = [each.tables for each in rows]  # The table has only their addresses.
         # The workspace holds the arrays' addresses, the arena, partial results, task counters and scratch memory.
         arena = memory.align(8 * (launches.array_count + 1))
-        end = memory.align(arena + offsets[0] + max((each.partial_bytes for each in rows), default=0))
+        self._table, (tasks, scratch_bytes, partial_bytes) = launches.words(rows, offsets, arena)
+        self._workers = max(1, min(tasks, _most_workers))
+        if self._workers > 1:
+            _parallel_launchers.add(self)
+        end = memory.align(arena + offsets[0] + partial_bytes)
         scratch = end + memory.ALIGNMENT * (self._workers + 1)
-        scratch_bytes = memory.align(max((each.scratch_bytes for each in rows), default=0))
-        scratch_bytes += _PAGE  # Or one worker's prefetcher takes the next one's lines.
+        scratch_bytes = memory.align(scratch_bytes) + _PAGE  # Or one worker's prefetcher takes the next one's lines.
         self._bytes = scratch + scratch_bytes * self._workers
-        words = launches.words(rows, offsets, arena)
-        header = end, scratch, scratch_bytes, driver.YIELD, driver.HEADER_WORDS + len(words), launches.array_count + 1
-        self._table = np.concatenate([np.array(header, np.int64), words])
+        header = end, scratch, scratch_bytes, driver.YIELD, len(self._table), launches.array_count + 1
+        self._table[: driver.HEADER_WORDS] = header
         self._start = self._table.ctypes.data
 
     def run(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> bool:

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -27,14 +27,19 @@ _REACH = 2  # A schedule serves extents from this many times less than it was ma
 _MOST_SCHEDULES = 64
 
 
-class Rows(NamedTuple):
-    """A kernel's part of the table, and what it needs to run."""
+class Table(NamedTuple):
+    """The values of some `Offsets`. Many rows share them, so a row holds only the way there."""
 
-    words: np.ndarray
-    places: np.ndarray  # Of the words that hold a buffer's number. An offset follows each.
-    tasks: int  # Of the row that has most.
-    scratch_bytes: int
-    partial_bytes: int  # In one more buffer, after the kernel's own.
+    array: np.ndarray
+    address: int  # In words.
+
+
+class Rows(NamedTuple):
+    """A kernel's rows for some values of its sizes."""
+
+    scheduled: "Scheduled"
+    numbers: list[int]
+    tables: list[Table]
 
 
 class _Code(NamedTuple):
@@ -45,9 +50,8 @@ class _Code(NamedTuple):
 class _Row(NamedTuple):
     address: int
     tasks: int
-    arguments: list[int]
+    arguments: list[Any]  # Ints, sizes, and `Offsets`.
     scratch_bytes: int
-    tables: Sequence[Offsets] = ()  # They follow the arguments.
 
 
 class _Buffer(int):
@@ -133,49 +137,53 @@ def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
     stages = map(of_stage, (left.copy, right.copy, product.combine, product.finish))
     tables = left.line_offsets, left.depth_offsets, right.depth_offsets
     parts = [condition, *stages, of_operand(left), of_operand(right)]
-    lengths = microkernel.Slots._make([*map(len, parts), *(math.prod(table.tiles) for table in tables)])
-    slots = itertools.accumulate(lengths[:-1], initial=len(product.layout) + len(lengths))
+    starts = itertools.accumulate(map(len, parts[:-1]), initial=len(product.layout) + len(microkernel.Slots._fields))
+    slots = microkernel.Slots._make([*starts, *tables])
     (code,) = _code_for((microkernel.MicrokernelTemplate(product.dtype),))
     arguments = [*product.layout, *slots, *itertools.chain(*parts)]
-    return _Row(code.address, product.tasks, arguments, code.scratch_bytes(product), tables)
+    return _Row(code.address, product.tasks, arguments, code.scratch_bytes(product))
 
 
-@functools.lru_cache(maxsize=1024)
-def _table_of(*numbers: int) -> np.ndarray:
+@functools.lru_cache(maxsize=4096)
+def _table_of(numbers: tuple[int, ...]) -> Table:
     """Return the table for the tiles and then the strides of some `Offsets`."""
-    offsets = np.zeros(1, np.int64)
-    for tile, stride in zip(numbers, numbers[len(numbers) // 2 :], strict=False):
-        offsets = offsets if tile == 1 else np.add.outer(offsets, stride * np.arange(tile)).ravel()
-    return offsets
+    axes = zip(numbers, numbers[len(numbers) // 2 :], strict=False)
+    steps = [np.arange(tile, dtype=np.int64) * stride for tile, stride in axes if tile != 1] or [np.zeros(1, np.int64)]
+    offsets = functools.reduce(np.add.outer, steps)
+    return Table(offsets, offsets.__array_interface__["data"][0] // 8)
 
 
 class Scheduled:
-    """A kernel's rows as one list of numbers, which may be sizes, and how to make the table's words of them."""
+    """A kernel's rows, as places in a list of `numbers`. Those may be sizes, and none comes twice."""
 
     def __init__(self, kernel: Kernel | Routine, buffer_count: int) -> None:
         rows, partial_bytes = _rows(kernel, buffer_count)
-        self.numbers = [partial_bytes, *(row.tasks for row in rows), *(row.scratch_bytes for row in rows)]
-        self._parts: list[tuple[slice, np.ndarray, list[slice]]] = []
-        for row in rows:
-            length = driver.ROW_WORDS + len(row.arguments) + sum(math.prod(table.tiles) for table in row.tables)
-            words = [length, row.address, row.tasks, *row.arguments]
-            places = np.array([place for place, word in enumerate(words) if type(word) is _Buffer], np.int64)
-            self._parts.append((self._add(words), places, [self._add(x.tiles + x.strides) for x in row.tables]))
+        sources: dict[Any, int] = {}
 
-    def _add(self, numbers: Sequence[int]) -> slice:
-        self.numbers += numbers
-        return slice(len(self.numbers) - len(numbers), len(self.numbers))
+        def source_of(number: int) -> int:
+            return sources.setdefault(number, len(sources))
+
+        words: list[Any] = []
+        ways, self._tables = [], []
+        for row in rows:
+            words += driver.ROW_WORDS + len(row.arguments), row.address, row.tasks
+            start = len(words)
+            for argument in row.arguments:
+                if type(argument) is Offsets:  # The word counts from the row's first argument to the table.
+                    ways.append(len(words))
+                    self._tables.append(operator.itemgetter(*map(source_of, argument.tiles + argument.strides)))
+                words.append(-start if type(argument) is Offsets else argument)
+        self.words = np.array(list(map(source_of, words)), np.int64)
+        # Some words hold a buffer's number, with an offset in the next; and some lead to the tables, in their order.
+        self.buffers = np.array([place for place, word in enumerate(words) if type(word) is _Buffer], np.int64)
+        self.ways = np.array(ways, np.int64)
+        # For each row its tasks, its scratch memory, and the bytes of one more buffer after the kernel's own.
+        self.needs = np.array([list(map(source_of, (x.tasks, x.scratch_bytes, partial_bytes))) for x in rows], np.int64)
+        self.numbers = list(sources)
 
     def rows(self, numbers: list[int]) -> Rows:
         """Return the rows for these values of the numbers."""
-        array, count = np.array(numbers, np.int64), len(self._parts)
-        words, places, start = [], [], 0
-        for own, own_places, tables in self._parts:
-            words += [array[own], *[_table_of(*numbers[table]) for table in tables]]
-            places.append(own_places + start)
-            start += numbers[own.start]
-        tasks, scratch_bytes = max(numbers[1 : 1 + count]), max(numbers[1 + count : 1 + 2 * count])
-        return Rows(np.concatenate(words), np.concatenate(places), tasks, scratch_bytes, numbers[0])
+        return Rows(self, numbers, [_table_of(pick(numbers)) for pick in self._tables])
 
 
 class SizedKernel:

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ...kernels.backend import Backend
-from ...kernels.language.sizes import bound, hint, sizes_in, structurally
+from ...kernels.language.sizes import bound, evaluator, hint, sizes_in, structurally
 from ..ir import primitives as p
 from ..ir.graph import Graph
 from ..ir.node import ArrayType, Kind, Node, Primitive
@@ -87,16 +87,20 @@ def _kernels_for(plan: Plan, backend: Backend, donors: Donors, checked: Graph | 
     shape, dtype, location = (largest.shape, largest.dtype, largest.location) if largest else ((), BOOL, None)
     kinds: dict[ArrayType, int] = {}
     outputs = [kinds.setdefault((node.shape, node.dtype), len(kinds)) for node in graph.outputs]
-    numbers = list(kinds), shape, math.prod(shape) * dtype.itemsize, plan.arena_bytes
+    # Most outputs of a training step are weights, whose allocators no size changes.
+    fixed = [None if sizes_in(kind) else backend.allocator(*kind) for kind in kinds]
+    numbers = [kind for kind in kinds if sizes_in(kind)], shape, math.prod(shape) * dtype.itemsize
+    arena_bytes_for = evaluator([plan.arena_bytes])
     is_sized, settings = bool(symbols_of(checked or graph)), (launches, count + len(outputs), plan.arena_bytes)
     launcher_for = backend.binder(*settings) if is_sized else lambda _: backend.launcher(*settings)
 
     def bind(variables: Sequence[int]) -> Kernels:
-        types, shape, *amounts = bound(numbers, variables)
+        types, shape, nbytes = bound(numbers, variables)
         description = f"a {dtype} tensor of shape {shape}" + (f", made at {location}" if location else "")
-        if max(amounts) > backend.capacity:  # Before the work of compiling for it.
+        if max(nbytes, *arena_bytes_for(variables)) > backend.capacity:  # Before the work of compiling for it.
             raise MemoryError(f"no room for {description}: the memory has {backend.capacity:,} bytes")
-        allocators = [backend.allocator(*kind) for kind in types]
+        sized = (backend.allocator(*kind) for kind in types)
+        allocators = [allocate or next(sized) for allocate in fixed]
         with_host_checks = (lambda: _with_calls(bound(checked, variables), backend, {})) if checked else None
         launch = probed or launcher_for(variables).run
         allocators = [allocators[kind] for kind in outputs]
