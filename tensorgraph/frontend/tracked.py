@@ -6,7 +6,7 @@ than usual.
 """
 
 import threading
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Protocol
 
 
@@ -55,21 +55,13 @@ def _set_attribute(owner: Any, name: str, value: Any) -> None:
     super(Tracked, owner).__setattr__(name, value)
 
 
-def _delete_attribute(owner: Any, name: str) -> None:
-    if listener := tracking.listener:
-        listener.before_read(owner, name)  # It is an error if the attribute is absent.
-        listener.before_write(owner, name)
-    super(Tracked, owner).__delattr__(name)
+_METHODS = {"__getattribute__": _get_attribute, "__setattr__": _set_attribute}
 
 
-_METHODS = {"__getattribute__": _get_attribute, "__setattr__": _set_attribute, "__delattr__": _delete_attribute}
-
-
-def caller_of(frame: FrameType) -> FrameType:
-    """Return the frame that has called another, be it through a property whose reading was reported."""
-    caller = frame.f_back
-    assert caller
-    return caller_of(caller) if caller.f_code is _get_attribute.__code__ else caller
+def calling_code(caller: FrameType) -> CodeType:
+    """Return the code of a calling frame. For a property whose reading was reported, that is the reader's."""
+    is_report = caller.f_code is _get_attribute.__code__
+    return calling_code(caller.f_back) if is_report and caller.f_back else caller.f_code
 
 
 def start_reporting() -> None:

@@ -68,11 +68,11 @@ def cast(x: Array, dtype: np.dtype) -> Array:
     return np.where(exact >= bound, wide.type(limits.max), inside).astype(dtype)
 
 
-def take_slice(x: Array, ranges: tuple[range, ...]) -> Array:
+def take_slice(array: Array, ranges: tuple[range, ...]) -> Array:
     """Pick, along each axis, the positions of a range."""
-    starts: Any = *(slice(each.start, None, each.step) for each in ranges), ...
-    counts: Any = *(slice(len(each)) for each in ranges), ...
-    return x[starts][counts]
+    # A stop of -1 would count from the end.
+    index: Any = *[slice(x.start, None if x.stop < 0 else x.stop, x.step) if x else slice(0) for x in ranges], ...
+    return array[index]
 
 
 def update_slice(base: Array, box: Array, ranges: tuple[range, ...]) -> Array:

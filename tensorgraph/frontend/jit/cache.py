@@ -27,7 +27,7 @@ from ..tracing.observer import Observer
 from ..tracing.opening import Varying
 from ..tracing.tape import Tape
 from ..tracing.tracer import Arguments, RecordError, take_apart
-from ..tracked import Tracked, attributes_of, is_tracked
+from ..tracked import Tracked, attributes_of, is_tracked, tracking
 from .compiled import CompiledTrace, SideExit, compile_trace
 from .fast_call import STALE, FastCall, decline
 from .history import Family, History, Records, outline_key
@@ -50,7 +50,16 @@ class JitCache:
     """The compiled traces of one Cell or function and of its transforms. It lives on that object, and dies with it."""
 
     __slots__ = (
-        *("_families", "_has_given_up", "_history", "_records", "_trace_count", "_traces", "_uncompiled"),
+        *(
+            "_families",
+            "_fast_calls_by_key",
+            "_has_given_up",
+            "_history",
+            "_records",
+            "_trace_count",
+            "_traces",
+            "_uncompiled",
+        ),
         *("fast_call", "fast_calls", "owner", "retraces"),
     )
 
@@ -64,6 +73,7 @@ class JitCache:
         # Those of the compiled traces that ran last: for the owner itself, and by recipe for its transforms.
         self.fast_call: FastCall = decline
         self.fast_calls: dict[Hashable, FastCall] = {}
+        self._fast_calls_by_key: dict[Hashable, FastCall] = {}  # For calls that take turns between a few shapes.
         self._uncompiled: set[Hashable] = set()
         self._has_given_up = False
         self.retraces = Retraces()
@@ -81,17 +91,20 @@ class JitCache:
         for argument in args:  # The commonest call passes only tensors.
             if is_plain := is_plain and type(argument) is Tensor:
                 key += argument._value.shape, argument._value.dtype
+        if is_plain and (result := (fast_call := self._fast_calls_by_key.get(key, decline))(args)) is not STALE:
+            self._prefer(recipe, fast_call)
+            return result
         arguments = (
             Arguments(key, args, None, args, (), args) if is_plain else take_apart(args, kwargs, self._records.types)
         )
         key = key if is_plain else (backend, recipe, arguments.key)
         family = None
-        result = self._run_any(_used(self._traces, key) or [], recipe, arguments, is_plain)
+        result = self._run_any(_used(self._traces, key) or [], recipe, arguments, is_plain and key)
         if result is STALE:
             arguments = take_apart(args, kwargs, self._records.types) if is_plain else arguments
             if family := _used(self._families, (backend, recipe, outline_key(arguments))):
                 fitting = [compiled for compiled in family.traces if compiled.takes(arguments)]
-                result = self._run_any(fitting, recipe, arguments, is_plain, family.traces)
+                result = self._run_any(fitting, recipe, arguments, is_plain and key, family.traces)
         if result is not STALE and type(result) is not SideExit:
             return result
         if key in self._uncompiled or (family and family.is_eager):
@@ -129,10 +142,14 @@ class JitCache:
         traces: list[CompiledTrace],
         recipe: Hashable,
         arguments: Arguments,
-        is_plain: bool,
+        plain_key: Hashable,
         home: list[CompiledTrace] | None = None,
     ) -> Any:
-        """Run the first of some traces that fits a call, and move it to the front of its `home`."""
+        """Run the first of some traces that fits a call, and move it to the front of its `home`.
+
+        A call that passes only tensors has a `plain_key`.
+        """
+        is_plain = bool(plain_key)
         home = traces if home is None else home
         for compiled in tuple(traces):
             if not is_plain or (result := compiled.fast_call(tuple(arguments.tensors))) is STALE:
@@ -143,12 +160,19 @@ class JitCache:
             compiled.family.wasted_traces = 0
             if home and home[0] is not compiled:
                 home[:] = [compiled, *(other for other in home if other is not compiled)]
-            if recipe is None:
-                self.fast_call = compiled.fast_call
-            else:
-                self.fast_calls[recipe] = compiled.fast_call
+            if is_plain and compiled.fast_call is not decline:
+                if len(self._fast_calls_by_key) >= _MAX_SIGNATURES:
+                    self._fast_calls_by_key.clear()
+                self._fast_calls_by_key[plain_key] = compiled.fast_call
+                self._prefer(recipe, compiled.fast_call)
             return result
         return STALE
+
+    def _prefer(self, recipe: Hashable, fast_call: FastCall) -> None:
+        if recipe is None:
+            self.fast_call = fast_call
+        else:
+            self.fast_calls[recipe] = fast_call
 
     def _family_of(self, recipe: Hashable, arguments: Arguments) -> Family:
         family = self._families.setdefault((settings.backend, recipe, outline_key(arguments)), Family(arguments))
@@ -228,6 +252,7 @@ class JitCache:
         if len(self._traces) > _MAX_SIGNATURES:
             self._traces.popitem(last=False)
             self.fast_calls.clear()
+            self._fast_calls_by_key.clear()
 
     def _review(self, key: Hashable, family: Family, compiled: CompiledTrace, observer: Observer) -> None:
         """After a traced call, give up on a function whose calls are unlikely ever to find their trace."""
@@ -306,6 +331,12 @@ class CompiledByMode(Tracked):
 
     def _run_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
+
+    def __delattr__(self, name: str) -> None:
+        if listener := tracking.listener:
+            listener.before_read(self, name)  # It is an error if the attribute is absent.
+            listener.before_write(self, name)
+        super().__delattr__(name)
 
     def _declared_axes(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[int, frozenset[int]]:
         """Return, by the ids of some arguments, the axes that the user has said will vary."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -36,6 +37,15 @@ _MAX_SIDE_TRACES = 512
 _MAX_SIDE_TRACES_PER_OUTCOME = 16  # They differ in the Python state that they read.
 
 
+@dataclass(eq=False, slots=True)
+class _Bound:
+    """A trace's program for some values of its sizes."""
+
+    program: Program
+    plain_calls: int = 1
+    fast_call: FastCall = decline
+
+
 class CompiledTrace(abc.ABC):
     """One trace of a function, as a program."""
 
@@ -47,8 +57,8 @@ class CompiledTrace(abc.ABC):
         self.guard = traced.guard
         self.varying = traced.varying
         self.is_reusable = traced.is_reusable
-        self._bindings: dict[tuple[int, ...], Program] = {}
-        self.fast_call: FastCall = decline
+        self._bindings: dict[tuple[int, ...], _Bound] = {}
+        self.fast_call: FastCall = decline  # For the sizes of its last call.
         self.is_root = True  # Whether it starts at the function's start, and not at another trace's branch.
         self.exit_score = 0  # Rises with each side exit, and falls with each call that has none.
 
@@ -64,15 +74,14 @@ class CompiledTrace(abc.ABC):
         keys: Any = arguments.key
         return all(keys[place] == key for place, key in self.entry.traced.fixed_arguments)
 
-    def program_for(self, variables: Sequence[int]) -> Program:
-        """Return the program, bound to the values of its sizes."""
-        if not variables:
-            return self.program
-        program = self._bindings.pop(key := tuple(variables), None) or self.program.bind(variables)
-        self._bindings[key] = program
-        if len(self._bindings) > _MOST_BINDINGS:
-            self._bindings.pop(list(self._bindings)[0], None)  # noqa: RUF015  # Another thread may be changing it.
-        return program
+    def _bound_to(self, variables: Sequence[int]) -> _Bound:
+        """Return the program for these values of the sizes, and make it the last used."""
+        bindings, key = self._bindings, tuple(variables)
+        bound = bindings.pop(key, None) or _Bound(self.program.bind(variables) if variables else self.program)
+        bindings[key] = bound
+        if len(bindings) > _MOST_BINDINGS:
+            bindings.pop(list(bindings)[0], None)  # noqa: RUF015  # Another thread may be changing it.
+        return bound
 
     @abc.abstractmethod
     def run(self, arguments: Arguments, is_plain: bool = False) -> Any:
@@ -92,32 +101,31 @@ class StraightTrace(CompiledTrace):
     def __init__(self, traced: Traced, backend: Backend) -> None:
         super().__init__(traced, backend)
         self.program = compile_graph(traced.graph, backend, self.entry.donors)
-        self._plain_calls, self._repeated = 1, self.program  # How many calls in a row have run that program.
         needs_more = self.entry.written_plain_tensors or traced.float_inputs or traced.outcome.needs_state
-        needs_more = needs_more or traced.shared
+        needs_more = needs_more or traced.shared or traced.changed
         self._has_fast_call = not (needs_more or traced.guard.is_open)
 
     def run(self, arguments: Arguments, is_plain: bool = False) -> Any:
         """Return the function's result, or `STALE`."""
         if not (bound := self.entry.bind(arguments)):
             return STALE
-        program = self.program_for(bound.state.variables)
+        own = self._bound_to(bound.state.variables)
         if is_plain and self._has_fast_call:
-            self._note_plain_call(program, arguments.tensors, bound.state)
-        return self.entry.run(program, *bound)
+            self._note_plain_call(own, arguments.tensors, bound.state)
+        return self.entry.run(own.program, *bound)
 
     def run_as_traced(self, bound: Binding, observer: Observer) -> Any:
         """Finish the call that was traced."""
-        return self.entry.commit(bound, self.program_for(bound.state.variables).run(bound.inputs))
+        return self.entry.commit(bound, self._bound_to(bound.state.variables).program.run(bound.inputs))
 
-    def _note_plain_call(self, program: Program, arguments: Sequence[Tensor], state: CallState) -> None:
+    def _note_plain_call(self, own: _Bound, arguments: Sequence[Tensor], state: CallState) -> None:
         """Write the fast call for calls like this one. It is written again after twice as many others, and so on."""
-        self._plain_calls = calls = self._plain_calls + 1 if program is self._repeated else 1
-        self._repeated = program
+        own.plain_calls = calls = own.plain_calls + 1
         least = _CALLS_BEFORE_FAST_CALL_WITH_SIZES if state.variables else _CALLS_BEFORE_FAST_CALL
         if calls >= least and calls.bit_count() == 1:
             state = CallState(variables=state.variables, numbers=state.numbers)
-            self.fast_call = write_fast_call(self.entry, program, arguments, state)
+            own.fast_call = write_fast_call(self.entry, own.program, arguments, state)
+        self.fast_call = own.fast_call
 
 
 class SideExit(NamedTuple):
@@ -218,7 +226,9 @@ class BranchingTrace(CompiledTrace):
                         return other.program
             return None
 
-        if (outputs := journal.run(self.program_for(first.state.variables).execute, values, None, choose)) is not None:
+        if (
+            outputs := journal.run(self._bound_to(first.state.variables).program.execute, values, None, choose)
+        ) is not None:
             if self.exit_score:
                 self.exit_score -= 1
             return trace.entry.commit(bound, outputs)
@@ -241,7 +251,7 @@ class BranchingTrace(CompiledTrace):
         def run_segments() -> Any:
             values: dict[Any, Any] = dict(zip(self._inputs, bound.inputs, strict=True))
             values |= {node: observer.value(node) for node in self._carried_over if node not in values}
-            return self.program_for(bound.state.variables).execute(values, choose=_as_traced)
+            return self._bound_to(bound.state.variables).program.execute(values, choose=_as_traced)
 
         return self.entry.commit(bound, observer.journal.run(run_segments))
 

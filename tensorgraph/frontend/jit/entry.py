@@ -59,18 +59,23 @@ class Entry:
         """Return what stands in for the trace's state and open numbers in a call; or None if they do not fit."""
         guard = self.traced.guard
         found = guard.check()
-        if found and any(isinstance(x, Tensor) and type(x._value) is Node for x in found.replacements.values()):
+        replaced = found.replacements.values() if found else ()
+        if replaced and any(isinstance(x, Tensor) and type(x._value) is Node for x in replaced):
             with tracing_lock:  # Another thread's trace has put it there, and will take it away.
                 found = guard.check()
         if found is None:
             return None
-        if len(arguments.given) > len(leaves := arguments.leaves) and reaches(guard, arguments.records):
+        leaves = arguments.leaves
+        if len(arguments.given) > len(leaves) and (records := arguments.records) and reaches(guard, records):
             return None
         for number, old in self.traced.shared.items():
-            expected = old if id(old) in guard.tensors else leaves[number]
-            if found.replacements.setdefault(id(old), expected) is not leaves[number]:
+            unless_replaced = old if id(old) in guard.tensors else leaves[number]
+            if found.replacements.setdefault(id(old), unless_replaced) is not leaves[number]:
                 return None
-        return found if all(x.fits(leaves[number], found) for number, x in self.traced.open_arguments.items()) else None
+        for number, expected in self.traced.open_arguments.items():
+            if not expected.fits(leaves[number], found):
+                return None
+        return found
 
     def bind(self, arguments: Arguments, is_just_traced: bool = False) -> Binding | None:
         """Return the values for a call, or None if the trace does not hold for it."""
@@ -82,7 +87,7 @@ class Entry:
             variables = self.variables_for([found.sizes[number] for number in range(len(found.sizes))])
         numbers: Sequence[Any] | None = ()
         if variables is not None and not traced.scalars.is_empty:
-            floats = [*arguments.floats, *(value for _, value in sorted(found.floats.items()))]
+            floats = [*arguments.floats, *map(found.floats.__getitem__, sorted(found.floats))]
             numbers = traced.scalars.replay(floats, variables)
         if variables is None or numbers is None:
             return None

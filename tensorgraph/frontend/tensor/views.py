@@ -17,7 +17,7 @@ from ...compiler.ir.node import Node, Primitive, Shape
 from ...errors import is_ours, wrapper
 from ...kernels.backend import on_host
 from ..settings import settings
-from ..tracked import caller_of
+from ..tracked import calling_code
 from .dispatch import apply, write, write_slice
 from .recording import Recording, array_of, state
 from .storage import storage_of
@@ -25,6 +25,8 @@ from .tensor import Tensor, Value, wrap
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Movement: TypeAlias = tuple[Primitive, str, Any, Shape]  # Its one parameter's name and value, and its operand's shape.
+
+_BASIC = frozenset({int, slice, type(None), type(Ellipsis)})
 
 
 class View(Tensor):
@@ -104,12 +106,12 @@ class _Movements(Recording):
 
 def _is_basic(argument: Any) -> bool:
     """Tell whether an argument is made of ints, so that it chooses elements without looking at any."""
-    if isinstance(argument, tuple | slice):
-        parts = argument if isinstance(argument, tuple) else (argument.start, argument.stop, argument.step)
-        return all(map(_is_basic, parts))
-    if isinstance(argument, bool | Tensor) or getattr(argument, "shape", ()) != ():
-        return False
-    return hasattr(type(argument), "__index__") or argument is None or argument is Ellipsis
+    if type(argument) is tuple:
+        return _BASIC.issuperset(map(type, argument)) or all(map(_is_basic, argument))
+    if type(argument) in _BASIC:
+        return True
+    is_array = isinstance(argument, Tensor | tuple) or getattr(argument, "shape", ()) != ()
+    return hasattr(type(argument), "__index__") and not (is_array or isinstance(argument, bool))
 
 
 def _plain(argument: Any) -> Any:
@@ -130,11 +132,12 @@ def viewing(function: Function, is_index: bool = False) -> Function:
     @wrapper
     @functools.wraps(function)
     def operator(*args: Any, **kwargs: Any) -> Any:
-        if not args or not isinstance(x := args[0], Tensor) or is_ours(caller_of(sys._getframe()).f_code):
+        if not args or not isinstance(x := args[0], Tensor) or is_ours(calling_code(sys._getframe(1))):
             return function(*args, **kwargs)
-        if is_index and type(args[1]) is not int and not _is_basic((args := (x, _plain(args[1])))[1]):
+        if is_index and not _is_basic(args[1]):
             return function(*args)
         if settings.has_views and (is_index or all(map(_is_basic_or_list, (*args[1:], *kwargs.values())))):
+            args = (x, _plain(args[1])) if is_index else args
             stand_in = wrap(p.input_(shape=x.shape, dtype=x._value.dtype))
             with _Movements() as recorded:
                 function(stand_in, *args[1:], **kwargs)

@@ -21,7 +21,11 @@ def _state_of(value: Any) -> Any:
     if isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
         return value.getstate()
     numpys = sys.modules.get("numpy.random")  # It takes long to import.
-    return pickle.dumps(value) if numpys and type(value) in (numpys.RandomState, numpys.Generator) else None
+    if not numpys or type(value) not in (numpys.RandomState, numpys.Generator):
+        return None
+    return pickle.dumps(
+        value.get_state(legacy=False) if type(value) is numpys.RandomState else value.bit_generator.state
+    )
 
 
 class Draws:

@@ -15,6 +15,7 @@ from typing import Any
 from ...errors import Location
 from .. import tree
 from ..tensor.parameter import is_plain_tensor
+from ..tensor.tensor import Tensor
 from ..tensor.views import base_of
 from .bytecode import line_of
 from .pattern import BUFFERS, Found, OpenLeaf, fits, outline_of, pattern_of
@@ -101,7 +102,11 @@ class Place:
 
     def matches(self, found: Found | None = None) -> bool:
         """Tell whether the place holds the same, but for other tensors, containers and open numbers, which it notes."""
-        now, found = Snapshot(self.read()), found or Found({}, {}, {})
+        value, found = self.read(), found or Found({}, {}, {})
+        if type(value) is Tensor and self.held.structure is None and not self.is_open:  # As a recurrent state is.
+            is_alike = self._pattern[0] == (value._value.shape, value._value.dtype)
+            return is_alike and found.replacements.setdefault(self._ids[0], value) is value
+        now = Snapshot(value)
         if now.structure != self.held.structure or not fits(self._pattern, now.leaves, found):
             return False
         parts, note = [*map(base_of, now.leaves), *now.containers], found.replacements.setdefault
@@ -194,7 +199,7 @@ class Guard:
                 return None
             if all(id(found.replacements[old]) == old for old in self.tensors):
                 self._trust(values, {old: new for old, new in found.replacements.items() if id(new) != old})
-        return found if all(place.matches(found) for place in self._open) else None
+        return found if not self._open or all(place.matches(found) for place in self._open) else None
 
 
 def mention_of(place: Place, codes: Iterable[types.CodeType]) -> Location | None:
