@@ -11,7 +11,7 @@ from ...language.kernel import Index, Instruction, Kernel
 from ...language.rewrite import BodyBuilder, coalesce, with_axes
 from ...language.sizes import hint, known_factor, smaller
 from ..codegen.schedule import AHEAD, LOCAL, Schedule, Stage, native_lanes
-from ..runtime.memory import align
+from ..runtime.memory import ALIGNMENT, align
 from .microkernel import Layout, lanes_of
 
 TASK_STEPS = 1 << 15  # Vector multiply-adds: about ten microseconds.
@@ -146,8 +146,9 @@ class Scratch:
         self.end = 0
 
     def region(self, lines: int, length: int) -> tuple[int, int]:
-        """Reserve memory, and return its place and pitch: an odd number of vectors, to use all cache sets."""
-        start, pitch = self.end, odd(-(-length // self.lanes)) * self.lanes
+        """Reserve memory, and return its place and pitch: an odd number of cache lines, to use all sets."""
+        line = max(ALIGNMENT // self.dtype.itemsize, self.lanes)
+        start, pitch = self.end, odd(-(-length // line)) * line
         self.end += align(pitch * -(-lines // self.lanes) * self.lanes * self.dtype.itemsize) // self.dtype.itemsize
         return start, pitch
 

@@ -15,6 +15,7 @@ from ..runtime.driver import KERNEL_TYPE
 from ..runtime.native import host
 
 HEIGHTS = (6, 4, 2, 1)  # The rows of a register tile. The lower ones take what is left.
+_UNROLLED = 4
 
 
 class MicrokernelTemplate(NamedTuple):
@@ -248,23 +249,38 @@ class _Task:
                 lefts = [self._moved(operands.left, offset) for offset in offsets]
                 sums = self._moved(operands.sums, (top, self.layout.sums_pitch), column)
                 tile = operands._replace(right=self._moved(operands.right, column), sums=sums)
+                # The tiles of some rows take turns to ask for one of the next rows, which may still be far away.
+                turn = builder.urem(builder.udiv(column, WORD(widest * self.lanes)), WORD(height))
+                later = least(builder, builder.add(top, builder.add(turn, WORD(height))), builder.sub(rows, WORD(1)))
+                ahead = self._moved(operands.left, self._word(self.slots.row_offsets, later))
                 for width in range(1, widest + 1):
                     with builder.if_then(builder.icmp_signed("==", whole, WORD(width - 1))):
-                        self._tile(tile, lefts, [*[None] * (width - 1), mask if has_masks() else None])
+                        self._tile(tile, lefts, ahead, [*[None] * (width - 1), mask if has_masks() else None])
             row = stop
 
-    def _tile(self, operands: _Operands, lefts: list[ir.Value], masks: list[Vector | None]) -> None:
+    def _tile(self, operands: _Operands, lefts: list[ir.Value], ahead: ir.Value, masks: list[Vector | None]) -> None:
         builder, slots = self.builder, self.slots
         cells = [[Access.holding(self.zero) for _ in masks] for _ in lefts]
-        with loop(builder, WORD(0), operands.depth) as step:
-            line = self._moved(operands.right, self._word(slots.packed_depth_offsets, step))
+
+        def add_step(step: ir.Value, further: int = 0) -> ir.Value:
+            line = self._moved(operands.right, self._word(builder.add(slots.packed_depth_offsets, step), further))
             vectors = [self._vector(line, WORD(n * self.lanes)).load(mask) for n, mask in enumerate(masks)]
-            offset = self._word(slots.streamed_depth_offsets, step)
+            offset = self._word(builder.add(slots.streamed_depth_offsets, step), further)
             for left, totals in zip(lefts, cells, strict=True):
                 factor = Access(builder, self._moved(left, offset), self.dtype, 1).load().spread(self.lanes)
                 for vector, cell in zip(vectors, totals, strict=True):
                     is_float, total = is_floating(self.dtype), cell.load()
                     cell.store(vector.intrinsic("fmuladd", factor, total) if is_float else vector * factor + total)
+            return offset
+
+        unrolled = WORD(0)
+        if (len(lefts), len(masks)) == (HEIGHTS[0], most_vectors()):  # Nearly all of the work is in such tiles.
+            unrolled = builder.and_(operands.depth, WORD(-_UNROLLED))
+            with loop(builder, WORD(0), unrolled, _UNROLLED) as step:
+                offsets = [add_step(step, further) for further in range(_UNROLLED)]
+                Access(builder, self._moved(ahead, offsets[-1]), self.dtype, 1).prefetch(0, for_writing=False)
+        with loop(builder, unrolled, operands.depth) as step:
+            add_step(step)
         for row, totals in enumerate(cells):
             for number, cell in enumerate(totals):
                 target, total = (
