@@ -9,7 +9,7 @@ import numpy as np
 from ...language.dtypes import compute_dtype
 from ...language.kernel import Index, Instruction, Kernel
 from ...language.rewrite import BodyBuilder, coalesce, with_axes
-from ...language.sizes import hint, known_factor, smaller
+from ...language.sizes import hint, known_factor, larger, smaller
 from ..codegen.schedule import AHEAD, LOCAL, Schedule, Stage, native_lanes
 from ..runtime.memory import ALIGNMENT, align
 from .microkernel import Layout, lanes_of
@@ -87,14 +87,20 @@ def groups_of(kernel: Kernel, streamed: int, packed: int) -> Groups:
     return Groups(streamed, packed, batch, row_axes, column_axes, sorted(dot.reduced, key=lambda axis: -summed[axis]))
 
 
-def block_of(kernel: Kernel, axes: Sequence[int], most: int, unit: int = 1) -> Block:
-    """Return a block of at most about `most` points, and if it can, of a multiple of `unit`."""
+def block_of(kernel: Kernel, axes: Sequence[int], most: int, unit: int = 1, is_limit: bool = False) -> Block:
+    """Return a block of at most about `most` points, and if it can, of a multiple of `unit`.
+
+    As sizes grow, so does the block, which keeps the threads' shares even.
+    But if `most` `is_limit`, the blocks multiply.
+    """
     place = next(place for place in range(len(axes)) if kernel.points(axes[place + 1 :]) < max(most, 2))
     extent, inner = kernel.extents[axes[place]], kernel.size(axes[place + 1 :])
     pieces, step = -(-hint(extent) // (most // hint(inner))), unit // math.gcd(unit, known_factor(inner))
+    if is_limit:
+        pieces = -(-extent // larger(most // inner, 1))
     tile = -(-extent // pieces)
-    if pieces > 1 and step <= hint(tile):
-        tile = smaller(extent, -(-extent // (pieces * step)) * step)
+    if pieces != 1 and step <= hint(tile):
+        tile = smaller(extent, -(-tile // step) * step)
     tiles = dict.fromkeys(axes[:place], 1) | {axes[place]: tile} | {a: kernel.extents[a] for a in axes[place + 1 :]}
     return Block(
         tiles, kernel.size(axes[:place]) * -(-extent // tile), tile * inner, extent * inner, axes[place], inner

@@ -124,7 +124,7 @@ class _Plan:
         is_near = strides_of(kernel, groups.streamed)[groups.depth[-1]] <= 4
         is_used_once = kernel.points(groups.columns) <= self.lanes * most_vectors()
         self.streams_in_place = is_plain(kernel, groups.streamed) and (is_near or is_used_once)
-        self.depth = block_of(kernel, groups.depth, _DEPTH, self.lanes)
+        self.depth = block_of(kernel, groups.depth, _DEPTH, self.lanes, is_limit=True)
         self._choose_blocks(threads)
 
     def _run(self, number: int, usual: list[int], other: list[int]) -> list[int]:

@@ -139,7 +139,10 @@ class _Plan:
         self.groups = groups._replace(rows=rows, depth=depth)
         self.scratch = Scratch(tiled, self.groups)
         panel = self.scratch.lanes * most_vectors()
-        self.depth, self.columns = block_of(tiled, depth, _DEPTH), block_of(tiled, groups.columns, _COLUMNS, panel)
+        self.depth, self.columns = (
+            block_of(tiled, depth, _DEPTH, is_limit=True),
+            block_of(tiled, groups.columns, _COLUMNS, panel),
+        )
         height = _SUMS // max(hint(self.columns.size), _DEPTH)
         while True:
             self.rows = block_of(tiled, rows, height, HEIGHTS[0] if not pairs.sums_taps else 1)

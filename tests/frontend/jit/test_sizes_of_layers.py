@@ -5,6 +5,7 @@ import pytest
 
 import tensorgraph as tg
 from tensorgraph import Tensor, nn, ops
+from tensorgraph.frontend import tree
 
 SIZES = [(3, 10, 13), (4, 15, 18), (7, 21, 12), (5, 16, 16), (12, 12, 23), (2, 33, 17)]
 
@@ -149,6 +150,12 @@ def value_and_gradients(net):
     return tg.value_and_grad(loss, 0, weights or None, has_aux=True)
 
 
+def assert_close(found, expected):
+    for ours, theirs in zip(tree.flatten(found)[0], tree.flatten(expected)[0], strict=True):
+        theirs = theirs.asnumpy()
+        np.testing.assert_allclose(ours.asnumpy(), theirs, rtol=1e-4, atol=1e-4 * max(np.abs(theirs).max(), 1))
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_value_and_gradients_need_no_further_trace(case):
     make, inputs_for = CASES[case]
@@ -159,6 +166,23 @@ def test_value_and_gradients_need_no_further_trace(case):
         expected, before = eager(*inputs), tg.stats().traces
         found = compiled(*inputs)
         assert call < 2 or tg.stats().traces == before, tg.explain(compiled, *inputs_for(*SIZES[1])).guards
-        for ours, theirs in zip(*(tg.frontend.tree.flatten(x)[0] for x in (found, expected)), strict=True):
-            theirs = theirs.asnumpy()
-            np.testing.assert_allclose(ours.asnumpy(), theirs, rtol=1e-4, atol=1e-4 * max(np.abs(theirs).max(), 1))
+        assert_close(found, expected)
+
+
+LARGE = {
+    "wide convolution": (layer(nn.Conv2d, 48, 48, 3, 1, "pad", 1), lambda b, n, m: [floats(b, 48, n, m)]),
+    "strided convolution": (layer(nn.Conv2d, 8, 24, 5, 2), lambda b, n, m: [floats(b, 8, 3 * n, 2 * m)]),
+    "long dense": (layer(nn.Dense, 40, 24), lambda b, n, m: [floats(b * n, 3 * m, 40)]),
+    "long attention": (plain(causal), lambda b, n, m: [floats(b, 11 * n, 16)]),
+    "long columns": (lambda: nn.BatchNorm1d(6).set_train(), lambda b, n, m: [floats(b * n * m * 9, 6)]),
+}
+
+
+@pytest.mark.parametrize("case", LARGE)
+def test_schedules_that_part_work_among_threads_hold_for_other_sizes(case):
+    make, inputs_for = LARGE[case]
+    net = make()
+    sized = tg.jit(value_and_gradients(net), dynamic=True)
+    for sizes in [(4, 15, 18), (7, 29, 11), (3, 8, 35), (8, 30, 36), (2, 9, 9), (5, 16, 17)]:
+        inputs = inputs_for(*sizes)
+        assert_close(sized(*inputs), value_and_gradients(net)(*inputs))
