@@ -13,7 +13,7 @@ import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -111,10 +111,11 @@ class Size:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         return getattr(ufunc, method)(*map(pinned, operands), **options)
 
-    def __mul__(self, other: Any) -> Any:  # Type checkers see this one. The loop below defines all.
-        raise NotImplementedError
+    if TYPE_CHECKING:  # The loop at the end of this file defines these, and all other operators.
 
-    __ge__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __mul__
+        def __mul__(self, other: Any) -> Any: ...
+
+        __ge__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __mul__
 
 
 def _size(symbols: Symbols, terms: Terms, value: int) -> Any:

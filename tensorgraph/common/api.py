@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..context import set_context
-from ..frontend.jit.cache import jit
+from ..frontend.jit.callables import jit
 
 __all__ = ["JitConfig", "jit", "jit_class", "lazy_inline", "ms_class", "ms_function", "mutable", "set_recursion_limit"]
 

@@ -75,7 +75,7 @@ _MODULES = {
     "transforms.backward": "frontend.functional.backward",
     "transforms.grad": "frontend.functional.grad",
     "transforms.jacobians": "frontend.functional.jacobians",
-    "transforms.jit": "frontend.jit.cache",
+    "transforms.jit": "frontend.jit.callables",
     "transforms.vmap": "frontend.functional.vmap",
 }
 _PACKAGES = ("functions", "transforms")

@@ -15,7 +15,7 @@ from ..compiler.program.build import compile_graph
 from ..context import GRAPH_MODE, PYNATIVE_MODE, get_context, set_context
 from ..errors import Location, calls_for_user, is_ours, name_of_operator
 from ..frontend import tree
-from ..frontend.jit.cache import CompiledByMode, Transformed, jit
+from ..frontend.jit.callables import CompiledByMode, Transformed, jit
 from ..frontend.settings import settings
 from ..frontend.tensor.parameter import is_plain_tensor, values_of_parameters
 from ..frontend.tensor.recording import state

@@ -6,7 +6,8 @@ from typing import Any
 from ..compiler.passes.partition import phases_of
 from ..compiler.passes.plan import make_plan, optimize
 from ..compiler.passes.simplify import simplify
-from ..frontend.jit.cache import CompiledByMode, Transformed, cache_of
+from ..frontend.jit.cache import cache_of
+from ..frontend.jit.callables import CompiledByMode, Transformed
 from ..frontend.settings import settings
 from ..frontend.tracing.observer import Observer
 from ..frontend.tracing.tracer import Arguments, trace

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, cast
 # come the dict's factory and their types, since 1 equals 1.0. A record counts as the dict of its fields.
 Structure: TypeAlias = "tuple[type[Any], tuple[Any, ...] | None, tuple[Structure, ...]] | None"
 
-_CONTAINERS = tuple, list, dict, deque
+CONTAINERS = tuple, list, dict, deque
 
 
 def is_container(value: Any) -> bool:
@@ -34,7 +34,7 @@ def _visit(item: Any, opens: Callable[[Any], bool], leaves: list[Any]) -> Struct
     if not opens(item):
         leaves.append(item)
         return None
-    kind, item = type(item), item if isinstance(item, _CONTAINERS) else fields_of(item)
+    kind, item = type(item), item if isinstance(item, CONTAINERS) else fields_of(item)
     children = tuple([_visit(child, opens, leaves) for child in (item.values() if isinstance(item, dict) else item)])
     if not isinstance(item, dict):
         return kind, None, children
@@ -96,7 +96,7 @@ def with_paths(path: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 def contents_of(container: Any) -> tuple[Any, ...]:
     """Return the items of a list or a deque; or the keys of a dict or a record, and then its values."""
-    container = container if isinstance(container, _CONTAINERS) else fields_of(container)
+    container = container if isinstance(container, CONTAINERS) else fields_of(container)
     return (*container.keys(), *container.values()) if isinstance(container, dict) else tuple(container)
 
 
@@ -153,6 +153,7 @@ class Copy:
     def write_back(self) -> None:
         """Give each original container the contents of its copy, if those have changed."""
         for copy, contents in self._filled:
+            getattr(self._originals[id(copy)][0], "__dict__", {}).update(getattr(copy, "__dict__", ()))
             if not holds(copy, contents):
                 originals = [self._originals.get(id(item), (item,))[0] for item in contents_of(copy)]
                 refill(self._originals[id(copy)][0], originals)

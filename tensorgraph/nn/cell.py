@@ -12,7 +12,8 @@ from ..dtype import _to_numpy, bfloat16, float16, float32
 from ..errors import calls_for_user
 from ..frontend import tree
 from ..frontend.functional.backward import RECOMPUTE_OPTIONS
-from ..frontend.jit.cache import CompiledByMode, cache_of
+from ..frontend.jit.cache import cache_of
+from ..frontend.jit.callables import CompiledByMode
 from ..frontend.tensor.parameter import Parameter, by_name, is_plain_tensor, values_of_parameters
 from ..frontend.tensor.recording import state
 from ..frontend.tensor.scalars import TracedFloat

@@ -13,7 +13,7 @@ from ..errors import calls_for_user
 from ..frontend import tree
 from ..frontend.functional import backward
 from ..frontend.functional.grad import tensors_in, with_tensors
-from ..frontend.jit.cache import Transformed
+from ..frontend.jit.callables import Transformed
 from ..frontend.tensor.extremes import unpaired
 from ..frontend.tensor.parameter import values_of_parameters
 from ..frontend.tensor.recording import state

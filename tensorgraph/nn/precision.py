@@ -10,7 +10,8 @@ import numpy as np
 
 from ..errors import calls_for_user
 from ..frontend import tree
-from ..frontend.jit.cache import Transformed, cache_of
+from ..frontend.jit.cache import cache_of
+from ..frontend.jit.callables import Transformed
 from ..frontend.tensor import dispatch
 from ..frontend.tensor.parameter import Parameter
 from ..frontend.tensor.promotion import convert

@@ -14,7 +14,7 @@ from ..errors import operator_error
 from ..frontend.tensor.promotion import FLOAT32, FLOAT64, INT32, INT64, convert
 from ..frontend.tensor.tensor import Tensor, dtype_of
 from ..kernels.language.dtypes import is_floating, is_integral, kind_of
-from ..operators.arguments import at_least, check_rank, integer, one_axis, one_of, sizes, spread_out
+from ..operators.arguments import check_rank, extent, integer, one_axis, one_of, sizes, spread_out
 from ..operators.composition import strong_zeros
 from ..operators.host import require
 from ..operators.math import signal
@@ -76,7 +76,7 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) ->
 
 def _spaced(start: ArrayLike, stop: ArrayLike, num: int, endpoint: bool, axis: int) -> tuple[Tensor, Tensor]:
     """Return the samples and their step, in float64."""
-    first, last, count = asarray(start, FLOAT64), asarray(stop, FLOAT64), at_least(num, "num", 0)
+    first, last, count = asarray(start, FLOAT64), asarray(stop, FLOAT64), extent(num, "num", 0)
     gaps = count - 1 if endpoint else count
     step = (last - first) / max(gaps, 1)
     counts = counting(count, step.ndim, FLOAT64)
@@ -127,7 +127,7 @@ def geomspace(
 
 def _offsets(rows: int, columns: int | None) -> Tensor:
     """Return the number of the diagonal on which each place of a matrix lies."""
-    return diagonals.offsets(at_least(rows, "N", 0), at_least(rows if columns is None else columns, "M", 0))
+    return diagonals.offsets(extent(rows, "N", 0), extent(rows if columns is None else columns, "M", 0))
 
 
 def eye(N: int, M: int | None = None, k: int = 0, dtype: Any = FLOAT32) -> Tensor:

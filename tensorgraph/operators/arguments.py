@@ -165,7 +165,7 @@ def pairs(value: Any, name: str) -> tuple[tuple[int, ...], ...]:
         raise operator_error(TypeError, f"{name} must be a sequence of pairs, not {rows!r}")
     if any(len(row) != 2 for row in rows):
         raise operator_error(ValueError, f"{name} must be a sequence of pairs, not {rows!r}")
-    return tuple(per_axis(row, name, 2, least=0) for row in rows)
+    return tuple(per_axis(row, name, 2, least=0, check=extent) for row in rows)
 
 
 def distinct_axes(value: Any, shape: Shape, new: int = 0) -> tuple[int, ...]:

@@ -6,7 +6,8 @@ from typing import Any, TypeVar, cast
 
 from ..errors import wrapper
 from ..frontend import tree
-from ..frontend.jit.cache import cache_of, jit
+from ..frontend.jit.cache import cache_of
+from ..frontend.jit.callables import jit
 from ..frontend.settings import settings
 from ..frontend.tensor import eager
 from ..frontend.tensor.recording import settle, state

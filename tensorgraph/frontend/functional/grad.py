@@ -10,7 +10,7 @@ from ...compiler.ir.node import Node
 from ...compiler.transforms.reverse import gradients
 from ...errors import calls_for_user
 from .. import tree
-from ..jit.cache import Transformed
+from ..jit.callables import Transformed
 from ..tensor.dispatch import write
 from ..tensor.extremes import Extremes, unpaired
 from ..tensor.parameter import Parameter, values_of_parameters

@@ -12,7 +12,7 @@ from ...compiler.ir.types import INDEX
 from ...compiler.transforms.batching import mapped, moved_axis
 from ...compiler.transforms.forward import tangents
 from ...compiler.transforms.reverse import gradients
-from ..jit.cache import Transformed
+from ..jit.callables import Transformed
 from ..tensor.extremes import Extremes, unpaired
 from ..tensor.parameter import Parameter
 from ..tensor.promotion import as_float, constant

@@ -9,7 +9,7 @@ from ...compiler.ir.node import Node
 from ...compiler.transforms.batching import REFUSAL, Batcher, moved_axis, repeated
 from ...errors import calls_for_user
 from .. import tree
-from ..jit.cache import Transformed
+from ..jit.callables import Transformed
 from ..tensor.dispatch import write
 from ..tensor.parameter import values_of_parameters
 from ..tensor.recording import Recording
@@ -63,9 +63,9 @@ class _Mapped(Transformed):
                 if not isinstance(leaf, Tensor):
                     raise TypeError(f"vmap: cannot map over a {type(leaf).__name__}; give it None in in_axes")
                 batches[number] = leaf, _checked_axis(axis, leaf.ndim, "in_axes")
-        sizes = sorted({leaf.shape[axis] for leaf, axis in batches.values()})
-        if len(sizes) != 1:
-            problem = f"the mapped axes have extents {sizes}" if sizes else "no argument is mapped"
+        sizes = [leaf.shape[axis] for leaf, axis in batches.values()]
+        if not sizes or any(size != sizes[0] for size in sizes):
+            problem = f"the mapped axes have extents {sorted(set(sizes))}" if sizes else "no argument is mapped"
             raise ValueError(f"vmap: {problem}")
 
         nodes = {number: moved_axis(outer.node_of(leaf), axis, 0) for number, (leaf, axis) in batches.items()}

@@ -1,16 +1,11 @@
-"""Compiling functions, and finding the right compiled trace for each call."""
+"""Finding the right compiled trace for each call, and tracing when there is none."""
 
 from __future__ import annotations
 
-import contextlib
-import functools
-import inspect
-import pkgutil
-import types
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,7 +13,6 @@ from ...errors import Location, calls_for_user, user_location
 from .. import tree
 from ..settings import settings
 from ..tensor.parameter import values_of_parameters
-from ..tensor.recording import state
 from ..tensor.tensor import Tensor
 from ..tracing.guard import CACHE_ATTRIBUTE
 from ..tracing.hooks import tracing_lock
@@ -27,7 +21,7 @@ from ..tracing.observer import Observer
 from ..tracing.opening import Varying
 from ..tracing.tape import Tape
 from ..tracing.tracer import Arguments, RecordError, take_apart
-from ..tracked import Tracked, attributes_of, is_tracked, tracking
+from ..tracked import attributes_of, is_tracked
 from .compiled import CompiledTrace, SideExit, compile_trace
 from .fast_call import STALE, FastCall, decline
 from .history import Family, History, Records, outline_key
@@ -40,27 +34,30 @@ _MOST_BRANCHING_TRACES = 8  # With sizes. Each call tries them in turn, so beyon
 _EXIT_WEIGHT = 4  # A function falls behind unless this many calls find their trace for each side exit.
 _MOST_EXITS = 100
 
-_DYNAMIC = "jit with sizes"
+DYNAMIC = "jit with sizes"  # The step in a recipe that `jit(dynamic=True)` adds.
 
 Item = TypeVar("Item")
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class JitCache:
     """The compiled traces of one Cell or function and of its transforms. It lives on that object, and dies with it."""
 
+    # Without a `__dict__`, a trace that watches all attributes within its reach does not watch the cache's own.
     __slots__ = (
-        *(
-            "_families",
-            "_fast_calls_by_key",
-            "_has_given_up",
-            "_history",
-            "_records",
-            "_trace_count",
-            "_traces",
-            "_uncompiled",
-        ),
-        *("fast_call", "fast_calls", "owner", "retraces"),
+        "_eager_recipes",
+        "_families",
+        "_fast_calls_by_key",
+        "_growths",
+        "_has_given_up",
+        "_history",
+        "_records",
+        "_trace_count",
+        "_traces",
+        "_uncompiled",
+        "fast_call",
+        "fast_calls",
+        "owner",
+        "retraces",
     )
 
     def __init__(self, owner: object = None) -> None:
@@ -75,6 +72,8 @@ class JitCache:
         self.fast_calls: dict[Hashable, FastCall] = {}
         self._fast_calls_by_key: dict[Hashable, FastCall] = {}  # For calls that take turns between a few shapes.
         self._uncompiled: set[Hashable] = set()
+        self._eager_recipes: set[Hashable] = set()
+        self._growths = 0  # How many traces in a row have made a list or dict of their arguments longer.
         self._has_given_up = False
         self.retraces = Retraces()
 
@@ -107,33 +106,46 @@ class JitCache:
                 result = self._run_any(fitting, recipe, arguments, is_plain and key, family.traces)
         if result is not STALE and type(result) is not SideExit:
             return result
-        if key in self._uncompiled or (family and family.is_eager):
+        if key in self._uncompiled or recipe in self._eager_recipes or (family and family.is_eager):
             return _run_uncompiled(function, args, kwargs)
 
-        side_exit, arguments = (
-            result if type(result) is SideExit else None,
-            take_apart(args, kwargs, self._records.types),
-        )
+        side_exit = result if type(result) is SideExit else None
+        result = self._trace_and_run(function, recipe, key, (args, kwargs), side_exit, trace_count)
+        return self.call(function, recipe, args, kwargs) if result is STALE else result
+
+    def _trace_and_run(
+        self,
+        function: Callable[..., Any],
+        recipe: Hashable,
+        key: Hashable,
+        call: tuple[tuple[Any, ...], dict[str, Any]],
+        side_exit: SideExit | None,
+        trace_count: int,
+    ) -> Any:
+        """Return the result of a call that none of `trace_count` traces has fitted; or `STALE`, to look again."""
+        arguments = take_apart(*call, self._records.types)
         with tracing_lock:
             # Another thread may have traced while this one waited. Or the arguments must be taken apart anew.
-            if not (
-                starts_over := not side_exit and (self._trace_count != trace_count or self._records.note(arguments))
-            ):
-                family = self._family_of(recipe, arguments)
-                try:
-                    compiled, observer = self._compile(function, recipe, key, family, arguments, side_exit)
-                except RecordError:
-                    self._records.refuse(arguments)
-                    starts_over = True
-        if starts_over:
-            return self.call(function, recipe, args, kwargs)
-        assert family
+            if not side_exit and (self._trace_count != trace_count or self._records.note(arguments)):
+                return STALE
+            family = self._family_of(recipe, arguments)
+            try:
+                compiled, observer = self._compile(function, recipe, key, family, arguments, side_exit)
+            except RecordError as error:
+                self._records.refuse(error.args)
+                return STALE
         if not (bound := compiled.entry.bind(arguments, is_just_traced=True)):
-            self._give_up(
-                family, "this function writes to a view, list or dict that it also gets in another way", user_location()
-            )
-            return _run_uncompiled(function, args, kwargs)
+            what = "this function writes to a view, list or dict that it also gets in another way"
+            self._give_up(family, what, user_location())
+            return _run_uncompiled(function, *call)
+        lengths = [len(tree.contents_of(container)) for container in arguments.containers]
         result = compiled.run_as_traced(bound, observer)
+        has_grown = [len(tree.contents_of(container)) for container in arguments.containers] > lengths
+        self._growths = self._growths + 1 if has_grown else 0
+        if self._growths > _MAX_TRACES_PER_SIGNATURE:
+            self._eager_recipes.add(recipe)
+            what = "a list or dict in the arguments of this call keeps growing, and each length needs a trace"
+            self._give_up(None, what, None)
         self._review(key, family, compiled, observer)
         return result
 
@@ -157,7 +169,7 @@ class JitCache:
                     continue
                 if type(result) is SideExit:
                     return result
-            compiled.family.wasted_traces = 0
+            compiled.family.wasted_traces = self._growths = 0
             if home and home[0] is not compiled:
                 home[:] = [compiled, *(other for other in home if other is not compiled)]
             if is_plain and compiled.fast_call is not decline:
@@ -188,12 +200,12 @@ class JitCache:
         if is_dynamic(recipe):
             shapes = ((id(x), x.ndim) for x in arguments.given if isinstance(x, Tensor | np.ndarray))
             declared = {identity: frozenset(range(rank)) for identity, rank in shapes}
-        elif isinstance(self.owner, CompiledByMode):
-            declared = self.owner._declared_axes(*tree.unflatten(arguments.structure, arguments.given))
-        history, family = self._history, self._families.get((settings.backend, recipe, outline_key(arguments)))
-        if not (is_a_call and family):
-            history, family = history.copy(), family.copy() if family else Family(arguments)
-        return history.varying(function, arguments, family, declared)
+        elif declared_axes := getattr(type(self.owner), "_declared_axes", None):
+            declared = declared_axes(self.owner, *tree.unflatten(arguments.structure, arguments.given))
+        family = self._families.get((settings.backend, recipe, outline_key(arguments))) or Family(arguments)
+        if is_a_call:
+            return self._history.varying(function, arguments, family, self._records, declared)
+        return self._history.copy().varying(function, arguments, family.copy(), self._records.copy(), declared)
 
     def _compile(
         self,
@@ -215,6 +227,8 @@ class JitCache:
         if (varying.arguments or varying.places) and not (side_exit or settings.backend.probe):
             try:
                 compiled = compile_trace(function, arguments, observer := Observer(None, journal), varying)
+            except RecordError:
+                raise
             except Exception as error:  # Without sizes, either all goes well or the error shows plain numbers.
                 failure = f"With sizes it fails: {error}"
         if compiled is None:
@@ -224,12 +238,14 @@ class JitCache:
                     function, arguments, observer, varying._replace(arguments=None, places=()), side_exit
                 )
             except Exception as error:
+                if isinstance(error, RecordError):
+                    raise
                 if arguments.records:  # A copy may be what has failed, as a key of a dict does.
-                    raise RecordError from None
+                    raise RecordError(*arguments.records) from None
                 observer.conclude(error)  # It raises instead if a failed check came first.
                 raise
         if (twins := compiled.entry.twins_among(arguments)) and not compiled.entry.bind(arguments, is_just_traced=True):
-            varying, observer = Varying(varying.floats, shared=twins), Observer(None, journal)
+            varying, observer = Varying(varying.floats, shared=twins, records=varying.records), Observer(None, journal)
             compiled = compile_trace(function, arguments, observer, varying)
         traced = compiled.entry.traced
         compiled.family, family.last_guard = family, traced.guard
@@ -258,6 +274,7 @@ class JitCache:
         """After a traced call, give up on a function whose calls are unlikely ever to find their trace."""
         traced = compiled.entry.traced
         outdated = [place for place in traced.changed if not place.matches()]
+        outdated.sort(key=lambda place: place.name.startswith("__"))  # A name of the user's makes the better message.
         family.wasted_traces = family.wasted_traces + 1 if outdated or not compiled.is_reusable else 0
         # An obstacle may be part of setting something up, if the call has changed what led there.
         if traced.obstacle and (not outdated or family.wasted_traces > 1):
@@ -294,7 +311,7 @@ def _used(table: OrderedDict[Hashable, Item], key: Hashable) -> Item | None:
 
 def is_dynamic(recipe: Any) -> bool:
     """Tell whether `jit(dynamic=True)` is one of the steps that have made a function."""
-    return type(recipe) is tuple and (recipe[-1] is _DYNAMIC or is_dynamic(recipe[0]))
+    return type(recipe) is tuple and (recipe[-1] is DYNAMIC or is_dynamic(recipe[0]))
 
 
 @calls_for_user
@@ -321,114 +338,3 @@ def cache_of(owner: object) -> JitCache:
     if cache is None or cache.owner is not owner:  # Copying an object or wrapping a function copies its attributes.
         cache = attributes[CACHE_ATTRIBUTE] = JitCache(owner)
     return cache
-
-
-class CompiledByMode(Tracked):
-    """An object that graph mode calls through its compiled traces."""
-
-    # An empty default, so that a call can look for its fast call without first asking whether the object has a cache.
-    _tensorgraph_plans = JitCache()
-
-    def _run_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        raise NotImplementedError
-
-    def __delattr__(self, name: str) -> None:
-        if listener := tracking.listener:
-            listener.before_read(self, name)  # It is an error if the attribute is absent.
-            listener.before_write(self, name)
-        super().__delattr__(name)
-
-    def _declared_axes(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[int, frozenset[int]]:
-        """Return, by the ids of some arguments, the axes that the user has said will vary."""
-        return {}
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Run `construct` in the current mode."""
-        if not settings.is_graph_mode or state.recording is not None:
-            return self._run_in_python(args, kwargs)
-        cache = self._tensorgraph_plans
-        if cache.owner is self and not kwargs and (result := cache.fast_call(args)) is not STALE:
-            return result
-        return cache_of(self).call(self, None, args, kwargs)
-
-
-class Transformed:
-    """A function made from another. Its compiled traces stay with the innermost, so making it again costs no trace."""
-
-    is_jitted = False
-
-    def __init__(self, function: Callable[..., Any], step: Hashable) -> None:
-        if not callable(function):
-            raise TypeError(f"expected a Cell or a function, not {type(function).__name__}")
-        self.__wrapped__ = function
-        self._cache: JitCache
-        self._recipe: Hashable
-        if isinstance(function, Transformed):
-            self._cache, self._recipe = function._cache, (function._recipe, step)
-            self.is_jitted |= function.is_jitted
-        elif isinstance(function, types.MethodType):
-            self._cache, self._recipe = cache_of(function.__self__), (function.__func__, step)
-        else:
-            self._cache, self._recipe = cache_of(function), (step,)
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Call the function: through a compiled trace in graph mode, or if the innermost function is jitted."""
-        if state.recording is None and (self.is_jitted or settings.is_graph_mode):
-            if not kwargs and (result := self._cache.fast_calls.get(self._recipe, decline)(args)) is not STALE:
-                return result
-            return self._cache.call(self.run, self._recipe, args, kwargs)
-        return self.run(*args, **kwargs)
-
-    @calls_for_user
-    def run(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Do the function's work in Python."""
-        return self.__wrapped__(*args, **kwargs)
-
-
-class _Jitted(Transformed):
-    is_jitted = True
-
-    def __init__(self, function: Callable[..., Any], is_dynamic: bool = False) -> None:
-        super().__init__(function, _DYNAMIC if is_dynamic else "jit")
-        self._is_dynamic = is_dynamic
-        functools.update_wrapper(self, function, updated=())
-
-    def __reduce__(self) -> str | tuple[Any, ...]:
-        with contextlib.suppress(AttributeError, ImportError, ValueError):
-            if pkgutil.resolve_name(f"{self.__module__}:{(name := vars(self).get('__qualname__', ''))}") is self:
-                return name  # The decorator has taken the function's name, so pickle would not find the function.
-        return _Jitted, (self.__wrapped__, self._is_dynamic)
-
-    def __get__(self, instance: object, kind: type | None = None) -> _Jitted:
-        if instance is None or not inspect.isfunction(self.__wrapped__):
-            return self
-        return _Jitted(types.MethodType(self.__wrapped__, instance), self._is_dynamic)
-
-
-# MindSpore's arguments that choose how to compile, and so cannot change an answer.
-_INERT_OPTIONS = {
-    "backend",
-    "capture_mode",
-    "compile_once",
-    "fullgraph",
-    "hash_args",
-    "jit_config",
-    "jit_level",
-    "mode",
-}
-
-
-@overload
-def jit(fn: Function, **options: Any) -> Function: ...
-@overload
-def jit(fn: None = None, **options: Any) -> Callable[[Function], Function]: ...
-def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """Compile a function, a method or a Cell, whatever the mode. Use it as `@jit` or as `@jit(...)`.
-
-    With `dynamic=True` even the first trace leaves the extents of the arguments open.
-    """
-    fn, is_dynamic = options.pop("function", fn), bool(options.pop("dynamic", False))
-    for name, value in options.items():
-        if name not in _INERT_OPTIONS and (name, value) != ("input_signature", None):
-            raise TypeError(f"jit does not support the option {name!r}")
-    return functools.partial(_Jitted, is_dynamic=is_dynamic) if fn is None else _Jitted(fn, is_dynamic)

@@ -101,9 +101,8 @@ class StraightTrace(CompiledTrace):
     def __init__(self, traced: Traced, backend: Backend) -> None:
         super().__init__(traced, backend)
         self.program = compile_graph(traced.graph, backend, self.entry.donors)
-        needs_more = self.entry.written_plain_tensors or traced.float_inputs or traced.outcome.needs_state
-        needs_more = needs_more or traced.shared or traced.changed
-        self._has_fast_call = not (needs_more or traced.guard.is_open)
+        rebinds = self.entry.written_plain_tensors, traced.shared, traced.changed, traced.guard.changing
+        self._has_fast_call = not (any(rebinds) or traced.float_inputs or traced.outcome.needs_state)
 
     def run(self, arguments: Arguments, is_plain: bool = False) -> Any:
         """Return the function's result, or `STALE`."""

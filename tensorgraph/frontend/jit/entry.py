@@ -20,7 +20,7 @@ from ..tensor.tensor import Tensor, wrap
 from ..tensor.views import View, base_of
 from ..tracing.hooks import tracing_lock
 from ..tracing.pattern import Found
-from ..tracing.stores import CallState, Output
+from ..tracing.stores import CallState, Output, log_in
 from ..tracing.tracer import Arguments, Traced, reaches
 
 
@@ -92,7 +92,7 @@ class Entry:
         if variables is None or numbers is None:
             return None
         state = CallState(arguments.given, replacements := found.replacements, variables, numbers)
-        if traced.outcome.refilled and self._has_aliases(arguments, state):
+        if (traced.outcome.refilled or traced.outcome.logs) and self._has_aliases(arguments, state):
             return None
         captured = [replacements.get(id(old), old) for old in traced.captured] if replacements else traced.captured
         tensors = (*arguments.tensors, *captured)
@@ -111,7 +111,7 @@ class Entry:
     def _has_twins(self, arguments: Arguments, tensors: Sequence[Tensor], replacements: Mapping[int, Any]) -> bool:
         """Tell whether tensors that the trace has taken for different ones are the same, and that would show."""
         traced = self.traced
-        is_written = self.written_plain_tensors or (traced.writes and View in map(type, arguments.tensors))
+        is_written = self.written_plain_tensors or (traced.writes and View in map(type, tensors))
         if not (is_written or traced.sees_identity):
             return False
         apart = [x for number, x in enumerate(arguments.leaves) if is_plain_tensor(x) and number not in traced.shared]
@@ -134,7 +134,10 @@ class Entry:
         """Tell whether a call stores into a container that it can also reach in a way that the trace has not seen."""
         others = [state.replacements.get(old, container) for old, container in self.traced.guard.containers.items()]
         counts = Counter(map(id, [*others, *arguments.containers]))
-        return any(counts[id(state.find(marker))] > 1 for marker in self.traced.outcome.refilled)
+        outcome = self.traced.outcome
+        if any(counts[id(log_in(place, keys))] for place, keys in outcome.logs):
+            return True
+        return any(counts[id(state.find(marker))] > 1 for marker in outcome.refilled)
 
     def run(self, program: Program, tensors: Sequence[Any], inputs: list[Array], state: CallState) -> Any:
         """Run a program without branches, and commit. It may overwrite the memory of a tensor that it replaces."""

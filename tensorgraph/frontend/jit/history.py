@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from .. import tree
 from ..tensor.parameter import is_plain_tensor
+from ..tensor.views import View
 from ..tracing.guard import Guard, Place, Snapshot
 from ..tracing.opening import Varying
 from ..tracing.pattern import Variation, is_float, outline_of
@@ -14,6 +15,7 @@ from ..tracing.stores import is_record
 from ..tracing.tracer import Arguments
 
 _MOST_PLACES = 4096
+_MOST_OUTLINES = 16
 _MOST_FIELDS = 1024
 
 
@@ -46,26 +48,50 @@ class History:
     """The places whose numbers have changed, for one function and its transforms."""
 
     def __init__(self) -> None:
-        self._places: dict[tuple[Any, Hashable], tuple[Place, Variation]] = {}
+        # By the places' keys and outlines. It holds no object, and a key that comes to mean another costs only speed.
+        self._variations: dict[Hashable, dict[Hashable, Variation]] = {}
 
     def copy(self) -> "History":
         """Return a history in which a call can be noted without changing this one."""
         history = History()
-        history._places = {key: (place, copy.deepcopy(variation)) for key, (place, variation) in self._places.items()}
+        history._variations = {
+            key: {outline: copy.deepcopy(variation) for outline, variation in variations.items()}
+            for key, variations in self._variations.items()
+        }
         return history
 
-    def note_places(self, guard: Guard) -> None:
-        """Compare what a guard expects with what is there now."""
+    def _note_places(self, guard: Guard, records: "Records") -> list[tuple[Place, Variation]]:
+        """Compare what a guard expects with what is there now, and return those of its places that vary."""
+        varying = []
         for place in guard.places:
-            if place.is_writable and (place.is_mutable or place.read() is not place.held.value) and not place.matches():
-                now = Snapshot(place.read())
-                if (key := (place.key, now.outline)) not in self._places and len(self._places) < _MOST_PLACES:
-                    # After a change of outline there is nothing to compare with, but the next change will show.
-                    earlier = place.held if place.held.outline == now.outline else now
-                    self._places[key] = place.anew(), Variation(earlier.leaves)
+            if place.key in guard.unreached or not place.is_writable:
+                continue
+            is_doubtful = place.is_mutable or place.read() is not place.held.value
+            has_changed = is_doubtful and not place.matches()
+            if not (has_changed or place.key in self._variations):
+                continue
+            records.note_replacements(place.leaves, place.snapshot().leaves)
+            now = place.anew(frozenset(records.types))
+            variations = self._variations[place.key] = self._variations.pop(place.key, {})
+            if (outline := now.held.outline) not in variations:
+                # After a change of outline there is nothing to compare with, but the next change will show.
+                variations[outline] = Variation((place if place.held.outline == outline else now).leaves)
+                _trim(variations, _MOST_OUTLINES)
+            (variation := variations[outline]).note(now.leaves)
+            for number, leaf in enumerate(now.leaves):
+                if type(leaf) is View and all(leaf is not old for old in place.leaves):
+                    variation.axes[number] |= {-1}
+            varying += [(now, variation)] * any(variation.axes)
+        _trim(self._variations, _MOST_PLACES)
+        return varying
 
     def varying(
-        self, function: Callable[..., Any], arguments: Arguments, family: Family, declared: Mapping[int, frozenset[int]]
+        self,
+        function: Callable[..., Any],
+        arguments: Arguments,
+        family: Family,
+        records: "Records",
+        declared: Mapping[int, frozenset[int]],
     ) -> Varying:
         """Note a call that needs a trace, and return what that should leave open.
 
@@ -78,19 +104,18 @@ class History:
                 variation.axes[number] |= declared.get(id(given), frozenset())
         of_floats = [axes for axes, leaf in zip(variation.axes, arguments.leaves, strict=True) if is_float(leaf)]
         floats = frozenset(number for number, axes in enumerate(of_floats) if axes)
+        places = self._note_places(family.last_guard, records) if family.last_guard else []
+        fixed = Varying(floats, records=frozenset(records.types))
         if not family.takes_sizes:
-            return Varying(floats)
-        if family.last_guard:
-            self.note_places(family.last_guard)
-        places = []
-        for (_, outline), (place, of_place) in self._places.items():
-            if (now := Snapshot(place.read())).outline == outline:
-                of_place.note(now.leaves)
-                places += [(place, of_place)] * any(of_place.axes)
-        pairs = zip(variation.axes, arguments.leaves, strict=True)
-        if any(axes and not is_float(leaf) for axes, leaf in pairs):
-            return Varying(floats, variation, _leaf_names(function, arguments), places)
-        return Varying(floats, places=places)
+            return fixed
+        if any(axes and not is_float(leaf) for axes, leaf in zip(variation.axes, arguments.leaves, strict=True)):
+            return fixed._replace(arguments=variation, names=_leaf_names(function, arguments), places=places)
+        return fixed._replace(places=places)
+
+
+def _trim(table: dict[Hashable, Any], most: int) -> None:
+    while len(table) > most:
+        del table[next(iter(table))]
 
 
 class Records:
@@ -112,13 +137,28 @@ class Records:
             self._last[kind] = set(map(id, records))
         return len(self.types) > count
 
-    def refuse(self, arguments: Arguments) -> None:
-        """Let the records of a call count by their identity again."""
-        self._refused.update(map(type, arguments.records))
+    def note_replacements(self, before: Sequence[Any], now: Sequence[Any]) -> None:
+        """Look at what a place has held, and what it holds."""
+        if kinds := {type(leaf) for leaf in before if self._is_candidate(leaf)}:
+            old = {id(record) for leaf in before if type(leaf) in kinds for record in self._records_in(leaf)}
+            new = [record for leaf in now if type(leaf) in kinds for record in self._records_in(leaf)]
+            self.types.update(type(record) for record in new if id(record) not in old)
+
+    def refuse(self, records: Sequence[Any]) -> None:
+        """Let objects of the types of these count by their identity again."""
+        self._refused.update(map(type, records))
         self.types -= self._refused
 
+    def copy(self) -> Self:
+        """Return records in which a call can be noted without changing these."""
+        records = copy.copy(self)
+        records.types = set(self.types)
+        return records
+
     def _is_candidate(self, value: Any) -> bool:
-        return is_record(value) and not callable(value) and type(value) not in self._refused
+        return is_record(value) and not (
+            callable(value) or hasattr(type(value), "__del__") or type(value) in self._refused
+        )
 
     def _records_in(self, record: Any) -> list[Any]:
         """Return a record and those in its fields; or none, if all of that is too much to look at on each call."""

@@ -76,10 +76,10 @@ def _warn_if_copy(target: Tensor) -> None:
     reference = getattr(target, "_source", None)
     if reference and (source := reference()) is not None and not storage_of(source).has_warned:
         storage_of(source).has_warned = True
+        remedy = "index by an int, not by a tensor" if settings.has_views else "call set_context(views=True)"
         message = (
             "this writes to a copy, and the tensor that the slice, view or transpose came from stays as it is. "
-            "To write to that, use one index, as in x[i, j] = v, or call set_context(views=True). "
-            "To mean a copy, call .copy() on it."
+            f"To write to that, use one index, as in x[i, j] = v, or {remedy}. To mean a copy, call .copy() on it."
         )
         warn_once(message, user_location())
 

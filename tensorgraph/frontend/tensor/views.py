@@ -12,10 +12,13 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar, cast
 
+import numpy as np
+
 from ...compiler.ir import primitives as p
 from ...compiler.ir.node import Node, Primitive, Shape
 from ...errors import is_ours, wrapper
 from ...kernels.backend import on_host
+from ...kernels.language.dtypes import is_integral
 from ..settings import settings
 from ..tracked import calling_code
 from .dispatch import apply, write, write_slice
@@ -65,6 +68,12 @@ class View(Tensor):
                 return
         write(self._base, source)
 
+    def asnumpy(self) -> np.ndarray:
+        """Return a copy of the elements, since a write to the array could not reach the base."""
+        return np.array(on_host(array_of(self)))
+
+    numpy = asnumpy
+
     def __reduce_ex__(self, protocol: Any) -> Any:
         return Tensor, (on_host(array_of(self)),)  # A copy of a view is a tensor of its own.
 
@@ -104,10 +113,15 @@ class _Movements(Recording):
     _write_outside = tensors_for = adopt = _refuse
 
 
-def _is_basic(argument: Any) -> bool:
-    """Tell whether an argument is made of ints, so that it chooses elements without looking at any."""
+def _is_basic(argument: Any, or_tensor: bool = False) -> bool:
+    """Tell whether an argument is made of ints, so that it chooses elements without looking at any.
+
+    A 0-d tensor picks a slice too, but gives no view: that would take its value, and so a trace for each.
+    """
+    if or_tensor and isinstance(argument, Tensor):
+        return not argument.shape and is_integral(argument._value.dtype)
     if type(argument) is tuple:
-        return _BASIC.issuperset(map(type, argument)) or all(map(_is_basic, argument))
+        return _BASIC.issuperset(map(type, argument)) or all(_is_basic(part, or_tensor) for part in argument)
     if type(argument) in _BASIC:
         return True
     is_array = isinstance(argument, Tensor | tuple) or getattr(argument, "shape", ()) != ()
@@ -123,20 +137,26 @@ def _plain(argument: Any) -> Any:
     return argument
 
 
-def viewing(function: Function, is_index: bool = False) -> Function:
-    """Make an operator that only moves elements return a view where the user calls it; or a copy that knows its source.
+def viewing(function: Function) -> Function:
+    """Make an operator that only moves elements give its user a view, or a copy that knows its source."""
+    return _viewing(function, is_index=False)
 
-    If its argument `is_index`, that holds only for a basic one.
-    """
 
+def viewing_index(function: Function) -> Function:
+    """Like `viewing`, for an operator that takes an index. It holds only for a basic one."""
+    return _viewing(function, is_index=True)
+
+
+def _viewing(function: Function, is_index: bool) -> Function:
     @wrapper
     @functools.wraps(function)
     def operator(*args: Any, **kwargs: Any) -> Any:
         if not args or not isinstance(x := args[0], Tensor) or is_ours(calling_code(sys._getframe(1))):
             return function(*args, **kwargs)
-        if is_index and not _is_basic(args[1]):
+        is_basic = not is_index or _is_basic(args[1])
+        if not (is_basic or _is_basic(args[1], or_tensor=True)):
             return function(*args)
-        if settings.has_views and (is_index or all(map(_is_basic_or_list, (*args[1:], *kwargs.values())))):
+        if settings.has_views and is_basic and (is_index or all(map(_is_setting, (*args[1:], *kwargs.values())))):
             args = (x, _plain(args[1])) if is_index else args
             stand_in = wrap(p.input_(shape=x.shape, dtype=x._value.dtype))
             with _Movements() as recorded:
@@ -155,5 +175,8 @@ def viewing(function: Function, is_index: bool = False) -> Function:
     return cast(Function, operator)
 
 
-def _is_basic_or_list(argument: Any) -> bool:
+def _is_setting(argument: Any) -> bool:
+    """Tell whether an argument only says how to move elements. A floating tensor only lends its shape."""
+    if isinstance(argument, Tensor):
+        return not is_integral(argument._value.dtype)
     return _is_basic(tuple(argument) if isinstance(argument, list | range) else argument)

@@ -101,7 +101,7 @@ def only_appends(code: CodeType, name: str, is_keyed: bool) -> bool:
         if step.argval == name and step.opname != "MAKE_CELL":
             *between, last = steps[number + 1 : number + 2 + 2 * is_keyed] or [step]
             is_item = [x.opname for x in between] in (["LOAD_CONST", "BINARY_SUBSCR"], ["LOAD_FAST", "BINARY_SUBSCR"])
-            is_append = last.opname in _ATTRIBUTE_READS and last.argval == "append"
+            is_append = last.opname in _ATTRIBUTE_READS and last.argval in ("append", "extend")
             if not (step.opname.startswith("LOAD") and is_item == is_keyed and is_append):
                 return False
     return True
@@ -114,13 +114,12 @@ def compares_identity(code: CodeType) -> bool:
     return any(step.opname == "IS_OP" and before.opname != "LOAD_CONST" for before, step in steps)
 
 
-def compares_type_with_int(code: CodeType) -> bool:
-    """Tell whether some code may ask if `type(x) is int`, which a size cannot pretend."""
-    if not {"type", "int"} <= set(code.co_names):
+def calls_without_arguments(code: CodeType, name: str) -> bool:
+    """Tell whether some code has `name()`."""
+    if name not in code.co_names:
         return False
-    # The lowest bit of the argument is set where a global is loaded to be called.
-    loads = {(x.argval, bool(x.arg and x.arg & 1)) for x in dis.get_instructions(code) if x.opname == "LOAD_GLOBAL"}
-    return {("type", True), ("int", False)} <= loads
+    steps = (step for step in dis.get_instructions(code) if step.opname not in ("PUSH_NULL", "PRECALL"))
+    return any(x.argval == name and (y.opname, y.arg) == ("CALL", 0) for x, y in itertools.pairwise(steps))
 
 
 def line_of(code: CodeType, name: str) -> tuple[bool, int] | None:

@@ -12,7 +12,6 @@ from ...kernels.language.sizes import Size
 from .. import tree
 from ..tensor.scalars import TracedFloat
 from ..tensor.tensor import Tensor
-from ..tensor.views import base_of
 from .bytecode import is_library_file, line_of, only_appends
 from .guard import MISSING, Guard, Place, Snapshot, mention_of
 from .pattern import OpenLeaf, key_of
@@ -56,8 +55,7 @@ class Changes:
         for place in self._logs.keys() & self.changed:  # It is more than a log, and keeps its guard.
             del self._logs[place]
         self.guard = self._guard()
-        leaves = (id(x) for place in self.guard.places for leaf in place.leaves for x in (leaf, base_of(leaf)))
-        self.known = watcher.object_ids.union(self.guard.containers, leaves)
+        self.known = watcher.object_ids.union(self.guard.held_ids, self.guard.tensors)
 
     def _holders(self, part: object) -> list[Place]:
         return [place for place in self._places if any(x is part for x in place.held.containers + place.leaves)]
@@ -114,7 +112,7 @@ class Changes:
                 place = self._holders(buffer)[0]
                 what = f"the {type(buffer).__name__} {place.name!r} is changed in place"
                 self.obstacle = Obstacle(what, mention_of(place, self.codes))
-        if location := watcher.draws.find(self._places, self.codes, watcher.codes):
+        if location := watcher.draws.find(self._places, watcher.roots, watcher.codes):
             self.obstacle = Obstacle("Python draws a random number, or an iterator's next item,", location)
 
     def _guard(self) -> Guard:
@@ -128,7 +126,7 @@ class Changes:
         ]
         for place in places:
             place.freeze(self._open_leaves)
-        return Guard(places, self.codes)
+        return Guard(places, self.codes, self._watcher.unreached)
 
 
 def _is_traced(leaf: object) -> bool:

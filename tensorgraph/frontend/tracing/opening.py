@@ -1,7 +1,5 @@
 """Leaving open the numbers that have changed: a traced function gets sizes and traced floats in their places."""
 
-import operator
-from collections import deque
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +12,8 @@ from ..tensor.parameter import is_plain_tensor
 from ..tensor.recording import state
 from ..tensor.scalars import TracedFloat
 from ..tensor.tensor import Tensor, dtype_of, wrap
-from .guard import Place, Snapshot
+from ..tensor.views import View
+from .guard import Place
 from .pattern import Found, OpenLeaf, Variation, is_float, outline_of
 from .trace import Trace
 
@@ -31,6 +30,7 @@ class Varying(NamedTuple):
     places: Sequence[tuple[Place, Variation]] = ()
     # The ids of tensor arguments that the function also reaches in another way. It gets those themselves.
     shared: Container[int] = ()
+    records: frozenset[type] = frozenset()  # The types of the objects in places that count by their fields.
 
 
 def _traced_line() -> Location | None:
@@ -50,15 +50,13 @@ class Opening:
         self.places: list[Place] = []
         self._stand_ins: dict[int, Any] = {}  # By the ids of the tensors that they stand for.
         self._extents: dict[Hashable, tuple[Any, int]] = {}
-        self._sizes: list[Any] = []
         self._undoings: list[Callable[[], None]] = []
         self._kept: list[Any] = []  # What is known by its id.
 
     def _size(self, name: str, value: int, least: int | None = None) -> tuple[Any, int]:
         """Return a new size, and how an `OpenLeaf` names it."""
         self.found.sizes[number := len(self.found.sizes)] = value
-        self._sizes.append(size := new_size(self.symbols, name, value, least))
-        return size, ~number
+        return new_size(self.symbols, name, value, least), ~number
 
     def _opened(self, stand_in: Any, leaf: Any, numbers: Sequence[int]) -> Any:
         self.open_leaves[id(stand_in)] = OpenLeaf(outline_of(leaf), tuple(numbers))
@@ -70,7 +68,9 @@ class Opening:
         size, code = self._size(name, value)
         return self._opened(size, value, [code])
 
-    def for_tensor(self, tensor: Tensor, name: str, axes: frozenset[int], first: Hashable) -> Tensor:
+    def for_tensor(
+        self, tensor: Tensor, name: str, axes: frozenset[int], first: Hashable, is_view: bool = False
+    ) -> Tensor:
         """Return a new input, whose extents along some axes are sizes.
 
         Tensors that had one shape at `first`, and have one now, share their sizes, as the layers of a cache should.
@@ -84,7 +84,7 @@ class Opening:
         node = self._recording.placeholder(tuple(extent for extent, _ in pairs), dtype_of(tensor))
         self._recording.origins[node] = tensor
         codes = [code for _, code in pairs]
-        return self._opened(wrap(node), tensor, codes) if min(codes, default=0) < 0 else wrap(node)
+        return self._opened(wrap(node), tensor, codes) if is_view or min(codes, default=0) < 0 else wrap(node)
 
     def _for_leaf(self, leaf: Any, name: str, axes: frozenset[int], first: Hashable) -> Any:
         if not axes or id(leaf) in self.open_leaves:  # A container may be in two places.
@@ -96,17 +96,18 @@ class Opening:
             return self._opened(TracedFloat(scalars, number, leaf), leaf, [~number])
         if not is_plain_tensor(leaf):
             return self.for_int(leaf, name)
-        if type(leaf) is not Tensor or all(leaf.shape[axis] < _LEAST_EXTENT for axis in axes):
+        is_open = any(axis in axes and extent >= _LEAST_EXTENT for axis, extent in enumerate(leaf.shape))
+        if not (type(leaf) is View or (is_open and type(leaf) is Tensor)):
             return leaf
         if id(leaf) not in self._stand_ins:
-            proxy = self._stand_ins[id(leaf)] = self.for_tensor(leaf, name, axes, first)
+            proxy = self._stand_ins[id(leaf)] = self.for_tensor(leaf, name, axes, first, type(leaf) is View)
             self._recording.capture(proxy, self._recording.read(proxy))
             self.found.replacements[id(proxy)] = leaf
         return self._stand_ins[id(leaf)]
 
     def _open_place(self, place: Place, variation: Variation) -> None:
         """Put stand-ins into a place. Its containers stay the same objects."""
-        now = Snapshot(place.read())
+        now = place.snapshot()
         names = list(tree.paths(place.name, now.structure))
         stand_ins = list(map(self._for_leaf, now.leaves, names, variation.axes, variation.first))
         self.places.append(place)
@@ -118,21 +119,17 @@ class Opening:
     def _filled(self, item: Any, structure: tree.Structure, leaves: Iterator[Any]) -> Any:
         if structure is None:
             return next(leaves)
-        before, keys = tree.contents_of(item), tuple(item) if isinstance(item, dict) else ()
+        before = tree.contents_of(item)
+        keys = before[: len(before) // 2] if structure[1] else ()
         parts = zip(before[len(keys) :], structure[2], strict=True)
         contents = (*keys, *[self._filled(child, part, leaves) for child, part in parts])
         if tree.holds(item, contents):
             return item
-        if not isinstance(item, list | dict | deque):
+        if isinstance(item, tuple):
             return tuple.__new__(type(item), contents)
         self._undoings.append(lambda: tree.refill(item, before))
         tree.refill(item, contents)
         return item
-
-    def pin_all(self) -> None:
-        """Tie each size to its present value."""
-        for size in self._sizes:
-            operator.index(size)
 
     @uninterrupted
     def open_places(self) -> None:

@@ -60,6 +60,7 @@ class Variation:
 
     def __init__(self, leaves: Sequence[Any]) -> None:
         self.first = list(map(numbers_of, leaves))
+        # A view in a place has the axis -1 once it has been replaced. It then counts as a tensor of its own.
         self.axes: list[frozenset[int]] = [frozenset()] * len(leaves)  # A number counts as a shape with one axis.
 
     def note(self, leaves: Sequence[Any]) -> None:

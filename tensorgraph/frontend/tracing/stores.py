@@ -6,8 +6,9 @@ finds the real thing: among the program's outputs, the arguments, or the state t
 
 import copy
 import functools
+import gc
 import types
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from .. import tree
 from ..tensor.parameter import Parameter, is_plain_tensor
 from ..tensor.scalars import ScalarTape, TracedFloat
 from ..tensor.tensor import Tensor, wrap
-from ..tensor.views import View, base_of
+from ..tensor.views import View
 from ..tracked import is_tracked
 from .bytecode import is_opaque
 from .guard import Place
@@ -55,6 +56,11 @@ class Made:
     number: int
 
 
+_FILLED_IN = Output, Given, Existing, Made, Size, SizedRange, TracedFloat
+_NEVER_HIDING = type, types.ModuleType, Tensor, Place
+_MOST_SEARCHED = 100_000
+
+
 class Store(NamedTuple):
     """One effect of a call: `effect(target, value)`."""
 
@@ -77,6 +83,11 @@ def extend(place: Place, keys_and_items: tuple[Sequence[Any], Sequence[Any]]) ->
 
 def _set_view(view: View, parts: tuple[Tensor, Any]) -> None:
     view._base, view._movements = parts
+
+
+def update_attributes(owner: Any, attributes: Sequence[tuple[str, Any]]) -> None:
+    """Give a list or dict of the user's own class some attributes."""
+    vars(owner).update(attributes)
 
 
 def is_record(value: Any) -> bool:
@@ -102,20 +113,14 @@ class Outcome:
         self._stores, self._targets = list(stores), {id(store.target) for store in stores}
         self._markers: dict[int, Any] = {}
         self.makers: list[Callable[[], Any]] = []
-        self.strangers: list[Any] = []  # Objects that the function has made, and that every call has to share.
-        for store in self._stores:  # The list grows.
-            for leaf in tree.flatten((store.target, store.value), _is_tuple)[0]:
-                self._mark(leaf)
-        marked = len(self._stores)
-        for leaf in (leaves := tree.flatten(result, self._opens)[0]):
-            is_view = type(leaf) is View and self._is_reachable(leaf._base, leaves)
-            if type(leaf) is View and not is_view:
-                self._markers.setdefault(id(leaf), leaf)
+        self.has_strangers = False  # Whether the function has made objects that every call would have to share.
+        self._views: dict[int, View] = {}
+        self._marked = 0  # How many of the stores.
+        self._mark_stores()
+        for leaf in tree.flatten(result, self._opens)[0]:
             self._mark(leaf)
-        while marked < len(self._stores):
-            for leaf in tree.flatten(self._stores[marked].value, _is_tuple)[0]:
-                self._mark(leaf)
-            marked += 1
+        self._mark_stores()
+        self._mark_views()
 
         returned = len(tree.flatten(result, self._opens)[0])
         leaves, self.structure = tree.flatten((result, *(store[1:] for store in self._stores)), self._opens)
@@ -132,13 +137,28 @@ class Outcome:
         self.places = [store.target for store in stores if isinstance(store.target, Place)]
         self.refilled = [self._markers[id(store.target)] for store in stores if store.effect is tree.refill]
         self.refilled = [marker for marker in self.refilled if type(marker) is not Made]
+        self.logs = [(store.target, store.value[0]) for store in stores if store.effect is extend]
         self.needs_state = any(type(leaf) in (Given, Existing) for leaf in self.leaves)
-        del self._stores, self._markers, self._given, self._known  # They hold the graph.
+        del self._stores, self._markers, self._given, self._known, self._views  # They hold the graph.
 
-    def _is_reachable(self, base: Tensor, returned: Sequence[Any]) -> bool:
-        """Tell whether the caller can get at a view's base, and so tell the view from a copy."""
-        is_held = isinstance(base, Parameter) or any(id(base) in x for x in (self._given, self._known, self._markers))
-        return is_held or sum(base_of(leaf) is base for leaf in returned) > 1
+    def _mark_stores(self) -> None:
+        while self._marked < len(self._stores):  # The list grows.
+            for leaf in tree.flatten(self._stores[self._marked][1:], _is_tuple)[0]:
+                self._mark(leaf)
+            self._marked += 1
+
+    def _mark_views(self) -> None:
+        """A view stays one only if the caller can get at its base, or at another view of that. Else none could tell."""
+        counts = Counter(id(view._base) for view in self._views.values())
+        for view in self._views.values():
+            base = view._base
+            is_held = any(id(base) in ids for ids in (self._given, self._known, self._markers))
+            if is_held or isinstance(base, Parameter) or counts[id(base)] > 1:
+                self._made(view, functools.partial(object.__new__, View))
+                self._stores.append(Store(_set_view, view, (base, view._movements)))
+            else:
+                self._markers[id(view)] = view
+        self._mark_stores()
 
     def _opens(self, item: Any) -> bool:
         return tree.is_container(item) and id(item) not in self._markers
@@ -150,29 +170,46 @@ class Outcome:
         if id(leaf) in self._given:
             self._markers[id(leaf)] = Given(self._given[id(leaf)])
         elif id(leaf) in self._known:
-            if is_plain_tensor(leaf) or isinstance(leaf, (list, dict, deque, *BUFFERS)):
+            if is_plain_tensor(leaf) or isinstance(leaf, (list, dict, deque, *BUFFERS)) or is_record(leaf):
                 self._markers[id(leaf)] = Existing(leaf)
         elif type(leaf) is View:
-            self._made(leaf, functools.partial(object.__new__, View))
-            self._stores.append(Store(_set_view, leaf, (leaf._base, leaf._movements)))
+            self._views[id(leaf)] = leaf
         elif isinstance(leaf, Tensor):
             self._markers[id(leaf)] = leaf  # It gets its output later, so that the result's come first.
         elif isinstance(leaf, BUFFERS):
             self._made(leaf, functools.partial(copy.copy, copy.copy(leaf)))
         elif isinstance(leaf, list | dict | deque):
             tree.refill(empty := copy.copy(leaf), ())
+            if attributes := getattr(leaf, "__dict__", None):
+                vars(empty).clear()
+                self._stores.append(Store(update_attributes, leaf, tuple(attributes.items())))
             self._made(leaf, functools.partial(copy.copy, empty))
             if id(leaf) not in self._targets:
                 self._stores.append(Store(tree.refill, leaf, tree.contents_of(leaf)))
         elif is_record(leaf):
             self._made(leaf, functools.partial(type(leaf).__new__, type(leaf)))
             self._stores.append(Store(tree.refill, leaf, tree.contents_of(leaf)))
-        elif isinstance(leaf, slice | types.FunctionType) or is_tracked(leaf) or not is_opaque(type(leaf)):
-            self.strangers.append(leaf)
+        elif isinstance(leaf, types.FunctionType) or is_tracked(leaf) or not is_opaque(type(leaf)):
+            self.has_strangers = True
 
     def _made(self, leaf: Any, maker: Callable[[], Any]) -> None:
         self._markers[id(leaf)] = Made(len(self.makers))
         self.makers.append(maker)
+
+    def hides_numbers(self, known: Container[int]) -> bool:
+        """Tell whether a size or a traced float is inside some object, where no call can put in its own."""
+        pending: list[Any] = [self.structure, *self.makers, *(x for x in self.leaves if type(x) not in _FILLED_IN)]
+        seen: set[int] = set()
+        while pending and len(seen) < _MOST_SEARCHED:
+            if type(item := pending.pop()) in (Size, TracedFloat):
+                return True
+            if id(item) not in seen and id(item) not in known and not isinstance(item, _NEVER_HIDING):
+                seen.add(id(item))
+                if isinstance(item, types.FunctionType):  # Its globals would lead everywhere.
+                    pending += item.__closure__, item.__defaults__
+                else:
+                    pending += gc.get_referents(item)
+        return bool(pending)
 
     def fill_in(
         self, outputs: Sequence[Any], state: "CallState", scalars: ScalarTape

@@ -1,5 +1,6 @@
 """Running a function on tensors without values, to find its graph and what each call must do around it."""
 
+import weakref
 from collections.abc import Callable, Container, Hashable, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -18,14 +19,14 @@ from ..tensor.parameter import is_plain_tensor
 from ..tensor.recording import unknown_value_error
 from ..tensor.scalars import ScalarTape, TracedFloat
 from ..tensor.tensor import Tensor, wrap
-from .bytecode import compares_identity, compares_type_with_int
+from .bytecode import compares_identity, reads_of
 from .changes import Changes, Obstacle
-from .guard import Guard, Place
+from .guard import Guard, Place, ids_of_keys
 from .hooks import Hooks, tracing_lock
 from .observer import Observer
 from .opening import Opening, Varying
 from .pattern import Found, OpenLeaf, is_float, key_of
-from .stores import Outcome, Output, Store, is_record
+from .stores import Outcome, Output, Store, is_record, update_attributes
 from .trace import Trace
 from .watcher import Watcher
 
@@ -121,18 +122,32 @@ class Traced(NamedTuple):
 
 
 class RecordError(Exception):
-    """A trace has depended on the identity of an argument that it has taken for a record."""
+    """A trace may depend on the identity of objects that it has taken for records. Its arguments are those."""
 
 
 def reaches(guard: Guard, records: Sequence[Any]) -> bool:
-    """Tell whether the state that a guard checks holds one of some objects."""
-    return not guard.held_ids.isdisjoint(map(id, records))
+    """Tell whether the state that a guard checks may hold one of some objects, be it weakly."""
+    return not guard.held_ids.isdisjoint(map(id, records)) or any(map(weakref.getweakrefcount, records))
+
+
+def _check_records(of_arguments: Sequence[Any], changes: Changes) -> None:
+    """Raise if a trace can tell some records from others with the same fields. It has had copies of the arguments'."""
+    guard = changes.guard
+    of_places = [each for each in guard.containers.values() if not isinstance(each, tree.CONTAINERS)]
+    if not (of_arguments or of_places):
+        return
+    if any((reads := reads_of(code, code.co_filename)) and "id" in reads.globals for code in changes.codes):
+        raise RecordError(*of_arguments, *of_places)
+    if reaches(guard, of_arguments):
+        raise RecordError(*of_arguments)
+    if named := [each for each in of_places if id(each) in guard.key_ids or weakref.getweakrefcount(each)]:
+        raise RecordError(*named)
 
 
 def _copies_in(args: Any, kwargs: Any, leaves: Sequence[Any], records: Container[type]) -> list[Any]:
     """Return the containers of arguments that were just built around some leaves."""
     if any(type(leaf) in records for leaf in leaves):  # `take_apart` has met this one twice.
-        raise RecordError
+        raise RecordError(*(leaf for leaf in leaves if type(leaf) in records))
     return _parts_of(args, kwargs, records)[2]
 
 
@@ -179,7 +194,9 @@ def trace(
         opening.open_places()
         has_sizes = bool(opening.found.sizes)
         observer.follow(recording, inputs, has_sizes)
-        watcher = Watcher((function, static), opening.places, has_sizes)
+        watcher = Watcher(
+            (function, static), opening.places, bool(opening.open_leaves or varying.floats), varying.records
+        )
         with Changes(watcher, opening.open_leaves) as changes, recording, Hooks(watcher):
             result = function(*args, **kwargs)
 
@@ -189,22 +206,20 @@ def trace(
         outputs.append(recording.read(tensor))
         return Output(len(outputs) - 1)
 
-    # The function has had copies of the records, which is wrong if it can tell them from the originals.
-    if records and (any("id" in code.co_names for code in changes.codes) or reaches(changes.guard, arguments.records)):
-        raise RecordError
+    _check_records(arguments.records, changes)
     given = {id(part): number for number, part in enumerate([*leaves, *(copy for copy, _ in copies)])}
-    check_visible(
-        [x for x in tree.flatten(result)[0] if not (is_record(x) or id(x) in given or id(x) in changes.known)]
-    )
+    made = [leaf for leaf in tree.flatten(result)[0] if id(leaf) not in given and id(leaf) not in changes.known]
+    check_visible([leaf for leaf in made if not (is_record(leaf) or isinstance(leaf, tree.CONTAINERS))])
     stores = [Store(tree.refill, copy, tree.contents_of(copy)) for copy, old in copies if not tree.holds(copy, old)]
+    with_attributes = [copy for copy, _ in copies if isinstance(copy, list | dict) and getattr(copy, "__dict__", None)]
+    stores += [Store(update_attributes, copy, tuple(vars(copy).items())) for copy in with_attributes]
+    known = changes.known | ids_of_keys([*static, *arguments.containers])
     arrays = {id(leaf) for leaf, raw in zip(leaves, arguments.given, strict=False) if isinstance(raw, np.ndarray)}
     # An array has become a tensor on its way in, and stays one on its way out.
     result = tree.Copy(result, lambda leaf: wrap(recording.read(leaf)) if id(leaf) in arrays else leaf).value
-    outcome = Outcome(result, stores + changes.stores, given, changes.known, output_for)
-    if outcome.strangers:  # A size may hide in an object that all calls share.
-        opening.pin_all()
-    for code in filter(compares_type_with_int, changes.codes if has_sizes else ()):
-        raise NotImplementedError(f"{code.co_name} uses type(), which would tell a size from an int; use isinstance")
+    outcome = Outcome(result, stores + changes.stores, given, known, output_for)
+    if opening.open_leaves and outcome.hides_numbers(known):
+        raise NotImplementedError("it keeps a number that changes in an object that a compiled call cannot make anew")
     is_written = [proxy._value is not node for proxy, node in zip(proxies, inputs, strict=True)]
     is_written += [id(tensor) in recording.written for tensor, _ in recording.captured]
     captured = [tensor for tensor, _ in recording.captured]
@@ -219,7 +234,7 @@ def trace(
     return Traced(
         graph=Graph([*inputs, *literals, *float_inputs], nodes, outputs, recording.effects),
         guard=changes.guard,
-        is_reusable=not (changes.obstacle or changes.is_disturbed or (outcome.strangers and changes.changed)),
+        is_reusable=not (changes.obstacle or changes.is_disturbed or (outcome.has_strangers and changes.changed)),
         obstacle=changes.obstacle,
         changed=changes.changed,
         symbols=opening.symbols,

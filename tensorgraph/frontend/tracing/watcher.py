@@ -13,7 +13,7 @@ import sys
 import threading
 import types
 from collections import ChainMap, UserDict, UserList
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable
 from typing import Any
 
 from ...kernels.language.sizes import Size
@@ -21,8 +21,8 @@ from .. import tree
 from ..settings import settings
 from ..tensor.parameter import parameter_shapes
 from ..tensor.scalars import TracedFloat
-from ..tensor.tensor import Tensor
 from ..tracked import Tracked, attributes_of, is_reporting, is_tracked
+from .builtins import STAND_INS
 from .bytecode import is_library_file, is_opaque, reads_of
 from .draws import Draws
 from .guard import CACHE_ATTRIBUTE, MISSING, MUTABLE, Place
@@ -92,22 +92,18 @@ def _assign_attribute(owner: Any, name: str, value: Any) -> None:
             base.__delattr__(owner, name)
 
 
-def _length(value: Any) -> int:
-    """Serve as `len`, which would pin a tensor's first extent."""
-    return value.shape[0] if isinstance(value, Tensor) and value.shape else len(value)
-
-
 class Watcher:
     """Collects the places that one trace may have read or assigned, as they were before it did."""
 
-    def __init__(self, roots: Any, opened: Iterable[Place] = (), has_sizes: bool = False) -> None:
+    def __init__(self, roots: Any, opened: Iterable[Place], is_open: bool, records: Container[type]) -> None:
+        """The trace has stand-ins in the `opened` places, and `is_open` if it has any for numbers at all."""
         self.contents: dict[int, tuple[Any, tuple[Any, ...]]] = {}  # Each list, dict or deque, and what it held.
         self.buffers: dict[int, tuple[Any, Hashable]] = {}  # Each array or set, and its key.
         self.draws = Draws()
         self.assigned: set[tuple[int, str]] = set()  # The reported attributes that were assigned.
-        self._has_sizes = has_sizes
+        self._is_open, self._records = is_open, records
         self._whole: dict[int, tuple[dict[str, Any], set[str]]] = {}  # Dicts of attributes, and their first keys.
-        self._with_length: list[dict[str, Any]] = []
+        self._hidden: list[tuple[dict[str, Any], str]] = []  # The globals that stand in for builtins.
         self._places: dict[tuple[int, str], Place] = {}
         self._objects: dict[int, Any] = {}
         self._functions: dict[int, list[types.FunctionType]] = {}  # By their code, until that has run.
@@ -126,11 +122,13 @@ class Watcher:
         self._owners: dict[int, Tracked] = {}
         self._made: set[int] = set()  # The ids of the owners that the traced function has made.
         self.written_first: set[tuple[int, str]] = set()  # What these held before the call does not matter.
-        self._pending = tree.flatten(roots)[0]
-        for place in opened:
-            self._add(place.anew())
+        self.roots = tree.flatten(roots)[0]
+        self._pending = list(self.roots)
         for leaf in [leaf for leaf in self._pending if isinstance(leaf, MUTABLE)]:
             self._watch(leaf, "an argument", functools.partial(operator.getitem, [leaf], 0))
+        for place in opened:
+            self._add(place.anew(records))
+        self.unreached = {place.key for place in opened}  # Those that nothing has led to so far.
         self._watch_item(parameter_shapes, "token")
         self._watch(settings, "views", functools.partial(getattr, settings, "has_views"))
         self._drain()
@@ -194,12 +192,14 @@ class Watcher:
         self._pending += self._functions.pop(id(code), [])
         if reads := reads_of(code, code.co_filename):
             for name in reads.globals:
-                self._watch_item(namespace, name, name in namespace and namespace[name] is not _length)
+                self._watch_item(
+                    namespace, name, name in namespace and namespace[name] is not STAND_INS.get(name, MISSING)
+                )
             for name in reads.assigned_globals:
                 self._watch_item(namespace, name)
-            if self._has_sizes and "len" in reads.globals and "len" not in namespace:
-                self._with_length.append(namespace)
-                namespace["len"] = _length
+            for name in (STAND_INS.keys() & reads.globals) - namespace.keys() if self._is_open else ():
+                self._hidden.append((namespace, name))
+                namespace[name] = STAND_INS[name]
             self._imports |= reads.imports
             # A method that Python calls by itself, such as __getitem__, is named in no bytecode.
             names = reads.attributes | reads.probed | {code.co_name}
@@ -216,30 +216,38 @@ class Watcher:
 
     def _add(self, place: Place) -> None:
         self._places[place.key] = place
-        for part in (parts := place.leaves + place.held.containers):
-            if isinstance(part, BUFFERS):
-                self.buffers.setdefault(id(part), (part, key_of(part)))
-            elif isinstance(part, MUTABLE) and id(part) not in self.contents:
-                self.contents[id(part)] = part, tree.contents_of(part)
-        self._pending += parts
+        for leaf in place.leaves:
+            if isinstance(leaf, BUFFERS):
+                self.buffers.setdefault(id(leaf), (leaf, key_of(leaf)))
+        for container in place.held.containers:
+            if not isinstance(container, tuple) and id(container) not in self.contents:
+                self.contents[id(container)] = container, tree.contents_of(container)
+        # A record's fields are in the place, so only its class is left to watch.
+        self._pending += [*place.leaves, *(type(x) if type(x) in self._records else x for x in place.held.containers)]
+
+    def _is_new_place(self, key: tuple[int, str]) -> bool:
+        self.unreached.discard(key)
+        return key not in self._places
 
     def _watch(self, owner: Any, name: str, read: Callable[[], Any]) -> None:
         """Watch something that cannot be assigned."""
         if (key := (id(owner), name)) not in self._places:
-            self._add(Place(key, read, None))
+            self._add(Place(key, read, None, None, self._records))
 
     def _watch_item(self, namespace: dict[str, Any], name: str, wanted: bool = True) -> None:
-        if wanted and (key := (id(namespace), name)) not in self._places:
+        if wanted and self._is_new_place(key := (id(namespace), name)):
             read = functools.partial(namespace.get, name, MISSING)
-            self._add(Place(key, read, functools.partial(_assign_item, namespace, name), namespace))
+            self._add(Place(key, read, functools.partial(_assign_item, namespace, name), namespace, self._records))
 
     def _watch_attribute(self, owner: Any, attribute: str, *default: Any, name: str = "") -> None:
         """Watch an attribute that is in no dict of its owner's, or in a class's."""
-        if (key := (id(owner), name or attribute)) not in self._places:
+        if self._is_new_place(key := (id(owner), name or attribute)):
             namespace = vars(owner) if isinstance(owner, type) else None
             read = functools.partial(getattr, owner, attribute, *default)
             read = read if namespace is None else functools.partial(namespace.get, attribute, MISSING)
-            self._add(Place(key, read, functools.partial(_assign_attribute, owner, attribute), namespace))
+            self._add(
+                Place(key, read, functools.partial(_assign_attribute, owner, attribute), namespace, self._records)
+            )
 
     def _drain(self) -> None:
         while self._pending:
@@ -326,8 +334,8 @@ class Watcher:
 
     def finish(self) -> None:
         """Look at what has come within reach since the function's last call of another."""
-        while self._with_length:
-            self._with_length.pop().pop("len", None)
+        for namespace, name in self._hidden:
+            namespace.pop(name, None)
         for own, names in self._whole.values():  # `setattr` may have added attributes that no code names.
             for name in own.keys() - names:
                 if (key := (id(own), name)) not in self._places:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -20,7 +19,7 @@ from ...frontend.tensor.extremes import unpaired
 from ...frontend.tensor.promotion import BOOL, INT64, Operand, as_tensor, constant, convert, in_dtype
 from ...frontend.tensor.recording import array_of
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ...frontend.tensor.views import viewing
+from ...frontend.tensor.views import viewing_index
 from ...kernels.backend import on_host
 from ...kernels.language.dtypes import compute_dtype, is_floating, is_integral, kind_of
 from ...kernels.language.sizes import Size, is_same
@@ -204,7 +203,7 @@ def _selected(x: Tensor, index: _Index) -> Tensor:
     return _reshaped(view, index.shape)
 
 
-@functools.partial(viewing, is_index=True)
+@viewing_index
 def getitem(x: Tensor, index: Any) -> Tensor:
     """Return x[index]."""
     return _selected(x, _parse(_parts(index, x.shape), x.shape))

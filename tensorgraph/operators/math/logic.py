@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import BOOL, Operand, as_float, as_tensor, convert, in_dtype, promote
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_integral
+from ...kernels.language.sizes import Size
 
 
-def _compare(primitive: Primitive, first: Operand, second: Operand) -> Tensor:
+def _compare(primitive: Primitive, first: Any, second: Any) -> Tensor:
     for x, number in ((first, second), (second, first)):
-        if type(number) is int and isinstance(x, Tensor) and is_integral(dtype_of(x)):
+        if type(number) in (int, Size) and isinstance(x, Tensor) and is_integral(dtype_of(x)):
             limits = np.iinfo(dtype_of(x))
             if not limits.min <= number <= limits.max:  # Wrapping it would give wrong answers.
                 pair = (0, number) if x is first else (number, 0)

@@ -22,7 +22,7 @@ from ...frontend.tensor.promotion import (
 )
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, is_integral
-from ..arguments import Axes, axis_options, integer
+from ..arguments import Axes, axis_options, extent, integer
 from ..assignment import stop_gradient
 from ..composition import strong_zeros
 from ..host import require
@@ -109,7 +109,7 @@ def bincount(input: Operand, weights: Operand | None = None, minlength: int = 0)
     amounts, dtype = (None, FLOAT32) if weights is None else working(weights)
     if x.ndim != 1 or (amounts is not None and amounts.shape != x.shape):
         raise operator_error(ValueError, f"needs a vector, with a weight for each element if any; got shape {x.shape}")
-    if integer(minlength, "minlength") < 0:
+    if extent(minlength, "minlength") < 0:
         raise operator_error(ValueError, f"minlength must not be negative, but is {minlength}")
     bins = convert(x, INT64)
     require(bins >= 0, ValueError, "cannot count the negative value {}", bins)

@@ -22,7 +22,7 @@ from ...frontend.tensor.promotion import (
 )
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, kind_of
-from ..arguments import flag, integer, positive, sizes, spread_out
+from ..arguments import extent, flag, positive, sizes, spread_out
 from ..host import require
 from ..index.indexing import take
 from ..nn.dropouts import probability
@@ -45,7 +45,7 @@ def randn(*size: Any, dtype: Any = None, seed: int | None = None) -> Tensor:
 
 def randint(low: int, high: int, size: Sizes, seed: int | None = None, *, dtype: Any = None) -> Tensor:
     """Draw integers from low up to, but without, high."""
-    bounds = integer(low, "low"), integer(high, "high")
+    bounds = extent(low, "low"), extent(high, "high")
     return distributions.between(shared_stream(seed), size, *bounds, dtype_of_kind(dtype, INT64, "iu"))
 
 
@@ -163,7 +163,7 @@ def random_categorical(logits: Operand, num_sample: int, seed: int = 0, dtype: A
 def randperm(n: int, seed: int = 0, offset: int = 0, dtype: Any = int64) -> Tensor:
     """Draw an order of range(n). A seed above 0 or an offset fixes the order, the same on every call."""
     seeds = checked_seed(0 if seed == -1 else seed), checked_seed(offset, "offset")
-    (count,) = sizes(integer(n, "n"), "n")
+    (count,) = sizes(extent(n, "n"), "n")
     order = distributions.permutation(private_stream(*seeds) if any(seeds) else shared_stream(), count)
     return convert(order, distributions.exact_dtype(dtype, count))
 

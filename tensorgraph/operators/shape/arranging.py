@@ -63,6 +63,7 @@ def ravel(input: Operand) -> Tensor:
     return reshape(input, as_tensor(input).size)
 
 
+@viewing
 def view_as(input: Operand, other: Tensor) -> Tensor:
     """Arrange the same elements in another tensor's shape."""
     return reshape(input, other.shape)
@@ -136,7 +137,7 @@ def narrow(input: Operand, axis: int, start: int, length: int) -> Tensor:
 
 def slice_(input_x: Operand, begin: Sequence[int], size: Sequence[int]) -> Tensor:
     """Return the block of a size that starts at `begin`. A size of -1 reaches to the end."""
-    x, starts, lengths = as_tensor(input_x), sizes(begin, "begin"), integers(size, "size")
+    x, starts, lengths = as_tensor(input_x), sizes(begin, "begin"), extents(size, "size")
     if not len(starts) == len(lengths) == x.ndim:
         raise operator_error(ValueError, f"begin {starts} and size {lengths} must cover each axis of shape {x.shape}")
     for axis, (start, length) in enumerate(zip(starts, lengths, strict=True)):
@@ -156,7 +157,7 @@ def strided_slice(
     shrink_axis_mask: int = 0,
 ) -> Tensor:
     """Index by begin[i]:end[i]:strides[i]. Bit i of a mask drops a bound, or makes that part ..., None or begin[i]."""
-    starts, stops, steps = integers(begin, "begin"), integers(end, "end"), integers(strides, "strides")
+    starts, stops, steps = extents(begin, "begin"), extents(end, "end"), integers(strides, "strides")
     if not len(starts) == len(stops) == len(steps):
         raise operator_error(ValueError, f"begin {starts}, end {stops} and strides {steps} differ in length")
     if 0 in steps:

@@ -117,7 +117,9 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None)
         start, end, step = (number if type(number) is Size else int(number) for number in (start, end, step))
         values = apply(p.iota, size=count_of(between(start, end, step)), dtype=INT64) * step + start
         return values if dtype is None else cast(values, dtype)
-    counts = apply(p.iota, size=max(0, math.ceil((end - start) / step)), dtype=FLOAT64)
+    # Whole bounds beside a size count as ints, which leaves the length a size.
+    first, stride = (int(x) if type(end) is Size and type(x) is float and x.is_integer() else x for x in (start, step))
+    counts = apply(p.iota, size=max(0, math.ceil((end - first) / stride)), dtype=FLOAT64)
     return cast(counts * step + start, FLOAT32 if dtype is None else dtype)
 
 
@@ -131,7 +133,8 @@ def range_(start: Any, end: Any, step: Any, maxlen: int = 1000000) -> Tensor:
     count = np.ceil(float(dtype.type((end - start) / step))) if is_floating(dtype) else -((start - end) // step)
     if (end - start) * step < 0 or not count <= positive(maxlen, "maxlen"):
         raise operator_error(ValueError, f"steps of {step} do not get from {start} to {end} within maxlen {maxlen}")
-    return cast(counting(int(count), dtype=FLOAT64 if is_floating(dtype) else INT64) * step + start, dtype)
+    counts = counting(count if isinstance(count, int) else int(count), dtype=FLOAT64 if is_floating(dtype) else INT64)
+    return cast(counts * step + start, dtype)
 
 
 def _spaced(start: Operand, end: Operand, steps: int) -> Tensor:

@@ -1,7 +1,7 @@
 """Making, cutting, joining and rearranging tensors."""
 
 from ...dtype import float32, int32
-from ..arguments import at_least, flag, integer, integers, one_of, positive
+from ..arguments import at_least, extents, flag, integer, integers, one_of, positive
 from ..math import signal
 from ..shape import arranging, creation, diagonals, movement, paddings, queries
 from .row import Class, Row, Setting
@@ -136,7 +136,7 @@ ROWS = (
             dtype=Setting(default=int32),
         ),
     ),
-    Row(movement.broadcast_to, ops="broadcast_to", classes=Class("BroadcastTo", "x", shape=Setting(integers))),
+    Row(movement.broadcast_to, ops="broadcast_to", classes=Class("BroadcastTo", "x", shape=Setting(extents))),
     Row(movement.chunk, ops="chunk"),
     Row(movement.concat, ops="concat cat", classes=Class("Concat", "tensors", axis=Setting(integer, default=0))),
     Row(movement.expand_dims, ops="expand_dims", classes="ExpandDims", methods="expand_dims"),

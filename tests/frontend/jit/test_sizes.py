@@ -39,6 +39,7 @@ USES = {
     "list": lambda m, x: x * list(range(20))[x.shape[0]],
     "text": lambda m, x: x * len(f"{x.shape[0]}" + str(x.shape) + "%d" % x.size),  # noqa: UP031
     "type": lambda m, x: x * (type(x.shape[0]) is int),
+    "narrow comparison": lambda m, x: x * ((x * 0 + 100).astype("int8") < x.shape[0] * 40),
     "json": lambda m, x: x * len(json.dumps(x.shape)),
     "pickle": lambda m, x: x * pickle.loads(pickle.dumps(x.shape))[0] * copy.deepcopy(x.shape)[0],
     "math": lambda m, x: x * math.sqrt(x.shape[0]) / x.shape[0] ** 0.5 * math.ceil(x.shape[0] / 4),
@@ -249,3 +250,25 @@ def test_sizes_on_the_gpu(emulator):
         check(function(Tensor(x), Tensor(weight)), shares[:, :1] * (np.eye(4)[0] - shares) @ weight.T, scale=10)
 
     assert traces_of(lambda n=n: call(uniform((n, 3))) for n in (2, 5, 3, 8)) == 2
+
+
+TAKERS = {
+    "StridedSlice": (lambda x, n: ops.StridedSlice()(x, (1, 0), (n, 2), (1, 1)), lambda x, n: x[1:, :2]),
+    "Slice": (lambda x, n: ops.Slice()(x, (1, 1), (n - 2, 2)), lambda x, n: x[1:-1, 1:]),
+    "BroadcastTo": (lambda x, n: ops.BroadcastTo((n, 3))(x[:1]), lambda x, n: np.tile(x[0], (n, 1))),
+    "Pad": (lambda x, n: ops.Pad(((0, 20 - n), (0, 0)))(x), lambda x, n: np.pad(x, ((0, 20 - n), (0, 0)))),
+    "arange": (lambda x, n: ops.arange(0.0, n, 2.0), lambda x, n: np.arange(0.0, n, 2.0)),
+    "eye": (lambda x, n: tg.numpy.eye(n), lambda x, n: np.eye(n)),
+    "vmap": (lambda x, n: tg.vmap(ops.sum)(x), lambda x, n: x.sum(1)),
+    "type": (lambda x, n: x * (type(n) is int), lambda x, n: x),
+}
+
+
+@pytest.mark.parametrize("taker", TAKERS)
+def test_what_takes_a_size_without_pinning_it(taker):
+    ours, expected = TAKERS[taker]
+    function, before = tg.jit(lambda x: ours(x, x.shape[0])), tg.stats().traces
+    for count in range(6, 12):
+        x = uniform((count, 3))
+        check(function(Tensor(x)), expected(x.astype(float), count))
+    assert tg.stats().traces - before == 2

@@ -171,3 +171,26 @@ def test_a_structured_loop_assigns_in_place(mode, monkeypatch):
     table, _ = Net(lambda x: ops.ForiLoop()(1, 50, step, (x, Tensor(0.0))))(start)
     check(table, np.arange(50)[:, None] * np.ones(1000))
     assert len(leases) < 5 and not start.any()
+
+
+def test_a_view_that_construct_stores_follows_its_base(mode, views):
+    table = ops.zeros((3, 2))
+
+    def step(row):
+        net.last = table[row % 3]
+        table[row % 3] += 1
+        return net.last.sum()
+
+    net = Net(step)
+    for row in range(9):
+        check(net(row), 2 * (row // 3 + 1))
+        table[row % 3, 0] += 10
+        check(net.last, [row // 3 + 11, row // 3 + 1])
+        net.last[0] -= 10
+
+
+def test_a_write_through_a_tensor_index_warns(views):
+    table = ops.zeros((2, 2))
+    with pytest.warns(UserWarning, match="index by an int"):
+        table[Tensor(1)][0] = 5
+    check(table, np.zeros((2, 2)))

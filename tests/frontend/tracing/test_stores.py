@@ -1,6 +1,7 @@
 """What a function stores into Python's objects takes effect on every call, in both modes."""
 
 import dataclasses
+import functools
 import itertools
 import random
 import types
@@ -300,3 +301,98 @@ def test_tools_leave_the_state_alone(graph_mode):
     net = Net(step)
     tg.explain(net, ops.ones(2)), tg.debug.compare_modes(net, ops.ones(2)), tg.debug.profile(net, ops.ones(2))
     assert state == {"count": 0, "log": []}
+
+
+class Answer(OrderedDict):
+    """A result that has each field as an item and as an attribute, as those of model libraries do."""
+
+    def __init__(self, **fields):
+        super().__init__(**fields)
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+
+def test_a_result_with_items_and_attributes():
+    function, before = tg.jit(lambda x: Answer(doubled=x * 2, count=len(x))), tg.stats().traces
+    for count in range(2, 9):
+        answer = function(ops.ones(count))
+        assert type(answer.count) is int and answer.count == answer["count"] == count
+        assert answer.doubled is answer["doubled"]
+        check(answer.doubled, np.full(count, 2))
+    assert tg.stats().traces - before == 2
+
+
+def test_an_attribute_of_a_list_in_the_arguments(mode):
+    class Stack(list):
+        pushes = 0
+
+    def push(x, stack):
+        stack.pushes += 1
+        stack[0] = stack[0] + x
+        return stack[0] * stack.pushes
+
+    net = Net(push)
+    for _ in range(2):
+        stack = Stack([ops.zeros(2)])
+        for count in (1, 2, 3):
+            check(net(ops.ones(2), stack), [count**2] * 2)
+            assert stack.pushes == count
+
+
+def test_a_new_cache_object_in_an_attribute_needs_no_trace(mode):
+    holder = types.SimpleNamespace()
+
+    def grow(x):
+        holder.layer.keys = ops.cat([holder.layer.keys, x])
+        return holder.layer.keys.sum()
+
+    def request(number):
+        holder.layer = Layer(ops.ones(2))
+        for step in range(1, 5):
+            check(net(ops.ones(number + 2)), 2 + step * (number + 2))
+
+    net = Net(grow)
+    traces_in(4, request)
+    assert traces_in(6, request) == 0
+
+
+def test_an_object_that_is_a_key_stays_that_object(mode):
+    class Key:
+        pass
+
+    keys = Key(), Key()
+    totals = dict.fromkeys(keys, ops.zeros(()))
+
+    def add(x):
+        for key in totals:
+            totals[key] = totals[key] + x.sum()
+        return x
+
+    net = Net(add)
+    for count in range(1, 5):
+        net(ops.ones(2))
+        check(totals[keys[1]], 2 * count)
+
+
+def test_a_size_in_an_object_that_cannot_be_made_anew(mode):
+    net = Net(lambda x: (x * 2, functools.partial(max, len(x))))
+    for count in range(2, 8):
+        assert net(ops.ones(count))[1](0) == count
+
+
+@pytest.mark.parametrize("make", [lambda: iter(range(9)), lambda: (n for n in range(9)), itertools.count])
+def test_an_iterator_in_the_arguments_advances(make):
+    function, source = tg.jit(lambda x, numbers: x * next(numbers)), make()
+    results, _ = one_warning(4, lambda _: float(function(ops.ones(()), source)), "iterator")
+    assert results == [0, 1, 2, 3]
+
+
+def test_a_generator_that_the_function_seeds_is_no_draw():
+    function = tg.jit(lambda x: x * np.random.RandomState(3).rand())
+    assert traces_in(3, lambda _: check(function(ops.ones(())), np.random.RandomState(3).rand())) == 1
+
+
+def test_a_list_in_the_arguments_that_keeps_growing():
+    function, log = tg.jit(lambda x, log: log.append(x * len(log))), []
+    one_warning(24, lambda _: function(ops.ones(()), log), "keeps growing")
+    assert list(map(float, log)) == list(range(24))
