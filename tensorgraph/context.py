@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from .compiler.program.computation import policy
+from .frontend.eager.backward import forget_plans
+from .frontend.eager.cache import forget_calls
 from .frontend.settings import settings
 from .kernels.backend import Backend, Tf32
 from .kernels.cpu.backend import CPU
@@ -31,7 +34,6 @@ _INERT_OPTIONS: dict[str, Any] = {
     "check_bprop": False,
     "compile_cache_path": "",
     "debug_level": 0,
-    "deterministic": "OFF",
     "disable_format_transform": False,
     "enable_compile_cache": False,
     "enable_dump": False,
@@ -81,6 +83,7 @@ _options: dict[str, Any] = {
     "device_id": 0,
     "gpu_config": None,
     "views": False,
+    "deterministic": "OFF",
     **_INERT_OPTIONS,
     **_FIXED_OPTIONS,
 }
@@ -117,6 +120,7 @@ def set_context(**options: Any) -> None:
     """Set `mode` (GRAPH_MODE or PYNATIVE_MODE), `device_target` ("CPU" or "GPU"), `device_id` and other options.
 
     With `views=True`, basic slices, `view` and transposes share their elements with the tensor that they come from.
+    With `deterministic="ON"`, an eager operator's bits do not depend on what has run before, which costs speed.
     If any option is refused, none is set.
     """
     for name, value in options.items():
@@ -139,6 +143,10 @@ def set_context(**options: Any) -> None:
     settings.backend.allow_tf32(Tf32(*(bool((chosen["gpu_config"] or {}).get(key)) for key in _TF32_KEYS)))
     settings.is_graph_mode = chosen["mode"] == GRAPH_MODE
     settings.has_views = chosen["views"]
+    if (is_deterministic := chosen["deterministic"] in ("ON", True)) != policy.is_deterministic:
+        policy.is_deterministic = is_deterministic
+        forget_calls()
+        forget_plans()
     _options.update(options)
 
 

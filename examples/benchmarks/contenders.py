@@ -11,11 +11,12 @@ from subprocess import PIPE
 # name: (its module here, the package that it needs)
 CONTENDERS = {
     "tensorgraph": ("with_tensorgraph", "tensorgraph"),
+    "eager tensorgraph": ("with_eager_tensorgraph", "tensorgraph"),
     "jax.jit": ("with_jax", "jax"),
     "torch.compile": ("with_torch_compile", "torch"),
     "eager torch": ("with_torch_eager", "torch"),
 }
-OURS, JAX, COMPILED_TORCH, EAGER_TORCH = "tensorgraph", "jax.jit", "torch.compile", "eager torch"
+OURS, EAGER_OURS, JAX, COMPILED_TORCH, EAGER_TORCH = CONTENDERS
 END_OF_TURN = "end of turn"
 FOLDER = Path(__file__).resolve().parent
 

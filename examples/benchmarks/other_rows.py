@@ -1,4 +1,4 @@
-"""Overheads, eager mode, start-up, threads and memory. Each row maps its two sides to their figures, ours first."""
+"""Overheads, start-up, threads and memory. Each row maps its sides to their figures, ours first."""
 
 import os
 import statistics
@@ -7,9 +7,9 @@ import sys
 import time
 from pathlib import Path
 
-from contenders import EAGER_TORCH, JAX, OURS, in_turns
+from contenders import EAGER_OURS, EAGER_TORCH, JAX, OURS, in_turns
 from floors import CORES
-from workloads import FUSED, TINY
+from workloads import TINY
 
 COMPUTE_BOUND, LARGEST_STEP = ("matmul", "gaussian_sum"), "step_transformer"
 FIRST_RESULT = {
@@ -48,18 +48,20 @@ def start_times(sides, seconds):
 
 def measure(contenders, names, seconds):
     """Return the rows that concern the named workloads."""
-    with_jax, with_torch = ([side for side in (OURS, peer) if side in contenders] for peer in (JAX, EAGER_TORCH))
+    with_jax, eager = (
+        [side for side in sides if side in contenders] for sides in ([OURS, JAX], [EAGER_OURS, EAGER_TORCH])
+    )
     rows = {}
     if TINY in names:
         rows["tiny_call"] = in_turns(with_jax, "tiny_call", seconds)
         rows["start"] = start_times(with_jax, seconds)
-    if chosen := [name for name in names if name in (TINY, *FUSED)]:
-        rows["eager"] = in_turns(with_torch, "eager", seconds, chosen)
+        if EAGER_OURS in eager:
+            rows["tiny_operators"] = in_turns(eager, "tiny_operators", seconds)
     if CORES > 1 and (chosen := [name for name in names if name in COMPUTE_BOUND]):
         counts = {count: {"NUMBA_NUM_THREADS": count} for count in ("2", "1")}
         results = in_turns(counts, "workloads", 2 * seconds, chosen, counts)
         rows["threads"] = {count: {name: min(results[count]["times"][name])[0] for name in chosen} for count in counts}
     if LARGEST_STEP in names and Path("/proc/self/clear_refs").exists():
-        in_turns([OURS], "memory", 0, [LARGEST_STEP])  # Fills the cache, so that LLVM's memory does not count.
-        rows["memory"] = in_turns(with_torch, "memory", 0, [LARGEST_STEP])
+        in_turns([OURS, *eager], "memory", 0, [LARGEST_STEP])  # Fills the caches, so that LLVM's memory does not count.
+        rows["memory"] = in_turns([OURS, *eager], "memory", 0, [LARGEST_STEP])
     return rows

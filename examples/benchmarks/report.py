@@ -6,7 +6,7 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
-from tables import as_markdown, ratios_of
+from tables import as_markdown, of_graph_mode, ratios_of
 
 PANELS = {"steady": "Main workloads", "sweep": "Sweep"}
 WIN, LOSS = "#2b7bba", "#d9722b"
@@ -40,7 +40,9 @@ def main():
     results = json.loads(options.file.read_text())
     print(as_markdown(results))
     if panels := {
-        title: ratios for key, title in PANELS.items() if key in results and (ratios := ratios_of(results[key]))
+        title: ratios
+        for key, title in PANELS.items()
+        if key in results and (ratios := ratios_of(of_graph_mode(results[key])))
     }:
         draw(panels, options.chart or options.file.with_suffix(".svg"))
 

@@ -13,7 +13,17 @@ import floors
 import numpy as np
 import other_rows
 import tables
-from contenders import COMPILED_TORCH, CONTENDERS, JAX, OURS, check_gpu, in_turns, reaches_gpu, workloads_in_turns
+from contenders import (
+    COMPILED_TORCH,
+    CONTENDERS,
+    EAGER_OURS,
+    JAX,
+    OURS,
+    check_gpu,
+    in_turns,
+    reaches_gpu,
+    workloads_in_turns,
+)
 from networks import NETWORKS
 from streams import STREAMS
 from sweep import CASES
@@ -110,7 +120,9 @@ def measure(results, contenders, options):
         results["rows"] = other_rows.measure(contenders, names, options.seconds)
         save(results, options)
     if cases and "sweep" in options.parts:
-        results["sweep"] = in_turns(contenders, "sweep", SWEEP_SHARE * options.seconds, cases)
+        results["sweep"] = in_turns(
+            [side for side in contenders if side != EAGER_OURS], "sweep", SWEEP_SHARE * options.seconds, cases
+        )
         save(results, options)
     if "streams" in options.parts:
         for name in [name for name in options.names if name in STREAMS]:

@@ -2,14 +2,15 @@
 
 from statistics import geometric_mean
 
-from contenders import EAGER_TORCH, JAX, OURS
-from networks import TRAINED
+from contenders import EAGER_OURS, EAGER_TORCH, JAX, OURS
+from networks import NETWORKS, TRAINED
 from streams import WARM_CALLS
 from sweep import GROWTH
-from workloads import FUSED, TINY
+from workloads import FUSED
 
 GROUPS = {"Fused": FUSED, "Matmul and convolution": ["matmul", "conv_relu"], "Training steps": TRAINED}
 CLIFF = 0.7
+PER_SECOND = {"ms": 1e3, "µs": 1e6}
 
 
 def figure(value):
@@ -23,19 +24,27 @@ def table(title, header, rows, notes=()):
     return "\n\n".join(filter(None, [f"## {title}", text, "\n".join(f"- {note}" for note in notes)]))
 
 
+def of_graph_mode(times):
+    return {contender: each for contender, each in times.items() if contender != EAGER_OURS}
+
+
+def of_eager_mode(times):
+    return {contender: times[contender] for contender in (EAGER_OURS, EAGER_TORCH) if contender in times}
+
+
 def ratios_of(times):
-    """Return the fastest peer's time over ours for each workload, or nothing if no peer ran."""
-    peers = [each for contender, each in times.items() if contender != OURS]
-    found = {name: [peer[name] for peer in peers if name in peer] for name in times[OURS]}
-    return {name: min(theirs) / times[OURS][name] for name, theirs in found.items() if theirs}
+    """Return the fastest peer's time over that of the first contender for each workload, or nothing if no peer ran."""
+    ours, *peers = times.values()
+    found = {name: [peer[name] for peer in peers if name in peer] for name in ours}
+    return {name: min(theirs) / ours[name] for name, theirs in found.items() if theirs}
 
 
-def times_table(title, times, notes=(), floors=None):
+def times_table(title, times, notes=(), floors=None, unit="ms"):
     ratios = ratios_of(times)
-    header = ["Workload", *(f"{contender}, ms" for contender in times)] + ["Ratio"] * bool(ratios)
+    header = ["Workload", *(f"{contender}, {unit}" for contender in times)] + ["Ratio"] * bool(ratios)
     rows = []
-    for name, ours in times[OURS].items():
-        row = [name, *(figure(each[name] * 1e3) if name in each else "" for each in times.values())]
+    for name, ours in next(iter(times.values())).items():
+        row = [name, *(figure(each[name] * PER_SECOND[unit]) if name in each else "" for each in times.values())]
         row += [f"{ratios[name]:.2f}" if name in ratios else ""] if ratios else []
         if floors:
             row += [figure(floors[name] * 1e3), f"{floors[name] / ours:.0%}"] if name in floors else ["", ""]
@@ -62,8 +71,8 @@ def sweep_notes(times):
 def other_rows(results):
     """Yield each row's label, our figure, what it is compared with, and that one's figure if it ran."""
 
-    def row(label, figures, other, scale):
-        return label, scale * figures[OURS], other, scale * figures[other] if other in figures else None
+    def row(label, figures, other, scale, ours=OURS):
+        return label, scale * figures[ours], other, scale * figures[other] if other in figures else None
 
     def means(times, names):
         complete = {side: each for side, each in times.items() if each.keys() >= set(names)}
@@ -72,11 +81,6 @@ def other_rows(results):
     rows = results.get("rows", {})
     if "tiny_call" in rows:
         yield row("Tiny compiled call, fetched into NumPy, µs", rows["tiny_call"], JAX, 1e6)
-    eager = rows.get("eager", {OURS: {}})
-    if TINY in eager[OURS]:
-        yield row("Tiny eager operator, µs", means(eager, [TINY]), EAGER_TORCH, 1e6)
-    if fused := [name for name in FUSED if name in eager[OURS]]:
-        yield row("Eager mode on the fused workloads, geometric mean, ms", means(eager, fused), EAGER_TORCH, 1e3)
     if (first := results.get("first")) and first[OURS]:
         yield row("First call, empty cache, geometric mean, ms", means(first, first[OURS]), JAX, 1e3)
     if warm := results.get("warm"):
@@ -87,6 +91,8 @@ def other_rows(results):
         yield f"Two threads, {name}, ms", two * 1e3, "one thread", rows["threads"]["1"][name] * 1e3
     if "memory" in rows:
         yield row("Peak memory of the transformer step, MB", rows["memory"], EAGER_TORCH, 1e-6)
+        if EAGER_OURS in rows["memory"]:
+            yield row("The same in eager mode, MB", rows["memory"], EAGER_TORCH, 1e-6, EAGER_OURS)
 
 
 def streams_table(streams):
@@ -118,16 +124,21 @@ def as_markdown(results):
     if steady := results.get("steady"):
         units = {"bandwidth": "Copy bandwidth: {:.0f} GB/s.", "peak": "Multiply-add peak: {:.0f} GFLOP/s."}
         limits = [units[kind].format(value / 1e9) for kind, value in results.get("limits", {}).items()]
-        parts.append(times_table("Steady calls", steady, [*summaries(steady, GROUPS), *limits], results.get("floors")))
+        graph = of_graph_mode(steady)
+        parts.append(times_table("Steady calls", graph, [*summaries(graph, GROUPS), *limits], results.get("floors")))
         first = {contender: times for contender, times in results["first"].items() if contender != EAGER_TORCH}
-        parts.append(times_table("First calls", first))
+        parts.append(times_table("First calls", of_graph_mode(first)))
+        if EAGER_OURS in steady:
+            eager, groups = of_eager_mode(steady), {"Fused": FUSED, "Whole networks and steps": NETWORKS}
+            parts.append(times_table("Eager mode", eager, summaries(eager, groups)))
+            parts.append(times_table("First calls in eager mode", {EAGER_OURS: first[EAGER_OURS]}))
     if rows := [
         [label, figure(ours), other, *([figure(theirs), f"{theirs / ours:.2f}"] if theirs and ours else ["", ""])]
         for label, ours, other, theirs in other_rows(results)
     ]:
         parts.append(table("Overheads, threads and memory", ["What", OURS, "Against", "Its figure", "Ratio"], rows))
-    if eager := results.get("rows", {}).get("eager"):
-        parts.append(times_table("Eager mode", eager))
+    if tiny := results.get("rows", {}).get("tiny_operators"):
+        parts.append(times_table("Tiny eager operators", tiny, unit="µs"))
     if "sweep" in results:
         parts.append(times_table("Sweep", results["sweep"], sweep_notes(results["sweep"])))
     if "streams" in results:

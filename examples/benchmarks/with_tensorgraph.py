@@ -28,10 +28,6 @@ def compiled(function):
     return Network()
 
 
-def leave_graph_mode():
-    tg.set_context(mode=tg.PYNATIVE_MODE)
-
-
 def layer_norm(x, gamma, beta):
     return ops.layer_norm(x, gamma.shape, gamma, beta, EPSILON)
 

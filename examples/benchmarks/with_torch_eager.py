@@ -6,6 +6,7 @@ import networks_in_torch
 import streams_in_torch
 import torch
 from sweep import function_of
+from tiny_operators import WEIGHT
 from torch.nn import functional
 from workloads import DEVICE, EPSILON, SCALE
 
@@ -29,10 +30,6 @@ def wait(result):
 
 def compiled(function):
     return function
-
-
-def leave_graph_mode():
-    pass
 
 
 def layer_norm_gradient(x, gamma, beta, dy):
@@ -71,6 +68,19 @@ def networks(name, weights, compiled=compiled):
 
 def stream(name, weights, compiled=compiled):
     return streams_in_torch.build(name, {key: from_numpy(array) for key, array in weights.items()}, compiled)
+
+
+def tiny_operator(name, with_gradient):
+    dense = torch.nn.Linear(*WEIGHT.shape[::-1]).requires_grad_(False)
+    dense.weight.data, dense.bias.data = from_numpy(WEIGHT), from_numpy(WEIGHT[:, 0] ** 0)
+    functions = {"add": lambda x: x + x, "gelu": functional.gelu, "softmax": lambda x: x.softmax(-1), "Dense": dense}
+    function = functions.get(name, lambda x: x[1])
+
+    def gradient(x):
+        return torch.autograd.grad(function(x.requires_grad_()).square().sum(), x)[0]
+
+    torch.set_grad_enabled(with_gradient)
+    return gradient if with_gradient else function
 
 
 def batch_norm_gradient(x, gamma, beta, dy):

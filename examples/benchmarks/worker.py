@@ -4,6 +4,7 @@ The task "workloads" prints all that it has so far after each workload.
 """
 
 import importlib
+import itertools
 import json
 import os
 import re
@@ -13,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import sweep
-from contenders import CONTENDERS, OURS
+import tiny_operators
+from contenders import CONTENDERS, EAGER_OURS, OURS
 from networks import CHECKED_CALLS, NETWORKS, TRAINED, weights_and_data
 from stream_timing import measure_stream
 from timing import pass_turn, steady_times, time_of_call
@@ -82,7 +84,7 @@ def answer_of(name, arrays):
         return tuple(stored.values())
 
 
-def measure_workloads(module, names, seconds, compiled=None):
+def measure_workloads(module, names, seconds):
     """Return each workload's (steady time, first-call time) per form, and its bytes. Raises if a result is wrong."""
     is_ours = module.__name__ == CONTENDERS[OURS][0]
     bandwidth = copy_bandwidth() if DEVICE == "GPU" and is_ours else None
@@ -92,27 +94,29 @@ def measure_workloads(module, names, seconds, compiled=None):
         if name in NETWORKS:
             times[name], answers[name] = measure_network(module, name, seconds)
         else:
-            times[name], traffic[name] = measure_operator(module, name, seconds, compiled or module.compiled)
-        if not compiled:
-            print(json.dumps(found), flush=True)
+            times[name], traffic[name] = measure_operator(module, name, seconds)
+        print(json.dumps(found), flush=True)
     return found
 
 
-def measure_operator(module, name, seconds, compiled):
+def measure_operator(module, name, seconds):
     """Return (steady time, first-call time) per form, and the least bytes that a call moves."""
     arrays = inputs_of(name, SIZES)
-    inputs, functions = [module.from_numpy(array) for array in arrays], list(map(compiled, module.FORMS[name]))
+    inputs, functions = [module.from_numpy(array) for array in arrays], list(map(module.compiled, module.FORMS[name]))
     results, firsts = zip(*(first_call(module, function, inputs) for function in functions), strict=True)
     times = list(zip(steady_times(functions, inputs, module.wait, seconds), firsts, strict=True))
     check(module, name, results, expected := answer_of(name, arrays))
     return times, sum(array.nbytes for array in arrays) + sum(4 * np.size(want) for want in expected)
 
 
-def measure_eager(module, names, seconds):
-    """Return each workload's steady time without compilation, in its fastest form."""
-    module.leave_graph_mode()
-    times = measure_workloads(module, names, seconds, compiled=lambda form: form)["times"]
-    return {name: min(forms)[0] for name, forms in times.items()}
+def measure_tiny_operators(module, _, seconds):
+    times = {}
+    for name, with_gradient in itertools.product(tiny_operators.ANSWERS, (False, True)):
+        function, x = module.tiny_operator(name, with_gradient), module.from_numpy(tiny_operators.INPUT)
+        label = name + ", with its gradient" * with_gradient
+        (times[label],) = steady_times([function], [x], module.wait if DEVICE == "GPU" else id, seconds)
+        check(module, label, [function(x)], tiny_operators.answer_of(name, with_gradient))
+    return times
 
 
 def measure_sweep(module, names, seconds):
@@ -151,7 +155,7 @@ def measure_memory(module, names, _):
 
 TASKS = {
     "workloads": measure_workloads,
-    "eager": measure_eager,
+    "tiny_operators": measure_tiny_operators,
     "sweep": measure_sweep,
     "stream": measure_stream,
     "tiny_call": measure_tiny_call,
@@ -162,7 +166,8 @@ TASKS = {
 def main(contender, task, seconds, *names):
     module = importlib.import_module(CONTENDERS[contender][0])
     if task != "stream":  # A stream warms up by itself, and reports it if the contender cannot compile.
-        module.wait(module.compiled(lambda x: x + 1)(module.from_numpy(np.ones(3, np.float32))))
+        size = 1 << 20 if contender == EAGER_OURS else 3  # Eager mode loads the compiler only for large work.
+        module.wait(module.compiled(lambda x: x + 1)(module.from_numpy(np.ones(size, np.float32))))
     pass_turn()
     print(json.dumps(TASKS[task](module, names, float(seconds))))
 

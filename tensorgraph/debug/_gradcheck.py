@@ -8,12 +8,12 @@ import numpy as np
 
 from ..compiler.transforms.reverse import gradients
 from ..frontend import tree
+from ..frontend.eager.tape import Tape
 from ..frontend.functional.grad import tensors_in
 from ..frontend.tensor.parameter import Parameter
 from ..frontend.tensor.recording import array_of
 from ..frontend.tensor.storage import store
 from ..frontend.tensor.tensor import Tensor, dtype_of, wrap
-from ..frontend.tracing.tape import Tape
 from ..kernels.backend import on_host
 from ..kernels.language.dtypes import is_floating, is_narrow_float
 from ._rehearsal import Rehearsal

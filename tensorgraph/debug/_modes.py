@@ -15,6 +15,7 @@ from ..compiler.program.build import compile_graph
 from ..context import GRAPH_MODE, PYNATIVE_MODE, get_context, set_context
 from ..errors import Location, calls_for_user, is_ours, name_of_operator
 from ..frontend import tree
+from ..frontend.eager.tape import Tape
 from ..frontend.jit.callables import CompiledByMode, Transformed, jit
 from ..frontend.settings import settings
 from ..frontend.tensor.parameter import is_plain_tensor, values_of_parameters
@@ -22,7 +23,6 @@ from ..frontend.tensor.recording import state
 from ..frontend.tensor.tensor import Tensor, wrap
 from ..frontend.tracing.bytecode import is_library_file
 from ..frontend.tracing.stores import Output
-from ..frontend.tracing.tape import Tape
 from ..frontend.tracing.trace import Subtrace
 from ..kernels.backend import on_host
 from ..kernels.language.dtypes import float_limits, is_floating, via_dtype

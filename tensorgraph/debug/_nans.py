@@ -21,7 +21,7 @@ from ..compiler.program.probe import Probe
 from ..errors import Location, Site
 from ..frontend import tree
 from ..frontend.settings import settings
-from ..frontend.tensor import dispatch, eager
+from ..frontend.tensor import dispatch, evaluation
 from ..frontend.tensor.recording import state
 from ..frontend.tensor.tensor import Tensor, held_by
 from ..frontend.tracing.hooks import restore_profile
@@ -77,7 +77,7 @@ class _Evaluation:
                 raise _error(maker.location, maker.primitive)
         # A call gets the watched back end, so that a loop's body is watched too.
         backend = self._backend if node.primitive.has_several_results else self._backend.plain
-        result = eager.run_on(backend, node.primitive, operands, node.params)
+        result = evaluation.run_on(backend, node.primitive, operands, node.params)
         if (nans := _nans_of(result)).any() and (makers or _is_new(nans, node.primitive, operands, node.params)):
             self.makers[node] = makers[0] if makers else node
         return result

@@ -16,7 +16,7 @@ from ..frontend.tensor import dispatch
 from ..frontend.tensor.extremes import unpaired
 from ..frontend.tensor.promotion import as_tensor
 from ..frontend.tensor.scalars import TracedFloat
-from ..frontend.tensor.storage import storage_of
+from ..frontend.tensor.storage import note_lent, storage_of
 from ..frontend.tensor.tensor import Tensor, held_by, wrap
 from ..kernels.cpu.runtime import memory
 from ..kernels.language.dtypes import is_floating, is_numpys, kind_of
@@ -120,6 +120,7 @@ class ConstructionMethods:
             return Tensor(array)
         tensor = wrap(np.asarray(array).view(_to_numpy(array.dtype)))
         storage_of(tensor).is_foreign = True
+        note_lent(array)
         dispatch.initialize(tensor, held_by(tensor))
         return tensor
 

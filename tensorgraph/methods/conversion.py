@@ -17,6 +17,7 @@ from ..frontend.tensor.extremes import Extremes
 from ..frontend.tensor.recording import array_of, state
 from ..frontend.tensor.storage import is_foreign, note_lent, storage_of
 from ..frontend.tensor.tensor import Tensor
+from ..frontend.tensor.transposed import computed
 from ..frontend.tracing.printing import text_of
 from ..frontend.tracing.trace import Trace
 from ..kernels.backend import on_host
@@ -83,7 +84,7 @@ class ConversionMethods:
     def __cuda_array_interface__(self: Any) -> dict[str, Any]:
         if isinstance(self._value, Node):
             raise AttributeError("a tensor has no __cuda_array_interface__ while it is traced or differentiated")
-        array: Any = self._value
+        array: Any = computed(self._value)
         if isinstance(array, np.ndarray):
             array = settings.backend.export_array(array)
             self._value = self._value if is_foreign(self) else array

@@ -10,8 +10,9 @@ from hypothesis import assume
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, ops
+from tensorgraph.compiler.program.computation import policy
 from tensorgraph.frontend.jit import compiled as paths
-from tensorgraph.frontend.tensor import dispatch, eager
+from tensorgraph.frontend.tensor import dispatch, evaluation
 from tensorgraph.kernels.cpu.codegen import schedule
 from tensorgraph.kernels.cpu.matmul import contraction
 from tensorgraph.kernels.cuda.codegen import schedule as gpu_schedule
@@ -104,8 +105,9 @@ def compiling(program):
 def interpreting():
     device = tg.get_context("device_target")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(eager, "KERNEL_ELEMENTS", math.inf)
-        patch.setattr(eager, "runners", {})
+        patch.setattr(policy, "kernel_elements", math.inf)
+        patch.setattr(policy, "is_deterministic", True)
+        patch.setattr(evaluation, "runners", {})
         tg.set_context(device_target="CPU")
         try:
             yield

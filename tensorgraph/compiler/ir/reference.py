@@ -68,11 +68,15 @@ def cast(x: Array, dtype: np.dtype) -> Array:
     return np.where(exact >= bound, wide.type(limits.max), inside).astype(dtype)
 
 
-def take_slice(array: Array, ranges: tuple[range, ...]) -> Array:
-    """Pick, along each axis, the positions of a range."""
+def index_for(ranges: tuple[range, ...]) -> Any:
+    """Return the index that picks, along each axis, the positions of a range."""
     # A stop of -1 would count from the end.
-    index: Any = *[slice(x.start, None if x.stop < 0 else x.stop, x.step) if x else slice(0) for x in ranges], ...
-    return array[index]
+    return *[slice(x.start, None if x.stop < 0 else x.stop, x.step) if x else slice(0) for x in ranges], ...
+
+
+def take_slice(array: Array, ranges: tuple[range, ...]) -> Array:
+    """Return a view of the positions of some ranges."""
+    return array[index_for(ranges)]
 
 
 def update_slice(base: Array, box: Array, ranges: tuple[range, ...]) -> Array:

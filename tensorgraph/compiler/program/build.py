@@ -1,12 +1,11 @@
 """Compiling a graph: the passes in running order, and the steps that they give."""
 
-import contextlib
 import dataclasses
 import functools
 import gc
 import math
-from collections.abc import Container, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Container, Mapping, Sequence
+from typing import Any, ParamSpec, TypeAlias
 
 from ...kernels.backend import Backend
 from ...kernels.language.sizes import bound, evaluator, hint, sizes_in, structurally
@@ -25,23 +24,28 @@ from .program import HostCall, Kernels, Loop, Program, Step, Unbound, Variable
 _WORTH_DONATING = 1 << 17  # From this many bytes on, a fresh output costs more than a return to Python.
 _WORTH_OVERWRITING = 1 << 14  # And from this many on, more than seeing to a donation in each iteration of a loop.
 
+Arguments = ParamSpec("Arguments")
 Donors: TypeAlias = Mapping[int, int]  # By an output's number, that of an input which it will replace.
 
 
-@contextlib.contextmanager
-def without_collection() -> Iterator[None]:
+def _without_collection(function: Callable[Arguments, Program]) -> Callable[Arguments, Program]:
     """Put off the garbage collector, which would walk through a large graph's nodes again and again."""
-    was_collecting = gc.isenabled()
-    try:
-        gc.disable()
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
+
+    @functools.wraps(function)
+    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Program:
+        was_collecting = gc.isenabled()
+        try:
+            gc.disable()
+            return function(*args, **kwargs)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    return run
 
 
 @structurally()
-@without_collection()
+@_without_collection
 def compile_graph(graph: Graph, backend: Backend, donors: Donors | None = None) -> Program:
     """Return the program that computes a graph on a back end. If the graph has sizes, it must then be bound."""
     if backend.probe and (stand_in := backend.probe.function_for(graph, backend)):

@@ -1,7 +1,7 @@
 """Reverse-mode differentiation of a graph."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,10 +43,7 @@ def _gradients(
     scope.add(*(node for group in targets for node in group), *outputs)
     first = min((node.position for node in wanted), default=0)
     order = in_program_order(outputs, lambda node: node.position < first)  # What came before depends on no target.
-    varying = set(wanted)
-    for node in order:
-        if _passes_gradient(node) and any(operand in varying for operand in _differentiable(node)):
-            varying.add(node)
+    varying = varying_with(wanted, order)
 
     totals: dict[Node, Node] = {}
     of_results: dict[Node, list[Node | None]] = {}
@@ -120,6 +117,15 @@ def _through_decomposition(builder: Builder, node: Node, given: Sequence[Node | 
     return gradients_or_none(builder, node.primitive.decompose(*inputs, **node.params), given, inputs)
 
 
+def varying_with(sources: Iterable[Node], order: Iterable[Node]) -> set[Node]:
+    """Return the sources, and those of some nodes in running order from which a gradient may flow to one."""
+    varying = set(sources)
+    for node in order:
+        if _passes_gradient(node) and any(operand in varying for operand in _differentiable(node)):
+            varying.add(node)
+    return varying
+
+
 def reached_by_gradient(outputs: Sequence[Node]) -> set[Node]:
     """Return the nodes to which some outputs' gradients may flow."""
     reached = set(outputs)
@@ -166,12 +172,13 @@ def in_dtype(node: Node, dtype: np.dtype) -> Node:
     return node if node.dtype == dtype else p.cast(node, dtype=dtype)
 
 
-def _real_dtype(node: Node) -> np.dtype:
+def gradient_dtype(node: Node) -> np.dtype:
+    """Return the dtype in which a node's gradient is carried."""
     return node.dtype if is_floating(node.dtype) else _FLOAT64
 
 
 def _real(node: Node) -> Node:
-    return in_dtype(node, _real_dtype(node))
+    return in_dtype(node, gradient_dtype(node))
 
 
 def _fitted(gradient: Node, node: Node) -> Node:
@@ -186,4 +193,4 @@ def _fitted(gradient: Node, node: Node) -> Node:
         gradient = p.sum_(gradient, axes=axes) if axes else gradient
         gradient = p.reshape(gradient, shape=gradient.shape[extra:]) if extra > 0 else gradient
         gradient = gradient if is_same(gradient.shape, node.shape) else p.broadcast(gradient, shape=node.shape)
-    return in_dtype(gradient, _real_dtype(node))
+    return in_dtype(gradient, gradient_dtype(node))

@@ -10,13 +10,14 @@ from ...compiler.ir.node import Node
 from ...compiler.transforms.reverse import gradients
 from ...errors import calls_for_user
 from .. import tree
+from ..eager.backward import gradients_by_entries
+from ..eager.tape import recorded
 from ..jit.callables import Transformed
 from ..tensor.dispatch import write
 from ..tensor.extremes import Extremes, unpaired
 from ..tensor.parameter import Parameter, values_of_parameters
 from ..tensor.recording import Recording
 from ..tensor.tensor import Tensor
-from ..tracing.tape import recorded
 from ..tracing.tracer import check_visible
 from ..tracked import Tracked
 
@@ -137,7 +138,11 @@ class Gradient(Transformed):
             output = call.output
             differentiated = without_aux(output, request.has_aux)[0]
             seeds = seeds_for(recording, differentiated, as_tensors(sens), request.takes_sens)
-            of_inputs, of_weights = call.arranged(recording.tensors_for(gradients(recording, seeds, call.targets)))
+            is_last = not (recording.is_trace or recording.is_differentiating)  # No gradient will be taken of this one.
+            found = gradients_by_entries(seeds, call.targets) if is_last else None
+            if found is None:
+                found = recording.tensors_for(gradients(recording, seeds, call.targets))
+            of_inputs, of_weights = call.arranged(found)
         if request.with_ids:
             of_inputs = tuple(zip(positions, of_inputs, strict=True))
             of_weights = tuple(zip((weight.name for weight in self._weights), of_weights, strict=True))

@@ -12,12 +12,12 @@ from ...compiler.ir.types import INDEX
 from ...compiler.transforms.batching import mapped, moved_axis
 from ...compiler.transforms.forward import tangents
 from ...compiler.transforms.reverse import gradients
+from ..eager.tape import recorded
 from ..jit.callables import Transformed
 from ..tensor.extremes import Extremes, unpaired
 from ..tensor.parameter import Parameter
 from ..tensor.promotion import as_float, constant
 from ..tensor.tensor import Tensor, dtype_of
-from ..tracing.tape import recorded
 from .grad import (
     Followed,
     Gradient,

@@ -12,11 +12,11 @@ from ...errors import calls_for_user, user_location
 from ...kernels.language.dtypes import is_integral
 from ...kernels.language.sizes import Size
 from .. import tree
+from ..eager.tape import recorded
 from ..tensor.parameter import values_of_parameters
 from ..tensor.promotion import INT64, as_tensor, in_dtype, promote
 from ..tensor.recording import Recording
 from ..tensor.tensor import Tensor
-from ..tracing.tape import recorded
 from ..tracing.trace import Subtrace
 from ..tracing.tracer import check_visible
 

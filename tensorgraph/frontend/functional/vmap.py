@@ -9,12 +9,12 @@ from ...compiler.ir.node import Node
 from ...compiler.transforms.batching import REFUSAL, Batcher, moved_axis, repeated
 from ...errors import calls_for_user
 from .. import tree
+from ..eager.tape import recorded
 from ..jit.callables import Transformed
 from ..tensor.dispatch import write
 from ..tensor.parameter import values_of_parameters
 from ..tensor.recording import Recording
 from ..tensor.tensor import Tensor
-from ..tracing.tape import recorded
 from ..tracing.trace import Subtrace
 from ..tracing.tracer import check_visible
 

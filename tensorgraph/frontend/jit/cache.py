@@ -11,6 +11,7 @@ import numpy as np
 
 from ...errors import Location, calls_for_user, user_location
 from .. import tree
+from ..eager.tape import Tape
 from ..settings import settings
 from ..tensor.parameter import values_of_parameters
 from ..tensor.tensor import Tensor
@@ -19,7 +20,6 @@ from ..tracing.hooks import tracing_lock
 from ..tracing.journal import Journal
 from ..tracing.observer import Observer
 from ..tracing.opening import Varying
-from ..tracing.tape import Tape
 from ..tracing.tracer import Arguments, RecordError, take_apart
 from ..tracked import attributes_of, is_tracked
 from .compiled import CompiledTrace, SideExit, compile_trace

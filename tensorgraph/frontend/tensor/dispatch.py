@@ -16,7 +16,7 @@ from ...compiler.ir.strong_zeros import TWINS
 from ...errors import user_location, warn_once
 from ...kernels.backend import copy_of, on_host
 from ..settings import settings
-from . import eager
+from . import evaluation
 from .recording import array_of, settle, state
 from .storage import is_unique, storage_of, store
 from .tensor import Tensor, Value, wrap
@@ -37,8 +37,10 @@ def apply(primitive: Primitive, *operands: Tensor, **params: Any) -> Tensor:
             value = settle(operand)
         arrays.append(value)
         key += value.shape, value.dtype
-    runner, result = eager.runners.get(key), _new(Tensor)
-    result._value = WITHOUT_WARNINGS.copy().run(runner, *arrays) if runner else eager.run(primitive, arrays, params)
+    runner, result = evaluation.runners.get(key), _new(Tensor)
+    result._value = (
+        WITHOUT_WARNINGS.copy().run(runner, *arrays) if runner else evaluation.run(primitive, arrays, params)
+    )
     return result
 
 
@@ -46,7 +48,7 @@ def call(primitive: Primitive, operands: Sequence[Tensor], is_effect: bool = Fal
     """Apply a primitive with several results. One with none is an effect, which runs on every call, in order."""
     recording, is_only_effect = state.recording, params.get("types") == ()
     if recording is None or (is_only_effect and not recording.is_trace):
-        return list(map(wrap, eager.run(primitive, list(map(array_of, operands)), params)))
+        return list(map(wrap, evaluation.run(primitive, list(map(array_of, operands)), params)))
     node = recording.scope.append(primitive(*map(recording.node_of, operands), **params))
     node.location = user_location()
     if is_effect or is_only_effect:

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from ...compiler.program.computation import policy
 from ...errors import operator_error
 from ...kernels.backend import copy_of
 from .. import tree
@@ -60,6 +61,7 @@ class Parameter(Tensor, Tracked):
     ) -> None:
         if name is not None and not isinstance(name, str):
             raise operator_error(TypeError, f"name must be a str, not {name!r}")
+        policy.period += 1  # A new model has not run yet, whatever others have.
         initial = Tensor(default_input, np.int32 if type(default_input) is int else None)
         array = array_of(initial)
         self._value = array if isinstance(default_input, np.ndarray) else copy_of(array)

@@ -33,21 +33,20 @@ def constant(number: Any, dtype: np.dtype) -> Tensor:
         return constant(number.pinned(), dtype) if traced is None else traced
     if type(number) is Size and recording and recording.is_trace and number.symbols.is_open:
         return convert(apply(p.size_value, number=number), dtype)
-    number = pinned(number)
+    array = number_as_array(number := pinned(number), dtype)
+    if (recording and recording.is_trace) or number != number:  # As a primitive, detect_nan sees a NaN.
+        return apply(p.constant, bits=to_bits(array[()]), dtype=dtype, shape=())
+    return wrap(array)
+
+
+def number_as_array(number: Any, dtype: np.dtype) -> np.ndarray:
+    """Return the elements of `constant`."""
     if is_integral(dtype) and isinstance(number, int):
-        array = np.array(number % 2**64, np.uint64).astype(dtype)
-    elif is_floating(dtype) and abs(number) < 65504:
-        array = as_array(number, dtype)
-    else:
-        with np.errstate(all="ignore"):
-            array = np.asarray(p.cast.evaluate(np.array(number, np.float64), dtype))
-        if number != number:  # As a primitive, so that detect_nan sees it.
-            return apply(p.constant, bits=to_bits(array[()]), dtype=dtype, shape=())
-    return (
-        apply(p.constant, bits=to_bits(array[()]), dtype=dtype, shape=())
-        if recording and recording.is_trace
-        else wrap(array)
-    )
+        return np.array(number % 2**64, np.uint64).astype(dtype)
+    if is_floating(dtype) and abs(number) < 65504:
+        return as_array(number, dtype)
+    with np.errstate(all="ignore"):
+        return np.asarray(p.cast.evaluate(np.array(number, np.float64), dtype))
 
 
 def _weak_dtype(value: Any) -> np.dtype | None:

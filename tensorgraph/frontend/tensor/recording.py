@@ -20,10 +20,11 @@ from ...kernels.backend import Array
 from ...kernels.interrupts import uninterrupted
 from ..settings import settings
 from ..tracked import tracking
-from . import eager
+from . import evaluation
 from .scalars import TracedFloat
 from .storage import is_foreign, store
 from .tensor import Tensor, Value, own_class
+from .transposed import computed
 
 
 class Recording(Builder, abc.ABC):
@@ -77,11 +78,11 @@ class Recording(Builder, abc.ABC):
     def node_of(self, tensor: Tensor) -> Node:
         """Return a tensor's value as a node."""
         value = self.read(tensor)
-        return value if isinstance(value, Node) else eager.known(value)
+        return value if isinstance(value, Node) else evaluation.known(value)
 
     def value_of(self, node: Node) -> Array:
         """Return a node's elements, for Python to use."""
-        return eager.evaluate([node], keeps=True)[0]
+        return evaluation.evaluate([node], keeps=True)[0]
 
     def alias(self, node: Node) -> Node:
         """Return a new node with the same value, whose gradient counts only the uses from here on."""
@@ -162,9 +163,9 @@ def array_of(tensor: Tensor) -> Array:
     recording = state.recording
     value = recording.read(tensor) if recording else tensor._value
     if not isinstance(value, Node):
-        return value
+        return computed(value)
     try:
-        return recording.value_of(value) if recording else eager.evaluate([value])[0]
+        return computed(recording.value_of(value) if recording else evaluation.evaluate([value])[0])
     except NoValueError as error:
         raise unknown_value_error(value, error.node) from None
 
@@ -174,7 +175,7 @@ def settle(tensor: Tensor) -> Array:
     value = tensor._value
     if isinstance(value, Node):
         return settings.backend.place(array_of(tensor))
-    placed = settings.backend.place(value)
+    placed = settings.backend.place(computed(value))
     if placed is not value and not (is_foreign(tensor) or type(tensor)._is_view):
         tensor._value = placed
     return placed

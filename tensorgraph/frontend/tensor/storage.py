@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels.backend import Array, is_own_memory
+from .transposed import pending_transposes
 
 
 class Storage:
@@ -87,6 +88,8 @@ def unique_among(numbered: Iterable[tuple[int, Stored]], held: int = 0) -> set[i
     for number, tensor in numbered:
         if getrefcount(tensor._value) == expected and (tensor._value.base is None or _is_only_view(tensor)):
             unique.add(number)
+            if _lent:
+                _lent.pop(_memory_id(tensor._value), None)
     return unique
 
 
@@ -108,8 +111,25 @@ def _memory_id(array: Array) -> int:
     return id(array if array.base is None else array.base)
 
 
+# The memory to which the user may still have an array, by its id. Less than `LEAST_WATCHED` elements are not noted.
+_lent: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+LEAST_WATCHED = 1 << 13
+
+
+def may_change(array: Array) -> bool:
+    """Tell whether the user could write to an array that has at least `LEAST_WATCHED` elements."""
+    return _memory_id(array) in _lent or not (array.base is None or is_own_memory(array.base))
+
+
 def note_lent(array: Array) -> None:
     """Note that the user, or another library, gets an array through which it can write."""
+    owner = array if array.base is None else array.base
+    if owner.size >= LEAST_WATCHED:
+        if isinstance(owner, np.ndarray):  # A card's memory notes it itself.
+            _lent[id(owner)] = owner
+        for transposed in pending_transposes():
+            if _memory_id(transposed.source) == id(owner):
+                transposed.computed()
     if _versioned and (reference := _versioned.get(_memory_id(array))) and (storage := reference()):
         storage.is_lent = True
 

@@ -26,7 +26,7 @@ from ...kernels.interrupts import Hold
 from ...kernels.language.dtypes import as_array
 from ...kernels.language.sizes import hint, map_sizes, sizes_in, structurally
 from ..settings import settings
-from ..tensor import eager
+from ..tensor import evaluation
 from ..tensor.recording import settle
 from ..tensor.scalars import TracedFloat
 from ..tensor.tensor import Tensor
@@ -162,7 +162,7 @@ class Observer:
         pinned, kept = self._pinned, self._kept
         for node in in_order([root], lambda node: node in pinned or node in kept):
             operands = [pinned[operand] if operand in pinned else kept[operand] for operand in node.operands]
-            kept[node] = eager.run(node.primitive, operands, map_sizes(hint, node.params))
+            kept[node] = evaluation.run(node.primitive, operands, map_sizes(hint, node.params))
             self._kept_bytes += abs(hint(node.nbytes))
         value = pinned[root] if root in pinned else kept[root]
         while self._kept_bytes > _KEPT_BYTES and len(kept) > 1:

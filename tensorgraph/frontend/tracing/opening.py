@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
+from ...compiler.program.versions import LEAST_EXTENT
 from ...errors import Location, user_location
 from ...kernels.interrupts import uninterrupted
 from ...kernels.language.sizes import new_size
@@ -16,9 +17,6 @@ from ..tensor.views import View
 from .guard import Place
 from .pattern import Found, OpenLeaf, Variation, is_float, outline_of
 from .trace import Trace
-
-# Broadcasting gives an extent of 1 a meaning of its own, and kernels never meet an empty tensor.
-_LEAST_EXTENT = 2
 
 
 class Varying(NamedTuple):
@@ -77,9 +75,9 @@ class Opening:
         """
         pairs = []
         for axis, extent in enumerate(tensor.shape):
-            is_open, key = axis in axes and extent >= _LEAST_EXTENT, (first, tensor.shape, axis)
+            is_open, key = axis in axes and extent >= LEAST_EXTENT, (first, tensor.shape, axis)
             if is_open and key not in self._extents:
-                self._extents[key] = self._size(f"{name}.shape[{axis}]", extent, _LEAST_EXTENT)
+                self._extents[key] = self._size(f"{name}.shape[{axis}]", extent, LEAST_EXTENT)
             pairs.append(self._extents[key] if is_open else (extent, extent))
         node = self._recording.placeholder(tuple(extent for extent, _ in pairs), dtype_of(tensor))
         self._recording.origins[node] = tensor
@@ -96,7 +94,7 @@ class Opening:
             return self._opened(TracedFloat(scalars, number, leaf), leaf, [~number])
         if not is_plain_tensor(leaf):
             return self.for_int(leaf, name)
-        is_open = any(axis in axes and extent >= _LEAST_EXTENT for axis, extent in enumerate(leaf.shape))
+        is_open = any(axis in axes and extent >= LEAST_EXTENT for axis, extent in enumerate(leaf.shape))
         if not (type(leaf) is View or (is_open and type(leaf) is Tensor)):
             return leaf
         if id(leaf) not in self._stand_ins:

@@ -19,7 +19,7 @@ from ...errors import Location, is_ours, user_location, warn_once
 from ...kernels.backend import Array
 from ...kernels.interrupts import uninterrupted
 from ...kernels.language.kernel import to_bits
-from ..tensor import eager
+from ..tensor import evaluation
 from ..tensor.recording import Recording
 from ..tensor.scalars import ScalarTape, TracedFloat
 from ..tensor.tensor import Tensor, wrap
@@ -137,7 +137,7 @@ class Trace(Recording):
                 p.constant(bits=to_bits(array.flat[0]), dtype=array.dtype, shape=array.shape)
             )
         elif not isinstance(array, Node):
-            tensor._value = self.scope.append(eager.known(array))
+            tensor._value = self.scope.append(evaluation.known(array))
 
     def traced_float(self, number: TracedFloat, dtype: np.dtype) -> Tensor | None:
         """Return a float argument as a 0-d tensor, unless it is left over from another trace."""

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -11,7 +10,6 @@ import numpy as np
 from ... import ops
 from ...context import get_context
 from ...dtype import float32, int32
-from ...frontend.jit.cache import cache_of
 from ...frontend.tensor.parameter import Parameter, ParameterTuple
 from ...frontend.tensor.promotion import as_tensor, convert
 from ...frontend.tensor.recording import array_of, state
@@ -29,9 +27,6 @@ __all__ = ["Optimizer", "opt_init_args_register"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Gradients = Sequence[Tensor]
-
-# From this many elements on, eager mode gains more from one pass over each weight than compiling it costs.
-_LEAST_COMPILED = 2**17
 
 
 class Optimizer(Cell):
@@ -78,7 +73,6 @@ class Optimizer(Cell):
         self.unique = not any(weight.unique for weight in weights)
         self.use_parallel = False
         self._target = get_context("device_target")
-        self._is_large = sum(weight.size for weight in weights) > _LEAST_COMPILED
         # Subclasses that were written for MindSpore use these.
         self.assignadd, self.global_step_increase_tensor = ops.AssignAdd(), Tensor([1], int32)
         self.map_, self.map_reverse = ops.Map(), ops.Map(None, True)
@@ -242,19 +236,12 @@ def _checked(optimizer: Optimizer, gradients: Any) -> tuple[Tensor, ...]:
 
 
 def one_step(update: Callable[[Any, Gradients], None]) -> Callable[..., Any]:
-    """Decorate a built-in optimizer's `construct`: check the gradients first, and compile a large step in any mode."""
-
-    def run(optimizer: Optimizer, *gradients: Tensor) -> None:
-        pairs = zip(gradients, optimizer.parameters, strict=True)
-        update(optimizer, [convert(gradient, compute_dtype(dtype_of(weight))) for gradient, weight in pairs])
+    """Decorate a built-in optimizer's `construct`: check the gradients first, and convert them."""
 
     @functools.wraps(update)
     def construct(self: Optimizer, gradients: Gradients) -> tuple[bool, ...]:
-        gradients = _checked(self, gradients)
-        if state.recording is None and self._is_large:
-            cache_of(self).call(types.MethodType(run, self), run, gradients, {})
-        else:
-            run(self, *gradients)
+        pairs = zip(_checked(self, gradients), self.parameters, strict=True)
+        update(self, [convert(gradient, compute_dtype(dtype_of(weight))) for gradient, weight in pairs])
         return (True,) * len(gradients)
 
     vars(construct)["is_built_in"] = True

@@ -20,6 +20,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.sizes import is_same
 from ..arguments import at_least, check_rank, distinct_axes, integer, one_axis, one_of, sizes
 from ..assignment import assign, stop_gradient
+from ..composition import operator
 from ..host import require, with_gradient
 from ..math.logic import select
 from ..shape.arranging import ravel, repeat_each
@@ -28,6 +29,7 @@ from ..shape.movement import broadcast_to, expand_dims, reshape, slice_along, st
 from .indexing import checked_index, scatter_along, take, take_along
 
 
+@operator
 def gather(input_params: Operand, input_indices: Operand, axis: int, batch_dims: int = 0) -> Tensor:
     """Replace an axis by the axes of the indices, of which the first `batch_dims` pair off with the input's."""
     x = as_tensor(input_params)
@@ -45,6 +47,7 @@ def gather(input_params: Operand, input_indices: Operand, axis: int, batch_dims:
     return reshape(take_along(x, lined_up, axis), (*x.shape[:axis], *picked, *after))
 
 
+@operator
 def index_select(input: Operand, axis: int, index: Operand) -> Tensor:
     """Return the slices along an axis that a vector of indices names."""
     check_rank(as_tensor(index).shape, "index", 0, 1)
@@ -62,6 +65,7 @@ def corner(x: Tensor, shape: Shape, free_axis: int | None = None) -> Tensor:
     return x if is_same(tuple(kept), x.shape) else apply(p.slice_, x, ranges=whole(tuple(kept)))
 
 
+@operator
 def gather_elements(input: Operand, dim: int, index: Operand) -> Tensor:
     """Pick an element for each one of `index`, which replaces its own coordinate along `dim`."""
     x, index = as_tensor(input), as_tensor(index)
@@ -86,11 +90,13 @@ def rows_at(x: Tensor, indices: Operand) -> tuple[Tensor, Tensor]:
     return reshape(x, (math.prod(x.shape[:depth]), *x.shape[depth:])), rows
 
 
+@operator
 def gather_nd(input_x: Operand, indices: Operand) -> Tensor:
     """Pick the elements or slices whose leading coordinates lie along the last axis of `indices`."""
     return take(*rows_at(as_tensor(input_x), indices), 0)
 
 
+@operator
 def take_flat(input: Operand, index: Operand) -> Tensor:
     """Pick elements of the flattened input."""
     return gather(ravel(input), index, 0)
@@ -111,6 +117,7 @@ def take_with_mode(input: Operand, indices: Operand, axis: int | None = None, mo
     return take(x, in_range(select((index < 0) & (index >= -extent), index + extent, index), extent, mode), axis)
 
 
+@operator
 def choose(input: Operand, choices: Tensor | Sequence[Operand], mode: str = "clip") -> Tensor:
     """At each place, take the element of that one of `choices` whose number the input holds there."""
     index, options = integer_tensor(input, "the input"), promote(*choices)
@@ -119,6 +126,7 @@ def choose(input: Operand, choices: Tensor | Sequence[Operand], mode: str = "cli
     return reshape(take_along(stack([broadcast_to(option, shape) for option in options]), numbers, 0), shape)
 
 
+@operator
 def embedding_lookup(params: Operand, indices: Operand, offset: int) -> Tensor:
     """Return the rows `indices - offset`, and zeros for those that the table does not hold."""
     table = as_tensor(params)
@@ -126,6 +134,7 @@ def embedding_lookup(params: Operand, indices: Operand, offset: int) -> Tensor:
     return take(table, integer_tensor(indices, "indices") - integer_tensor(offset, "offset"), 0)
 
 
+@operator
 def reverse_sequence(x: Operand, seq_lengths: Operand, seq_dim: int, batch_dim: int = 0) -> Tensor:
     """Reverse the first seq_lengths[i] positions along `seq_dim`, for each i along `batch_dim`."""
     x, lengths = as_tensor(x), integer_tensor(seq_lengths, "seq_lengths")
@@ -142,6 +151,7 @@ def reverse_sequence(x: Operand, seq_lengths: Operand, seq_dim: int, batch_dim: 
     return take_along(x, select(steps < ends, ends - 1 - steps, steps), axis)
 
 
+@operator
 def repeat_interleave(input: Operand, repeats: Any, axis: int | None = None) -> Tensor:
     """Repeat each slice along an axis, by default each element. `repeats` is one count for all, or one for each."""
     x = ravel(input) if axis is None else as_tensor(input)
@@ -153,6 +163,7 @@ def repeat_interleave(input: Operand, repeats: Any, axis: int | None = None) -> 
     return take(x, as_tensor(np.repeat(np.arange(len(counts)), np.array(counts, INT64))), axis)
 
 
+@operator
 def combinations(input: Operand, r: int = 2, with_replacement: bool = False) -> Tensor:
     """Return a row for each way to choose r elements of a vector."""
     x, count = as_tensor(input), at_least(r, "r", 0)
@@ -163,6 +174,7 @@ def combinations(input: Operand, r: int = 2, with_replacement: bool = False) -> 
     return take(x, as_tensor(np.array(list(ways(range(x.size), count)), INT64).reshape(-1, count)), 0)
 
 
+@operator
 def embedding(
     input: Operand,
     weight: Tensor,

@@ -23,6 +23,7 @@ from ...frontend.tensor.views import viewing_index
 from ...kernels.backend import on_host
 from ...kernels.language.dtypes import compute_dtype, is_floating, is_integral, kind_of
 from ...kernels.language.sizes import Size, is_same
+from ..composition import operator
 from ..host import require_range
 
 
@@ -204,6 +205,7 @@ def _selected(x: Tensor, index: _Index) -> Tensor:
 
 
 @viewing_index
+@operator
 def getitem(x: Tensor, index: Any) -> Tensor:
     """Return x[index]."""
     return _selected(x, _parse(_parts(index, x.shape), x.shape))

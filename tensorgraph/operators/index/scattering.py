@@ -20,7 +20,7 @@ from ...frontend.tensor.promotion import BOOL, INT64, Operand, as_tensor, conver
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import float_limits, is_floating, kind_of
 from ..arguments import extent, integer, one_axis, one_of, positive
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from ..host import require
 from ..math.logic import masked_fill, select
 from ..shape.arranging import ravel
@@ -86,11 +86,13 @@ def scatter_elements(base: Operand, axis: int, index: Operand, source: Operand, 
     return scatter_along(x, positions, values, axis, combine)
 
 
+@operator
 def scatter(input: Operand, axis: int, index: Operand, src: Operand) -> Tensor:
     """Return the input with `src` in place of what `gather_elements` would pick."""
     return scatter_elements(input, axis, index, src, "set")
 
 
+@operator
 def tensor_scatter_elements(
     input_x: Operand, indices: Operand, updates: Operand, axis: int = 0, reduction: str = "none"
 ) -> Tensor:
@@ -99,52 +101,62 @@ def tensor_scatter_elements(
     return scatter_elements(input_x, axis, indices, updates, combine)
 
 
+@operator
 def scatter_nd(indices: Operand, updates: Operand, shape: Sequence[int]) -> Tensor:
     """Add updates into zeros of a shape, where `gather_nd` would pick. Bools add up to whether any is true."""
     values = as_tensor(updates)
     return scatter_points(zeros(shape, values.dtype), indices, values, "maximum" if dtype_of(values) == BOOL else "add")
 
 
+@operator
 def tensor_scatter_update(input_x: Operand, indices: Operand, updates: Operand) -> Tensor:
     """In a copy of the input, put updates at what `gather_nd` would pick."""
     return scatter_points(input_x, indices, updates, "set")
 
 
+@operator
 def tensor_scatter_add(input_x: Operand, indices: Operand, updates: Operand) -> Tensor:
     """In a copy of the input, add updates to what `gather_nd` would pick."""
     return scatter_points(input_x, indices, updates, "add")
 
 
+@operator
 def tensor_scatter_sub(input_x: Operand, indices: Operand, updates: Operand) -> Tensor:
     """In a copy of the input, subtract updates from what `gather_nd` would pick."""
     return scatter_points(input_x, indices, updates, "sub")
 
 
+@operator
 def tensor_scatter_mul(input_x: Operand, indices: Operand, updates: Operand) -> Tensor:
     """In a copy of the input, multiply by updates what `gather_nd` would pick."""
     return scatter_points(input_x, indices, updates, "mul")
 
 
+@operator
 def tensor_scatter_div(input_x: Operand, indices: Operand, updates: Operand) -> Tensor:
     """In a copy of the input, divide by updates what `gather_nd` would pick."""
     return scatter_points(input_x, indices, updates, "div")
 
 
+@operator
 def tensor_scatter_max(input_x: Operand, indices: Operand, updates: Operand) -> Tensor:
     """In a copy of the input, raise to at least the updates what `gather_nd` would pick."""
     return scatter_points(input_x, indices, updates, "maximum")
 
 
+@operator
 def tensor_scatter_min(input_x: Operand, indices: Operand, updates: Operand) -> Tensor:
     """In a copy of the input, lower to at most the updates what `gather_nd` would pick."""
     return scatter_points(input_x, indices, updates, "minimum")
 
 
+@operator
 def index_fill(x: Operand, axis: int, index: Operand, value: Operand) -> Tensor:
     """Return the input with one value in the slices along an axis that `index` names."""
     return scatter_slices(x, ravel(index), reshape(in_dtype(value, dtype_of(as_tensor(x))), ()), "set", axis, True)
 
 
+@operator
 def index_put(input: Operand, indices: Sequence[Operand], values: Operand, accumulate: bool = False) -> Tensor:
     """Return the input with values put at, or added to, `input[indices]`."""
     x = as_tensor(input)
@@ -159,6 +171,7 @@ def index_put(input: Operand, indices: Sequence[Operand], values: Operand, accum
     return scatter_points(x, stack(coordinates, -1), updates, "add" if accumulate else "set")
 
 
+@operator
 def slice_scatter(
     input: Operand, src: Operand, axis: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> Tensor:
@@ -170,26 +183,31 @@ def slice_scatter(
     )
 
 
+@operator
 def select_scatter(input: Operand, src: Operand, axis: int, index: int) -> Tensor:
     """Return the input with `src` in place of one slice along an axis."""
     return scatter_slices(input, integer(index, "index"), src, "set", axis, negative=True)
 
 
+@operator
 def inplace_update(x: Operand, v: Operand, indices: Any) -> Tensor:
     """Return a copy of x with v in the rows that `indices` names."""
     return scatter_slices(x, ravel(indices), v, "set", negative=True)
 
 
+@operator
 def inplace_add(x: Operand, v: Operand, indices: Any) -> Tensor:
     """Return a copy of x with v added to the rows that `indices` names."""
     return scatter_slices(x, ravel(indices), v, "add", negative=True)
 
 
+@operator
 def inplace_sub(x: Operand, v: Operand, indices: Any) -> Tensor:
     """Return a copy of x with v subtracted from the rows that `indices` names."""
     return scatter_slices(x, ravel(indices), v, "sub", negative=True)
 
 
+@operator
 def masked_scatter(input: Operand, mask: Operand, source: Operand) -> Tensor:
     """Return the input with the elements of `source`, in order, where the mask holds."""
     x = as_tensor(input)
@@ -230,21 +248,25 @@ def _segment_extremes(x: Tensor, segment_ids: Operand, num_segments: int, empty:
     return masked_fill(extremes, _segments(members, segment_ids, num_segments, 0, "add") == 0, empty)
 
 
+@operator
 def unsorted_segment_sum(input_x: Operand, segment_ids: Operand, num_segments: int) -> Tensor:
     """Add up the slices that have the same id. Those with a negative id are left out."""
     return _segments(as_tensor(input_x), segment_ids, num_segments, 0, "add")
 
 
+@operator
 def unsorted_segment_prod(x: Operand, segment_ids: Operand, num_segments: int) -> Tensor:
     """Multiply the slices that have the same id. Those with a negative id are left out."""
     return _segments(as_tensor(x), segment_ids, num_segments, 1, "mul")
 
 
+@operator
 def unsorted_segment_max(x: Operand, segment_ids: Operand, num_segments: int) -> Tensor:
     """Return the largest of the slices that have the same id. An empty segment gets the least finite value."""
     return _segment_extremes(as_tensor(x), segment_ids, num_segments, _limits(as_tensor(x))[0], "maximum")
 
 
+@operator
 def unsorted_segment_min(x: Operand, segment_ids: Operand, num_segments: int) -> Tensor:
     """Return the smallest of the slices that have the same id. An empty segment gets the greatest finite value."""
     return _segment_extremes(as_tensor(x), segment_ids, num_segments, _limits(as_tensor(x))[1], "minimum")

@@ -15,6 +15,7 @@ from ...frontend.tensor.promotion import convert, promote, widened
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_narrow_float
 from ..arguments import integer
+from ..composition import operator
 from ..math.reductions import reduce
 from ..shape.diagonals import diagonal
 from ..shape.movement import reshape, transpose
@@ -131,6 +132,7 @@ def _expanded(labels: list[Any], covered: int) -> list[Any]:
     return [each for label in labels for each in (range(-covered, 0) if label is ... else [label])]
 
 
+@operator
 def einsum(equation: Any, *operands: Any) -> Tensor:
     """Sum products by Einstein's convention, given as in NumPy by an equation or by lists of labels."""
     if isinstance(equation, str):

@@ -9,9 +9,11 @@ from ...errors import operator_error
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import Operand, as_tensor, promote
 from ...frontend.tensor.tensor import Tensor
+from ..composition import operator
 from ..shape.movement import expand_dims, squeeze
 
 
+@operator
 def matmul(input: Operand, other: Operand) -> Tensor:
     """Multiply matrices as NumPy does: leading axes broadcast, and a vector acts as one row or column."""
     x, y = as_tensor(input), as_tensor(other)
@@ -27,11 +29,13 @@ def matmul(input: Operand, other: Operand) -> Tensor:
     return squeeze(product, added) if added else product
 
 
+@operator
 def bias_add(input_x: Operand, bias: Operand) -> Tensor:
     """Add a vector along axis 1."""
     return add_to_channels(input_x, bias, 1)
 
 
+@operator
 def add_to_channels(input_x: Operand, bias: Operand, channel_axis: int) -> Tensor:
     """Add a vector along the channel axis."""
     x, offsets = promote(input_x, bias)

@@ -15,7 +15,7 @@ from ...frontend.tensor.promotion import Operand, as_tensor, convert, working
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import Axes, flag, integers, one_axis, real, reduced_axes
 from ..assignment import stop_gradient
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from ..host import require
 from ..index.indexing import take
 from ..math import reductions
@@ -50,12 +50,14 @@ def _in_dtype(value: Operand, dtype: Any) -> tuple[Tensor, np.dtype]:
     return working(value if dtype is None else convert(as_tensor(value), _to_numpy(dtype)))
 
 
+@operator
 def vector_norm(x: Operand, ord: float = 2, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None) -> Tensor:
     """Return sum(|x| ** ord) ** (1 / ord), or its limit; for order 0, the number of elements that are not zero."""
     tensor, result = _in_dtype(x, dtype)
     return convert(_length(tensor, real(ord, "the ord of a vector norm"), axis, keepdims), result)
 
 
+@operator
 def matrix_norm(
     A: Operand,  # noqa: N803
     ord: float | str = "fro",
@@ -81,6 +83,7 @@ def matrix_norm(
     return convert(reshape(size, kept) if flag(keepdims, "keepdims") else size, result)
 
 
+@operator
 def norm(
     A: Operand,  # noqa: N803
     ord: float | str | None = None,
@@ -98,6 +101,7 @@ def norm(
     return vector_norm(x, 2 if is_euclidean else real(ord, "the ord of a vector norm"), axes, keepdim, dtype=dtype)
 
 
+@operator
 @strong_zeros
 def cond(A: Operand, p: float | str | None = None) -> Tensor:  # noqa: N803
     """Return the condition numbers of matrices in a matrix norm, by default that of order 2."""
@@ -108,6 +112,7 @@ def cond(A: Operand, p: float | str | None = None) -> Tensor:  # noqa: N803
     return s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
 
 
+@operator
 def dist(input: Operand, other: Operand, p: float = 2) -> Tensor:
     """Return the p-norm of input - other."""
     (x, y), dtype = working_together(input, other)
@@ -120,6 +125,7 @@ def _distance_order(value: float) -> float:
     return order
 
 
+@operator
 def cdist(x1: Operand, x2: Operand, p: float = 2.0) -> Tensor:
     """Return the distance from each row of x1 to each row of x2."""
     (x, y), dtype = working_together(x1, x2)
@@ -128,6 +134,7 @@ def cdist(x1: Operand, x2: Operand, p: float = 2.0) -> Tensor:
     return convert(_length(expand_dims(x, -2) - expand_dims(y, -3), _distance_order(p), -1), dtype)
 
 
+@operator
 def pdist(input: Operand, p: float = 2.0) -> Tensor:
     """Return the distance from each row to each later one."""
     x, dtype = working(matrices(input, any_dtype=True))
@@ -141,6 +148,7 @@ def _shrinkage(size: Tensor, limit: Operand) -> Tensor:
     return select(size <= limit, 1, limit / select(size <= limit, 1, size))
 
 
+@operator
 @strong_zeros
 def renorm(input: Operand, p: float, axis: int, maxnorm: float) -> Tensor:
     """Scale each slice along an axis down to a p-norm of at most maxnorm."""
@@ -169,6 +177,7 @@ def _all_scaled(x: Any, factor: Tensor) -> Any:
     return results if isinstance(unpaired(x), tuple | list) else results[0]
 
 
+@operator
 def clip_by_norm(x: Any, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False) -> Any:
     """Scale a tensor, or several by one factor, down to a joint norm of at most max_norm."""
     total = _joint_length(_tensor_list(x), real(norm_type, "norm_type"))
@@ -177,6 +186,7 @@ def clip_by_norm(x: Any, max_norm: float, norm_type: float = 2.0, error_if_nonfi
     return _all_scaled(x, _shrinkage(total + 1e-6, max_norm))
 
 
+@operator
 def clip_by_global_norm(x: Any, clip_norm: float = 1.0, use_norm: None = None) -> Any:
     """Scale tensors by one factor down to a joint Euclidean norm of at most clip_norm."""
     if use_norm is not None:

@@ -12,7 +12,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import kind_of
 from ...kernels.language.sizes import Size
 from ..arguments import integer, integers, one_axis
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from ..math import reductions
 from ..math.arithmetic import scaled
 from ..shape.diagonals import diagonal
@@ -28,16 +28,19 @@ def _of_ranks(first: Operand, second: Operand, *ranks: int) -> list[Tensor]:
     return [x, y]
 
 
+@operator
 def mm(input: Operand, mat2: Operand) -> Tensor:
     """Multiply two matrices."""
     return matmul(*_of_ranks(input, mat2, 2, 2))
 
 
+@operator
 def mv(mat: Operand, vec: Operand) -> Tensor:
     """Multiply a matrix by a vector."""
     return matmul(*_of_ranks(mat, vec, 2, 1))
 
 
+@operator
 def bmm(input_x: Operand, mat2: Operand) -> Tensor:
     """Multiply stacks of matrices."""
     x, y = promote(input_x, mat2)
@@ -46,6 +49,7 @@ def bmm(input_x: Operand, mat2: Operand) -> Tensor:
     return matmul(x, y)
 
 
+@operator
 @strong_zeros
 def outer(input: Operand, vec2: Operand) -> Tensor:
     """Return the matrix of the products of two vectors' elements."""
@@ -60,26 +64,31 @@ def _plus(offset: Operand, product: Tensor, beta: Any, alpha: Any) -> Tensor:
     return scaled(x, beta) + scaled(product, alpha)
 
 
+@operator
 def addmm(input: Operand, mat1: Operand, mat2: Operand, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """Return beta * input + alpha * (mat1 @ mat2)."""
     return _plus(input, bmm(mat1, mat2), beta, alpha)
 
 
+@operator
 def addmv(input: Operand, mat: Operand, vec: Operand, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """Return beta * input + alpha * (mat @ vec)."""
     return _plus(input, mv(mat, vec), beta, alpha)
 
 
+@operator
 def addr(x: Operand, vec1: Operand, vec2: Operand, beta: float = 1, alpha: float = 1) -> Tensor:
     """Return beta * x + alpha * outer(vec1, vec2)."""
     return _plus(x, outer(vec1, vec2), beta, alpha)
 
 
+@operator
 def baddbmm(input: Operand, batch1: Operand, batch2: Operand, beta: float = 1, alpha: float = 1) -> Tensor:
     """Return beta * input + alpha * (batch1 @ batch2)."""
     return _plus(input, matmul(*_of_ranks(batch1, batch2, 3, 3)), beta, alpha)
 
 
+@operator
 def addbmm(input: Operand, batch1: Operand, batch2: Operand, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """Return beta * input + alpha * (batch1 @ batch2).sum(0)."""
     x, y = _of_ranks(batch1, batch2, 3, 3)
@@ -99,6 +108,7 @@ def _paired(x: Tensor, y: Tensor, left: Sequence[int], right: Sequence[int], bat
     return contract([x, y], [range(x.ndim), labels], [*range(batch), *output])
 
 
+@operator
 def tensor_dot(x1: Operand, x2: Operand, axes: Any) -> Tensor:
     """Sum the products along the last `axes` axes of x1 and the first of x2, or along two lists of axes."""
     x, y = promote(x1, x2)
@@ -111,18 +121,21 @@ def tensor_dot(x1: Operand, x2: Operand, axes: Any) -> Tensor:
     return _paired(x, y, range(-count, 0), range(count))
 
 
+@operator
 def dot(input: Operand, other: Operand) -> Tensor:
     """Sum the products along the input's last axis and the other's last but one, or only one, as NumPy does."""
     x, y = promote(input, other)
     return _paired(x, y, [-1], [max(y.ndim - 2, 0)]) if x.ndim and y.ndim else x * y
 
 
+@operator
 def inner(input: Operand, other: Operand) -> Tensor:
     """Sum the products along the last axis of each."""
     x, y = promote(input, other)
     return _paired(x, y, [-1], [-1]) if x.ndim and y.ndim else x * y
 
 
+@operator
 def batch_dot(x1: Operand, x2: Operand, axes: int | Sequence[int] | None = None) -> Tensor:
     """Take `dot`, or the product along a pair of axes, for each example. The result has at least two axes."""
     x, y = promote(x1, x2)
@@ -135,6 +148,7 @@ def batch_dot(x1: Operand, x2: Operand, axes: int | Sequence[int] | None = None)
     return expand_dims(product, 1) if product.ndim == 1 else product
 
 
+@operator
 @strong_zeros
 def vecdot(x: Operand, y: Operand, *, axis: int = -1) -> Tensor:
     """Sum the products along one axis, after broadcasting."""
@@ -144,6 +158,7 @@ def vecdot(x: Operand, y: Operand, *, axis: int = -1) -> Tensor:
     return contract([first, second], [range(rank - first.ndim, rank), range(rank - second.ndim, rank)], output)
 
 
+@operator
 @strong_zeros
 def kron(input: Operand, other: Operand) -> Tensor:
     """Return the Kronecker product: a block of `other` for each element of the input."""
@@ -155,6 +170,7 @@ def kron(input: Operand, other: Operand) -> Tensor:
     return reshape(blocks * within, [count * size for count, size in pairs])
 
 
+@operator
 @strong_zeros
 def cross(input: Operand, other: Operand, dim: int | None = None) -> Tensor:
     """Return the cross product along an axis, by default the first of extent 3."""
@@ -167,6 +183,7 @@ def cross(input: Operand, other: Operand, dim: int | None = None) -> Tensor:
     return concat([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]], axis)
 
 
+@operator
 def trace(input: Operand) -> Tensor:
     """Return the sum of a matrix's diagonal, in its own dtype; bools add up as int64."""
     x = as_tensor(input)

@@ -20,7 +20,7 @@ from ...frontend.tensor.promotion import FLOAT64, Operand, as_tensor, constant, 
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, is_integral, kind_of
 from ..arguments import integer
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from ..host import require
 from .logic import isfinite, isnan, select
 
@@ -38,6 +38,7 @@ def scaled(x: Tensor, factor: Operand) -> Tensor:
     return x if type(factor) in (int, float) and factor == 1 else mul(x, factor)
 
 
+@operator
 def add(input: Operand, other: Operand, *, alpha: Operand = 1) -> Tensor:
     """Return input + alpha * other."""
     if type(alpha) is not int or alpha != 1:
@@ -45,6 +46,7 @@ def add(input: Operand, other: Operand, *, alpha: Operand = 1) -> Tensor:
     return _numeric_or_logical(p.add, p.or_, input, other)
 
 
+@operator
 def sub(input: Operand, other: Operand, *, alpha: Operand = 1) -> Tensor:
     """Return input - alpha * other."""
     if type(alpha) is not int or alpha != 1:
@@ -52,11 +54,13 @@ def sub(input: Operand, other: Operand, *, alpha: Operand = 1) -> Tensor:
     return _numeric_or_logical(p.sub, p.xor, input, other)
 
 
+@operator
 def mul(input: Operand, other: Operand) -> Tensor:
     """Return input * other."""
     return _numeric_or_logical(p.mul, p.and_, input, other)
 
 
+@operator
 def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     """Return input / other: the true quotient, or with `rounding_mode` "floor" or "trunc" a whole one."""
     if rounding_mode is None:
@@ -71,6 +75,7 @@ def true_divide(dividend: Operand, divisor: Operand) -> Tensor:
     return div(dividend, divisor)
 
 
+@operator
 def truncate_div(x: Operand, y: Operand) -> Tensor:
     """Return the quotient, rounded toward zero."""
     return trunc(real_div(x, y))
@@ -81,11 +86,13 @@ def truncate_mod(x: Operand, y: Operand) -> Tensor:
     return fmod(x, y)
 
 
+@operator
 def real_div(x: Operand, y: Operand) -> Tensor:
     """Divide in the operands' dtype: integers round toward zero, and give 0 for a zero divisor."""
     return apply(p.div, *promote(x, y))
 
 
+@operator
 @strong_zeros
 def div_no_nan(x: Operand, y: Operand) -> Tensor:
     """Divide, with 0 wherever the divisor is 0."""
@@ -94,11 +101,13 @@ def div_no_nan(x: Operand, y: Operand) -> Tensor:
     return select(is_zero, 0, real_div(dividend, select(is_zero, 1, divisor)))
 
 
+@operator
 def floor_div(x: Operand, y: Operand) -> Tensor:
     """Return x // y."""
     return apply(p.floor_div, *promote(x, y))
 
 
+@operator
 def floor_mod(x: Operand, y: Operand) -> Tensor:
     """Return x % y, which has the divisor's sign."""
     return apply(p.floor_mod, *promote(x, y))
@@ -114,6 +123,7 @@ def remainder(input: Operand, other: Operand) -> Tensor:
     return floor_mod(input, other)
 
 
+@operator
 def fmod(input: Operand, other: Operand) -> Tensor:
     """Return the remainder that has the dividend's sign."""
     return apply(p.mod, *promote(input, other))
@@ -132,16 +142,19 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     return convert(power if number > 0 else 1 / power, dtype_of(x))
 
 
+@operator
 def neg(input: Operand) -> Tensor:
     """Return -input."""
     return apply(p.neg, as_tensor(input))
 
 
+@operator
 def abs(input: Operand) -> Tensor:
     """Return the absolute value."""
     return apply(p.abs_, as_tensor(input))
 
 
+@operator
 def sign(input: Operand) -> Tensor:
     """Return -1, 0 or 1; NaN for NaN."""
     x = as_tensor(input)
@@ -154,6 +167,7 @@ def square(input: Operand) -> Tensor:
     return mul(input, input)
 
 
+@operator
 @strong_zeros
 def squared_difference(x: Operand, y: Operand) -> Tensor:
     """Return (x - y) ** 2."""
@@ -165,6 +179,7 @@ def reciprocal(input: Operand) -> Tensor:
     return div(1, input)
 
 
+@operator
 def addn(x: Sequence[Operand]) -> Tensor:
     """Add up tensors of one shape."""
     terms = promote(*x)
@@ -202,16 +217,19 @@ def bounding(first: Operand, second: Operand, is_lower: bool) -> list[Tensor]:
     return [as_bound(each, dtype, is_lower) for each in (first, second)] if is_integral(dtype) else promoted
 
 
+@operator
 def maximum(input: Operand, other: Operand) -> Tensor:
     """Return the larger; NaN if either is NaN."""
     return apply(p.maximum, *bounding(input, other, is_lower=True))
 
 
+@operator
 def minimum(input: Operand, other: Operand) -> Tensor:
     """Return the smaller; NaN if either is NaN."""
     return apply(p.minimum, *bounding(input, other, is_lower=False))
 
 
+@operator
 def clamp(input: Operand, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """Limit the input to [min, max]. At either limit the whole gradient goes to the input."""
     if min is None and max is None:
@@ -230,17 +248,20 @@ def _whole(primitive: Primitive, x: Tensor) -> Tensor:
     return apply(primitive if is_floating(dtype_of(x)) else p.identity, x)
 
 
+@operator
 def floor(input: Operand) -> Tensor:
     """Round down."""
     return _whole(p.floor, as_tensor(input))
 
 
+@operator
 def ceil(input: Operand) -> Tensor:
     """Round up."""
     x = as_tensor(input)
     return -floor(-x) if is_floating(dtype_of(x)) else floor(x)
 
 
+@operator
 def round(input: Operand, *, decimals: int = 0) -> Tensor:
     """Round to the nearest number with so many decimals, and to the even one at a tie."""
     x, places = as_tensor(input), integer(decimals, "decimals")
@@ -251,6 +272,7 @@ def round(input: Operand, *, decimals: int = 0) -> Tensor:
     return convert(select(isfinite(rounded), rounded, apply(p.stop_gradient, wide)), dtype_of(x))
 
 
+@operator
 def trunc(input: Operand) -> Tensor:
     """Round toward zero."""
     x = as_tensor(input)

@@ -24,7 +24,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import kind_of
 from ..arguments import integer, one_axis
 from ..assignment import stop_gradient
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from ..index.indexing import take_along
 from ..shape.creation import counting
 from ..shape.movement import broadcast_to, concat, flip, reshape, slice_along
@@ -67,6 +67,7 @@ def running(value: Operand, axis: Any, combine: str, exclusive: bool = False, re
     return reshape(convert(flip(x, [axis]) if reverse else x, dtype_of(original)), original.shape)
 
 
+@operator
 def cumsum(x: Operand, axis: int, dtype: Any = None) -> Tensor:
     """Return the running sums in the input's dtype; bools add up as int32."""
     terms = as_tensor(x)
@@ -74,11 +75,13 @@ def cumsum(x: Operand, axis: int, dtype: Any = None) -> Tensor:
     return running(convert(terms, own if dtype is None else _to_numpy(dtype)), axis, "add")
 
 
+@operator
 def cumprod(input: Operand, dim: int, dtype: Any = None) -> Tensor:
     """Return the running products. Bools and integers multiply as int64."""
     return running(reductions.accumulating(input, dtype), dim, "mul")
 
 
+@operator
 def logcumsumexp(input: Operand, axis: int) -> Tensor:
     """Return log(cumsum(exp(input))), without overflow."""
     return running(as_float(input), axis, "logaddexp")
@@ -94,17 +97,20 @@ def _running_extreme(value: Operand, axis: int, combine: str) -> tuple[Tensor, T
     return reshape(take_along(x, positions, axis), original.shape), reshape(positions, original.shape)
 
 
+@operator
 def cummax(input: Operand, axis: int) -> tuple[Tensor, Tensor]:
     """Return the largest element so far, and its last int64 position."""
     return _running_extreme(input, axis, "maximum")
 
 
+@operator
 def cummin(input: Operand, axis: int) -> tuple[Tensor, Tensor]:
     """Return the smallest element so far, and its last int32 position."""
     values, positions = _running_extreme(input, axis, "minimum")
     return values, convert(positions, INT32)
 
 
+@operator
 def diff(
     x: Operand, n: int = 1, axis: int = -1, prepend: Operand | None = None, append: Operand | None = None
 ) -> Tensor:
@@ -122,6 +128,7 @@ def diff(
     return result
 
 
+@operator
 @strong_zeros
 def trapz(y: Operand, x: Operand | None = None, *, dx: float = 1.0, dim: int = -1) -> Tensor:
     """Integrate by the trapezoidal rule, over the points x or at a spacing of dx."""

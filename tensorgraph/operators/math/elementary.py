@@ -8,10 +8,11 @@ from ...compiler.ir import primitives as p
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import Operand, as_float, constant, convert, promote, working
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from .logic import select
 
 
+@operator
 def sqrt(x: Operand) -> Tensor:
     """Return the square root."""
     return apply(p.sqrt, as_float(x))
@@ -23,6 +24,7 @@ def root_of_squares(total: Tensor) -> Tensor:
     return select(total == 0, 0, sqrt(select(total == 0, 1, total)))
 
 
+@operator
 @strong_zeros
 def rsqrt(input: Operand) -> Tensor:
     """Return 1 / sqrt(input)."""
@@ -30,46 +32,55 @@ def rsqrt(input: Operand) -> Tensor:
     return convert(1 / sqrt(x), dtype)
 
 
+@operator
 def exp(input: Operand) -> Tensor:
     """Return e ** input."""
     return apply(p.exp, as_float(input))
 
 
+@operator
 def expm1(input: Operand) -> Tensor:
     """Return e ** input - 1, accurately near zero."""
     return apply(p.expm1, as_float(input))
 
 
+@operator
 def log(input: Operand) -> Tensor:
     """Return the natural logarithm."""
     return apply(p.log, as_float(input))
 
 
+@operator
 def log1p(input: Operand) -> Tensor:
     """Return log(1 + input), accurately near zero."""
     return apply(p.log1p, as_float(input))
 
 
+@operator
 def log2(input: Operand) -> Tensor:
     """Return the logarithm to base 2."""
     return apply(p.log2, as_float(input))
 
 
+@operator
 def log10(input: Operand) -> Tensor:
     """Return the logarithm to base 10."""
     return apply(p.log10, as_float(input))
 
 
+@operator
 def sin(input: Operand) -> Tensor:
     """Return the sine."""
     return apply(p.sin, as_float(input))
 
 
+@operator
 def cos(input: Operand) -> Tensor:
     """Return the cosine."""
     return apply(p.cos, as_float(input))
 
 
+@operator
 @strong_zeros
 def tan(input: Operand) -> Tensor:
     """Return the tangent."""
@@ -77,6 +88,7 @@ def tan(input: Operand) -> Tensor:
     return convert(sin(x) / cos(x), dtype)
 
 
+@operator
 @strong_zeros
 def atan2(input: Operand, other: Operand) -> Tensor:
     """Return the angle of the point (other, input)."""
@@ -88,6 +100,7 @@ def atan(input: Operand) -> Tensor:
     return atan2(input, 1)
 
 
+@operator
 @strong_zeros
 def asin(input: Operand) -> Tensor:
     """Return the inverse sine."""
@@ -95,6 +108,7 @@ def asin(input: Operand) -> Tensor:
     return convert(atan2(x, sqrt(1 - x) * sqrt(1 + x)), dtype)
 
 
+@operator
 @strong_zeros
 def acos(input: Operand) -> Tensor:
     """Return the inverse cosine."""
@@ -102,6 +116,7 @@ def acos(input: Operand) -> Tensor:
     return convert(atan2(sqrt(1 - x) * sqrt(1 + x), x), dtype)
 
 
+@operator
 def tanh(input: Operand) -> Tensor:
     """Return the hyperbolic tangent."""
     return apply(p.tanh, as_float(input))
@@ -113,6 +128,7 @@ def _sign_and_size(x: Tensor) -> tuple[Tensor, Tensor]:
     return sign, sign * x
 
 
+@operator
 @strong_zeros
 def sinh(input: Operand) -> Tensor:
     """Return the hyperbolic sine."""
@@ -122,6 +138,7 @@ def sinh(input: Operand) -> Tensor:
     return convert((up - down) * ((up + down) * 0.5 + 1), dtype)
 
 
+@operator
 @strong_zeros
 def cosh(input: Operand) -> Tensor:
     """Return the hyperbolic cosine."""
@@ -133,6 +150,7 @@ def cosh(input: Operand) -> Tensor:
 _HUGE = 1e9  # From here on x * x + 1 is x * x, and soon after it overflows.
 
 
+@operator
 @strong_zeros
 def asinh(input: Operand) -> Tensor:
     """Return the inverse hyperbolic sine."""
@@ -144,6 +162,7 @@ def asinh(input: Operand) -> Tensor:
     return convert(sign * select(is_huge, log(select(is_huge, size, 1)) + math.log(2), moderate), dtype)
 
 
+@operator
 @strong_zeros
 def acosh(input: Operand) -> Tensor:
     """Return the inverse hyperbolic cosine."""
@@ -153,6 +172,7 @@ def acosh(input: Operand) -> Tensor:
     return convert(select(is_huge, log(x) + math.log(2), log1p(excess + sqrt(excess) * sqrt(excess + 2))), dtype)
 
 
+@operator
 @strong_zeros
 def atanh(input: Operand) -> Tensor:
     """Return the inverse hyperbolic tangent."""
@@ -160,11 +180,13 @@ def atanh(input: Operand) -> Tensor:
     return convert((log1p(x) - log1p(-x)) * 0.5, dtype)
 
 
+@operator
 def erf(input: Operand) -> Tensor:
     """Return the error function."""
     return apply(p.erf, as_float(input))
 
 
+@operator
 def erfc(input: Operand) -> Tensor:
     """Return 1 - erf(input), accurately for large inputs."""
     return apply(p.erfc, as_float(input))

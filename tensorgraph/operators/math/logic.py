@@ -14,6 +14,7 @@ from ...frontend.tensor.promotion import BOOL, Operand, as_float, as_tensor, con
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_integral
 from ...kernels.language.sizes import Size
+from ..composition import operator
 
 
 def _compare(primitive: Primitive, first: Any, second: Any) -> Tensor:
@@ -26,31 +27,37 @@ def _compare(primitive: Primitive, first: Any, second: Any) -> Tensor:
     return apply(primitive, *promote(first, second))
 
 
+@operator
 def equal(input: Operand, other: Operand) -> Tensor:
     """Return where input == other."""
     return _compare(p.equal, input, other)
 
 
+@operator
 def not_equal(input: Operand, other: Operand) -> Tensor:
     """Return where input != other."""
     return _compare(p.not_equal, input, other)
 
 
+@operator
 def less(input: Operand, other: Operand) -> Tensor:
     """Return where input < other."""
     return _compare(p.less, input, other)
 
 
+@operator
 def less_equal(input: Operand, other: Operand) -> Tensor:
     """Return where input <= other."""
     return _compare(p.less_equal, input, other)
 
 
+@operator
 def greater(input: Operand, other: Operand) -> Tensor:
     """Return where input > other."""
     return _compare(p.less, other, input)
 
 
+@operator
 def greater_equal(input: Operand, other: Operand) -> Tensor:
     """Return where input >= other."""
     return _compare(p.less_equal, other, input)
@@ -60,51 +67,61 @@ def _truth(value: Operand) -> Tensor:
     return convert(as_tensor(value), BOOL)
 
 
+@operator
 def logical_and(input: Operand, other: Operand) -> Tensor:
     """Return where both are nonzero."""
     return apply(p.and_, _truth(input), _truth(other))
 
 
+@operator
 def logical_or(input: Operand, other: Operand) -> Tensor:
     """Return where either is nonzero."""
     return apply(p.or_, _truth(input), _truth(other))
 
 
+@operator
 def logical_xor(input: Operand, other: Operand) -> Tensor:
     """Return where exactly one is nonzero."""
     return apply(p.xor, _truth(input), _truth(other))
 
 
+@operator
 def logical_not(input: Operand) -> Tensor:
     """Return where the input is zero."""
     return apply(p.not_, _truth(input))
 
 
+@operator
 def bitwise_and(input: Operand, other: Operand) -> Tensor:
     """Return the bits that both have."""
     return apply(p.and_, *promote(input, other))
 
 
+@operator
 def bitwise_or(input: Operand, other: Operand) -> Tensor:
     """Return the bits that either has."""
     return apply(p.or_, *promote(input, other))
 
 
+@operator
 def bitwise_xor(input: Operand, other: Operand) -> Tensor:
     """Return the bits that exactly one has."""
     return apply(p.xor, *promote(input, other))
 
 
+@operator
 def invert(x: Operand) -> Tensor:
     """Flip every bit."""
     return apply(p.not_, as_tensor(x))
 
 
+@operator
 def bitwise_left_shift(input: Operand, other: Operand) -> Tensor:
     """Move the bits of integers up by `other` places."""
     return apply(p.shift_left, *promote(input, other))
 
 
+@operator
 def bitwise_right_shift(input: Operand, other: Operand) -> Tensor:
     """Move the bits of integers down by `other` places, keeping the sign."""
     return apply(p.shift_right, *promote(input, other))
@@ -115,42 +132,50 @@ def isnan(input: Operand) -> Tensor:
     return not_equal(input, input)
 
 
+@operator
 def isinf(input: Operand) -> Tensor:
     """Return where the input is infinite."""
     return equal(apply(p.abs_, as_float(input)), math.inf)
 
 
+@operator
 def isfinite(input: Operand) -> Tensor:
     """Return where the input is neither infinite nor NaN."""
     return less(apply(p.abs_, as_float(input)), math.inf)
 
 
+@operator
 def isposinf(input: Operand) -> Tensor:
     """Return where the input is plus infinity."""
     return equal(as_float(input), math.inf)
 
 
+@operator
 def isneginf(input: Operand) -> Tensor:
     """Return where the input is minus infinity."""
     return equal(as_float(input), -math.inf)
 
 
+@operator
 def isreal(input: Operand) -> Tensor:
     """Return where the input has no imaginary part, which in our dtypes is everywhere."""
     return apply(p.constant, bits=1, dtype=BOOL, shape=as_tensor(input).shape)
 
 
+@operator
 def signbit(input: Operand) -> Tensor:
     """Return where the input is negative or -0.0."""
     x = as_float(input)
     return (x < 0) | (1 / x < 0)
 
 
+@operator
 def select(condition: Operand, input: Operand, other: Operand) -> Tensor:
     """Take `input` where the bool condition holds, and `other` elsewhere."""
     return apply(p.select, as_tensor(condition), *promote(input, other))
 
 
+@operator
 def masked_fill(input_x: Operand, mask: Operand, value: Operand) -> Tensor:
     """Put `value`, in the input's dtype, where the bool mask holds."""
     x = as_tensor(input_x)

@@ -25,7 +25,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import float_limits, is_floating, is_integral
 from ..arguments import flag
 from ..assignment import stop_gradient
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from ..host import call_host
 from ..shape.creation import full_like
 from ..shape.movement import broadcast_to
@@ -41,6 +41,7 @@ def working_together(*operands: Operand) -> tuple[list[Tensor], np.dtype]:
     return list(map(widened, tensors)), dtype_of(tensors[0])
 
 
+@operator
 def positive(input: Operand) -> Tensor:
     """Return +input."""
     return apply(p.identity, as_tensor(input))
@@ -51,6 +52,7 @@ def inv(x: Operand) -> Tensor:
     return real_div(1, x)
 
 
+@operator
 @strong_zeros
 def addcmul(input: Operand, tensor1: Operand, tensor2: Operand, value: Operand = 1) -> Tensor:
     """Return input + value * tensor1 * tensor2. The value takes the dtype of the tensors."""
@@ -58,6 +60,7 @@ def addcmul(input: Operand, tensor1: Operand, tensor2: Operand, value: Operand =
     return x + first * in_dtype(value, dtype_of(x)) * second
 
 
+@operator
 @strong_zeros
 def addcdiv(input: Operand, tensor1: Operand, tensor2: Operand, value: Operand = 1) -> Tensor:
     """Return input + value * tensor1 / tensor2."""
@@ -65,6 +68,7 @@ def addcdiv(input: Operand, tensor1: Operand, tensor2: Operand, value: Operand =
     return convert(x + scaled(dividend / divisor, value), dtype)
 
 
+@operator
 @strong_zeros
 def lerp(input: Operand, end: Operand, weight: Operand) -> Tensor:
     """Return input + weight * (end - input), which is exact at the weights 0 and 1."""
@@ -73,35 +77,41 @@ def lerp(input: Operand, end: Operand, weight: Operand) -> Tensor:
     return convert(select(share < 0.5, start + share * (stop - start), stop - (1 - share) * (stop - start)), dtype)
 
 
+@operator
 def frac(x: Operand) -> Tensor:
     """Return what truncation removes."""
     return arithmetic.sub(x, arithmetic.trunc(x))
 
 
+@operator
 def copysign(x: Operand, other: Operand) -> Tensor:
     """Return the size of x with the sign of `other`."""
     size = as_float(x)
     return select(signbit(size) != signbit(other), -size, size)
 
 
+@operator
 def heaviside(input: Operand, values: Operand) -> Tensor:
     """Return 0 for negative inputs, 1 for positive ones, and `values` for zeros."""
     x, at_zero = promote(input, values)
     return select(x == 0, at_zero, maximum(arithmetic.sign(x), False))
 
 
+@operator
 def fmax(input: Operand, other: Operand) -> Tensor:
     """Return the larger, ignoring a NaN."""
     x, y = bounding(input, other, is_lower=True)
     return select((x >= y) | isnan(y), x, y)
 
 
+@operator
 def fmin(input: Operand, other: Operand) -> Tensor:
     """Return the smaller, ignoring a NaN."""
     x, y = bounding(input, other, is_lower=False)
     return select((x <= y) | isnan(y), x, y)
 
 
+@operator
 def nan_to_num(
     input: Operand, nan: float | None = None, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
@@ -121,6 +131,7 @@ def eps(x: Operand) -> Tensor:
     return full_like(tensor, float(float_limits(dtype_of(tensor)).eps))
 
 
+@operator
 def isclose(input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
     """Return where |input - other| <= atol + rtol * |other|."""
     x, y = (widened(each) if is_floating(dtype_of(each)) else convert(each, FLOAT64) for each in promote(input, other))
@@ -128,30 +139,35 @@ def isclose(input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e
     return is_close | (isnan(x) & isnan(y)) if flag(equal_nan, "equal_nan") else is_close
 
 
+@operator
 def approximate_equal(x: Operand, y: Operand, tolerance: float = 1e-5) -> Tensor:
     """Return where |x - y| < tolerance."""
     (first, second), _ = working_together(x, y)
     return abs(first - second) < tolerance
 
 
+@operator
 def deg2rad(x: Operand) -> Tensor:
     """Convert degrees to radians."""
     angle, dtype = working(x)
     return convert(angle * (math.pi / 180), dtype)
 
 
+@operator
 def rad2deg(x: Operand) -> Tensor:
     """Convert radians to degrees."""
     angle, dtype = working(x)
     return convert(angle * (180 / math.pi), dtype)
 
 
+@operator
 @strong_zeros
 def exp2(input: Operand) -> Tensor:
     """Return 2 ** input."""
     return arithmetic.pow(2, as_float(input))
 
 
+@operator
 @strong_zeros
 def ldexp(x: Operand, other: Operand) -> Tensor:
     """Return x * 2 ** other."""
@@ -160,11 +176,13 @@ def ldexp(x: Operand, other: Operand) -> Tensor:
     return convert(mantissa * exp2(half) * exp2(exponent - half), dtype)
 
 
+@operator
 def float_power(input: Operand, exponent: Operand) -> Tensor:
     """Return input ** exponent in float64."""
     return arithmetic.pow(in_dtype(input, FLOAT64), in_dtype(exponent, FLOAT64))
 
 
+@operator
 @strong_zeros
 def hypot(input: Operand, other: Operand) -> Tensor:
     """Return sqrt(input ** 2 + other ** 2), without overflow. At the origin the gradient is 0."""
@@ -183,6 +201,7 @@ def _larger_and_gap(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     return larger, select((x == y) & isinf(x), 0, smaller - larger)
 
 
+@operator
 @strong_zeros
 def logaddexp(input: Operand, other: Operand) -> Tensor:
     """Return log(exp(input) + exp(other)), without overflow."""
@@ -191,6 +210,7 @@ def logaddexp(input: Operand, other: Operand) -> Tensor:
     return convert(larger + log1p(exp(gap)), dtype)
 
 
+@operator
 @strong_zeros
 def logaddexp2(input: Operand, other: Operand) -> Tensor:
     """Return log2(2 ** input + 2 ** other), without overflow."""
@@ -199,6 +219,7 @@ def logaddexp2(input: Operand, other: Operand) -> Tensor:
     return convert(larger + log1p(exp(gap * math.log(2))) / math.log(2), dtype)
 
 
+@operator
 @strong_zeros
 def logit(input: Operand, eps: float | None = None) -> Tensor:
     """Return log(input / (1 - input)), after limiting the input to [eps, 1 - eps]."""
@@ -207,6 +228,7 @@ def logit(input: Operand, eps: float | None = None) -> Tensor:
     return convert(log(x / (1 - x)), dtype)
 
 
+@operator
 @strong_zeros
 def xlogy(input: Operand, other: Operand) -> Tensor:
     """Return input * log(other), with 0 wherever the input is 0 and `other` is no NaN."""
@@ -214,6 +236,7 @@ def xlogy(input: Operand, other: Operand) -> Tensor:
     return convert(x * log(select((x == 0) & ((y <= 0) | isinf(y)), 1, y)), dtype)
 
 
+@operator
 @strong_zeros
 def xdivy(x: Operand, y: Operand) -> Tensor:
     """Return x / y, with 0 wherever x is 0."""
@@ -222,6 +245,7 @@ def xdivy(x: Operand, y: Operand) -> Tensor:
     return select(is_undefined, 0, dividend / select(is_undefined, 1, divisor))
 
 
+@operator
 @strong_zeros
 def mul_no_nan(x: Operand, y: Operand) -> Tensor:
     """Return x * y, with 0 wherever y is 0."""
@@ -229,6 +253,7 @@ def mul_no_nan(x: Operand, y: Operand) -> Tensor:
     return select((second == 0) & ~isfinite(first), 0, first) * second
 
 
+@operator
 @strong_zeros
 def sinc(input: Operand) -> Tensor:
     """Return sin(pi * input) / (pi * input), which is 1 at 0."""
@@ -246,6 +271,7 @@ def _whole_numbers(*operands: Operand) -> list[Tensor]:
     return stop_gradient(tensors)
 
 
+@operator
 def gcd(input: Operand, other: Operand) -> Tensor:
     """Return the greatest common divisor."""
     x, y = _whole_numbers(input, other)
@@ -254,12 +280,14 @@ def gcd(input: Operand, other: Operand) -> Tensor:
     return call_host(np.gcd, [broadcast_to(x, shape), broadcast_to(y, shape)], [(shape, dtype_of(x))])[0]
 
 
+@operator
 def lcm(input: Operand, other: Operand) -> Tensor:
     """Return the least common multiple."""
     x, y = _whole_numbers(input, other)
     return abs(real_div(x, gcd(x, y)) * y)
 
 
+@operator
 def population_count(input_x: Operand) -> Tensor:
     """Return the number of bits that are set, as uint8."""
     (x,) = _whole_numbers(input_x)

@@ -30,7 +30,7 @@ from ...frontend.tensor.promotion import (
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, kind_of
 from ..arguments import Axes, axis_options, integer, reduced_axes
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from ..shape.movement import broadcast_to, reshape
 from .arithmetic import as_bound
 from .elementary import exp, log, root_of_squares
@@ -62,6 +62,7 @@ def accumulating(value: Operand, dtype: Any) -> Tensor:
     return x if is_floating(dtype_of(x)) or dtype_of(x).itemsize == 8 else convert(x, INT64)
 
 
+@operator
 def sum(
     input: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None, initial: Any = None, **aliases: Any
 ) -> Tensor:
@@ -70,6 +71,7 @@ def sum(
     return total if initial is None else total + reshape(in_dtype(initial, dtype_of(total)), ())
 
 
+@operator
 @strong_zeros
 def prod(input: Operand, axis: Axes = None, keepdims: bool = False, dtype: Any = None, **aliases: Any) -> Tensor:
     """Return the product. Bools and integers multiply as int64."""
@@ -80,6 +82,7 @@ def _count(x: Tensor, axis: Axes) -> int:
     return math.prod(x.shape[number] for number in reduced_axes(axis, x.shape))
 
 
+@operator
 def mean(x: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None, **aliases: Any) -> Tensor:
     """Return the mean in the input's dtype, so that of integers is rounded toward zero."""
     axis, keepdims = axis_options(axis, keepdims, aliases)
@@ -89,6 +92,7 @@ def mean(x: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = 
     return convert(apply(p.div, *promote(total, _count(terms, axis))), dtype_of(terms))
 
 
+@operator
 @strong_zeros
 def var(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False, **aliases: Any) -> Tensor:
     """Return the variance: the sum of squared deviations over the count less `ddof`."""
@@ -98,6 +102,7 @@ def var(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False
     return convert(sum(deviations * deviations, axis, keepdims) / builtins.max(_count(x, axis) - ddof, 0), dtype)
 
 
+@operator
 @strong_zeros
 def std(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False, **aliases: Any) -> Tensor:
     """Return the square root of the variance. Where that is 0, so is the gradient."""
@@ -131,26 +136,31 @@ def _bound(primitive: Primitive, value: Operand, axis: Axes, keepdims: bool, opt
     return _bounded(primitive, reduce(primitive, x, axis, keepdims), start)
 
 
+@operator
 def amax(input: Operand, axis: Axes = None, keepdims: bool = False, **options: Any) -> Tensor:
     """Return the largest of `initial` and the elements at `where`. Ties share the gradient evenly."""
     return _bound(p.max_, input, axis, keepdims, options)
 
 
+@operator
 def amin(input: Operand, axis: Axes = None, keepdims: bool = False, **options: Any) -> Tensor:
     """Return the smallest of `initial` and the elements at `where`. Ties share the gradient evenly."""
     return _bound(p.min_, input, axis, keepdims, options)
 
 
+@operator
 def all(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: Any) -> Tensor:
     """Tell whether every element is nonzero."""
     return reduce(p.prod, convert(as_tensor(input), BOOL), *axis_options(axis, keepdims, aliases))
 
 
+@operator
 def any(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: Any) -> Tensor:
     """Tell whether some element is nonzero."""
     return reduce(p.sum_, convert(as_tensor(input), BOOL), *axis_options(axis, keepdims, aliases))
 
 
+@operator
 @strong_zeros
 def logsumexp(input: Operand, axis: Axes = None, keepdims: bool = False, **aliases: Any) -> Tensor:
     """Return log(sum(exp(input))), without overflow."""
@@ -189,26 +199,31 @@ def _extreme(
     return _bounded(primitive, chosen, start), convert(dropping(first, axes, keepdims), INT64)
 
 
+@operator
 def argmax(input: Operand, axis: int | None = None, keepdims: bool = False, **aliases: Any) -> Tensor:
     """Return the int64 position of the first largest element; a NaN counts as largest."""
     return _position(p.max_, input, *axis_options(axis, keepdims, aliases), INT64)
 
 
+@operator
 def argmin(input: Operand, axis: int | None = None, keepdims: bool = False, **aliases: Any) -> Tensor:
     """Return the int32 position of the first smallest element; a NaN counts as smallest."""
     return _position(p.min_, input, *axis_options(axis, keepdims, aliases), INT32)
 
 
+@operator
 def max(input: Operand, axis: int | None = None, keepdims: bool = False, **options: Any) -> tuple[Tensor, Tensor]:
     """Return the largest element and its first position. `initial` and `where` are as in `amax`."""
     return _extreme(p.max_, input, axis, keepdims, options)
 
 
+@operator
 def min(input: Operand, axis: int | None = None, keepdims: bool = False, **options: Any) -> tuple[Tensor, Tensor]:
     """Return the smallest element and its first position. `initial` and `where` are as in `amax`."""
     return _extreme(p.min_, input, axis, keepdims, options)
 
 
+@operator
 def reduce_sum(x: Operand, axis: Axes = ()) -> Tensor:
     """Return the sum in the input's own dtype."""
     return reduce(p.sum_, as_tensor(x), axis, False)

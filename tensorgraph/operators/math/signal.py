@@ -9,6 +9,7 @@ from typing import Any
 from ...frontend.tensor.promotion import FLOAT32, FLOAT64, in_dtype
 from ...frontend.tensor.tensor import Tensor
 from ..arguments import at_least, flag
+from ..composition import operator
 from ..shape.creation import cast, counting, ones
 
 
@@ -20,11 +21,13 @@ def _window(curve: Callable[[Tensor], Tensor], length: int, periodic: bool, dtyp
     return cast(values, FLOAT32 if dtype is None else dtype)
 
 
+@operator
 def bartlett_window(window_length: int, periodic: bool = True, *, dtype: Any = None) -> Tensor:
     """Return a triangle."""
     return _window(lambda at: 1 - abs(at), window_length, periodic, dtype)
 
 
+@operator
 def hamming_window(
     window_length: int, periodic: bool = True, alpha: float = 0.54, beta: float = 0.46, *, dtype: Any = None
 ) -> Tensor:
@@ -37,6 +40,7 @@ def hann_window(window_length: int, periodic: bool = True, *, dtype: Any = None)
     return hamming_window(window_length, periodic, 0.5, 0.5, dtype=dtype)
 
 
+@operator
 def blackman_window(window_length: int, periodic: bool = True, *, dtype: Any = None) -> Tensor:
     """Return Blackman's sum of two cosines."""
     return _window(
@@ -44,6 +48,7 @@ def blackman_window(window_length: int, periodic: bool = True, *, dtype: Any = N
     )
 
 
+@operator
 def kaiser_window(window_length: int, periodic: bool = True, beta: float = 12.0, *, dtype: Any = None) -> Tensor:
     """Return Kaiser's window, which narrows as beta grows."""
     peak = in_dtype(beta, FLOAT64).i0()

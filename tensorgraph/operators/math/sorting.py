@@ -27,7 +27,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, is_integral, kind_of
 from ...kernels.language.kernel import identity_of
 from ..arguments import flag, integer
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from ..host import require
 from ..index.indexing import checked_index, take_along
 from ..shape.creation import zeros
@@ -72,12 +72,14 @@ def _first_in_order(x: Tensor, axis: int, count: int, descending: bool) -> Tenso
     )
 
 
+@operator
 def argsort(input: Operand, axis: int = -1, descending: bool = False) -> Tensor:
     """Return the int32 positions that sort an axis, stably."""
     x = as_tensor(input)
     return reshape(convert(_order(*with_axis(x, axis), flag(descending, "descending")), INT32), x.shape)
 
 
+@operator
 def sort(input_x: Operand, axis: int = -1, descending: bool = False) -> tuple[Tensor, Tensor]:
     """Sort an axis stably. Return the elements, and their int32 positions in the input."""
     original = as_tensor(input_x)
@@ -86,11 +88,13 @@ def sort(input_x: Operand, axis: int = -1, descending: bool = False) -> tuple[Te
     return reshape(take_along(x, order, axis), original.shape), reshape(convert(order, INT32), original.shape)
 
 
+@operator
 def msort(input: Operand) -> Tensor:
     """Sort the first axis."""
     return sort(input, 0)[0]
 
 
+@operator
 def topk(
     input: Operand, k: int, dim: int | None = None, largest: bool = True, sorted: bool = True
 ) -> tuple[Tensor, Tensor]:
@@ -110,6 +114,7 @@ def top_k(input_x: Operand, k: int, sorted: bool = True) -> tuple[Tensor, Tensor
     return topk(input_x, k, sorted=sorted)
 
 
+@operator
 def intopk(x1: Operand, x2: Operand, k: int) -> Tensor:
     """Tell for each row of scores whether its target is among the k largest. A tie counts in its favour."""
     scores, targets = as_tensor(x1), as_tensor(x2)
@@ -130,6 +135,7 @@ def _picked(x: Tensor, positions: Tensor, axis: int, keepdims: bool) -> tuple[Te
     return reductions.dropping(values, (axis,), keepdims), reductions.dropping(positions, (axis,), keepdims)
 
 
+@operator
 def kthvalue(input: Operand, k: int, dim: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """Return the k-th smallest element, counting from 1, and its int64 position."""
     original, rank = as_tensor(input), integer(k, "k")
@@ -156,11 +162,13 @@ def _median(value: Operand, axis: int, keepdims: bool, skips_nan: bool) -> tuple
     return _picked(x, take_along(_order(x, axis), rank, axis), axis, flag(keepdims, "keepdims") and original.ndim > 0)
 
 
+@operator
 def median(input: Operand, axis: int = -1, keepdims: bool = False) -> tuple[Tensor, Tensor]:
     """Return the middle element, or the lower of two, and its int64 position. Any NaN wins."""
     return _median(input, axis, keepdims, skips_nan=False)
 
 
+@operator
 def nanmedian(input: Operand, axis: int = -1, keepdims: bool = False) -> tuple[Tensor, Tensor]:
     """Return the median of the elements that are no NaN, and its int64 position."""
     return _median(input, axis, keepdims, skips_nan=True)
@@ -187,16 +195,19 @@ def _quantile(value: Operand, q: Operand, axis: int | None, keepdims: bool, skip
     return convert(reshape(swapaxes(expand_dims(result, 0), 0, along + 1), (*levels.shape, *shape)), dtype)
 
 
+@operator
 def quantile(input: Operand, q: Operand, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """Interpolate linearly between the sorted elements. A vector of levels q adds a first axis."""
     return _quantile(input, q, axis, keepdims, skips_nan=False)
 
 
+@operator
 def nanquantile(input: Operand, q: Operand, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """Return the quantiles of the elements that are no NaN."""
     return _quantile(input, q, axis, keepdims, skips_nan=True)
 
 
+@operator
 def searchsorted(
     sorted_sequence: Operand,
     values: Operand,
@@ -227,6 +238,7 @@ def searchsorted(
     return reshape(convert(passed, INT32 if flag(out_int32, "out_int32") else INT64), sought.shape)
 
 
+@operator
 def bucketize(
     input: Operand, boundaries: Sequence[float] | Tensor, *, out_int32: bool = False, right: bool = False
 ) -> Tensor:

@@ -12,7 +12,7 @@ from ...frontend.tensor.promotion import FLOAT64, Operand, as_float, constant, c
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import integer
 from ..assignment import stop_gradient
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from . import arithmetic
 from .elementary import cos, erf, erfc, exp, log, log1p, sin, sqrt
 from .logic import isinf, select
@@ -34,6 +34,7 @@ def _polynomial(x: Tensor, coefficients: Sequence[float]) -> Tensor:
     return total
 
 
+@operator
 @strong_zeros
 def erfinv(input: Operand) -> Tensor:
     """Return the inverse of the error function."""
@@ -58,6 +59,7 @@ def _reflection(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return is_negative, select(is_negative, 1 - x, x), select(is_negative, x - arithmetic.round(x), 0.5) * math.pi
 
 
+@operator
 @strong_zeros
 def lgamma(input: Operand) -> Tensor:
     """Return the logarithm of the size of the gamma function."""
@@ -74,6 +76,7 @@ def lgamma(input: Operand) -> Tensor:
     return convert(select(isinf(x), math.inf, value), dtype)
 
 
+@operator
 def mvlgamma(input: Operand, p: int) -> Tensor:
     """Return the logarithm of the multivariate gamma function of dimension p."""
     if integer(p, "p") < 1:
@@ -83,6 +86,7 @@ def mvlgamma(input: Operand, p: int) -> Tensor:
     return convert(select(x > (p - 1) / 2, total, math.nan), dtype)
 
 
+@operator
 @strong_zeros
 def digamma(input: Operand) -> Tensor:
     """Return the derivative of `lgamma`."""
@@ -105,6 +109,7 @@ def _hurwitz(power: Tensor | int, offset: Tensor) -> Tensor:
     return arithmetic.addn([(offset + step) ** -power for step in range(_SHIFT)]) + tail * far**-power
 
 
+@operator
 @strong_zeros
 def zeta(input: Operand, other: Operand) -> Tensor:
     """Return Hurwitz's zeta function: the sum of (other + k) ** -input over all k, for a positive `other`."""
@@ -113,6 +118,7 @@ def zeta(input: Operand, other: Operand) -> Tensor:
     return convert(select((power < 1) | (offset < 0), math.nan, value), dtype_of(power))
 
 
+@operator
 @strong_zeros
 def polygamma(n: int | Tensor, input: Operand) -> Tensor:
     """Return the n-th derivative of `digamma`."""
@@ -153,21 +159,25 @@ def i0(input: Operand) -> Tensor:
     return bessel_i0(input)
 
 
+@operator
 def bessel_i0(x: Operand) -> Tensor:
     """Return the modified Bessel function of the first kind and order 0."""
     return _modified_bessel(x, 0, is_scaled=False)
 
 
+@operator
 def bessel_i0e(x: Operand) -> Tensor:
     """Return bessel_i0(x) * exp(-|x|)."""
     return _modified_bessel(x, 0, is_scaled=True)
 
 
+@operator
 def bessel_i1(x: Operand) -> Tensor:
     """Return the modified Bessel function of the first kind and order 1."""
     return _modified_bessel(x, 1, is_scaled=False)
 
 
+@operator
 def bessel_i1e(x: Operand) -> Tensor:
     """Return bessel_i1(x) * exp(-|x|)."""
     return _modified_bessel(x, 1, is_scaled=True)

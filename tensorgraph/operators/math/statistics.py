@@ -24,7 +24,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, is_integral
 from ..arguments import Axes, axis_options, extent, integer
 from ..assignment import stop_gradient
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from ..host import require
 from ..index.indexing import scatter_along
 from ..linalg.matrix_product import matmul
@@ -35,26 +35,31 @@ from .arithmetic import clamp
 from .logic import isfinite, isnan, select
 
 
+@operator
 def var_mean(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> tuple[Tensor, Tensor]:
     """Return the variance and the mean."""
     return reductions.var(input, axis, ddof, keepdims), reductions.mean(as_float(input), axis, keepdims)
 
 
+@operator
 def std_mean(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> tuple[Tensor, Tensor]:
     """Return the standard deviation and the mean."""
     return reductions.std(input, axis, ddof, keepdims), reductions.mean(as_float(input), axis, keepdims)
 
 
+@operator
 def aminmax(input: Operand, *, axis: Axes = 0, keepdims: bool = False) -> tuple[Tensor, Tensor]:
     """Return the smallest element and the largest."""
     return reductions.amin(input, axis, keepdims), reductions.amax(input, axis, keepdims)
 
 
+@operator
 def ptp(input: Operand, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """Return the largest element less the smallest."""
     return reductions.amax(input, axis, keepdims) - reductions.amin(input, axis, keepdims)
 
 
+@operator
 def nansum(input: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None, **aliases: Any) -> Tensor:
     """Return the sum of the elements that are no NaN, in the input's dtype; bools add up as int64."""
     x = as_tensor(input)
@@ -62,6 +67,7 @@ def nansum(input: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: 
     return reductions.sum(select(isnan(x), False, x), axis, keepdims, dtype=wanted, **aliases)
 
 
+@operator
 @strong_zeros
 def nanmean(input: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None) -> Tensor:
     """Return the mean of the elements that are no NaN."""
@@ -69,12 +75,14 @@ def nanmean(input: Operand, axis: Axes = None, keepdims: bool = False, *, dtype:
     return convert(nansum(x, axis, keepdims) / reductions.sum(~isnan(x), axis, keepdims), result)
 
 
+@operator
 def count_nonzero(x: Operand, axis: Axes = (), keep_dims: bool = False, dtype: Any = int32) -> Tensor:
     """Count the elements that are not zero."""
     count = reductions.sum(convert(as_tensor(x), BOOL), *axis_options(axis, keep_dims, {}))
     return convert(count, INT32 if dtype is None else _to_numpy(dtype))
 
 
+@operator
 def equal_count(x: Operand, y: Operand) -> Tensor:
     """Count the places where two tensors of one shape agree, as a vector of one element in their dtype."""
     first, second = promote(x, y)
@@ -83,11 +91,13 @@ def equal_count(x: Operand, y: Operand) -> Tensor:
     return reshape(count_nonzero(first == second, dtype=first.dtype), 1)
 
 
+@operator
 def float_status(x: Operand) -> Tensor:
     """Return [1.0] if some element is infinite or NaN, and else [0.0]."""
     return reshape(convert(reductions.any(~isfinite(x)), FLOAT32), 1)
 
 
+@operator
 @strong_zeros
 def square_sum_all(x: Operand, y: Operand) -> tuple[Tensor, Tensor]:
     """Return the sum of the squares of x, and that of y."""
@@ -101,6 +111,7 @@ def _tally(bins: Tensor, length: int, weights: Tensor | None = None) -> Tensor:
     return scatter_along(zeros(length, amounts.dtype), bins, amounts, 0, "add")
 
 
+@operator
 def bincount(input: Operand, weights: Operand | None = None, minlength: int = 0) -> Tensor:
     """Count each value of a vector of integers, or add up its weights, as floats. The length depends on the data."""
     x = as_tensor(input)
@@ -126,6 +137,7 @@ def _equal_bins(x: Tensor, low: Tensor, high: Tensor, bins: int) -> Tensor:
     return convert(select(isnan(nearest), -1, nearest), INT64)
 
 
+@operator
 def histc(input: Operand, bins: int = 100, min: float = 0.0, max: float = 0.0) -> Tensor:
     """Count the elements in equal parts of [min, max], or of the data's range if those two are equal."""
     original = as_tensor(input)
@@ -164,6 +176,7 @@ def _observation_weights(value: Operand | None, name: str, rows: Tensor) -> Tens
     return convert(weights, dtype_of(rows))
 
 
+@operator
 @strong_zeros
 def cov(
     input: Operand, *, correction: int = 1, fweights: Operand | None = None, aweights: Operand | None = None

@@ -10,14 +10,14 @@ from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import Operand, as_float, as_tensor, constant, convert, promote, working
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import one_axis
-from ..composition import fused, strong_zeros
+from ..composition import operator, strong_zeros
 from ..math.arithmetic import clamp
 from ..math.elementary import erf, exp, expm1, log1p, tanh
 from ..math.logic import select
 from ..shape.movement import reshape, split
 
 
-@fused
+@operator
 def relu(input: Operand) -> Tensor:
     """Return max(input, 0), whose gradient at 0 is 0."""
     x = as_tensor(input)
@@ -25,21 +25,21 @@ def relu(input: Operand) -> Tensor:
     return apply(p.select, apply(p.less_equal, x, zero), zero, x)
 
 
-@fused
+@operator
 def relu6(x: Operand) -> Tensor:
     """Limit x to [0, 6]."""
     positive = relu(x)
     return select(positive > 6, 6, positive)
 
 
-@fused
+@operator
 def leaky_relu(input: Operand, alpha: float = 0.2) -> Tensor:
     """Scale the negative elements by alpha. The gradient at 0 is the mean of the two slopes."""
     x = as_float(input)
     return apply(p.maximum if alpha <= 1 else p.minimum, x, x * alpha) if alpha else relu(x)
 
 
-@fused
+@operator
 @strong_zeros
 def elu(input_x: Operand, alpha: float = 1.0) -> Tensor:
     """Return x where it is positive, and alpha * (e**x - 1) elsewhere."""
@@ -48,7 +48,7 @@ def elu(input_x: Operand, alpha: float = 1.0) -> Tensor:
     return convert(select(x > 0, x, alpha * expm1(select(x > 0, 0, x))), dtype)
 
 
-@fused
+@operator
 @strong_zeros
 def selu(input_x: Operand) -> Tensor:
     """Return the self-normalizing multiple of ELU."""
@@ -56,12 +56,13 @@ def selu(input_x: Operand) -> Tensor:
     return convert(1.0507009873554805 * elu(x, 1.6732632423543772), dtype)
 
 
+@operator
 def sigmoid(input: Operand) -> Tensor:
     """Return 1 / (1 + e**-input)."""
     return apply(p.sigmoid, as_float(input))
 
 
-@fused
+@operator
 @strong_zeros
 def silu(input: Operand) -> Tensor:
     """Return input * sigmoid(input)."""
@@ -69,7 +70,7 @@ def silu(input: Operand) -> Tensor:
     return convert(x * sigmoid(x), dtype)
 
 
-@fused
+@operator
 @strong_zeros
 def gelu(input: Operand, approximate: str = "none") -> Tensor:
     """Return x times the normal distribution function at x, or its "tanh" approximation."""
@@ -87,7 +88,7 @@ def _log1p_exp(x: Tensor) -> Tensor:
     return select(is_positive, x, 0) + log1p(exp(select(is_positive, -x, x)))
 
 
-@fused
+@operator
 @strong_zeros
 def softplus(input: Operand, beta: float = 1, threshold: float = 20) -> Tensor:
     """Return log(1 + e**(beta x)) / beta, or x itself where beta x is above the threshold."""
@@ -96,7 +97,7 @@ def softplus(input: Operand, beta: float = 1, threshold: float = 20) -> Tensor:
     return convert(select(scaled > threshold, x, _log1p_exp(scaled) / beta), dtype)
 
 
-@fused
+@operator
 @strong_zeros
 def logsigmoid(x: Operand) -> Tensor:
     """Return log(sigmoid(x)), without underflow."""
@@ -104,6 +105,7 @@ def logsigmoid(x: Operand) -> Tensor:
     return convert(-_log1p_exp(-wide), dtype)
 
 
+@operator
 @strong_zeros
 def softsign(x: Operand) -> Tensor:
     """Return x / (1 + |x|)."""
@@ -111,7 +113,7 @@ def softsign(x: Operand) -> Tensor:
     return convert(wide / (1 + abs(wide)), dtype)
 
 
-@fused
+@operator
 @strong_zeros
 def mish(x: Operand) -> Tensor:
     """Return x * tanh(softplus(x))."""
@@ -119,14 +121,14 @@ def mish(x: Operand) -> Tensor:
     return convert(wide * tanh(_log1p_exp(wide)), dtype)
 
 
-@fused
+@operator
 def hardsigmoid(input: Operand) -> Tensor:
     """Return (input + 3) / 6, limited to [0, 1]."""
     x, dtype = working(input)
     return convert(select(x >= 3, 1, relu(x + 3) / 6), dtype)
 
 
-@fused
+@operator
 @strong_zeros
 def hardswish(input: Operand) -> Tensor:
     """Return input * hardsigmoid(input)."""
@@ -134,6 +136,7 @@ def hardswish(input: Operand) -> Tensor:
     return convert(x * hardsigmoid(x), dtype)
 
 
+@operator
 def hardtanh(input: Operand, min_val: float = -1.0, max_val: float = 1.0) -> Tensor:
     """Limit the input to [min_val, max_val], in its own dtype."""
     if min_val > max_val:
@@ -142,6 +145,7 @@ def hardtanh(input: Operand, min_val: float = -1.0, max_val: float = 1.0) -> Ten
     return clamp(x, min_val, max_val).to(x.dtype)
 
 
+@operator
 @strong_zeros
 def celu(x: Operand, alpha: float = 1.0) -> Tensor:
     """Return x where it is positive, and alpha * (e**(x / alpha) - 1) elsewhere."""
@@ -151,6 +155,7 @@ def celu(x: Operand, alpha: float = 1.0) -> Tensor:
     return convert(select(wide > 0, wide, alpha * expm1(select(wide > 0, 0, wide) / alpha)), dtype)
 
 
+@operator
 @strong_zeros
 def prelu(input: Operand, weight: Operand) -> Tensor:
     """Scale the elements that are not positive by one weight, or by one for each channel on axis 1."""
@@ -162,6 +167,7 @@ def prelu(input: Operand, weight: Operand) -> Tensor:
     return select(x > 0, x, select(x > 0, 0, x) * slopes)
 
 
+@operator
 @strong_zeros
 def fast_gelu(x: Operand) -> Tensor:
     """Return x * sigmoid(1.702 x), which is near GELU."""
@@ -176,6 +182,7 @@ def _halves(x: Tensor, axis: int) -> tuple[Tensor, ...]:
     return split(x, (half, half), axis)
 
 
+@operator
 @strong_zeros
 def glu(x: Operand, axis: int = -1) -> Tensor:
     """Return the first half along the axis, times the sigmoid of the second."""
@@ -184,6 +191,7 @@ def glu(x: Operand, axis: int = -1) -> Tensor:
     return convert(values * sigmoid(gates), dtype)
 
 
+@operator
 @strong_zeros
 def swiglu(input: Operand, dim: int = -1) -> Tensor:
     """Return the SiLU of the first half along the axis, times the second."""
@@ -192,12 +200,14 @@ def swiglu(input: Operand, dim: int = -1) -> Tensor:
     return convert(silu(gates) * values, dtype)
 
 
+@operator
 def hardshrink(input: Operand, lambd: float = 0.5) -> Tensor:
     """Zero the elements in [-lambd, lambd]."""
     x = as_float(input)
     return select(abs(x) <= lambd, 0, x)
 
 
+@operator
 def softshrink(input: Operand, lambd: float = 0.5) -> Tensor:
     """Move each element towards 0 by lambd, and no further than 0."""
     if lambd < 0:
@@ -206,6 +216,7 @@ def softshrink(input: Operand, lambd: float = 0.5) -> Tensor:
     return convert(select(abs(x) <= lambd, 0, select(x > 0, x - lambd, x + lambd)), dtype)
 
 
+@operator
 @strong_zeros
 def tanhshrink(input: Operand) -> Tensor:
     """Return input - tanh(input)."""
@@ -213,6 +224,7 @@ def tanhshrink(input: Operand) -> Tensor:
     return convert(x - tanh(x), dtype)
 
 
+@operator
 def threshold(input: Operand, thr: float, value: float) -> Tensor:
     """Replace the elements that are at most thr by a value, in the input's dtype."""
     x = as_tensor(input)

@@ -11,6 +11,7 @@ from ...frontend.tensor.promotion import INT32, INT64, Operand, as_tensor, conve
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.sizes import exact_quotient, known_factor
 from ..arguments import check_rank, flag, positive
+from ..composition import operator
 from ..index.gathering import gather
 from ..math.logic import select
 from ..shape.creation import counting
@@ -91,31 +92,37 @@ def adaptive_maxima(input: Operand, output_size: Any, rank: int, return_indices:
     return values, gather(origins.reshape(-1), places_of_maxima(spread, frame), 0)
 
 
+@operator
 def adaptive_avg_pool1d(input: Operand, output_size: Any) -> Tensor:
     """Average the last axis down to `output_size`."""
     return adaptive_averages(input, output_size, 1)
 
 
+@operator
 def adaptive_avg_pool2d(input: Operand, output_size: Any) -> Tensor:
     """Average the last two axes down to `output_size`, in which None keeps an extent."""
     return adaptive_averages(input, output_size, 2)
 
 
+@operator
 def adaptive_avg_pool3d(input: Operand, output_size: Any) -> Tensor:
     """Average the last three axes down to `output_size`, in which None keeps an extent."""
     return adaptive_averages(input, output_size, 3)
 
 
+@operator
 def adaptive_max_pool1d(input: Operand, output_size: Any) -> Tensor:
     """Bring the last axis down to `output_size` by maxima."""
     return adaptive_maxima(input, output_size, 1)
 
 
+@operator
 def adaptive_max_pool2d(input: Operand, output_size: Any, return_indices: bool = False) -> Any:
     """Bring the last two axes down to `output_size` by maxima. On request, also return their places."""
     return adaptive_maxima(input, output_size, 2, return_indices)
 
 
+@operator
 def adaptive_max_pool3d(input: Operand, output_size: Any, return_indices: bool = False) -> Any:
     """Bring the last three axes down to `output_size` by maxima. On request, also return their places."""
     return adaptive_maxima(input, output_size, 3, return_indices)

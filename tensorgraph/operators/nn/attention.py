@@ -6,6 +6,7 @@ from ...errors import operator_error
 from ...frontend.tensor.promotion import Operand, as_tensor, convert, widened
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import kind_of
+from ..composition import operator
 from ..linalg.matrix_product import matmul
 from ..math.logic import select
 from ..shape.creation import zeros
@@ -40,6 +41,7 @@ def masks_for(shape: tuple[int, int, int, int], of_pairs: Operand | None, of_key
     return masks
 
 
+@operator
 def attend(
     query: Tensor, key: Tensor, value: Tensor, heads: int, masks: list[Tensor], drop_rate: float
 ) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,7 @@ from ...frontend.tensor.promotion import Operand, as_tensor, convert, in_dtype, 
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import check_rank, flag, real
 from ..assignment import assign
-from ..composition import fused_with_state, strong_zeros
+from ..composition import operator, strong_zeros
 from ..math.elementary import rsqrt
 from ..math.reductions import mean
 
@@ -37,7 +37,7 @@ def _move(average: Operand | None, latest: Tensor, momentum: float) -> None:
         assign(old, convert(widened(old) * (1 - momentum) + latest.reshape(old.shape) * momentum, dtype_of(old)))
 
 
-@fused_with_state
+@operator
 @strong_zeros
 def normalize_channels(
     input: Operand,
@@ -78,6 +78,7 @@ def normalize_channels(
     return convert(result if shift is None else result + shift, dtype_of(x)), center, variance
 
 
+@operator
 def batch_norm(
     input_x: Operand,
     running_mean: Operand | None,

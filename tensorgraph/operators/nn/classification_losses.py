@@ -10,7 +10,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, is_integral
 from ..arguments import check_rank, integer
 from ..assignment import stop_gradient
-from ..composition import fused, strong_zeros
+from ..composition import operator, strong_zeros
 from ..host import require
 from ..index.indexing import checked_index, take
 from ..math.elementary import exp, log
@@ -87,6 +87,7 @@ def weighted_nll(
     return sum(losses) / total if reduction == "mean" else sum(losses), total
 
 
+@operator
 def nll_loss(
     inputs: Operand,
     target: Operand,
@@ -105,7 +106,7 @@ def _surprise(shares: Tensor, logarithms: Tensor, axis: int) -> Tensor:
     return -sum(shares * select((shares == 0) & isinf(logarithms), 0, logarithms), axis)
 
 
-@fused
+@operator
 @strong_zeros
 def cross_entropy(
     input: Operand,
@@ -136,6 +137,7 @@ def _check_matrix(x: Tensor) -> None:
         raise operator_error(ValueError, f"needs shape (batch, classes), not {x.shape}")
 
 
+@operator
 @strong_zeros
 def softmax_cross_entropy(logits: Operand, labels: Operand) -> tuple[Tensor, Tensor]:
     """Return each row's loss against probabilities, and the softmax minus those, through which no gradient passes."""
@@ -146,6 +148,7 @@ def softmax_cross_entropy(logits: Operand, labels: Operand) -> tuple[Tensor, Ten
     return convert(_surprise(shares, logarithms, 1), dtype), stop_gradient(convert(exp(logarithms) - shares, dtype))
 
 
+@operator
 @strong_zeros
 def sparse_softmax_cross_entropy(logits: Operand, labels: Operand, is_grad: bool) -> Tensor:
     """Return the mean loss against integer labels, or its gradient."""
@@ -201,6 +204,7 @@ def _scaled(losses: Tensor, weight: Operand | None) -> Tensor:
     return scaled
 
 
+@operator
 @strong_zeros
 def binary_cross_entropy(
     logits: Operand, labels: Operand, weight: Operand | None = None, reduction: str = "mean"
@@ -212,7 +216,7 @@ def binary_cross_entropy(
     return reduced(_scaled(-(y * log(x + _TINY) + (1 - y) * log(1 - x + _TINY)), weight), reduction, dtype)
 
 
-@fused
+@operator
 @strong_zeros
 def binary_cross_entropy_with_logits(
     input: Operand,
@@ -228,6 +232,7 @@ def binary_cross_entropy_with_logits(
     return reduced(_scaled(losses, weight), reduction, dtype)
 
 
+@operator
 @strong_zeros
 def kl_div(logits: Operand, labels: Operand, reduction: str = "mean") -> Tensor:
     """Return labels * (log(labels) - logits), for log-probabilities. "batchmean" divides the sum by the batch size."""
@@ -239,6 +244,7 @@ def kl_div(logits: Operand, labels: Operand, reduction: str = "mean") -> Tensor:
     return reduced(losses, reduction, dtype)
 
 
+@operator
 def multilabel_soft_margin_loss(
     input: Operand, target: Operand, weight: Operand | None = None, reduction: str = "mean"
 ) -> Tensor:
@@ -247,6 +253,7 @@ def multilabel_soft_margin_loss(
     return reduced(mean(binary_cross_entropy_with_logits(x, y, weight, None, "none"), -1), reduction, dtype)
 
 
+@operator
 @strong_zeros
 def multi_margin_loss(
     input: Operand,
@@ -268,6 +275,7 @@ def multi_margin_loss(
     return reduced(losses, reduction, dtype_of(x))
 
 
+@operator
 def multilabel_margin_loss(input: Operand, target: Operand, reduction: str = "mean") -> Tensor:
     """Return max(0, 1 + other score - true score), summed over a row's pairs and divided by its length.
 

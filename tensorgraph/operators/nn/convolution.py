@@ -9,6 +9,7 @@ from ...errors import operator_error
 from ...frontend.tensor.promotion import Operand, as_tensor, in_dtype, promote
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import check_rank, positive
+from ..composition import operator
 from . import sliding_windows
 from .window_geometry import Frame, channels_back, channels_forward, frame_of, spatial
 
@@ -32,6 +33,7 @@ def _finished(y: Tensor, bias: Operand | None, frame: Frame) -> Tensor:
     return channels_back(y, frame)
 
 
+@operator
 def convolve(input: Operand, weight: Operand, bias: Operand | None, frame: Frame, groups: int) -> Tensor:
     """Correlate the input with each filter, and add that filter's bias."""
     x, w = _operands(input, weight, frame)
@@ -41,6 +43,7 @@ def convolve(input: Operand, weight: Operand, bias: Operand | None, frame: Frame
     )
 
 
+@operator
 def convolve_transposed(
     input: Operand, weight: Operand, bias: Operand | None, frame: Frame, groups: int, space: Shape
 ) -> Tensor:
@@ -80,6 +83,7 @@ def _frame_for(rank: int, weight: Operand, stride: Any, pad_mode: str, padding: 
     return frame_of(rank, shape[2:], stride, pad_mode, padding, dilation)
 
 
+@operator
 def conv1d(
     input: Operand,
     weight: Operand,
@@ -95,6 +99,7 @@ def conv1d(
     return convolve(input, weight, bias, frame, positive(groups, "groups"))
 
 
+@operator
 def conv2d(
     input: Operand,
     weight: Operand,
@@ -110,6 +115,7 @@ def conv2d(
     return convolve(input, weight, bias, frame, positive(groups, "groups"))
 
 
+@operator
 def conv3d(
     input: Operand,
     weight: Operand,
@@ -125,6 +131,7 @@ def conv3d(
     return convolve(input, weight, bias, frame, positive(groups, "groups"))
 
 
+@operator
 def conv_transpose2d(
     input: Operand,
     weight: Operand,
@@ -144,6 +151,7 @@ def conv_transpose2d(
     return convolve_transposed(x, weight, bias, frame, positive(groups, "groups"), space)
 
 
+@operator
 def conv3d_transpose(
     inputs: Operand,
     weight: Operand,

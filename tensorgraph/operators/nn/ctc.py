@@ -17,6 +17,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_integral
 from ..arguments import flag, integer
 from ..assignment import stop_gradient
+from ..composition import operator
 from ..host import call_host, with_gradient
 from ..math.arithmetic import maximum
 from ..math.elementary import exp
@@ -96,6 +97,7 @@ def _differentiable(losses: Tensor, log_probs: Tensor, shares: Tensor) -> Tensor
     return with_gradient([losses], [log_probs, shares], rule)[0]
 
 
+@operator
 def ctc_loss(
     log_probs: Operand,
     targets: Operand,

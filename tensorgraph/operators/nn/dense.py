@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...errors import operator_error
 from ...frontend.tensor.promotion import Operand, as_tensor
 from ...frontend.tensor.tensor import Tensor
+from ..composition import operator
 from ..linalg.matrix_product import matmul
 from ..shape.movement import reshape
 
@@ -18,6 +19,7 @@ def _with_bias(product: Tensor, bias: Operand | None, outputs: tuple[int, ...]) 
     return product + offsets
 
 
+@operator
 def dense(input: Operand, weight: Operand, bias: Operand | None = None) -> Tensor:
     """Return input @ weight.T + bias, for a weight of shape (out, in) or (in,)."""
     x, w = as_tensor(input), as_tensor(weight)
@@ -26,6 +28,7 @@ def dense(input: Operand, weight: Operand, bias: Operand | None = None) -> Tenso
     return _with_bias(matmul(x, w.T), bias, w.shape[:-1])
 
 
+@operator
 def bidense(input1: Operand, input2: Operand, weight: Operand, bias: Operand | None = None) -> Tensor:
     """Return input1 @ weight[k] @ input2 + bias[k] for each output k."""
     x, y, w = map(as_tensor, (input1, input2, weight))

@@ -14,7 +14,7 @@ from ...frontend.tensor.promotion import BOOL, INT32, Operand, as_tensor, conver
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import integers
 from ..assignment import stop_gradient
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from ..host import call_host
 from ..index.indexing import take
 from ..math.arithmetic import clamp, maximum, minimum
@@ -49,6 +49,7 @@ def _per_column(numbers: Sequence[float], name: str, like: Tensor) -> Tensor:
     return in_dtype(np.array(numbers, np.float64), dtype_of(like))
 
 
+@operator
 @strong_zeros
 def iou(anchor_boxes: Operand, gt_boxes: Operand, mode: str = "iou") -> Tensor:
     """Return, for each true box and each anchor, their intersection over their union; with "iof", over the true box."""
@@ -62,6 +63,7 @@ def iou(anchor_boxes: Operand, gt_boxes: Operand, mode: str = "iou") -> Tensor:
     return convert(shared / maximum(whole, 1e-10), dtype)
 
 
+@operator
 @strong_zeros
 def bounding_box_encode(
     anchor_box: Operand,
@@ -77,6 +79,7 @@ def bounding_box_encode(
     return convert((deltas - _per_column(means, "means", deltas)) / _per_column(stds, "stds", deltas), dtype)
 
 
+@operator
 @strong_zeros
 def bounding_box_decode(
     anchor_box: Operand,
@@ -101,6 +104,7 @@ def bounding_box_decode(
     return convert(clamp(boxes, 0, _per_column(extents[::-1] * 2, "max_shape", boxes)), dtype)
 
 
+@operator
 def check_valid(bboxes: Operand, img_metas: Operand) -> Tensor:
     """Tell which boxes lie inside an image of (height, width, scale)."""
     (low, high), (image, _) = _halves(working(bboxes)[0]), working(img_metas)

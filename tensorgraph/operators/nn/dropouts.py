@@ -9,7 +9,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating
 from ..arguments import flag, one_axis
 from ..assignment import stop_gradient
-from ..composition import fused_with_state, strong_zeros
+from ..composition import operator, strong_zeros
 from ..math.elementary import log
 from ..math.logic import select
 from ..math.reductions import argmax
@@ -47,7 +47,7 @@ def channel_shape(x: Tensor, spatial_rank: int) -> Shape:
     return x.shape[:-spatial_rank] + (1,) * spatial_rank
 
 
-@fused_with_state
+@operator
 def _dropout(x: Tensor, p: float, training: bool, seed: int | None, mask_shape: Shape) -> Tensor:
     is_active = probability(p, "p") > 0
     return drop(shared_stream(seed), x, 1 - p, mask_shape)[0] if flag(training, "training") and is_active else x
@@ -79,6 +79,7 @@ def dropout3d(input: Operand, p: float = 0.5, training: bool = True) -> Tensor:
     return _dropout(x, p, training, None, channel_shape(x, 3))
 
 
+@operator
 def rrelu(input: Operand, lower: float = 1 / 8, upper: float = 1 / 3) -> Tensor:
     """Scale each negative element by a slope that is drawn between lower and upper."""
     if lower > upper:
@@ -88,6 +89,7 @@ def rrelu(input: Operand, lower: float = 1 / 8, upper: float = 1 / 3) -> Tensor:
     return convert(select(x >= 0, x, x * slopes), dtype)
 
 
+@operator
 @strong_zeros
 def gumbel_softmax(logits: Operand, tau: float = 1.0, hard: bool = False, dim: int = -1) -> Tensor:
     """Draw a soft choice of class at temperature tau. A `hard` one is one-hot, with the soft one's gradient."""

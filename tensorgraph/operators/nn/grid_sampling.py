@@ -12,7 +12,7 @@ from ...frontend.tensor.promotion import FLOAT32, INT64, Operand, as_tensor, con
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import check_rank, flag, one_of, per_axis, sizes
 from ..assignment import stop_gradient
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from ..index.indexing import checked_index, take
 from ..math.logic import masked_fill, select
 from ..shape.arranging import movedim
@@ -67,6 +67,7 @@ def _inside(coordinate: Tensor, extent: int, padding_mode: str, align_corners: b
     return coordinate if padding_mode == "zeros" else coordinate.clamp(0, extent - 1)
 
 
+@operator
 @strong_zeros
 def grid_sample(
     input: Operand,
@@ -95,6 +96,7 @@ def grid_sample(
     return convert(movedim(_sample(images, counting(x.shape[0], x.ndim - 2), taps), -1, 1), dtype_of(x))
 
 
+@operator
 def affine_grid(theta: Operand, size: Sequence[int], align_corners: bool = False) -> Tensor:
     """Return the grid for `grid_sample` that applies the matrices (N, 2, 3) or (N, 3, 4) to images of a size."""
     matrices, shape = as_tensor(theta), sizes(size, "size")
@@ -124,6 +126,7 @@ def _crop_taps(low: Tensor, high: Tensor, extent: int, size: int, trailing: int,
     return [((coordinate + 0.5).floor(), 1.0)] if method == "nearest" else _linear(coordinate), is_inside
 
 
+@operator
 @strong_zeros
 def crop_and_resize(
     image: Operand,

@@ -15,7 +15,7 @@ from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import Operand, as_tensor, convert, in_dtype, promote, widened
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import Axes, integer, sizes
-from ..composition import fused, strong_zeros
+from ..composition import operator, strong_zeros
 from ..math.arithmetic import addn, maximum
 from ..math.elementary import exp, log, root_of_squares, rsqrt, sqrt
 from ..math.logic import select
@@ -29,7 +29,7 @@ def _shifted(x: Tensor, axis: Axes) -> Tensor:
     return x - apply(p.stop_gradient, amax(x, axis, True)) if x.size else x
 
 
-@fused
+@operator
 @strong_zeros
 def softmax(input: Operand, axis: Axes = -1, *, dtype: Any = None) -> Tensor:
     """Return exp(input), scaled to add up to 1 along the axis."""
@@ -38,7 +38,7 @@ def softmax(input: Operand, axis: Axes = -1, *, dtype: Any = None) -> Tensor:
     return convert(weights * (1 / sum(weights, axis, True)), dtype_of(x))
 
 
-@fused
+@operator
 @strong_zeros
 def masked_softmax(x: Tensor) -> Tensor:
     """Like `softmax` along the last axis, but a row of only -inf gives zeros."""
@@ -50,7 +50,7 @@ def masked_softmax(x: Tensor) -> Tensor:
     return weights * (1 / select(total == 0, 1, total))
 
 
-@fused
+@operator
 @strong_zeros
 def log_softmax(logits: Operand, axis: Axes = -1) -> Tensor:
     """Return the logarithm of the softmax, without underflow."""
@@ -59,12 +59,13 @@ def log_softmax(logits: Operand, axis: Axes = -1) -> Tensor:
     return convert(shifted - log(sum(exp(shifted), axis, True)), dtype_of(x))
 
 
+@operator
 def softmin(x: Operand, axis: Axes = -1, *, dtype: Any = None) -> Tensor:
     """Return the softmax of -x."""
     return softmax(-(as_tensor(x) if dtype is None else in_dtype(x, _to_numpy(dtype))), axis)
 
 
-@fused
+@operator
 @strong_zeros
 def normalize(
     x: Tensor, first_axis: int, gamma: Operand | None, beta: Operand | None, parameter_shape: Shape, epsilon: float
@@ -87,7 +88,7 @@ def normalize(
     return convert(result, dtype_of(x)), center, variance
 
 
-@fused
+@operator
 def layer_norm(
     input: Operand,
     normalized_shape: int | Sequence[int],
@@ -102,7 +103,7 @@ def layer_norm(
     return normalize(x, x.ndim - len(trailing), weight, bias, trailing, eps)[0]
 
 
-@fused
+@operator
 @strong_zeros
 def group_norm(
     input: Operand, num_groups: int, weight: Operand | None = None, bias: Operand | None = None, eps: float = 1e-5
@@ -122,7 +123,7 @@ def group_norm(
     return convert(reshape(result, x.shape), dtype_of(x))
 
 
-@fused
+@operator
 @strong_zeros
 def rms_norm(x: Operand, gamma: Operand, epsilon: float = 1e-6) -> tuple[Tensor, Tensor]:
     """Divide gamma's axes, the last of x, by their root mean square and scale by gamma. Also return the factor."""
@@ -134,6 +135,7 @@ def rms_norm(x: Operand, gamma: Operand, epsilon: float = 1e-6) -> tuple[Tensor,
     return convert(wide * factor * scale, dtype_of(x)), apply(p.stop_gradient, factor)
 
 
+@operator
 @strong_zeros
 def l2_normalize(input: Operand, axis: Axes, epsilon: float) -> Tensor:
     """Divide by the root of the sum of squares along the axis, or by that of epsilon if it is larger."""
@@ -142,6 +144,7 @@ def l2_normalize(input: Operand, axis: Axes, epsilon: float) -> Tensor:
     return convert(wide / sqrt(maximum(sum(wide * wide, axis, True), epsilon)), dtype_of(x))
 
 
+@operator
 @strong_zeros
 def lrn(
     x: Operand,
@@ -178,6 +181,7 @@ def _direction(vectors: tuple[Tensor, Tensor, Tensor], others: tuple[Tensor, Ten
     return scaled / select(length == 0, 1, length)
 
 
+@operator
 @strong_zeros
 def cosine_similarity(x1: Operand, x2: Operand, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """Return the dot product along an axis over the two lengths.
@@ -190,7 +194,7 @@ def cosine_similarity(x1: Operand, x2: Operand, dim: int = 1, eps: float = 1e-8)
     return convert(sum(_direction(first, second, eps) * _direction(second, first, eps), dim), dtype_of(x))
 
 
-@fused
+@operator
 @strong_zeros
 def l2_loss(input: Operand) -> Tensor:
     """Return half the sum of squares."""

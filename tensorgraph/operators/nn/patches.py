@@ -12,6 +12,7 @@ from ...errors import operator_error
 from ...frontend.tensor.promotion import Operand, as_tensor
 from ...frontend.tensor.tensor import Tensor
 from ..arguments import check_rank, pairs, per_axis, positive
+from ..composition import operator
 from ..index.indexing import scatter_along, take
 from ..shape.arranging import movedim
 from ..shape.creation import counting, zeros
@@ -46,11 +47,13 @@ def _space_to_channels(x: Tensor, block: int, is_channel_first: bool) -> Tensor:
     return _regrouped(x, (channels, height, block, width, block), order, (channels * block**2, height, width))
 
 
+@operator
 def pixel_shuffle(input: Operand, upscale_factor: int) -> Tensor:
     """Turn (..., C * r * r, H, W) into (..., C, H * r, W * r)."""
     return _channels_to_space(as_tensor(input), positive(upscale_factor, "upscale_factor"), True)
 
 
+@operator
 def pixel_unshuffle(input: Operand, downscale_factor: int) -> Tensor:
     """Turn (..., C, H * r, W * r) into (..., C * r * r, H, W)."""
     return _space_to_channels(as_tensor(input), positive(downscale_factor, "downscale_factor"), True)
@@ -66,6 +69,7 @@ def space_to_depth(x: Operand, block_size: int) -> Tensor:
     return _space_to_channels(as_tensor(x), block_size, False)
 
 
+@operator
 def channel_shuffle(x: Operand, groups: int) -> Tensor:
     """Cut the channels of (N, C, ...) into groups, and interleave them."""
     x = as_tensor(x)
@@ -86,6 +90,7 @@ def _blocks(x: Tensor, block: Any, borders: Any, name: str) -> tuple[Shape, list
     )
 
 
+@operator
 def space_to_batch_nd(input_x: Operand, block_size: int | Sequence[int], paddings: Any) -> Tensor:
     """Pad the last axes and cut them into blocks. Each place in a block becomes a batch of its own."""
     x = as_tensor(input_x)
@@ -98,6 +103,7 @@ def space_to_batch_nd(input_x: Operand, block_size: int | Sequence[int], padding
     )
 
 
+@operator
 def batch_to_space_nd(input_x: Operand, block_shape: int | Sequence[int], crops: Any) -> Tensor:
     """Undo `space_to_batch_nd`."""
     x = as_tensor(input_x)
@@ -138,11 +144,13 @@ def im2col(x: Operand, kernel_size: Any, dilation: Any, padding: Any, stride: An
     return reshape(patches, (*x.shape[:2], math.prod(patches.shape[2:4]), math.prod(patches.shape[4:])))
 
 
+@operator
 def unfold(input: Operand, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> Tensor:
     """Return the sliding windows of (N, C, H, W), as (N, C * places in a window, windows)."""
     return im2col(input, kernel_size, dilation, padding, stride).flatten(1, 2)
 
 
+@operator
 def col2im(
     input_x: Operand, output_size: Any, kernel_size: Any, dilation: Any, padding_value: Any, stride: Any
 ) -> Tensor:
@@ -159,6 +167,7 @@ def col2im(
     return pad_axes(reshape(sums, (*x.shape[:2], *image)), [(-width, -width) for width in (0, 0, *widths)])
 
 
+@operator
 def fold(
     input: Operand, output_size: Any, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
 ) -> Tensor:

@@ -14,7 +14,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, kind_of
 from ...kernels.language.sizes import Size
 from ..arguments import at_least, check_rank, flag, real
-from ..composition import fused, strong_zeros
+from ..composition import operator, strong_zeros
 from ..math.logic import select
 from ..shape.creation import counting
 from . import sliding_windows
@@ -38,7 +38,7 @@ def _padded_with_lowest(x: Tensor, frame: Frame, space: Shape) -> Tensor:
     return sliding_windows.padded(x, frame.covering(space), -math.inf if is_floating(dtype) else np.iinfo(dtype).min)
 
 
-@fused
+@operator
 def maxima(input: Operand, frame: Frame) -> Tensor:
     """Return each window's maximum."""
     x, space = _prepared(input, frame)
@@ -90,7 +90,7 @@ def _populations(frame: Frame, space: Shape, counts_padding: bool) -> Any:
     return total
 
 
-@fused
+@operator
 def averages(input: Operand, frame: Frame, count_include_pad: bool = False, divisor: int | None = None) -> Tensor:
     """Return each window's mean, or its sum over a divisor other than 0. What overhangs the padding never counts."""
     x, space = _prepared(input, frame)
@@ -112,6 +112,7 @@ def power_norms(input: Operand, norm_type: float, frame: Frame) -> Tensor:
     return convert(total ** (1 / norm_type), dtype_of(x))
 
 
+@operator
 def max_pool2d(
     x: Operand,
     kernel_size: Any,
@@ -125,6 +126,7 @@ def max_pool2d(
     return max_pool(x, frame_of(2, kernel_size, stride, "pad", padding, dilation, ceil_mode), return_indices)
 
 
+@operator
 def max_pool3d(
     x: Operand,
     kernel_size: Any,
@@ -138,6 +140,7 @@ def max_pool3d(
     return max_pool(x, frame_of(3, kernel_size, stride, "pad", padding, dilation, ceil_mode), return_indices)
 
 
+@operator
 def avg_pool1d(
     input_x: Operand,
     kernel_size: Any = 1,
@@ -150,6 +153,7 @@ def avg_pool1d(
     return averages(input_x, frame_of(1, kernel_size, stride, "pad", padding, 1, ceil_mode), count_include_pad)
 
 
+@operator
 def avg_pool2d(
     input_x: Operand,
     kernel_size: Any = 1,
@@ -164,6 +168,7 @@ def avg_pool2d(
     return averages(input_x, frame, count_include_pad, divisor_override)
 
 
+@operator
 def avg_pool3d(
     input_x: Operand,
     kernel_size: Any = 1,
@@ -178,11 +183,13 @@ def avg_pool3d(
     return averages(input_x, frame, count_include_pad, divisor_override)
 
 
+@operator
 def lp_pool1d(x: Operand, norm_type: float, kernel_size: Any, stride: Any = None, ceil_mode: bool = False) -> Tensor:
     """Return sum(x**norm_type) ** (1 / norm_type) for windows over the last axis."""
     return power_norms(x, norm_type, frame_of(1, kernel_size, stride, ceil_mode=ceil_mode))
 
 
+@operator
 def lp_pool2d(x: Operand, norm_type: float, kernel_size: Any, stride: Any = None, ceil_mode: bool = False) -> Tensor:
     """Return sum(x**norm_type) ** (1 / norm_type) for windows over the last two axes."""
     return power_norms(x, norm_type, frame_of(2, kernel_size, stride, ceil_mode=ceil_mode))

@@ -12,6 +12,7 @@ from ...frontend.tensor.extremes import unpaired
 from ...frontend.tensor.promotion import INT64, Operand, as_tensor, convert, widened
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_integral
+from ..composition import operator
 from ..host import require
 from ..math.elementary import tanh
 from ..math.logic import select
@@ -91,6 +92,7 @@ def _checked_state(kind: Kind, given: object, shape: tuple[int, ...], x: Tensor)
     return tuple(convert(widened(part), dtype_of(x)) for part in state)
 
 
+@operator
 def one_step(name: str, input: Operand, state: object, weights: Weights) -> State:
     """Return the state after one input of shape (batch, features)."""
     kind, given = KINDS[name], as_tensor(input)
@@ -133,6 +135,7 @@ def _checked_lengths(seq_length: Operand, steps: int, batch: int) -> Tensor:
     return lengths
 
 
+@operator
 def all_steps(
     name: str,
     input: Operand,

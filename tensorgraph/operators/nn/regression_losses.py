@@ -11,7 +11,7 @@ from ...frontend.tensor.promotion import Operand, as_tensor, convert
 from ...frontend.tensor.tensor import Tensor
 from ..arguments import flag
 from ..assignment import stop_gradient
-from ..composition import strong_zeros
+from ..composition import operator, strong_zeros
 from ..host import require
 from ..linalg.norms import vector_norm
 from ..math.arithmetic import maximum, minimum
@@ -44,6 +44,7 @@ def check_same_shape(first: Tensor, *others: Tensor) -> None:
             raise operator_error(ValueError, f"shapes {first.shape} and {other.shape} must be the same")
 
 
+@operator
 @strong_zeros
 def mse_loss(input: Operand, target: Operand, reduction: str = "mean") -> Tensor:
     """Return the squared differences."""
@@ -52,6 +53,7 @@ def mse_loss(input: Operand, target: Operand, reduction: str = "mean") -> Tensor
     return reduced(difference * difference, reduction, dtype)
 
 
+@operator
 def l1_loss(input: Operand, target: Operand, reduction: str = "mean") -> Tensor:
     """Return the absolute differences."""
     (x, y), dtype = working_together(input, target)
@@ -63,6 +65,7 @@ def _smoothed(distance: Tensor, width: float) -> Tensor:
     return select(distance < width, near * near * (0.5 / width), distance - 0.5 * width)
 
 
+@operator
 @strong_zeros
 def smooth_l1_loss(input: Operand, target: Operand, beta: float = 1.0, reduction: str = "none") -> Tensor:
     """Return d**2 / (2 beta) for distances d below beta, and d - beta / 2 for the others."""
@@ -73,6 +76,7 @@ def smooth_l1_loss(input: Operand, target: Operand, beta: float = 1.0, reduction
     return reduced(_smoothed(abs(x - y), beta) if beta > 0 else abs(x - y), reduction, dtype)
 
 
+@operator
 @strong_zeros
 def huber_loss(input: Operand, target: Operand, reduction: str = "mean", delta: float = 1.0) -> Tensor:
     """Return d**2 / 2 for distances d below delta, and delta * (d - delta / 2) for the others."""
@@ -82,6 +86,7 @@ def huber_loss(input: Operand, target: Operand, reduction: str = "mean", delta: 
     return reduced(delta * _smoothed(abs(x - y), delta), reduction, dtype)
 
 
+@operator
 @strong_zeros
 def gaussian_nll_loss(
     x: Operand, target: Operand, var: Operand, full: bool = False, eps: float = 1e-6, reduction: str = "mean"
@@ -108,6 +113,7 @@ def poisson_nll_loss(input: Operand, target: Operand, is_log: bool, full: bool, 
     return reduced(losses, reduction, dtype)
 
 
+@operator
 @strong_zeros
 def soft_margin_loss(input: Operand, target: Operand, reduction: str = "mean") -> Tensor:
     """Return log(1 + e**(-target * input)), for targets of 1 and -1."""
@@ -116,6 +122,7 @@ def soft_margin_loss(input: Operand, target: Operand, reduction: str = "mean") -
     return reduced(-logsigmoid(x * y), reduction, dtype)
 
 
+@operator
 def hinge_embedding_loss(inputs: Operand, targets: Operand, margin: float = 1.0, reduction: str = "mean") -> Tensor:
     """Return the input where the target is 1, and max(0, margin - input) where it is -1."""
     (x, y), dtype = working_together(inputs, targets)
@@ -123,6 +130,7 @@ def hinge_embedding_loss(inputs: Operand, targets: Operand, margin: float = 1.0,
     return reduced(select(y == 1, x, select(y == -1, relu(margin - x), 0)), reduction, dtype)
 
 
+@operator
 @strong_zeros
 def margin_ranking_loss(
     input1: Operand, input2: Operand, target: Operand, margin: float = 0.0, reduction: str = "mean"
@@ -133,6 +141,7 @@ def margin_ranking_loss(
     return reduced(relu(margin - y * (first - second)), reduction, dtype)
 
 
+@operator
 def cosine_embedding_loss(
     input1: Operand, input2: Operand, target: Operand, margin: float = 0.0, reduction: str = "mean"
 ) -> Tensor:
@@ -146,6 +155,7 @@ def cosine_embedding_loss(
     return reduced(select(y == 1, 1 - cosine, select(y == -1, relu(cosine - margin), 0)), reduction, dtype)
 
 
+@operator
 def triplet_margin_loss(
     anchor: Operand,
     positive: Operand,

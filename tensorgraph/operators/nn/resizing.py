@@ -17,6 +17,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.sizes import exact_quotient
 from ..arguments import check_rank, extents, flag, one_of, per_axis
 from ..arguments import extent as checked_extent
+from ..composition import operator
 from ..host import from_numbers
 from ..index.indexing import take
 from ..shape.arranging import repeat_each
@@ -129,6 +130,7 @@ def _scaled(extent: int, factor: float) -> int:
     return extent * numerator // denominator if denominator <= 1 << 16 else math.floor(extent * factor)
 
 
+@operator
 def interpolate(
     input: Operand,
     size: int | Sequence[int] | None = None,

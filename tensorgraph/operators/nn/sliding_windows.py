@@ -9,11 +9,11 @@ from ...compiler.ir import primitives as p
 from ...compiler.ir import windows
 from ...compiler.ir.node import Shape
 from ...errors import operator_error
+from ...frontend.eager.tape import recorded
 from ...frontend.functional.custom import with_gradient
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import INT32, constant
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ...frontend.tracing.tape import recorded
 from ...kernels.language.sizes import Size, exact_quotient, is_same
 
 Widths = Sequence[tuple[int, int]]  # The padding before and after.

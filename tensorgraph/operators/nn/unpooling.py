@@ -10,6 +10,7 @@ from ...errors import operator_error
 from ...frontend.tensor.promotion import Operand, as_tensor
 from ...frontend.tensor.tensor import Tensor
 from ..arguments import check_rank, integers, sizes
+from ..composition import operator
 from ..index.scattering import scatter_elements
 from ..shape.creation import zeros
 from .window_geometry import Frame, channels_back, channels_forward, frame_of
@@ -54,6 +55,7 @@ def unpool(input: Operand, indices: Operand, frame: Frame, output_size: Any) -> 
     )
 
 
+@operator
 def max_unpool1d(
     x: Operand, indices: Operand, kernel_size: Any, stride: Any = None, padding: Any = 0, output_size: Any = None
 ) -> Tensor:
@@ -61,6 +63,7 @@ def max_unpool1d(
     return unpool(x, indices, unpooling_frame(1, kernel_size, stride, padding), output_size)
 
 
+@operator
 def max_unpool2d(
     x: Operand, indices: Operand, kernel_size: Any, stride: Any = None, padding: Any = 0, output_size: Any = None
 ) -> Tensor:
@@ -68,6 +71,7 @@ def max_unpool2d(
     return unpool(x, indices, unpooling_frame(2, kernel_size, stride, padding), output_size)
 
 
+@operator
 def max_unpool3d(
     x: Operand, indices: Operand, kernel_size: Any, stride: Any = None, padding: Any = 0, output_size: Any = None
 ) -> Tensor:

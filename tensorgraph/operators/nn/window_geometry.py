@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ...compiler.ir import primitives as p
 from ...compiler.ir.node import Shape
 from ...errors import operator_error
+from ...frontend.eager.keys import setting
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.tensor import Tensor
 from ...kernels.language.sizes import larger, smaller
@@ -15,6 +16,7 @@ from ..arguments import at_least, flag, integers, one_of, per_axis
 Widths = tuple[tuple[int, int], ...]
 
 
+@setting
 class Frame(NamedTuple):
     """Checked settings, one for each spatial axis."""
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from ...frontend.tensor.promotion import convert, widened
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..assignment import assign
+from ..composition import operator
 from ..math.arithmetic import maximum, minimum
 from ..math.elementary import sqrt
 from ..math.logic import select
@@ -20,6 +21,7 @@ Values: TypeAlias = "tuple[Tensor, ...]"
 Rule: TypeAlias = "Callable[..., Values]"
 
 
+@operator
 def update(rule: Rule, variables: Sequence[Tensor], gradient: Tensor, *settings: Any) -> None:
     """Replace a weight and its state by what a rule makes of them. A narrow float is worked on in float32."""
     values = [widened(variable) for variable in variables]
@@ -67,6 +69,7 @@ def sgd(
     return weight - direction * rate, select(has_momentum, moved, velocity), select(has_momentum, 0, is_first)
 
 
+@operator
 def adam_rate(rate: Scalar, beta1_power: Tensor, beta2_power: Tensor) -> Tensor:
     """Return the rate with Adam's two bias corrections."""
     return sqrt(1 - beta2_power) / (1 - beta1_power) * rate

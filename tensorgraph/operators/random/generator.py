@@ -6,30 +6,23 @@ depend on the mode, the device or the threads. Keys and counters are tensors, wh
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import SupportsInt
 
 import numpy as np
 
 from ...compiler.ir import primitives as p
-from ...compiler.ir.graph import graph_of
 from ...compiler.ir.node import Shape
-from ...compiler.program.build import compile_graph
+from ...compiler.program.computation import policy
 from ...errors import operator_error
-from ...frontend.settings import settings
-from ...frontend.tensor import eager
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import FLOAT32, FLOAT64, INT32, INT64, constant, convert
-from ...frontend.tensor.recording import array_of, state
-from ...frontend.tensor.scalars import ScalarTape
 from ...frontend.tensor.tensor import Tensor, dtype_of, wrap
-from ...frontend.tracing.trace import Trace
-from ...kernels.backend import Array, Backend
 from ...kernels.language.dtypes import float_limits
 from ..arguments import integer
 from ..assignment import assign
+from ..composition import operator
 from ..math.elementary import cos, log, sqrt
 
 UINT32, UINT64 = map(np.dtype, ("uint32", "uint64"))
@@ -52,18 +45,9 @@ def philox(key: Tensor, counters: Tensor) -> tuple[Tensor, Tensor]:
     return left, right
 
 
+@operator
 def _run_of_words(key: Tensor, first: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return philox(key, apply(p.iota, size=count, dtype=UINT64) + first)
-
-
-@functools.lru_cache(maxsize=256)
-def _kernel_for(backend: Backend, count: int) -> Callable[[Sequence[Array]], list[Array]]:
-    """Return the rounds as one kernel, which spares eager mode sixty passes over memory."""
-    trace = Trace(ScalarTape(()))
-    key, first = (trace.placeholder((), UINT64) for _ in range(2))
-    with trace:
-        words = _run_of_words(wrap(key), wrap(first), count)
-    return compile_graph(graph_of([key, first], list(map(trace.node_of, words))), backend).run
 
 
 def _fraction(word: Tensor, bits: int, dtype: np.dtype, is_open: bool) -> Tensor:
@@ -99,12 +83,7 @@ class Stream:
 
     def words(self, shape: Shape) -> tuple[Tensor, Tensor]:
         """Draw two tensors of uint32."""
-        count, recording, backend = math.prod(shape), state.recording, settings.backend
-        if (recording and recording.is_trace) or count < (eager.KERNEL_ELEMENTS if backend.is_host else 1):
-            left, right = _run_of_words(self._key, self._counter, count)
-        else:
-            position = [backend.place(array_of(variable)) for variable in (self._key, self._counter)]
-            left, right = map(wrap, _kernel_for(backend, count)(position))
+        left, right = _run_of_words(self._key, self._counter, count := math.prod(shape))
         assign(self._counter, self._counter + count)
         return apply(p.reshape, left, shape=shape), apply(p.reshape, right, shape=shape)
 
@@ -167,6 +146,7 @@ def reseed(seed: int) -> None:
     """Restart every shared stream from a global seed."""
     global _global_seed, _seedings
     _global_seed, _seedings = seed, _seedings + 1
+    policy.restart()  # The same seed should give the same bits.
     for number, stream in list(_shared_streams.items()):
         stream.restart(_seeds_of(number))
 

@@ -24,10 +24,12 @@ from ..arguments import (
     positive,
     sizes,
 )
+from ..composition import operator
 from .creation import meshgrid
 from .movement import broadcast_to, concat, expand_dims, flip, reshape, slice_along, stack, swapaxes, transpose, unstack
 
 
+@operator
 def movedim(x: Operand, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
     """Move some axes to new places. The others keep their order."""
     x = as_tensor(x)
@@ -40,30 +42,35 @@ def movedim(x: Operand, source: int | Sequence[int], destination: int | Sequence
 
 
 @viewing
+@operator
 def swapdims(input: Operand, dim0: int, dim1: int) -> Tensor:
     """Exchange two axes."""
     return swapaxes(input, dim0, dim1)
 
 
 @viewing
+@operator
 def permute(input: Operand, axis: Sequence[int]) -> Tensor:
     """Put the axes in this order."""
     return transpose(input, axis)
 
 
 @viewing
+@operator
 def t(input: Operand) -> Tensor:
     """Transpose a matrix. A tensor of lower rank stays as it is."""
     check_rank(as_tensor(input).shape, "the input", 0, 2)
     return transpose(input)
 
 
+@operator
 def ravel(input: Operand) -> Tensor:
     """Return the elements along one axis."""
     return reshape(input, as_tensor(input).size)
 
 
 @viewing
+@operator
 def view_as(input: Operand, other: Tensor) -> Tensor:
     """Arrange the same elements in another tensor's shape."""
     return reshape(input, other.shape)
@@ -74,6 +81,7 @@ def expand(input_x: Operand, size: Sequence[int]) -> Tensor:
     return broadcast_to(input_x, size)
 
 
+@operator
 def expand_as(input: Operand, other: Tensor) -> Tensor:
     """Broadcast to another tensor's shape."""
     return broadcast_to(input, other.shape)
@@ -89,16 +97,19 @@ def reverse(x: Operand, axis: Sequence[int]) -> Tensor:
     return flip(x, axis)
 
 
+@operator
 def fliplr(input: Operand) -> Tensor:
     """Reverse the order along axis 1."""
     return flip(input, (1,))
 
 
+@operator
 def flipud(input: Operand) -> Tensor:
     """Reverse the order along axis 0."""
     return flip(input, (0,))
 
 
+@operator
 def roll(input: Operand, shifts: int | Sequence[int], dims: Axes = None) -> Tensor:
     """Shift along axes, by default along the flattened tensor. What leaves at one end enters at the other."""
     x = as_tensor(input)
@@ -113,6 +124,7 @@ def roll(input: Operand, shifts: int | Sequence[int], dims: Axes = None) -> Tens
     return x
 
 
+@operator
 def rot90(input: Operand, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     """Turn by k right angles, from the first of two axes toward the second."""
     x = as_tensor(input)
@@ -124,6 +136,7 @@ def rot90(input: Operand, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
 
 
 @viewing
+@operator
 def narrow(input: Operand, axis: int, start: int, length: int) -> Tensor:
     """Return `length` positions along an axis, from `start`, which may count from the end."""
     x = as_tensor(input)
@@ -135,6 +148,7 @@ def narrow(input: Operand, axis: int, start: int, length: int) -> Tensor:
     return slice_along(x, axis, first, stop)
 
 
+@operator
 def slice_(input_x: Operand, begin: Sequence[int], size: Sequence[int]) -> Tensor:
     """Return the block of a size that starts at `begin`. A size of -1 reaches to the end."""
     x, starts, lengths = as_tensor(input_x), sizes(begin, "begin"), extents(size, "size")
@@ -145,6 +159,7 @@ def slice_(input_x: Operand, begin: Sequence[int], size: Sequence[int]) -> Tenso
     return x
 
 
+@operator
 def strided_slice(
     input_x: Operand,
     begin: Sequence[int],
@@ -183,6 +198,7 @@ def unbind(input: Operand, dim: int = 0) -> tuple[Tensor, ...]:
     return unstack(input, dim)
 
 
+@operator
 def tensor_split(input: Operand, indices_or_sections: int | Sequence[int], axis: int = 0) -> tuple[Tensor, ...]:
     """Cut into so many pieces, the longer ones first, or before each of the listed positions."""
     x = as_tensor(input)
@@ -201,6 +217,7 @@ def vsplit(input: Operand, indices_or_sections: int | Sequence[int]) -> tuple[Te
     return tensor_split(input, indices_or_sections, 0)
 
 
+@operator
 def hsplit(input: Operand, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
     """Cut as `tensor_split` does, along axis 1, or along a vector."""
     return tensor_split(input, indices_or_sections, 0 if as_tensor(input).ndim == 1 else 1)
@@ -219,21 +236,25 @@ def _with_rank(inputs: Any, rank: int) -> Any:
     return reshape(x, shape + (1,) * (rank - len(shape)))
 
 
+@operator
 def atleast_1d(inputs: Operand | Sequence[Operand]) -> Any:
     """Give a tensor, or each of a sequence, at least one axis."""
     return _with_rank(inputs, 1)
 
 
+@operator
 def atleast_2d(inputs: Operand | Sequence[Operand]) -> Any:
     """Give a tensor, or each of a sequence, at least two axes. A vector becomes a row."""
     return _with_rank(inputs, 2)
 
 
+@operator
 def atleast_3d(inputs: Operand | Sequence[Operand]) -> Any:
     """Give a tensor, or each of a sequence, at least three axes. A matrix gains a last one."""
     return _with_rank(inputs, 3)
 
 
+@operator
 def vstack(inputs: Sequence[Operand]) -> Tensor:
     """Join along axis 0, taking vectors as rows."""
     return concat(atleast_2d(inputs), 0)
@@ -244,22 +265,26 @@ def row_stack(tensors: Sequence[Operand]) -> Tensor:
     return vstack(tensors)
 
 
+@operator
 def hstack(tensors: Sequence[Operand]) -> Tensor:
     """Join along axis 1, or join vectors end to end."""
     pieces = atleast_1d(tensors)
     return concat(pieces, 0 if all(piece.ndim == 1 for piece in pieces) else 1)
 
 
+@operator
 def dstack(tensors: Sequence[Operand]) -> Tensor:
     """Join along axis 2, which tensors of lower rank gain."""
     return concat(atleast_3d(tensors), 2)
 
 
+@operator
 def column_stack(tensors: Sequence[Operand]) -> Tensor:
     """Join along axis 1, taking vectors as columns."""
     return concat([expand_dims(piece, 1) if piece.ndim == 1 else piece for piece in atleast_1d(tensors)], 1)
 
 
+@operator
 def cartesian_prod(*inputs: Operand) -> Tensor:
     """Return a row for each way to choose one element from each vector."""
     return stack([ravel(grid) for grid in meshgrid(*inputs, indexing="ij")], 1)
@@ -272,6 +297,7 @@ def repeat_each(x: Tensor, count: int, axis: int) -> Tensor:
     return reshape(copies, (*before, extent * count, *after))
 
 
+@operator
 def repeat_elements(x: Operand, rep: int, axis: int = 0) -> Tensor:
     """Put `rep` copies of each slice along an axis in its place."""
     x = as_tensor(x)

@@ -18,21 +18,25 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, is_integral
 from ...kernels.language.sizes import Size
 from ..arguments import check_rank, extent, one_axis, one_of, positive, sizes
+from ..composition import operator
 from ..math.logic import select
 from .movement import broadcast_to, expand_dims, reshape
 
 
+@operator
 def cast(input: Operand, dtype: Any) -> Tensor:
     """Convert to a dtype. Floats become integers by truncation."""
     converted = in_dtype(input, _to_numpy(dtype))
     return apply(p.identity, converted) if converted is input else converted
 
 
+@operator
 def type_as(input: Operand, other: Tensor) -> Tensor:
     """Convert to another tensor's dtype."""
     return cast(input, other.dtype)
 
 
+@operator
 def full(size: int | Sequence[int], fill_value: Operand, *, dtype: Any = None) -> Tensor:
     """Return a tensor that holds one value everywhere."""
     value = as_tensor(fill_value) if dtype is None else in_dtype(fill_value, _to_numpy(dtype))
@@ -51,6 +55,7 @@ def ones(shape: int | Sequence[int], dtype: Any = None) -> Tensor:
     return full(shape, 1.0, dtype=dtype)
 
 
+@operator
 def full_like(input: Operand, fill_value: Operand, *, dtype: Any = None) -> Tensor:
     """Return one value everywhere, in the input's shape and by default its dtype."""
     x = as_tensor(input)
@@ -77,16 +82,19 @@ def fills(x: Operand, value: Operand) -> Tensor:
     return full_like(x, value)
 
 
+@operator
 def scalar_to_tensor(input_x: float, dtype: Any = FLOAT32) -> Tensor:
     """Return a number as a 0-d tensor."""
     return full((), input_x, dtype=dtype)
 
 
+@operator
 def scalar_to_array(input_x: float) -> Tensor:
     """Return a number as a 0-d tensor: int32 for an integer, and else float32."""
     return full((), input_x, dtype=INT32 if isinstance(input_x, int) else FLOAT32)
 
 
+@operator
 def tuple_to_array(input_x: Sequence[float]) -> Tensor:
     """Return numbers as a tensor: int32 if they are all integers, and else float32."""
     if not isinstance(input_x, tuple | list):
@@ -108,6 +116,7 @@ def _number(value: Any) -> Any:
     return as_tensor(value).item() if isinstance(value, Tensor) else value
 
 
+@operator
 def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None) -> Tensor:
     """Return start, start + step, ... short of end: int64 if all three are integers, and else float32."""
     start, end, step = map(_number, (0, start, step) if end is None else (start, end, step))
@@ -123,6 +132,7 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None)
     return cast(counts * step + start, FLOAT32 if dtype is None else dtype)
 
 
+@operator
 def range_(start: Any, end: Any, step: Any, maxlen: int = 1000000) -> Tensor:
     """Return start, start + step, ... short of end, which must be at most `maxlen` numbers. Tensors give the dtype."""
     dtype = dtype_of(promote(start, end, step)[0])
@@ -145,22 +155,26 @@ def _spaced(start: Operand, end: Operand, steps: int) -> Tensor:
     return select(counts == gaps, last, first + counts * ((last - first) / gaps))
 
 
+@operator
 def linspace(start: Operand, end: Operand, steps: int, *, dtype: Any = None) -> Tensor:
     """Return `steps` evenly spaced numbers, from start to end inclusive."""
     return cast(_spaced(start, end, steps), promote(start, end, floating=True)[0].dtype if dtype is None else dtype)
 
 
+@operator
 def logspace(start: Operand, end: Operand, steps: int, base: float = 10, *, dtype: Any = FLOAT32) -> Tensor:
     """Return `base` to the powers `linspace(start, end, steps)`."""
     return cast(base ** _spaced(start, end, steps), dtype)
 
 
+@operator
 def eye(n: int, m: int | None = None, dtype: Any = None) -> Tensor:
     """Return n rows of m columns, with ones on the diagonal and zeros elsewhere."""
     rows, columns = extent(n, "n", 0), extent(n if m is None else m, "m", 0)
     return cast(counting(rows, 1) == counting(columns), FLOAT32 if dtype is None else dtype)
 
 
+@operator
 def meshgrid(*inputs: Operand, indexing: str = "xy") -> tuple[Tensor, ...]:
     """Spread each vector along an axis of its own. With "xy" rather than "ij", the first two axes change places."""
     vectors = list(map(as_tensor, inputs))
@@ -176,6 +190,7 @@ def meshgrid(*inputs: Operand, indexing: str = "xy") -> tuple[Tensor, ...]:
     )
 
 
+@operator
 def vander(x: Operand, N: int | None = None) -> Tensor:  # noqa: N803
     """Return a row for each element of a vector, with its powers from 0 up to N - 1."""
     x = as_tensor(x)
@@ -191,6 +206,7 @@ def integer_tensor(value: Operand, name: str) -> Tensor:
     return convert(x, INT64)
 
 
+@operator
 def one_hot(indices: Operand, depth: int, on_value: Operand = 1, off_value: Operand = 0, axis: int = -1) -> Tensor:
     """Add an axis of `depth` that holds `on_value` at each index. One outside range(depth) marks nothing."""
     labels = integer_tensor(indices, "indices")
@@ -199,6 +215,7 @@ def one_hot(indices: Operand, depth: int, on_value: Operand = 1, off_value: Oper
     return select(expand_dims(labels, axis) == classes, on_value, off_value)
 
 
+@operator
 def sequence_mask(lengths: Operand, maxlen: int | None = None) -> Tensor:
     """Add a last axis that is true short of each length. Its extent is by default the greatest length."""
     counts = integer_tensor(lengths, "lengths")

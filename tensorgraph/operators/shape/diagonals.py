@@ -13,6 +13,7 @@ from ...errors import operator_error
 from ...frontend.tensor.promotion import INT64, Operand, as_tensor, in_dtype
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import at_least, check_rank, flag, integer
+from ..composition import operator
 from ..math.logic import masked_fill, select
 from .arranging import atleast_2d, movedim, ravel
 from .creation import cast, counting
@@ -31,16 +32,19 @@ def diagonal_numbers(x: Tensor) -> Tensor:
     return offsets(*x.shape[-2:])
 
 
+@operator
 def tril(input: Operand, diagonal: int = 0) -> Tensor:
     """Zero what lies above a diagonal of the last two axes."""
     return masked_fill(input, diagonal_numbers(as_tensor(input)) > integer(diagonal, "diagonal"), 0)
 
 
+@operator
 def triu(input: Operand, diagonal: int = 0) -> Tensor:
     """Zero what lies below a diagonal of the last two axes."""
     return masked_fill(input, diagonal_numbers(as_tensor(input)) < integer(diagonal, "diagonal"), 0)
 
 
+@operator
 def matrix_band_part(x: Operand, lower: int, upper: int) -> Tensor:
     """Keep `lower` diagonals below the main one and `upper` above it. A negative count keeps that whole side."""
     x, below, above = as_tensor(x), integer(lower, "lower"), integer(upper, "upper")
@@ -51,16 +55,19 @@ def _triangle(find: Callable[..., Any], row: int, col: int, offset: int, dtype: 
     return cast(np.stack(find(at_least(row, "row", 0), integer(offset, "offset"), at_least(col, "col", 0))), dtype)
 
 
+@operator
 def tril_indices(row: int, col: int, offset: int = 0, *, dtype: Any = INT64) -> Tensor:
     """Return the rows, and under them the columns, of the places on and below a diagonal."""
     return _triangle(np.tril_indices, row, col, offset, dtype)
 
 
+@operator
 def triu_indices(row: int, col: int, offset: int = 0, *, dtype: Any = INT64) -> Tensor:
     """Return the rows, and under them the columns, of the places on and above a diagonal."""
     return _triangle(np.triu_indices, row, col, offset, dtype)
 
 
+@operator
 def diagonal(input: Operand, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """Replace two axes by a last one that runs along one of their diagonals."""
     x, offset = movedim(input, (dim1, dim2), (-2, -1)), integer(offset, "offset")
@@ -79,6 +86,7 @@ def _with_diagonal(base: Operand, values: Tensor, offset: int, rows: int, column
     return select(offsets(rows, columns) == offset, expand_dims(pad_axes(values, widths), -2), base)
 
 
+@operator
 def diag_embed(input: Operand, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Lay the last axis along a diagonal of two new axes, among zeros."""
     x = as_tensor(input)
@@ -87,11 +95,13 @@ def diag_embed(input: Operand, offset: int = 0, dim1: int = -2, dim2: int = -1) 
     return movedim(_with_diagonal(False, x, offset, extent, extent), (-2, -1), (dim1, dim2))
 
 
+@operator
 def diagflat(input: Operand, offset: int = 0) -> Tensor:
     """Return a matrix with all the elements along one diagonal."""
     return diag_embed(ravel(input), offset)
 
 
+@operator
 def diag(input: Operand, diagonal: int | None = None) -> Tensor:
     """Return a tensor of twice the rank, with input[i...] at [i..., i...].
 
@@ -104,6 +114,7 @@ def diag(input: Operand, diagonal: int | None = None) -> Tensor:
     return diag_embed(x, diagonal) if x.ndim == 1 else x.diagonal(diagonal)
 
 
+@operator
 def diag_part(input_x: Operand) -> Tensor:
     """Undo `diag`: return input[i..., i...] for each i."""
     x = as_tensor(input_x)
@@ -113,6 +124,7 @@ def diag_part(input_x: Operand) -> Tensor:
     return reshape(diagonal(reshape(x, (math.prod(half),) * 2)), half)
 
 
+@operator
 def diagonal_scatter(input: Operand, src: Operand, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """Return the input with `src` in place of what `diagonal` would pick."""
     x = movedim(input, (dim1, dim2), (-2, -1))
@@ -120,6 +132,7 @@ def diagonal_scatter(input: Operand, src: Operand, offset: int = 0, dim1: int = 
     return movedim(_with_diagonal(x, values, offset, *x.shape[-2:]), (-2, -1), (dim1, dim2))
 
 
+@operator
 def fill_diagonal(input: Operand, fill_value: Operand, wrap: bool = False) -> Tensor:
     """Put a value where all coordinates are equal. With `wrap`, a tall matrix's diagonal restarts after a row's gap."""
     x = as_tensor(input)
@@ -134,6 +147,7 @@ def fill_diagonal(input: Operand, fill_value: Operand, wrap: bool = False) -> Te
     return masked_fill(x, is_diagonal, fill_value)
 
 
+@operator
 def block_diag(*inputs: Operand) -> Tensor:
     """Lay matrices corner to corner, among zeros. A vector counts as a row."""
     blocks = atleast_2d(inputs)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-import operator
 from collections.abc import Sequence
+from operator import index
 
 from ...compiler.ir import primitives as p
 from ...compiler.ir.ranges import backwards, between, count_of, counted, only_along, sliced
@@ -15,8 +15,10 @@ from ...frontend.tensor.promotion import Operand, as_tensor, promote
 from ...frontend.tensor.tensor import Tensor
 from ...frontend.tensor.views import viewing
 from ..arguments import Axes, extents, integer, integers, one_axis, reduced_axes, sizes
+from ..composition import operator
 
 
+@operator
 def reshape(input: Operand, shape: int | Sequence[int]) -> Tensor:
     """Arrange the same elements in another shape, in which one entry may be -1."""
     x, wanted = as_tensor(input), extents(shape, "shape")
@@ -30,6 +32,7 @@ def reshape(input: Operand, shape: int | Sequence[int]) -> Tensor:
     return apply(p.reshape, x, shape=tuple(x.size // given if extent == -1 else extent for extent in wanted))
 
 
+@operator
 def flatten(input: Operand, order: str = "C", *, start_dim: int = 1, end_dim: int = -1) -> Tensor:
     """Merge the axes from start_dim to end_dim. With `order` "F" the axes are reversed first."""
     if order not in ("C", "F"):
@@ -43,6 +46,7 @@ def flatten(input: Operand, order: str = "C", *, start_dim: int = 1, end_dim: in
     return reshape(x, (*x.shape[:first], math.prod(x.shape[first : last + 1]), *x.shape[last + 1 :]))
 
 
+@operator
 def expand_dims(input_x: Operand, axis: int) -> Tensor:
     """Insert an axis of extent 1."""
     x = as_tensor(input_x)
@@ -55,6 +59,7 @@ def unsqueeze(input: Operand, dim: int) -> Tensor:
     return expand_dims(input, dim)
 
 
+@operator
 def squeeze(input: Operand, axis: Axes = None) -> Tensor:
     """Remove those of the axes, by default all, that have extent 1."""
     x = as_tensor(input)
@@ -63,6 +68,7 @@ def squeeze(input: Operand, axis: Axes = None) -> Tensor:
 
 
 @viewing
+@operator
 def transpose(input: Operand, dims: Sequence[int] | None = None) -> Tensor:
     """Put the axes in the order `dims`, by default the reverse."""
     x = as_tensor(input)
@@ -74,6 +80,7 @@ def transpose(input: Operand, dims: Sequence[int] | None = None) -> Tensor:
 
 
 @viewing
+@operator
 def swapaxes(input: Operand, axis0: int, axis1: int) -> Tensor:
     """Exchange two axes."""
     x = as_tensor(input)
@@ -81,6 +88,7 @@ def swapaxes(input: Operand, axis0: int, axis1: int) -> Tensor:
     return transpose(x, [{first: second, second: first}.get(axis, axis) for axis in range(x.ndim)])
 
 
+@operator
 def broadcast_to(input: Operand, shape: Sequence[int]) -> Tensor:
     """Repeat along new leading axes and axes of extent 1. An entry of -1 keeps the input's extent."""
     x, wanted = as_tensor(input), extents(shape, "shape")
@@ -91,6 +99,7 @@ def broadcast_to(input: Operand, shape: Sequence[int]) -> Tensor:
     return apply(p.broadcast, x, shape=sizes(resolved))
 
 
+@operator
 def tile(input: Operand, dims: Sequence[int]) -> Tensor:
     """Repeat the whole tensor, `dims[i]` times along axis i; both are aligned at the last axis."""
     x, counts = as_tensor(input), sizes(dims, "multiples")
@@ -108,12 +117,14 @@ def _sequence(tensors: Sequence[Operand]) -> list[Tensor]:
     return promote(*tensors)
 
 
+@operator
 def concat(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
     """Join tensors along an existing axis."""
     pieces = _sequence(tensors)
     return apply(p.concat, *pieces, axis=one_axis(axis, pieces[0].shape))
 
 
+@operator
 def stack(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis. A tensor stands for its slices along the first axis."""
     if isinstance(tensors, Tensor):
@@ -136,6 +147,7 @@ def slice_at(x: Tensor, axis: int, positions: range) -> Tensor:
     return apply(p.slice_, x, ranges=only_along(x.shape, axis, positions))
 
 
+@operator
 def split(tensor: Operand, split_size_or_sections: int | Sequence[int], axis: int = 0) -> tuple[Tensor, ...]:
     """Cut into pieces of one size, of which the last may be shorter, or of the listed sizes."""
     x = as_tensor(tensor)
@@ -143,7 +155,7 @@ def split(tensor: Operand, split_size_or_sections: int | Sequence[int], axis: in
     extent, lengths = x.shape[axis], sizes(split_size_or_sections, "split size")
     is_listed = isinstance(split_size_or_sections, Sequence) or getattr(split_size_or_sections, "ndim", 0) > 0
     if not is_listed and lengths[0]:
-        count = operator.index(-(-max(extent, 1) // lengths[0]))
+        count = index(-(-max(extent, 1) // lengths[0]))
         lengths = (*[lengths[0]] * (count - 1), extent - (count - 1) * lengths[0])
     if sum(lengths) != extent:
         raise operator_error(ValueError, f"sizes {lengths} do not add up to axis {axis} of shape {x.shape}")
@@ -152,6 +164,7 @@ def split(tensor: Operand, split_size_or_sections: int | Sequence[int], axis: in
     )
 
 
+@operator
 def chunk(input: Operand, chunks: int, axis: int = 0) -> tuple[Tensor, ...]:
     """Cut into at most `chunks` pieces of one size, of which the last may be shorter."""
     x = as_tensor(input)
@@ -160,6 +173,7 @@ def chunk(input: Operand, chunks: int, axis: int = 0) -> tuple[Tensor, ...]:
     return split(x, -(-x.shape[one_axis(axis, x.shape)] // chunks), axis)
 
 
+@operator
 def unstack(input_x: Operand, axis: int = 0) -> tuple[Tensor, ...]:
     """Return the slices along an axis."""
     x = as_tensor(input_x)
@@ -172,6 +186,7 @@ def slice_along(x: Tensor, axis: int, start: int | None, stop: int | None = None
     return slice_at(x, axis, sliced(x.shape[axis], slice(start, stop, step)))
 
 
+@operator
 def flip(input: Operand, dims: Sequence[int]) -> Tensor:
     """Reverse the order along some axes."""
     x = as_tensor(input)

@@ -13,6 +13,7 @@ from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import Operand, as_tensor, in_dtype
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import extents, one_of, pairs, positive
+from ..composition import operator
 from .movement import broadcast_to, concat, reshape, slice_at
 
 
@@ -60,6 +61,7 @@ def pad_axes(x: Tensor, widths: Sequence[Sequence[int]], mode: str = "constant",
     return x if mode == "circular" else _cropped(x, widths)
 
 
+@operator
 def pad(input_x: Operand, padding: Sequence[int], mode: str = "constant", value: Operand | None = None) -> Tensor:
     """Add a border. `padding` is (before, after) for the last axis, then for the one before it, and so on."""
     x, amounts = as_tensor(input_x), extents(padding, "padding")
@@ -71,12 +73,14 @@ def pad(input_x: Operand, padding: Sequence[int], mode: str = "constant", value:
     return pad_axes(x, widths, mode, 0 if value is None else value)
 
 
+@operator
 def mirror_pad(input_x: Operand, paddings: Any, mode: str) -> Tensor:
     """Mirror (before, after) elements at the ends of each axis. "SYMMETRIC" repeats the edge; "REFLECT" does not."""
     mode = one_of(mode, "mode", "REFLECT", "SYMMETRIC")
     return pad_axes(as_tensor(input_x), pairs(paddings, "paddings"), mode.lower())
 
 
+@operator
 def padding(x: Operand, pad_dim_size: int = 8) -> Tensor:
     """Extend a last axis of extent 1 with zeros."""
     x = as_tensor(x)

@@ -12,20 +12,37 @@ from ...compiler.ir.node import Node, Primitive
 from ...errors import user_location
 from ...kernels.backend import Array
 from ...kernels.interrupts import Hold, uninterrupted
-from ..tensor import eager
+from ..tensor import evaluation
+from ..tensor.dispatch import apply
 from ..tensor.recording import Recording, array_of, settle, state
 from ..tensor.storage import store
 from ..tensor.tensor import Tensor, Value, wrap
-from .trace import Subtrace
+from ..tensor.transposed import Transposed, computed
+from ..tracing.trace import Subtrace
+from .cache import OperatorCache
+from .keys import setting
+from .operators import PLAIN, run_cached
 
 
 def _array_behind(value: Value, tensor: Tensor) -> Array:
     array = value.value if isinstance(value, Node) else value
-    return array_of(tensor) if array is None else array
+    return array_of(tensor) if array is None else computed(array)
+
+
+@setting
+class _Params(tuple[tuple[str, Any], ...]):
+    """A primitive's parameters, which count as a whole."""
+
+
+def _primitive(primitive: Primitive, params: _Params, *operands: Tensor) -> Tensor:
+    return apply(primitive, *operands, **dict(params))
+
+
+_primitives = OperatorCache(_primitive)
 
 
 class Tape(Recording):
-    """Runs each operator at once, and keeps the nodes that a gradient will need."""
+    """Runs each operator at once, and keeps what a gradient will need."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,14 +61,15 @@ class Tape(Recording):
             super().__exit__()
             for tensor in map(operator.call, self._followed):
                 if tensor is not None:
-                    tensor._value = array_of(tensor)
+                    array = getattr(tensor._value, "value", None)
+                    tensor._value = array_of(tensor) if array is None else array
         finally:
             self._hold.__exit__()
 
     def read(self, tensor: Tensor) -> Value:
         """Return a tensor's node, or its array on the current device."""
         value = super().read(tensor)
-        return value if isinstance(value, Node) else settle(tensor)
+        return value if isinstance(value, Node | Transposed) else settle(tensor)
 
     def nested(self, refusal: str = "", is_forward: bool = False) -> Subtrace:
         """Return a trace on top of this tape."""
@@ -62,11 +80,16 @@ class Tape(Recording):
         self._followed.append(weakref.ref(tensor))
 
     def apply(self, primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any]) -> Tensor:
-        """Apply a primitive; keep a node only if some gradient can pass through it."""
+        """Apply a primitive, as an operator of its own if a gradient can pass through it."""
         values = [self.read(operand) for operand in operands]
+        is_followed = primitive.gradient and any(isinstance(value, Node) for value in values)
+        if is_followed:
+            tensor = run_cached(_primitives, self, (primitive, _Params(params.items()), *operands), {})
+            if tensor is not PLAIN:
+                return tensor
         arrays = [_array_behind(value, operand) for value, operand in zip(values, operands, strict=True)]
-        result = eager.run(primitive, arrays, params)
-        if not primitive.gradient or Node not in map(type, values):
+        result = evaluation.run(primitive, arrays, params)
+        if not is_followed:
             return wrap(result)
         node = Node(primitive, tuple(map(self.node_of, operands)), params, result.shape, result.dtype)
         node.value, node.location = result, user_location()
@@ -79,9 +102,11 @@ class Tape(Recording):
         owners: set[int] = set()
         tensors = []
         # A gradient that is still to come needs the values on the way.
-        arrays = eager.evaluate(nodes, keeps=True) if self.is_differentiating else eager.evaluate_together(nodes)
+        arrays = (
+            evaluation.evaluate(nodes, keeps=True) if self.is_differentiating else evaluation.evaluate_together(nodes)
+        )
         for node, array in zip(nodes, arrays, strict=True):
-            node.value = array
+            node.value = array = computed(array)
             owner = id(array if array.base is None else array.base)
             result = self.alias(node)
             result.value = array.copy() if owner in owners else array
@@ -93,11 +118,20 @@ class Tape(Recording):
     def effect(self, call: Node) -> None:
         """Run the call now."""
         self.scope.add(call)
-        eager.evaluate([call], keeps=True)
+        evaluation.evaluate([call], keeps=True)
+
+    def write(self, target: Tensor, source: Tensor) -> None:
+        """Give `target` the value of `source`. That takes a node only if a gradient follows one of them."""
+        value = self.read(source)
+        if isinstance(value, Node) or isinstance(self.read(target), Node):
+            super().write(target, source)
+        else:
+            self._overwritten.setdefault(id(target), (target, target._value))
+            store(target, computed(value))
 
     def _write_outside(self, target: Tensor, node: Node) -> None:
         self._overwritten.setdefault(id(target), (target, target._value))
-        store(target, eager.evaluate([node])[0])
+        store(target, evaluation.evaluate([node])[0])
 
     def undo_writes(self) -> None:
         """Give the tensors from outside their old values back."""

@@ -1,11 +1,8 @@
 """Running primitives at once: as kernels, or in NumPy if they are small and on the CPU (internal)."""
 
-import math
-import operator
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy as np
 
 from ...compiler.ir import interpreter
 from ...compiler.ir import primitives as p
@@ -14,12 +11,13 @@ from ...compiler.ir.interpreter import WITHOUT_WARNINGS
 from ...compiler.ir.node import Kind, Node, Primitive
 from ...compiler.ir.results import TAPE, passed_through
 from ...compiler.ir.types import BOOL
-from ...compiler.program.build import action_for, compile_graph, shared_program
-from ...kernels.backend import Array, Backend
+from ...compiler.program.build import action_for
+from ...compiler.program.computation import Computation, elements_of, policy
+from ...compiler.program.in_numpy import numpy_function
+from ...kernels.backend import Backend
 from ..settings import settings
+from .transposed import computed
 
-KERNEL_ELEMENTS = 1 << 17  # Below this NumPy is done before a compiler could help.
-_MULTIPLY_ADDS_PER_ELEMENT = 8
 _MOST_RUNNERS = 8192
 _MOST_FUSED_NODES = 20_000
 _RESULT = Kind.RESULT  # Looking up an enum's member is slow.
@@ -31,7 +29,7 @@ def known(value: Any) -> Node:
     """Return a leaf whose value is at hand: an array, or a tape, whose type nothing will ask for."""
     shape, dtype = ((TAPE,), BOOL) if type(value) is list else (value.shape, value.dtype)
     node = p.input_(shape=shape, dtype=dtype)
-    node.value = value
+    node.value = computed(value)
     return node
 
 
@@ -56,7 +54,9 @@ def evaluate_together(roots: Sequence[Node]) -> list[Any]:
     if backend.probe:
         return evaluate(roots)
     order = interpreter.still_to_compute(roots)
-    is_large = any(node.size >= KERNEL_ELEMENTS for node in (*order, *(x for node in order for x in node.operands)))
+    is_large = any(
+        node.size >= policy.kernel_elements for node in (*order, *(x for node in order for x in node.operands))
+    )
     if not (is_large and 1 < len(order) <= _MOST_FUSED_NODES):
         return _interpret(backend, order, roots)
     # The graph is a copy on inputs. It leaves out what only gradients see, or no two would have the same structure.
@@ -80,19 +80,14 @@ def evaluate_together(roots: Sequence[Node]) -> list[Any]:
     wanted = [root for root in dict.fromkeys(roots) if root.value is None]
     outputs = list(map(copy_of, wanted))
     nodes = [node for node in dict.fromkeys(copies.values()) if node.primitive is not p.input_]
-    program = shared_program(Graph(list(inputs.values()), nodes, outputs), backend)
-    found = dict(zip(wanted, program.run([backend.place(node.value) for node in inputs]), strict=True))
+    run = _shared_computation(Graph(list(inputs.values()), nodes, outputs), backend).runner()
+    found = dict(zip(wanted, run([backend.place(node.value) for node in inputs]), strict=True))
     return [found.get(root, root.value) for root in roots]
 
 
-def _is_small(primitive: Primitive, operands: Sequence[Array], elements: int) -> bool:
-    if primitive.contraction:
-        elements = elements * math.prod(primitive.contraction.depth(*operands)) // _MULTIPLY_ADDS_PER_ELEMENT
-    elif primitive.kind is Kind.REDUCTION:
-        elements = operands[0].size
-    elif primitive.kind is Kind.ROUTINE:
-        elements = max(elements, operands[-1].size)
-    return elements < KERNEL_ELEMENTS or not operands
+@functools.lru_cache(maxsize=256)
+def _shared_computation(graph: Graph, backend: Backend) -> Computation:
+    return Computation(lambda _: graph, backend)
 
 
 def _choose(backend: Backend, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Runner:
@@ -106,19 +101,16 @@ def _choose(backend: Backend, primitive: Primitive, operands: Sequence[Any], par
 
         return watched
     shape, _ = primitive.infer(*operands, **params)
-    if primitive.keeps_layout:
-        return operator.methodcaller("reshape", shape)
     # A constant number is no computation: on a GPU it travels with the launch that uses it.
-    is_number = primitive is p.constant and not shape
-    if is_number or (backend.is_host and _is_small(primitive, operands, math.prod(shape))):
-        if shape and isinstance(primitive.evaluate, np.ufunc) and primitive.kind is Kind.ELEMENTWISE:
-            return primitive.evaluate  # From operands in C order, it makes an array in C order.
-        return lambda *operands: np.asarray(primitive.evaluate(*operands, **params), order="C")
+    is_free = primitive.keeps_layout or (primitive is p.constant and not shape)
+    if is_free or (
+        backend.is_host and not (operands and elements_of(primitive, operands, shape) >= policy.kernel_elements)
+    ):
+        return numpy_function(primitive, params, shape)
     inputs = [p.input_(shape=operand.shape, dtype=operand.dtype) for operand in operands]
     node = primitive(*inputs, **params)
-    program = compile_graph(Graph(inputs, [node], [node]), backend)
-    run_program = (program.kernels or program).run
-    return lambda *operands: run_program(operands)[0]
+    runner = _shared_computation(Graph(inputs, [node], [node]), backend).runner()
+    return lambda *operands: runner.run(operands)[0]
 
 
 runners: dict[tuple[Any, ...], Runner] = {}  # By back end, primitive, parameters, and each operand's shape and dtype.

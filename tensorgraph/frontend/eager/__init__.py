@@ -1,0 +1,1 @@
+"""Eager mode, whose unit of work is an operator (internal)."""

@@ -1,0 +1,230 @@
+"""The one cache of eager mode: from an operator's arguments to what runs it.
+
+Calls that differ only in extents and numbers are a *family*. Its first trace is for the numbers of its first call, and
+later ones leave open those that have changed. A `Call` is a trace at the numbers of one key.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from ...compiler.ir.graph import Graph, Scope, graph_of
+from ...compiler.ir.node import Shape
+from ...compiler.program.computation import Computation, Runner, policy
+from ...compiler.program.versions import Numbers, Region, Versions
+from ...compiler.transforms.split import applied
+from ...kernels.backend import Array, Backend
+from ...kernels.language.sizes import bound
+from ...kernels.language.symbols import Symbols
+from ..tensor.promotion import number_as_array
+from ..tensor.recording import state
+from ..tensor.scalars import ScalarTape
+from ..tensor.storage import LEAST_WATCHED, may_change
+from ..tensor.transposed import Transposed
+from .keys import Key, Outline, Uncacheable, outline_of
+from .trace import Traced, trace_operator
+
+_MOST_CALLS = 4096  # For one operator. The same bounds its families.
+_TINY_ELEMENTS = 1 << 10
+_LIGHT_MICROSECONDS = 30  # Work below this is quicker than preparing for new numbers.
+_PLAIN_CALLS = 4  # A short script uses most operators no more often than this, and should not pay for traces.
+
+
+class Situation(NamedTuple):
+    """What a trace depends on, besides the types of the arguments."""
+
+    backend: Backend
+    has_strong_zeros: bool = False
+    followed: tuple[int, ...] = ()  # The numbers of the tensors that a gradient follows.
+    orders: tuple[tuple[int, Shape], ...] = ()  # The number of each tensor that is a `Transposed`, and its order.
+
+
+class Version:
+    """A trace of an operator, with the computations that run it."""
+
+    def __init__(self, traced: Traced, backend: Backend) -> None:
+        self.traced, self.backend = traced, backend
+        self.region: Region
+        donors = {traced.result_count + place: number for place, number in enumerate(traced.written)}
+        self.forward = Computation(
+            functools.partial(self.bound, traced.graph), backend, True, donors, traced.only_reshapes
+        )
+        self._backward: dict[tuple[bool, ...], tuple[Computation, list[bool]]] = {}
+
+    def bound(self, graph: Graph, sizes: Numbers) -> Graph:
+        """Return one of the trace's graphs for some values of its sizes. Those may be sizes again."""
+        return bound(graph, self.region.guard(sizes) or ()) if sizes else graph
+
+    def backward(self, has_seeds: tuple[bool, ...]) -> tuple[Computation, list[bool]]:
+        """Return what computes the gradients from some of the seeds; and, once it has run, which of them it gives."""
+        if has_seeds not in self._backward:
+            are_given: list[bool] = []
+            graph_for = functools.partial(self._backward_graph, has_seeds, are_given)
+            self._backward[has_seeds] = Computation(graph_for, self.backend, True, may_share=True), are_given
+        return self._backward[has_seeds]
+
+    def _backward_graph(self, has_seeds: Sequence[bool], are_given: list[bool], sizes: Numbers) -> Graph:
+        assert self.traced.derivative
+        graph = self.bound(self.traced.derivative.graph, sizes)
+        seeds = [node if has_seed else None for node, has_seed in zip(graph.inputs, has_seeds, strict=False)]
+        gradients = applied(graph, seeds, saved := graph.inputs[len(seeds) :], Scope())
+        are_given[:] = map(bool, gradients)
+        return graph_of([*filter(None, seeds), *saved], list(filter(None, gradients)))
+
+
+class _Postponer(NamedTuple):
+    """Stands in for the runner of a transpose, and puts its work off."""
+
+    runner: Runner
+    order: Shape
+    microseconds: float = math.inf
+    is_large: bool = False
+
+    def run(self, inputs: list[Array]) -> list[Any]:
+        """Return the result, or what stands for it."""
+        return self.runner.run(inputs) if may_change(inputs[0]) else [Transposed(inputs[0], self.order, self.runner)]
+
+
+class Call:
+    """What runs an operator on the arguments of one key."""
+
+    __slots__ = (
+        "__dict__",
+        "constants",
+        "derivative",
+        "is_direct",
+        "is_simple",
+        "runner",
+        "saved_of",
+        "sizes",
+        "traced",
+        "version",
+    )
+
+    def __init__(self, version: Version, variables: Numbers, floats: list[Any], retrace: Callable[[], Traced]) -> None:
+        self.version, self.sizes, self._retrace = version, tuple(variables[: len(version.region.places)]), retrace
+        self.traced = traced = version.traced
+        self.derivative = traced.derivative
+        self.runner: Runner | _Postponer = version.forward.runner(self.sizes)
+        if traced.order and math.prod(bound(traced.graph.outputs[0].shape, variables)) >= LEAST_WATCHED:
+            self.runner = _Postponer(self.runner, traced.order)
+        arrays = [*traced.literals, *(number_as_array(floats[number], dtype) for number, dtype in traced.float_inputs)]
+        self.constants = list(map(version.backend.place, arrays))  # The inputs after the tensors.
+        # Most operators make one tensor from their arguments alone.
+        self.is_simple = traced.structure is None and traced.leaves == [0] and not (traced.written or traced.captured)
+        self.is_direct = self.is_simple and version.backend.is_host and not traced.graph.effects
+        saved = traced.derivative.saved if traced.derivative else []
+        self.saved_of = operator.itemgetter(*saved) if len(saved) > 1 else lambda values: [values[n] for n in saved]
+
+    @functools.cached_property
+    def definition(self) -> Traced:
+        """The operator's primitives for these very numbers, as they were before simplification."""
+        return self._retrace()
+
+
+class _Family:
+    """The calls of an operator that have one outline."""
+
+    def __init__(self, outline: Outline) -> None:
+        self.versions = Versions[Version]()
+        self.first_floats, self.open_floats = list(map(repr, outline.floats)), set[int]()
+        self.is_cacheable = True
+        self.plain_calls = 0
+        self.light_elements = _TINY_ELEMENTS  # Up to this size its calls are known to be quick.
+
+
+class OperatorCache:
+    """The calls of one operator.
+
+    A key is the encoded arguments, the dict of keyword arguments last. In `calls` it starts with the
+    back end alone, or a `Situation` as a plain tuple.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.calls: dict[Key, Call | None] = {}  # None stands for plain Python.
+        self._families: dict[Hashable, _Family] = {}
+        self._seen: set[Key] = set()
+        _caches.add(self)
+
+    def clear(self) -> None:
+        """Forget all."""
+        for table in (self.calls, self._families, self._seen):
+            table.clear()
+
+    def find(self, key: Key) -> Call | None:
+        """Return what runs a call; or None if plain Python should."""
+        if key in self.calls:
+            return self.calls.get(key)
+        if max(len(self.calls), len(self._families), len(self._seen)) >= _MOST_CALLS:
+            self._seen.clear()
+            self.calls.clear()
+            if len(self._families) >= _MOST_CALLS:
+                self._families.clear()
+        situation, outline = Situation(*key[0]) if type(key[0]) is tuple else Situation(key[0]), outline_of(key[1:])
+        family = self._families.get(name := (situation, outline.family)) or self._families.setdefault(
+            name, _Family(outline)
+        )
+        if not family.is_cacheable:
+            return None
+        if situation.backend.is_host and not situation.followed and outline.elements <= family.light_elements:
+            family.plain_calls += 1
+            if family.plain_calls <= _PLAIN_CALLS or key not in self._seen:
+                self._seen.add(key)
+                return None
+        function = functools.partial(_with_strong_zeros, self.function) if situation.has_strong_zeros else self.function
+        try:
+            call = _call_for(function, key[1:], outline, family, situation)
+        except Exception as error:  # If the arguments are wrong, plain Python raises it at the user's line.
+            family.is_cacheable = type(error) is not Uncacheable
+            return None
+        if call.runner.microseconds < _LIGHT_MICROSECONDS:
+            family.light_elements = max(family.light_elements, outline.elements)
+        self.calls[key] = call
+        return call
+
+
+def _with_strong_zeros(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    before = state.has_strong_zeros
+    try:
+        state.has_strong_zeros = True
+        return function(*args, **kwargs)
+    finally:
+        state.has_strong_zeros = before
+
+
+def _call_for(function: Callable[..., Any], key: Key, outline: Outline, family: _Family, situation: Situation) -> Call:
+    backend, _, followed, orders = situation
+
+    def retrace() -> Traced:
+        return trace_operator(function, key, outline.ints, ScalarTape(outline.floats), (), followed, orders, False)
+
+    def build(ints: Numbers, symbols: Symbols) -> Version:
+        scalars = ScalarTape(outline.floats)
+        scalars.symbols, symbols.float_step = symbols, scalars.step
+        return Version(trace_operator(function, key, ints, scalars, family.open_floats, followed, orders), backend)
+
+    for version, _, variables in family.versions.fitting(outline.ints):
+        if (floats := version.traced.scalars.replay(outline.floats, variables)) is not None:
+            return Call(version, variables, floats, retrace)
+    if not policy.is_deterministic:
+        family.open_floats |= {n for n, x in enumerate(outline.floats) if repr(x) != family.first_floats[n]}
+    version, region, variables = family.versions.add(outline.ints, build, not policy.is_deterministic)
+    version.region = region
+    floats = version.traced.scalars.replay(outline.floats, variables)
+    assert floats is not None
+    return Call(version, variables, floats, retrace)
+
+
+_caches: weakref.WeakSet[OperatorCache] = weakref.WeakSet()
+
+
+def forget_calls() -> None:
+    """Empty the caches of all operators."""
+    for cache in _caches:
+        cache.clear()
