@@ -45,7 +45,8 @@ class Hold:
     def __enter__(self) -> Self:
         self._previous = _signal.getsignal(_signal.SIGINT)
         try:
-            if callable(self._previous):  # A handler that is not Python's raises nothing.
+            # A handler that is not Python's raises nothing, and a Hold that is on protects this block too.
+            if callable(self._previous) and not (type(self._previous) is Hold and self._previous._is_on):
                 _signal.signal(_signal.SIGINT, self)
         except ValueError:  # Only the main thread is ever interrupted.
             pass

@@ -14,7 +14,7 @@ CONTAINERS = tuple, list, dict, deque
 
 def is_container(value: Any) -> bool:
     """Tell whether a value is one that `unflatten` can build again."""
-    return isinstance(value, tuple) or (isinstance(value, list | dict) and not getattr(value, "__dict__", None))
+    return isinstance(value, tuple) or (isinstance(value, (list, dict)) and not getattr(value, "__dict__", None))
 
 
 def fields_of(record: Any) -> dict[str, Any]:
@@ -25,8 +25,10 @@ def fields_of(record: Any) -> dict[str, Any]:
 
 def flatten(value: Any, opens: Callable[[Any], bool] = is_container) -> tuple[list[Any], Structure]:
     """Return the leaves of a value, and a hashable record of the containers around them."""
+    if not opens(value):
+        return [value], None
     leaves: list[Any] = []
-    return leaves, _visit(value, opens, leaves)
+    return leaves, _visit_container(value, opens, leaves)
 
 
 # As a closure this would be a reference cycle, which would keep the leaves' memory until the collector runs.
@@ -34,6 +36,10 @@ def _visit(item: Any, opens: Callable[[Any], bool], leaves: list[Any]) -> Struct
     if not opens(item):
         leaves.append(item)
         return None
+    return _visit_container(item, opens, leaves)
+
+
+def _visit_container(item: Any, opens: Callable[[Any], bool], leaves: list[Any]) -> Structure:
     kind, item = type(item), item if isinstance(item, CONTAINERS) else fields_of(item)
     children = tuple([_visit(child, opens, leaves) for child in (item.values() if isinstance(item, dict) else item)])
     if not isinstance(item, dict):
@@ -141,9 +147,9 @@ class Copy:
         if not is_container(item):
             copy = function(item)
         else:
-            children, structure = flatten(item, _first_only())
+            children = list(item.values()) if isinstance(item, dict) else item
             copies = [self._copy(child, function) for child in children]
-            copy = item if all(map(operator.is_, copies, children)) else unflatten(structure, copies)
+            copy = item if all(map(operator.is_, copies, children)) else _rebuilt(item, copies)
             if copy is not item and not isinstance(item, tuple):
                 self._filled.append((copy, contents_of(copy)))
         if copy is not item:
@@ -159,7 +165,8 @@ class Copy:
                 refill(self._originals[id(copy)][0], originals)
 
 
-def _first_only() -> Callable[[Any], bool]:
-    """Return an `opens` for `flatten` that opens the outermost container alone."""
-    answers = iter([True])
-    return lambda _: next(answers, False)
+def _rebuilt(container: Any, children: list[Any]) -> Any:
+    """Return a container like another, with other children."""
+    if type(container) in (tuple, list):
+        return type(container)(children)
+    return unflatten(_visit_container(container, lambda _: False, []), children)

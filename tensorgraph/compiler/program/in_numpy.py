@@ -27,8 +27,19 @@ def numpy_function(primitive: Primitive, params: dict[str, Any], shape: Shape) -
     if primitive is p.slice_:
         index = index_for(params["ranges"])
         return lambda x: x[index].copy()
+    if primitive is p.pad:
+        inside = tuple(
+            slice(before, extent - after) for extent, (before, after) in zip(shape, params["widths"], strict=True)
+        )
+        return functools.partial(_padded, shape, inside)
     evaluate = functools.partial(primitive.evaluate, **params) if params else primitive.evaluate
     return lambda *operands: np.asarray(evaluate(*operands), order="C")
+
+
+def _padded(shape: Shape, inside: tuple[slice, ...], x: np.ndarray, fill: np.ndarray) -> np.ndarray:
+    result = np.empty(shape, x.dtype)
+    result[...], result[inside] = fill, x
+    return result
 
 
 def in_numpy(graph: Graph, backend: Backend, may_share: bool) -> Callable[..., list[Any]]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from ...compiler.ir import primitives as p
 from ...compiler.ir.graph import Graph, Scope, graph_of
+from ...compiler.ir.interpreter import WITHOUT_WARNINGS
 from ...compiler.ir.node import Node
 from ...compiler.program.computation import Computation, policy
 from ...compiler.program.versions import Numbers
@@ -57,11 +59,16 @@ def gradients_by_entries(seeds: Sequence[tuple[Node, Node]], targets: Sequence[S
     if plan := _plans.find(key, entries):
         totals = plan.run(arrays, entries)
     else:
-        totals = _swept(steps, zip(outputs, arrays, strict=True), set(wanted), _one_at_a_time(entries), _sum)
+        given = zip(outputs, arrays, strict=True)
+        totals = WITHOUT_WARNINGS.copy().run(_swept, steps, given, set(wanted), _one_at_a_time(entries), _sum)
     results, owners = [], {_owner(array) for array in arrays}
     for group in targets:
         parts, like = [totals[node.position] for node in group if node.position in totals], group[0]
-        array = functools.reduce(_sum, parts) if parts else _zeros(like.shape, like.dtype)._value
+        array = (
+            WITHOUT_WARNINGS.copy().run(functools.reduce, _sum, parts)
+            if parts
+            else _zeros(like.shape, like.dtype)._value
+        )
         if array.dtype != like.dtype:
             array = convert(wrap(array), like.dtype)._value
         results.append(wrap(array.copy() if _owner(array) in owners else array))  # No two results share memory.
@@ -95,7 +102,9 @@ def _add(first: Tensor, second: Tensor) -> Tensor:
     return apply(p.add, first, second)
 
 
-def _sum(first: Array, second: Array) -> Any:
+def _sum(first: Any, second: Any) -> Any:
+    if type(first) is np.ndarray is type(second) and first.size < policy.kernel_elements and settings.backend.is_host:
+        return np.asarray(first + second)
     return _add(wrap(first), wrap(second))._value
 
 
@@ -136,20 +145,19 @@ def _swept(
 ) -> dict[int, Value]:
     """Return the gradients at the wanted positions. `through` gives an entry's, from those of its results."""
     totals: dict[int, Value] = {}
-
-    def contribute(pairs: Iterable[tuple[int, Value | None]]) -> None:
-        for address, gradient in pairs:
+    for address, seed in seeds:
+        totals[address] = add(totals[address], seed) if address in totals else seed
+    for version, position, addresses in steps:
+        gradients: Sequence[Value | None]
+        if version is None:
+            gradients = [totals.get(position) if position in wanted else totals.pop(position, None)]
+        elif version.seed_count == 1:
+            gradients = through(version, [totals.pop(position, None)])
+        else:
+            gradients = through(version, [totals.pop(position + n, None) for n in range(version.seed_count)])
+        for address, gradient in zip(addresses, gradients, strict=False):
             if gradient is not None:
                 totals[address] = add(totals[address], gradient) if address in totals else gradient
-
-    contribute(seeds)
-    for version, position, addresses in steps:
-        if version:
-            assert version.traced.derivative
-            given = [totals.pop(position + n, None) for n in range(len(version.traced.derivative.results))]
-            contribute(zip(addresses, through(version, given), strict=False))
-        else:
-            contribute([(addresses[0], totals.get(position) if position in wanted else totals.pop(position, None))])
     return {position: total for position, total in totals.items() if position in wanted}
 
 
@@ -157,13 +165,21 @@ def _one_at_a_time(entries: list[Entry]) -> Callable[[Version, list[Any]], list[
     unused = iter(entries)
 
     def through(version: Version, seeds: list[Any]) -> list[Any]:
-        entry, given = next(unused), [seed for seed in seeds if seed is not None]
+        entry = next(unused)
         saved, entry.saved = entry.saved or (), None
+        given = seeds if len(seeds) == 1 and seeds[0] is not None else [seed for seed in seeds if seed is not None]
         if not given:
             return []
-        computation, are_given = version.backward(tuple([seed is not None for seed in seeds]))
-        gradients = iter(computation.runner(entry.call.sizes)([*given, *saved]))
-        return [next(gradients) if is_given else None for is_given in are_given]
+        if len(given) == len(seeds):
+            runner, are_given = entry.call.backward
+        else:
+            computation, are_given = version.backward(tuple([seed is not None for seed in seeds]))
+            runner = computation.runner(entry.call.sizes)
+        gradients = runner.run([*given, *saved])
+        if len(gradients) == len(are_given):
+            return gradients
+        found = iter(gradients)
+        return [next(found) if is_given else None for is_given in are_given]
 
     return through
 
@@ -216,17 +232,18 @@ class _Plans:
     """Decides which backward passes get a plan: large ones at once, and others when they have come often."""
 
     def __init__(self) -> None:
-        self._known: OrderedDict[Hashable, list[Any]] = OrderedDict()  # How often each has run, and its plan.
+        self._known: dict[Hashable, list[Any]] = {}  # How often each has run, its plan, and when it ran last.
+        self._clock = itertools.count()
         self._unrepeated = 0
 
     def find(self, key: tuple[Any, ...], entries: list[Entry]) -> _Plan | None:
         """Count a backward pass, and return its plan if it should have one."""
         if len(entries) < 2 or (policy.is_deterministic and not _is_worth_a_plan(entries)):
             return None
-        known = self._known[key] = self._known.pop(key, None) or [0, None]
+        known = self._known.setdefault(key, [0, None, 0])  # A key is long, so it is looked up only once.
+        known[0], known[2] = known[0] + 1, next(self._clock)
         if len(self._known) > _MOST_PLANS:
-            self._known.popitem(last=False)
-        known[0] += 1
+            self._known.pop(min(self._known.copy().items(), key=lambda item: item[1][2])[0], None)
         if known[1] is not None or policy.is_deterministic:
             known[1], self._unrepeated = known[1] or _Plan(key), 0
         elif known[0] > _RUNS_BEFORE_PLAN or (self._unrepeated < _MOST_UNREPEATED and _is_worth_a_plan(entries)):

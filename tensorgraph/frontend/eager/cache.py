@@ -50,6 +50,7 @@ class Version:
     def __init__(self, traced: Traced, backend: Backend) -> None:
         self.traced, self.backend = traced, backend
         self.region: Region
+        self.seed_count = len(traced.derivative.results) if traced.derivative else 0
         donors = {traced.result_count + place: number for place, number in enumerate(traced.written)}
         self.forward = Computation(
             functools.partial(self.bound, traced.graph), backend, True, donors, traced.only_reshapes
@@ -98,7 +99,7 @@ class Call:
         "constants",
         "derivative",
         "is_direct",
-        "is_simple",
+        "is_direct_on_host",
         "runner",
         "saved_of",
         "sizes",
@@ -116,15 +117,28 @@ class Call:
         arrays = [*traced.literals, *(number_as_array(floats[number], dtype) for number, dtype in traced.float_inputs)]
         self.constants = list(map(version.backend.place, arrays))  # The inputs after the tensors.
         # Most operators make one tensor from their arguments alone.
-        self.is_simple = traced.structure is None and traced.leaves == [0] and not (traced.written or traced.captured)
-        self.is_direct = self.is_simple and version.backend.is_host and not traced.graph.effects
+        self.is_direct = (traced.structure, traced.leaves) == (None, [0]) and not (
+            traced.written or traced.captured or traced.graph.effects
+        )
+        self.is_direct_on_host = self.is_direct and version.backend.is_host
         saved = traced.derivative.saved if traced.derivative else []
-        self.saved_of = operator.itemgetter(*saved) if len(saved) > 1 else lambda values: [values[n] for n in saved]
+        self.saved_of = operator.itemgetter(*saved) if len(saved) > 1 else operator.itemgetter(_slice_for(saved))
+
+    @functools.cached_property
+    def backward(self) -> tuple[Runner, list[bool]]:
+        """What `Version.backward` gives if all seeds are there, at this call's sizes."""
+        computation, are_given = self.version.backward((True,) * self.version.seed_count)
+        return computation.runner(self.sizes), are_given
 
     @functools.cached_property
     def definition(self) -> Traced:
         """The operator's primitives for these very numbers, as they were before simplification."""
         return self._retrace()
+
+
+def _slice_for(numbers: Sequence[int]) -> slice:
+    """Return the slice that picks no item, or one."""
+    return slice(numbers[0], numbers[0] + 1) if numbers else slice(0)
 
 
 class _Family:
@@ -141,7 +155,7 @@ class _Family:
 class OperatorCache:
     """The calls of one operator.
 
-    A key is the encoded arguments, the dict of keyword arguments last. In `calls` it starts with the
+    A key is the encoded arguments. In `calls` it starts with the
     back end alone, or a `Situation` as a plain tuple.
     """
 

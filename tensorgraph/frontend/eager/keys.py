@@ -22,6 +22,8 @@ Key: TypeAlias = tuple[Any, ...]
 Class = TypeVar("Class", bound=type)
 
 MOST_ITEMS = 4096  # In one container.
+KEYWORDS = None, None  # Comes before the dict of keyword arguments, if there are any.
+_FLOATS = float, np.floating
 
 # The types whose values count as a whole, by equality.
 WHOLE: set[type] = {bool, int, str, range, type, NoneType, EllipsisType, Primitive, Type}
@@ -47,7 +49,7 @@ def encode(values: Any, key: list[Any], tensors: list[Tensor]) -> None:
             held = value._value
             key += Parameter if issubclass(kind, Parameter) else Tensor, held.shape, held.dtype
             tensors.append(value)
-        elif issubclass(kind, float | np.floating):
+        elif issubclass(kind, _FLOATS):
             # Only the text tells -0.0 from 0.0, and finds a NaN equal to itself.
             key += kind, value if value and value == value else str(value)
         elif (kind is tuple or kind is list or _is_named_tuple(kind)) and len(value) <= MOST_ITEMS:
@@ -86,8 +88,8 @@ def _is_open(number: int) -> bool:
     return abs(number) >= LEAST_EXTENT
 
 
-def _is_float(kind: type) -> bool:
-    return issubclass(kind, float | np.floating)
+def _is_float(kind: type | None) -> bool:
+    return kind is not None and issubclass(kind, _FLOATS)
 
 
 def outline_of(key: Key) -> Outline:
@@ -112,8 +114,8 @@ def outline_of(key: Key) -> Outline:
 
 def decode(
     key: Key, ints: Sequence[int], floats: Sequence[Any], tensor_for: Callable[[type, Shape, np.dtype], Tensor]
-) -> list[Any]:
-    """Return the values that a key encodes, with other numbers in the places of its outline's."""
+) -> tuple[list[Any], dict[str, Any]]:
+    """Return the arguments that a key encodes, with other numbers in the places of its outline's."""
     tokens, unused_ints, unused_floats = iter(key), iter(ints), iter(floats)
 
     def value_of(kind: type, tokens: Iterator[Any]) -> Any:
@@ -130,4 +132,10 @@ def decode(
             next(unused_ints) if kind is int and _is_open(value) else next(unused_floats) if _is_float(kind) else value
         )
 
-    return [value_of(kind, tokens) for kind in tokens]
+    args = []
+    for kind in tokens:
+        if kind is None:
+            next(tokens)
+            return args, value_of(next(tokens), tokens)
+        args.append(value_of(kind, tokens))
+    return args, {}

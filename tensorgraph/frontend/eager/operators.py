@@ -16,17 +16,19 @@ from ..settings import settings
 from ..tensor.dispatch import write
 from ..tensor.parameter import Parameter
 from ..tensor.recording import Recording, array_of, settle, state
-from ..tensor.storage import unique_among
+from ..tensor.storage import store, unique_among
 from ..tensor.tensor import Tensor, wrap
 from ..tensor.transposed import Transposed
+from ..tensor.views import View
 from .cache import Call, OperatorCache
 from .entries import Entry, Result, result_of
-from .keys import WHOLE, Uncacheable, encode
+from .keys import KEYWORDS, WHOLE, Uncacheable, encode
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PLAIN = object()  # In place of a result: the call must run as plain Python.
-_ndarray, _new = np.ndarray, object.__new__  # Looking these up is a tenth of a small operator's time.
+# Looking these up is a tenth of a small operator's time.
+_ndarray, _new, _quietly = np.ndarray, object.__new__, WITHOUT_WARNINGS.copy
 
 
 def operator(function: Function) -> Function:
@@ -55,9 +57,11 @@ def operator(function: Function) -> Function:
                 else:
                     break
             else:
-                if (call := calls.get((*key, dict, 0))) is not None and call.is_direct:
+                if (call := calls.get(tuple(key))) is not None and call.is_direct_on_host:
                     result = _new(Tensor)
-                    result._value = WITHOUT_WARNINGS.copy().run(call.runner.run, arrays + call.constants)[0]
+                    if call.constants:
+                        arrays += call.constants
+                    result._value, result._source = _quietly().run(call.runner.run, arrays)[0], None
                     return result
             array = arrays = None  # Or no written tensor would be the only holder of its array.
         elif recording is not None and recording.is_trace:
@@ -70,34 +74,47 @@ def operator(function: Function) -> Function:
 
 def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Return an operator's result, or `PLAIN`. On a tape, it leaves an entry if a gradient can pass through it."""
-    backend, tensors, nodes = settings.backend, list[Tensor](), dict[int, Node]()
+    backend = settings.backend
     if backend.probe:  # A debugging tool looks at each primitive.
         return PLAIN
     key: list[Any] = [backend]
+    tensors: list[Tensor] = []
     try:
-        encode((*args, kwargs) if kwargs else args, key, tensors)
+        encode(args, key, tensors)
+        if kwargs:
+            key += KEYWORDS
+            encode((kwargs,), key, tensors)
     except Uncacheable:
         return PLAIN
-    if not kwargs:
-        key += dict, 0
-    arrays, orders, is_host = [], [], backend.is_host
-    for number, tensor in enumerate(tensors):
-        value = tape.read(tensor) if tape else tensor._value
-        if isinstance(value, Node):
+    nodes: dict[int, Node] = {}
+    arrays: list[Any] = []
+    orders: tuple[Any, ...] = ()
+    for tensor in tensors:
+        value = noted[1] if tape and (noted := tape.outside.get(id(tensor))) else tensor._value
+        if type(value) is not _ndarray and isinstance(value, Node):
             if tape is None:
                 return PLAIN
-            nodes[number], value = value, value.value
-        if type(value) is Transposed and value.order and (number not in nodes or _skip_transpose(nodes, number)):
-            orders.append((number, value.order))
-            value = backend.place(value.source)
-        elif not (is_host and type(value) is _ndarray):
-            value = backend.place(array_of(tensor)) if number in nodes else settle(tensor)
+            nodes[len(arrays)], value = value, value.value
+        if type(value) is not _ndarray or not backend.is_host:
+            number = len(arrays)
+            if type(value) is Transposed and value.order and (number not in nodes or _skip_transpose(nodes, number)):
+                orders += ((number, value.order),)
+                value = backend.place(value.source)
+            else:
+                value = backend.place(array_of(tensor)) if number in nodes else settle(tensor)
         arrays.append(value)
     value = None
     if nodes or orders:
-        key[0] = backend, state.has_strong_zeros, tuple(nodes), tuple(orders)
+        key[0] = backend, state.has_strong_zeros, tuple(nodes), orders
     if (call := cache.calls.get(known := tuple(key)) or cache.find(known)) is None:
         return PLAIN
+    if call.is_direct:
+        arrays += call.constants
+        result, outputs = _new(Tensor), _quietly().run(call.runner.run, arrays)
+        result._value, result._source = outputs[0], None
+        if call.derivative:
+            _add_entry(tape, call, nodes, arrays + outputs, (result,))
+        return result
     traced = call.traced
     if traced.captured:
         tensors += traced.captured
@@ -107,20 +124,19 @@ def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any]
         return PLAIN
     try:
         if traced.written:
-            outputs = _run_and_write(call, tensors, arrays, may_donate=tape is None)
+            outputs = _run_and_write(call, tensors, arrays, is_plain=tape is None)
         else:
-            outputs = WITHOUT_WARNINGS.copy().run(call.runner.run, arrays)
+            outputs = _quietly().run(call.runner.run, arrays)
     except Exception as error:
         if not traced.graph.effects:
             raise
         failure = error
     else:
-        results = [wrap(outputs[0])] if call.is_simple else list(map(wrap, outputs[: traced.result_count]))
+        results = list(map(wrap, outputs[: traced.result_count]))
         if call.derivative:
-            assert tape
             _add_entry(tape, call, nodes, arrays + outputs, results)
-        if call.is_simple:
-            return results[0]
+        if traced.structure is None and traced.leaves[0] in (0, None):
+            return results[0] if results else None
         leaves = (None if n is None else results[n] if n >= 0 else tensors[~n] for n in traced.leaves)
         return tree.unflatten(traced.structure, leaves)
     cache.function(*args, **kwargs)  # A check's error names the operator that the user has called this time.
@@ -140,29 +156,37 @@ def _skip_transpose(nodes: dict[int, Node], number: int) -> bool:
 def _are_apart(tensors: list[Tensor], written: list[int]) -> bool:
     """Tell whether no write can be seen through another of the tensors, which a trace takes for granted."""
     ids = list(map(id, tensors))
-    return not any(type(x)._is_view for x in tensors) and all(ids.count(ids[number]) == 1 for number in written)
+    is_apart = len(set(ids)) == len(ids) or all(ids.count(ids[number]) == 1 for number in written)
+    return is_apart and View not in map(type, tensors)
 
 
-def _run_and_write(call: Call, tensors: list[Tensor], arrays: list[Any], may_donate: bool) -> list[Any]:
+def _run_and_write(call: Call, tensors: list[Tensor], arrays: list[Any], is_plain: bool) -> list[Any]:
+    """Run a call that writes to some tensors. It `is_plain` off a tape, where it may overwrite their arrays."""
     written = call.traced.written
+    targets = [tensors[number] for number in written]
     with Hold(is_on=False) as hold:
-        donated = unique_among([(number, tensors[number]) for number in written], held=1) if may_donate else ()
-        outputs = call.runner(arrays, Donation(donated, hold))
+        donated = unique_among(zip(written, targets, strict=True), held=1) if is_plain else ()
+        outputs = _quietly().run(call.runner.run, arrays, Donation(donated, hold))
         hold.start()
-        for number, array in zip(written, outputs[call.traced.result_count :], strict=False):
-            write(tensors[number], wrap(array))
+        for target, array in zip(targets, outputs[call.traced.result_count :], strict=False):
+            if is_plain and type(target) is Parameter:
+                store(target, array)
+            else:
+                write(target, wrap(array))
     return outputs
 
 
-def _add_entry(tape: Recording, call: Call, nodes: dict[int, Node], values: list[Any], results: list[Tensor]) -> None:
-    derivative, scope, entry = call.derivative, tape.scope, _new(Entry)
-    assert derivative
-    entry.call, entry.scope, entry.saved = call, scope, call.saved_of(values)
-    sources: list[Any] = [nodes[number] for number in derivative.sources]
-    entry.addresses = tuple([node.position for node in sources])
-    entry.sources = [node.entry if type(node) is Result else node for node in sources]
-    entry.position = scope.mark() + 1
+def _add_entry(tape: Any, call: Call, nodes: dict[int, Node], values: list[Any], results: Sequence[Tensor]) -> None:
+    derivative: Any = call.derivative
+    entry, sources, addresses = _new(Entry), [], []
+    for number in derivative.sources:
+        node: Any = nodes[number]
+        sources.append(node.entry if type(node) is Result else node)
+        addresses.append(node.position)
+    entry.call, entry.scope, entry.saved = call, tape.scope, call.saved_of(values)
+    entry.sources, entry.addresses = sources, tuple(addresses)
     for number in derivative.results:
         tensor = results[number]
-        tensor._value = result_of(entry, scope.mark(), tensor._value, tensor._value)
+        tensor._value = result_of(entry, position := tape.scope.mark(), tensor._value, tensor._value)
         tape.adopt(tensor)
+    entry.position = position - len(derivative.results) + 1

@@ -94,7 +94,7 @@ def trace_operator(
     orders: Sequence[tuple[int, Shape]] = (),
     is_split: bool = True,
 ) -> Traced:
-    """Trace a call of `function`, whose key ends with its keyword arguments.
+    """Trace the call of `function` that a key encodes.
 
     A gradient is taken for the tensors with the numbers in `followed`, if it `is_split`. Those in `orders` are
     transposes that were put off, and the graph takes their sources.
@@ -114,7 +114,7 @@ def trace_operator(
         TracedFloat(scalars, number, value) if number in open_floats else scalars.require(number, value)
         for number, value in enumerate(scalars.arguments)
     ]
-    *args, kwargs = decode(key, ints, floats, tensor_for)
+    args, kwargs = decode(key, ints, floats, tensor_for)
     starts = [tensor._value for tensor in stand_ins]
     with Hold(is_on=False), recording:
         leaves, structure = tree.flatten(function(*args, **kwargs))

@@ -40,7 +40,11 @@ class Request(NamedTuple):
 
 def as_tensors(value: Any) -> Any:
     """Turn the arrays in a value into tensors, as a compiled call does."""
-    return tree.map_leaves(lambda leaf: Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf, value)
+    return tree.map_leaves(_as_tensor, value)
+
+
+def _as_tensor(leaf: Any) -> Any:
+    return Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf
 
 
 def tensors_in(value: Any) -> list[Tensor]:
@@ -80,14 +84,14 @@ class Followed:
         positions: Sequence[int],
         weights: Sequence[Parameter] = (),
     ) -> None:
-        converted = tree.Copy((tuple(args), kwargs), as_tensors)
+        converted = tree.Copy((tuple(args), kwargs), _as_tensor)
         args, kwargs = converted.value
-        self._given = tree.map_leaves(lambda leaf: leaf, [args[position] for position in positions])
-        originals = tensors_in(self._given)
+        leaves, structure = tree.flatten(chosen := [args[position] for position in positions])
+        self._given, originals = tree.unflatten(structure, leaves), [x for x in leaves if isinstance(x, Tensor)]
         with recording.differentiating(weights) as versions:
             self.inputs = [recording.alias(recording.node_of(tensor)) for tensor in originals]
             proxies = list(map(recording.stand_in, originals, self.inputs))
-            followed = with_stand_ins([args[position] for position in positions], proxies)
+            followed = with_stand_ins(chosen, proxies)
             changed = dict(zip(positions, followed.value, strict=True))
             self.output = values_of_parameters(function(*(changed.get(n, x) for n, x in enumerate(args)), **kwargs))
             check_visible(self.output)
@@ -137,7 +141,9 @@ class Gradient(Transformed):
             call = Followed(recording, self.__wrapped__, given, kwargs, positions, self._weights)
             output = call.output
             differentiated = without_aux(output, request.has_aux)[0]
-            seeds = seeds_for(recording, differentiated, as_tensors(sens), request.takes_sens)
+            seeds = seeds_for(
+                recording, differentiated, as_tensors(sens) if request.takes_sens else None, request.takes_sens
+            )
             is_last = not (recording.is_trace or recording.is_differentiating)  # No gradient will be taken of this one.
             found = gradients_by_entries(seeds, call.targets) if is_last else None
             if found is None:
@@ -181,7 +187,7 @@ def checked_weights(weights: Weights) -> tuple[Parameter, ...]:
 
 
 def _holds_tensor(argument: Any) -> bool:
-    return any(isinstance(leaf, Tensor | np.ndarray) for leaf in tree.flatten(argument)[0])
+    return type(argument) is Tensor or any(isinstance(leaf, Tensor | np.ndarray) for leaf in tree.flatten(argument)[0])
 
 
 def _gradient_tree(argument: Any, results: Any) -> Any:

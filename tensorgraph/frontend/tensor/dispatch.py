@@ -58,7 +58,7 @@ def call(primitive: Primitive, operands: Sequence[Tensor], is_effect: bool = Fal
 
 def initialize(tensor: Tensor, value: Value) -> None:
     """Give a tensor that the program is making its first value."""
-    tensor._value = value
+    tensor._value, tensor._source = value, None
     if recording := state.recording:
         recording.adopt(tensor)
 

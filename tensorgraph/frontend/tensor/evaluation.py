@@ -28,7 +28,7 @@ Runner = Callable[..., Any]
 def known(value: Any) -> Node:
     """Return a leaf whose value is at hand: an array, or a tape, whose type nothing will ask for."""
     shape, dtype = ((TAPE,), BOOL) if type(value) is list else (value.shape, value.dtype)
-    node = p.input_(shape=shape, dtype=dtype)
+    node = Node(p.input_, (), {"shape": shape, "dtype": dtype}, shape, dtype)
     node.value = computed(value)
     return node
 

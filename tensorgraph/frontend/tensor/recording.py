@@ -36,7 +36,7 @@ class Recording(Builder, abc.ABC):
         super().__init__(parent, is_forward)
         # What each stand-in for a tensor's text is of, and in which format. Nested traces share the list.
         self.shown: list[tuple[Node, str]] = parent.shown if parent else []
-        self._outside: dict[int, tuple[Tensor, Node]] = {}
+        self.outside: dict[int, tuple[Tensor, Node]] = {}  # By the tensors' ids.
         self._weight_versions: list[dict[int, list[Node]]] = []
 
     @uninterrupted
@@ -72,7 +72,7 @@ class Recording(Builder, abc.ABC):
                 return tensor._value
             finally:
                 state.recording = active
-        noted = self._outside.get(id(tensor))
+        noted = self.outside.get(id(tensor))
         return noted[1] if noted else tensor._value
 
     def node_of(self, tensor: Tensor) -> Node:
@@ -86,7 +86,9 @@ class Recording(Builder, abc.ABC):
 
     def alias(self, node: Node) -> Node:
         """Return a new node with the same value, whose gradient counts only the uses from here on."""
-        self.scope.add(alias := p.identity(node))
+        if node.scope is None and node.primitive is not p.input_:
+            self.scope.add(node)
+        alias = self.scope.append(Node(p.identity, (node,), {}, node.shape, node.dtype))
         alias.value = node.value
         return alias
 
@@ -102,7 +104,7 @@ class Recording(Builder, abc.ABC):
     def differentiating(self, weights: Sequence[Tensor]) -> Iterator[list[list[Node]]]:
         """Yield, for each weight, the nodes that stand for it in the block: one more after each write."""
         versions = {id(weight): [self.alias(self.node_of(weight))] for weight in weights}
-        self._outside.update((id(weight), (weight, versions[id(weight)][0])) for weight in weights)
+        self.outside.update((id(weight), (weight, versions[id(weight)][0])) for weight in weights)
         self._weight_versions.append(versions)
         try:
             yield [versions[id(weight)] for weight in weights]
@@ -123,10 +125,10 @@ class Recording(Builder, abc.ABC):
         node = self.alias(node)
         for versions in Recording.versions_of(self, target):
             versions.append(node)
-        if isinstance(target._value, Node) and id(target) not in self._outside:
+        if isinstance(target._value, Node) and id(target) not in self.outside:
             store(target, node)
         else:
-            self._outside[id(target)] = target, node
+            self.outside[id(target)] = target, node
             self._write_outside(target, node)
 
     @abc.abstractmethod

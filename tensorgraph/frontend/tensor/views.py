@@ -16,8 +16,10 @@ import numpy as np
 
 from ...compiler.ir import primitives as p
 from ...compiler.ir.node import Node, Primitive, Shape
-from ...errors import is_ours, wrapper
+from ...compiler.program.computation import policy
+from ...errors import PACKAGE, is_ours, wrapper
 from ...kernels.backend import on_host
+from ...kernels.cpu.backend import CPU
 from ...kernels.language.dtypes import is_integral
 from ..settings import settings
 from ..tracked import calling_code
@@ -29,6 +31,7 @@ from .tensor import Tensor, Value, wrap
 Function = TypeVar("Function", bound=Callable[..., Any])
 Movement: TypeAlias = tuple[Primitive, str, Any, Shape]  # Its one parameter's name and value, and its operand's shape.
 
+_new = object.__new__
 _BASIC = frozenset({int, slice, type(None), type(Ellipsis)})
 
 
@@ -144,14 +147,44 @@ def viewing(function: Function) -> Function:
 
 def viewing_index(function: Function) -> Function:
     """Like `viewing`, for an operator that takes an index. It holds only for a basic one."""
-    return _viewing(function, is_index=True)
+    general = _viewing(function, is_index=True)
+
+    @wrapper
+    @functools.wraps(function)
+    def operator(x: Tensor, index: Any) -> Any:
+        # NumPy picks a small slice in less time than it takes to look a call up, and every index is a new call.
+        if (
+            (type(index) in _BASIC or (type(index) is tuple and _BASIC.issuperset(map(type, index))))
+            and state.recording is None
+            and settings.backend is CPU
+            and not settings.has_views
+            and type(array := x._value) is np.ndarray
+        ):
+            try:
+                picked = array[index]
+            except (IndexError, TypeError, ValueError):  # The general way has the better message.
+                return general(x, index)
+            if picked.size < policy.kernel_elements:
+                result = _new(Tensor)
+                result._value = picked.copy() if type(picked) is np.ndarray else np.array(picked)
+                result._source = None if sys._getframe(1).f_code.co_filename.startswith(PACKAGE) else _source_for(x)
+                return result
+        return general(x, index)
+
+    return cast(Function, operator)
+
+
+def _source_for(x: Tensor) -> weakref.ref[Tensor]:
+    """Return the tensor of which a slice of x would be a view."""
+    source = getattr(x, "_source", None)
+    return source if source and source() is not None else weakref.ref(x)
 
 
 def _viewing(function: Function, is_index: bool) -> Function:
     @wrapper
     @functools.wraps(function)
     def operator(*args: Any, **kwargs: Any) -> Any:
-        if not args or not isinstance(x := args[0], Tensor) or is_ours(calling_code(sys._getframe(1))):
+        if not args or not isinstance(x := args[0], Tensor) or is_ours(calling_code(sys._getframe(1 + is_index))):
             return function(*args, **kwargs)
         is_basic = not is_index or _is_basic(args[1])
         if not (is_basic or _is_basic(args[1], or_tensor=True)):
@@ -168,8 +201,7 @@ def _viewing(function: Function, is_index: bool) -> Function:
                 return view
         result = function(*args, **kwargs)
         if result is not x:
-            source = getattr(x, "_source", None)
-            result._source = source if source and source() is not None else weakref.ref(x)
+            result._source = _source_for(x)
         return result
 
     return cast(Function, operator)

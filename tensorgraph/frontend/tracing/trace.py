@@ -90,7 +90,7 @@ class Trace(Recording):
 
     def capture(self, tensor: Tensor, node: Node) -> None:
         """Let a node stand for a tensor from outside."""
-        self._outside[id(tensor)] = tensor, node
+        self.outside[id(tensor)] = tensor, node
         self.captured.append((tensor, node))
 
     def value_of(self, node: Node) -> Array:
@@ -221,7 +221,7 @@ class Subtrace(Trace):
             zero.value = np.full(zero.shape, -0.0, zero.dtype)
             for versions in lists:
                 versions.append(zero)
-            self._outside[id(target)] = target, self.scope.append(p.add(node, zero))
+            self.outside[id(target)] = target, self.scope.append(p.add(node, zero))
 
     def versions_of(self, weight: Tensor) -> list[list[Node]]:
         """Return the lists of a weight's versions, here and in the recordings around."""

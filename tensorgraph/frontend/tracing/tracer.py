@@ -57,7 +57,9 @@ class Arguments(NamedTuple):
 def check_visible(result: Any) -> None:
     """Refuse a result that holds tensors where `tree.flatten` cannot find them."""
     for leaf in tree.flatten(result)[0]:
-        attributes = getattr(leaf, "__dict__", {}) if not (callable(leaf) or isinstance(leaf, Tensor)) else {}
+        if isinstance(leaf, Tensor):
+            continue
+        attributes = {} if callable(leaf) else getattr(leaf, "__dict__", {})
         slots = [getattr(leaf, name, None) for name in getattr(leaf, "__dataclass_fields__", ())]
         items = list(leaf.values()) if isinstance(leaf, dict) else []
         if any(map(is_plain_tensor, tree.flatten([*attributes.values(), *slots, *items])[0])):
