@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
@@ -22,9 +21,9 @@ from ...kernels.backend import Array
 from ..settings import settings
 from ..tensor import evaluation
 from ..tensor.dispatch import apply
-from ..tensor.promotion import convert
+from ..tensor.promotion import constant, convert
+from ..tensor.recording import settle
 from ..tensor.tensor import Tensor, wrap
-from ..tensor.transposed import computed
 from .cache import Version
 from .entries import Entry, Result
 from .operators import operator as as_operator
@@ -45,10 +44,12 @@ class _Step(NamedTuple):
     addresses: tuple[int, ...]
 
 
-def gradients_by_entries(seeds: Sequence[tuple[Node, Node]], targets: Sequence[Sequence[Node]]) -> list[Tensor] | None:
+def gradients_by_entries(
+    seeds: Sequence[tuple[Node, Node | None]], targets: Sequence[Sequence[Node]]
+) -> list[Tensor] | None:
     """Return what `gradients` would build nodes for; or None if more than entries lie between outputs and targets.
 
-    It uses the entries up, and no gradient can be taken of its results.
+    A seed of None stands for ones. It uses the entries up, and no gradient can be taken of its results.
     """
     backend, wanted = settings.backend, [node.position for group in targets for node in group]
     if backend.probe or (found := _reached([output for output, _ in seeds], min(wanted, default=0))) is None:
@@ -63,16 +64,16 @@ def gradients_by_entries(seeds: Sequence[tuple[Node, Node]], targets: Sequence[S
         totals = WITHOUT_WARNINGS.copy().run(_swept, steps, given, set(wanted), _one_at_a_time(entries), _sum)
     results, owners = [], {_owner(array) for array in arrays}
     for group in targets:
-        parts, like = [totals[node.position] for node in group if node.position in totals], group[0]
-        array = (
-            WITHOUT_WARNINGS.copy().run(functools.reduce, _sum, parts)
-            if parts
-            else _zeros(like.shape, like.dtype)._value
-        )
-        if array.dtype != like.dtype:
+        array, like = totals.get(group[0].position), group[0]
+        for node in group[1:]:  # A weight has a further node after each write.
+            if (part := totals.get(node.position)) is not None:
+                array = part if array is None else _add(wrap(array), wrap(part))._value
+        if array is None:
+            array = _filled(0, like.shape, like.dtype)._value
+        elif array.dtype != like.dtype:
             array = convert(wrap(array), like.dtype)._value
-        results.append(wrap(array.copy() if _owner(array) in owners else array))  # No two results share memory.
-        owners.add(_owner(array))
+        results.append(wrap(array.copy() if (owner := _owner(array)) in owners else array))  # None share memory.
+        owners.add(owner)
     return results
 
 
@@ -80,21 +81,18 @@ def _owner(array: Array) -> int:
     return id(array if array.base is None else array.base)
 
 
-def _seed_array(output: Node, seed: Node) -> Array:
+def _seed_array(output: Node, seed: Node | None) -> Array:
+    dtype = gradient_dtype(output)
+    if seed is None:
+        return _filled(1, output.shape, dtype)._value if output.shape else np.array(1, dtype)
     if seed.primitive is p.broadcast and seed.operands[0].shape == seed.shape:
         seed = seed.operands[0]
-    if seed.primitive is p.constant:
-        array = evaluation.run(p.constant, (), seed.params)
-    else:
-        array = evaluation.evaluate([seed])[0] if seed.value is None else seed.value
-    array = computed(array)
-    dtype = gradient_dtype(output)
-    return settings.backend.place(array if array.dtype == dtype else convert(wrap(array), dtype)._value)
+    return settle(convert(wrap(evaluation.evaluate([seed])[0] if seed.value is None else seed.value), dtype))
 
 
 @as_operator
-def _zeros(shape: tuple[int, ...], dtype: Any) -> Tensor:
-    return apply(p.constant, bits=0, dtype=dtype, shape=shape)
+def _filled(number: int, shape: tuple[int, ...], dtype: np.dtype) -> Tensor:
+    return apply(p.broadcast, constant(number, dtype), shape=shape)
 
 
 @as_operator

@@ -49,7 +49,7 @@ def _as_tensor(leaf: Any) -> Any:
 
 def tensors_in(value: Any) -> list[Tensor]:
     """Return the tensors in nested tuples, lists and dicts."""
-    return [leaf for leaf in tree.flatten(value)[0] if isinstance(leaf, Tensor)]
+    return [value] if type(value) is Tensor else [leaf for leaf in tree.flatten(value)[0] if isinstance(leaf, Tensor)]
 
 
 def with_tensors(value: Any, tensors: Iterable[Any]) -> Any:
@@ -84,20 +84,26 @@ class Followed:
         positions: Sequence[int],
         weights: Sequence[Parameter] = (),
     ) -> None:
-        converted = tree.Copy((tuple(args), kwargs), _as_tensor)
-        args, kwargs = converted.value
-        leaves, structure = tree.flatten(chosen := [args[position] for position in positions])
-        self._given, originals = tree.unflatten(structure, leaves), [x for x in leaves if isinstance(x, Tensor)]
+        chosen = [args[position] for position in positions]
+        self._given, originals, copies = chosen, chosen, []
+        if is_nested := bool(kwargs) or not {Tensor}.issuperset(map(type, args)):  # Most calls pass only tensors.
+            copies.append(tree.Copy((tuple(args), kwargs), _as_tensor))
+            args, kwargs = copies[0].value
+            chosen = [args[position] for position in positions]
+            self._given, originals = tree.map_leaves(lambda leaf: leaf, chosen), tensors_in(chosen)
         with recording.differentiating(weights) as versions:
             self.inputs = [recording.alias(recording.node_of(tensor)) for tensor in originals]
             proxies = list(map(recording.stand_in, originals, self.inputs))
-            followed = with_stand_ins(chosen, proxies)
-            changed = dict(zip(positions, followed.value, strict=True))
-            self.output = values_of_parameters(function(*(changed.get(n, x) for n, x in enumerate(args)), **kwargs))
+            if is_nested:
+                copies.insert(0, with_stand_ins(chosen, proxies))
+            passed = list(args)
+            for position, argument in zip(positions, copies[0].value if is_nested else proxies, strict=True):
+                passed[position] = argument
+            self.output = values_of_parameters(function(*passed, **kwargs))
             check_visible(self.output)
         write_back(originals, proxies, self.inputs)
-        followed.write_back()
-        converted.write_back()
+        for copy in copies:
+            copy.write_back()
         # Nothing depends on a fresh alias, so a frozen weight's gradient is zeros.
         self.targets = [[node] for node in self.inputs] + [
             nodes if weight.requires_grad else [recording.alias(nodes[0])]
@@ -141,12 +147,13 @@ class Gradient(Transformed):
             call = Followed(recording, self.__wrapped__, given, kwargs, positions, self._weights)
             output = call.output
             differentiated = without_aux(output, request.has_aux)[0]
-            seeds = seeds_for(
-                recording, differentiated, as_tensors(sens) if request.takes_sens else None, request.takes_sens
-            )
-            is_last = not (recording.is_trace or recording.is_differentiating)  # No gradient will be taken of this one.
-            found = gradients_by_entries(seeds, call.targets) if is_last else None
+            seeds = seeds_for(recording, differentiated, as_tensors(sens), True) if request.takes_sens else None
+            found = None
+            if not (recording.is_trace or recording.is_differentiating):  # No gradient will be taken of this one.
+                ones = ((recording.node_of(tensor), None) for tensor in tensors_in(differentiated))
+                found = gradients_by_entries(list(ones if seeds is None else seeds), call.targets)
             if found is None:
+                seeds = seeds_for(recording, differentiated, None, False) if seeds is None else seeds
                 found = recording.tensors_for(gradients(recording, seeds, call.targets))
             of_inputs, of_weights = call.arranged(found)
         if request.with_ids:
