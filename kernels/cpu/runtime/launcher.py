@@ -6,6 +6,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -18,6 +19,7 @@ from . import driver, memory
 from .rows import Rows, Scheduled, SizedKernel
 
 _PAGE = 4096
+_MOST_LAYOUTS = 32
 
 # The `workqueue` layer aborts the process if two threads enter it at once.
 _team_lock = threading.Lock() if numba.threading_layer() == "workqueue" else contextlib.nullcontext()
@@ -33,6 +35,18 @@ def limit_threads(count: int) -> None:
     numba.set_num_threads(_most_workers)  # Or the idle threads would still wake.
     for launcher in list(_parallel_launchers):
         launcher._workers = min(launcher._workers, count)
+
+
+class _Layout(NamedTuple):
+    """How a table comes from the numbers of some schedules, followed by the offsets. It holds for all sizes."""
+
+    words: np.ndarray  # The number that each word starts as.
+    added: np.ndarray  # And a constant to add to it.
+    offset_places: np.ndarray  # The words that hold a buffer's offset.
+    offsets: np.ndarray  # The number to add to each of those.
+    ways: np.ndarray  # The words that lead to a table of offsets.
+    tables: np.ndarray  # Which table that is.
+    needs: np.ndarray
 
 
 class _Launches:
@@ -53,6 +67,7 @@ class _Launches:
         self.offset_numbers = np.array([offsets.setdefault(offset, len(offsets)) for _, offset in buffers], np.int64)
         self.offsets = list(offsets)
         self.arrays = np.array([array for array, _ in buffers], np.int64)
+        self._layouts: dict[tuple[Scheduled, ...], _Layout] = {}
 
     def words(self, rows: Sequence[Rows], offsets: Sequence[int], arena: int) -> tuple[np.ndarray, list[int]]:
         """Return the table after room for its header, and the most that a row `needs`.
@@ -62,23 +77,35 @@ class _Launches:
         """
         if not self.order:
             return np.zeros(driver.HEADER_WORDS, np.int64), [0, 0, 0]
-        numbers = np.array(list(itertools.chain.from_iterable(each.numbers for each in rows)), np.int64)
-        firsts = _starts([len(each.numbers) for each in rows])
-        needs = numbers[_joined([each.scheduled.needs for each in rows], firsts)].max(0).tolist()
+        numbers = np.array([*itertools.chain.from_iterable([each.numbers for each in rows]), *offsets], np.int64)
+        if (layout := self._layouts.get(key := tuple([each.scheduled for each in rows]))) is None:
+            if len(self._layouts) >= _MOST_LAYOUTS:
+                self._layouts.clear()
+            layout = self._layouts[key] = self._layout_of(rows, numbers, arena)
+        table = numbers[layout.words] + layout.added
+        table[layout.offset_places] += numbers[layout.offsets]
+        if len(layout.ways):
+            addresses = np.array([table.address for each in rows for table in each.tables], np.int64)
+            table[layout.ways] += addresses[layout.tables] - table.__array_interface__["data"][0] // 8
+        return table, numbers[layout.needs].max(0).tolist()
+
+    def _layout_of(self, rows: Sequence[Rows], numbers: np.ndarray, arena: int) -> _Layout:
+        firsts = _starts([*(len(each.numbers) for each in rows), 0])
         launched = [rows[kernel].scheduled for kernel in self.order]
-        words = numbers[_joined([each.words for each in launched], firsts[self.order])]
-        table = np.concatenate([np.zeros(driver.HEADER_WORDS, np.int64), words])
-        starts = _starts([len(each.words) for each in launched]) + driver.HEADER_WORDS
+        header = np.zeros(driver.HEADER_WORDS, np.int64)
+        words = np.concatenate([header, _joined([each.words for each in launched], firsts[self.order])])
+        starts, added = _starts([len(each.words) for each in launched]) + driver.HEADER_WORDS, np.zeros_like(words)
 
         places = _joined(parts := [each.buffers for each in launched], starts)
-        buffers = table[places] + np.repeat(self.firsts, list(map(len, parts)))
-        table[places] = arrays = self.arrays[buffers]
-        table[places + 1] += np.array(offsets)[self.offset_numbers[buffers]] + arena * (arrays == self.array_count)
+        buffers = numbers[words[places]] + np.repeat(self.firsts, list(map(len, parts)))
+        added[places] = self.arrays[buffers] - numbers[words[places]]
+        added[places + 1] = arena * (self.arrays[buffers] == self.array_count)
 
-        places = _joined(parts := [each.ways for each in launched], starts)
-        addresses = np.array([each.address for kernel in self.order for each in rows[kernel].tables], np.int64)
-        table[places] += addresses - table.ctypes.data // 8 - np.repeat(starts, list(map(len, parts)))
-        return table, needs
+        ways = _joined(parts := [each.ways for each in launched], starts)
+        added[ways] = -np.repeat(starts, list(map(len, parts)))
+        tables = _joined([np.arange(len(each)) for each in parts], _starts([len(x.tables) for x in rows])[self.order])
+        needs = _joined([each.scheduled.needs for each in rows], firsts[:-1])
+        return _Layout(words, added, places + 1, firsts[-1] + self.offset_numbers[buffers], ways, tables, needs)
 
 
 def _starts(lengths: list[int]) -> np.ndarray:
@@ -122,7 +149,7 @@ class Launcher:
         self._bytes = scratch + scratch_bytes * self._workers
         header = end, scratch, scratch_bytes, driver.YIELD, len(self._table), launches.array_count + 1
         self._table[: driver.HEADER_WORDS] = header
-        self._start = self._table.ctypes.data
+        self._start = self._table.__array_interface__["data"][0]
 
     def run(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> bool:
         """Run the launches. Each array must be in C order, with the size and dtype that they were planned for."""

@@ -25,6 +25,7 @@ _free_blocks: dict[int, tuple[memoryview, int]] = {}  # Each with what `_fresh_b
 _leases: dict[int, tuple[weakref.ref[np.ndarray], memoryview]] = {}
 _returned: deque[weakref.ref[np.ndarray]] = deque()
 _leased_bytes = _most_leased_bytes = 0
+_free_bytes = 0  # Threads may miscount it, so it only tells when to count properly.
 _fresh_bytes = 0  # All that the pool has ever taken from the system.
 atexit.register(_leases.clear)  # Or arrays that die with the interpreter would call into a dismantled module.
 
@@ -59,21 +60,23 @@ def _aligned_bytes(size: int) -> np.ndarray:
 
 
 def _release(lease: weakref.ref[np.ndarray]) -> None:
-    global _leased_bytes
+    global _leased_bytes, _free_bytes
     block = _leases.pop(id(lease))[1]
     _leased_bytes -= len(block)
     _free_blocks[id(block)] = block, _fresh_bytes
-    blocks = _free_blocks.copy()
-    excess = sum(len(block) for block, _ in blocks.values()) - _POOL_LIMIT_BYTES
-    for key, (oldest, _) in blocks.items():
-        if excess <= 0 and len(_free_blocks) <= _POOL_LIMIT_BLOCKS:
-            break
-        _free_blocks.pop(key, None)
-        excess -= len(oldest)
+    _free_bytes += len(block)
+    if _free_bytes > _POOL_LIMIT_BYTES or len(_free_blocks) > _POOL_LIMIT_BLOCKS:
+        blocks = _free_blocks.copy()
+        _free_bytes = sum(len(block) for block, _ in blocks.values())
+        for key, (oldest, _) in blocks.items():
+            if _free_bytes <= _POOL_LIMIT_BYTES and len(_free_blocks) <= _POOL_LIMIT_BLOCKS:
+                break
+            _free_blocks.pop(key, None)
+            _free_bytes -= len(oldest)
 
 
 def _take(size: int) -> memoryview:
-    global _fresh_bytes
+    global _fresh_bytes, _free_bytes
     try:
         while _returned:
             _release(_returned.popleft())
@@ -82,13 +85,16 @@ def _take(size: int) -> memoryview:
     # The block freed last is the likeliest to be in cache.
     for key, (block, _) in reversed((blocks := _free_blocks.copy()).items()):
         if size <= len(block) <= size + size // 4 and _free_blocks.pop(key, None) is not None:
+            _free_bytes -= len(block)
             return block
     # A block is of no more use once the program has needed as much new memory as it has ever held. That is how the
     # blocks of a growing tensor go, while a loop that repeats its sizes soon needs nothing new.
     _fresh_bytes += size
-    for key, (_, since) in blocks.items():
-        if _fresh_bytes - since > _most_leased_bytes + _SPARE_BYTES:
-            _free_blocks.pop(key, None)
+    for key, (block, since) in blocks.items():
+        if _fresh_bytes - since <= _most_leased_bytes + _SPARE_BYTES:
+            break
+        _free_blocks.pop(key, None)
+        _free_bytes -= len(block)
     return _aligned_bytes(_with_room_to_grow(size)).view(_Pooled).data
 
 

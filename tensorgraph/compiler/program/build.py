@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import gc
+import itertools
 import math
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, ParamSpec, TypeAlias
@@ -93,16 +94,23 @@ def _kernels_for(plan: Plan, backend: Backend, donors: Donors, checked: Graph | 
     outputs = [kinds.setdefault((node.shape, node.dtype), len(kinds)) for node in graph.outputs]
     # Most outputs of a training step are weights, whose allocators no size changes.
     fixed = [None if sizes_in(kind) else backend.allocator(*kind) for kind in kinds]
-    numbers = [kind for kind in kinds if sizes_in(kind)], shape, math.prod(shape) * dtype.itemsize
-    arena_bytes_for = evaluator([plan.arena_bytes])
+    sized_kinds = [kind for kind in kinds if sizes_in(kind)]
+    extents = [extent for each, _ in (*sized_kinds, (shape, dtype)) for extent in each]
+    numbers_for = evaluator([plan.arena_bytes, math.prod(shape) * dtype.itemsize, *extents])
     is_sized, settings = bool(symbols_of(checked or graph)), (launches, count + len(outputs), plan.arena_bytes)
     launcher_for = backend.binder(*settings) if is_sized else lambda _: backend.launcher(*settings)
 
     def bind(variables: Sequence[int]) -> Kernels:
-        types, shape, nbytes = bound(numbers, variables)
-        description = f"a {dtype} tensor of shape {shape}" + (f", made at {location}" if location else "")
-        if max(nbytes, *arena_bytes_for(variables)) > backend.capacity:  # Before the work of compiling for it.
-            raise MemoryError(f"no room for {description}: the memory has {backend.capacity:,} bytes")
+        arena_bytes, nbytes, *extents = numbers_for(variables)
+        unused = iter(extents)
+        types = [(tuple(itertools.islice(unused, len(each))), own) for each, own in sized_kinds]
+
+        def description() -> str:
+            made = f", made at {location}" if location else ""
+            return f"a {dtype} tensor of shape {tuple(extents[len(extents) - len(shape) :])}{made}"
+
+        if max(nbytes, arena_bytes) > backend.capacity:  # Before the work of compiling for it.
+            raise MemoryError(f"no room for {description()}: the memory has {backend.capacity:,} bytes")
         sized = (backend.allocator(*kind) for kind in types)
         allocators = [allocate or next(sized) for allocate in fixed]
         with_host_checks = (lambda: _with_calls(bound(checked, variables), backend, {})) if checked else None

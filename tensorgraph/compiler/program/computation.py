@@ -6,10 +6,11 @@ only when the program has shown that it will run for long enough.
 
 from __future__ import annotations
 
+import enum
 import math
 import operator
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from ...kernels.backend import Backend
@@ -22,11 +23,10 @@ from ..passes.simplify import simplify
 from .build import Donors, compile_graph
 from .in_numpy import in_numpy
 from .program import Donation, Program
-from .versions import Numbers, Versions
+from .versions import Numbers, Recent, Versions
 
 _MULTIPLY_ADDS_PER_ELEMENT = 8
 _CHEAP = 10  # In a primitive's `cost`.
-_MOST_RUNNERS = 64
 
 # Rough times in NumPy, in microseconds. They are counted and not measured, so that a program repeats its choices.
 _PER_NODE, _PER_ELEMENT = 2.0, 0.001
@@ -78,6 +78,13 @@ def elements_of(primitive: Primitive, operands: Sequence[Typed], shape: Sequence
     return elements
 
 
+class _Size(enum.Enum):
+    LARGE = enum.auto()  # Always runs as kernels.
+    MIDDLE = enum.auto()  # Runs as kernels once the compiler is affordable.
+    SMALL = enum.auto()  # Must also be hot.
+    TRIVIAL = enum.auto()  # Is as quick in NumPy.
+
+
 class Computation:
     """A graph for any values of some numbers. `graph_for` builds it, from ints or from sizes.
 
@@ -94,15 +101,16 @@ class Computation:
     ) -> None:
         self.graph_for, self.backend, self.donors, self.may_share = graph_for, backend, donors, may_share
         self._programs = Versions[Program](start_open)
-        self._runners: dict[tuple[int, ...], Runner] = {}
-        self.least_large: Numbers | None = None  # For no number below these has the work been large.
+        self._runners: dict[Hashable, Runner] = {}
+        self._recent = Recent()
+        # The least numbers at which the work has had each size. From those on, no graph is built for an estimate.
+        self.least: dict[_Size, Numbers] = {}
         self._period, self._calls, self._microseconds = 0, 0, 0.0
 
     def runner(self, numbers: tuple[int, ...] = ()) -> Runner:
         """Return what runs the graph for some numbers."""
         if (runner := self._runners.get(numbers)) is None:
-            if len(self._runners) >= _MOST_RUNNERS:
-                self._runners.clear()
+            self._runners.pop(self._recent.add(numbers), None)
             runner = self._runners[numbers] = Runner(self, numbers)
         return runner
 
@@ -128,36 +136,45 @@ class Computation:
 class Runner:
     """A computation at some numbers. Its `run` is like `Program.run`, but may give NumPy's warnings."""
 
-    __slots__ = (
-        "__weakref__",
-        "_computation",
-        "_in_numpy",
-        "_is_mid_size",
-        "_kernels",
-        "_numbers",
-        "microseconds",
-        "run",
-    )
+    __slots__ = ("__weakref__", "_computation", "_in_numpy", "_kernels", "_numbers", "_size", "microseconds", "run")
     run: Callable[..., list[Any]]
 
     def __init__(self, computation: Computation, numbers: Numbers) -> None:
-        self._computation, self._numbers, self._kernels = computation, numbers, None
-        self.microseconds = math.inf  # Of a call in NumPy.
-        self.run, least = self._compile_and_run, computation.least_large
-        if least is not None and all(map(operator.ge, numbers, least)):  # This saves building the graph.
-            return
+        self._computation, self._numbers = computation, numbers
+        self._in_numpy: Any = None
+        self._kernels: Any = None
+        self.microseconds = math.inf  # Of a call in NumPy, once that is estimated.
+        sizes = (size for size, least in computation.least.items() if all(map(operator.ge, numbers, least)))
+        self._size = min(sizes, key=operator.attrgetter("value"), default=None)
+        if not (self._size is _Size.LARGE or (self._size and policy.affords_compiler)):
+            self._estimate()
+        if self._size is _Size.LARGE:
+            self.run = self._compile_and_run
+        else:
+            self.run = self._in_numpy if self._size is _Size.TRIVIAL else self._count_and_run
+
+    def _estimate(self) -> None:
+        """Find the size of the work, and unless it is large, how to do it in NumPy."""
+        computation, numbers = self._computation, self._numbers
         graph, backend = simplify(computation.graph_for(numbers)), computation.backend
         nodes = [node for node in graph.nodes if not (node.primitive.keeps_layout or node.primitive is p.constant)]
         elements = [elements_of(node.primitive, node.operands, node.shape) for node in nodes]
-        largest = max(*elements, *(node.size for node in graph.outputs), 0)
-        is_free = computation.may_share and all(node.primitive.keeps_layout for node in graph.nodes)
-        if not is_free and (largest >= policy.kernel_elements or not backend.is_host):
-            computation.least_large = numbers if least is None else list(map(min, numbers, least))
-            return
         work = _PER_ELEMENT * sum(count * node.primitive.cost for count, node in zip(elements, nodes, strict=True))
-        self.microseconds, self._is_mid_size = work + _PER_NODE * len(nodes), work >= _WORTH_A_KERNEL
-        self._in_numpy = in_numpy(graph, backend, computation.may_share)
-        self.run = self._in_numpy if policy.is_deterministic or _is_as_quick_as_a_kernel(nodes) else self._count_and_run
+        is_free = computation.may_share and all(node.primitive.keeps_layout for node in graph.nodes)
+        largest = max(*elements, *(node.size for node in graph.outputs), 0)
+        if not is_free and (largest >= policy.kernel_elements or not backend.is_host):
+            self._size = _Size.LARGE
+        elif policy.is_deterministic or _is_as_quick_as_a_kernel(nodes):
+            self._size = _Size.TRIVIAL
+        else:
+            self._size = _Size.MIDDLE if work >= _WORTH_A_KERNEL else _Size.SMALL
+        if self._size in (_Size.LARGE, _Size.MIDDLE):
+            computation.least[self._size] = list(map(min, numbers, computation.least.get(self._size, numbers)))
+        if self._size is not _Size.LARGE:
+            self._in_numpy, self.microseconds = (
+                in_numpy(graph, backend, computation.may_share),
+                work + _PER_NODE * len(nodes),
+            )
 
     def __call__(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
         """Return the outputs."""
@@ -166,7 +183,7 @@ class Runner:
     @property
     def is_large(self) -> bool:
         """Whether it runs as kernels whatever has run before."""
-        return self.microseconds == math.inf
+        return self._size is _Size.LARGE
 
     def demote(self) -> None:
         """Run in NumPy again, until it is hot again."""
@@ -177,10 +194,15 @@ class Runner:
         return self.run(inputs, donation)
 
     def _count_and_run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
-        policy.microseconds += self.microseconds
-        if (self._is_mid_size or self._computation.is_hot_after(self.microseconds)) and policy.affords_compiler:
+        is_worth_it = self._size is not _Size.SMALL or self._computation.is_hot_after(self.microseconds)
+        if is_worth_it and policy.affords_compiler:
             policy.promoted.add(self)
             return self._compile_and_run(inputs, donation)
+        if self._in_numpy is None:
+            self._estimate()
+        if self._size is _Size.LARGE:
+            return self._compile_and_run(inputs, donation)
+        policy.microseconds += self.microseconds
         return self._in_numpy(inputs)
 
 

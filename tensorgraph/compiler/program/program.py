@@ -31,7 +31,7 @@ class Kernels:
     launch: Callable[[Sequence[Any], Sequence[Any]], Any]  # Gets inputs and outputs; tells whether a check has failed.
     allocators: list[Callable[[], Array]]
     donors: Mapping[int, int]  # By an output's number, that of the input over which it can be stored.
-    largest: str  # Describes the largest value, for an error.
+    largest: Callable[[], str]  # Describes the largest value, for an error.
     # If the kernels do a graph's checks, their last output is the verdict, and this compiles the graph with its checks
     # as host calls. Those raise the error.
     with_host_checks: Callable[[], Program] | None = None
@@ -53,7 +53,7 @@ class Kernels:
         try:
             has_failed = self.launch(inputs, outputs)
         except MemoryError as error:
-            raise MemoryError(f"no room for intermediates as large as {self.largest}: {error}") from None
+            raise MemoryError(f"no room for intermediates as large as {self.largest()}: {error}") from None
         if self.with_host_checks:
             return self.with_host_checks().run(inputs) if has_failed else outputs[:-1]
         return outputs
@@ -171,7 +171,7 @@ class Program:
         bound = self
         for program in reversed(chain):
             steps = [
-                replace(step, action=step.action.bind(variables))
+                Step(step.action.bind(variables), step.reads, step.writes, step.releases)
                 if isinstance(step.action, Unbound | Program)
                 else step
                 for step in program.steps

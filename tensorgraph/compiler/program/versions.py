@@ -1,6 +1,7 @@
 """What is built for some numbers: at first for those very numbers, and then with sizes for those that have changed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from ...kernels.language.sizes import new_size
@@ -11,6 +12,31 @@ Numbers: TypeAlias = Sequence[int]
 
 LEAST_EXTENT = 2  # Broadcasting gives an extent of 1 a meaning of its own, and kernels never meet an empty tensor.
 _MOST_VERSIONS = 32
+_FEW_KEYS, _MOST_KEYS = 16, 2048
+
+
+class Recent:
+    """Tells which of some keys to forget. It keeps few, unless those that it has let go come again.
+
+    Whatever is kept for sizes that never repeat costs memory, and brings the garbage collector's long passes nearer.
+    """
+
+    def __init__(self) -> None:
+        self._keys: deque[Hashable] = deque()
+        self._capacity = _FEW_KEYS
+        self._gone: set[int] = set()  # Hashes.
+
+    def add(self, key: Hashable) -> Hashable | None:
+        """Note a new key, and return one to forget, or None."""
+        if hash(key) in self._gone:
+            self._capacity = min(self._capacity + 1, _MOST_KEYS)
+        self._keys.append(key)
+        if len(self._keys) <= self._capacity:
+            return None
+        if len(self._gone) >= 2 * _MOST_KEYS:
+            self._gone.clear()
+        self._gone.add(hash(oldest := self._keys.popleft()))
+        return oldest
 
 
 class Region(NamedTuple):

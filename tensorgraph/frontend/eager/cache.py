@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from ...compiler.ir.graph import Graph, Scope, graph_of
 from ...compiler.ir.node import Shape
 from ...compiler.program.computation import Computation, Runner, policy
-from ...compiler.program.versions import Numbers, Region, Versions
+from ...compiler.program.versions import Numbers, Recent, Region, Versions
 from ...compiler.transforms.split import applied
 from ...kernels.backend import Array, Backend
 from ...kernels.language.sizes import bound
@@ -29,7 +29,7 @@ from ..tensor.transposed import Transposed
 from .keys import Key, Outline, Uncacheable, outline_of
 from .trace import Traced, trace_operator
 
-_MOST_CALLS = 4096  # For one operator. The same bounds its families.
+_MOST_FAMILIES, _MOST_SEEN = 1024, 8192  # For one operator.
 _TINY_ELEMENTS = 1 << 10
 _LIGHT_MICROSECONDS = 30  # Work below this is quicker than preparing for new numbers.
 _PLAIN_CALLS = 4  # A short script uses most operators no more often than this, and should not pay for traces.
@@ -78,17 +78,33 @@ class Version:
         return graph_of([*filter(None, seeds), *saved], list(filter(None, gradients)))
 
 
+class _Reshaper(NamedTuple):
+    """Stands in for the runner of a reshape, which would take longer to make than all its calls take to run."""
+
+    shape: Shape
+    microseconds: float = 0.0
+    is_large: bool = False
+
+    def run(self, inputs: list[Any]) -> list[Any]:
+        """Return the same memory in another shape."""
+        return [inputs[0].reshape(self.shape)]
+
+
 class _Postponer(NamedTuple):
     """Stands in for the runner of a transpose, and puts its work off."""
 
-    runner: Runner
+    computation: Computation
+    sizes: tuple[int, ...]
     order: Shape
     microseconds: float = math.inf
     is_large: bool = False
 
     def run(self, inputs: list[Array]) -> list[Any]:
         """Return the result, or what stands for it."""
-        return self.runner.run(inputs) if may_change(inputs[0]) else [Transposed(inputs[0], self.order, self.runner)]
+        return self._compute(inputs) if may_change(inputs[0]) else [Transposed(inputs[0], self.order, self._compute)]
+
+    def _compute(self, inputs: list[Array]) -> list[Any]:
+        return self.computation.runner(self.sizes)(inputs)
 
 
 class Call:
@@ -111,9 +127,13 @@ class Call:
         self.version, self.sizes, self._retrace = version, tuple(variables[: len(version.region.places)]), retrace
         self.traced = traced = version.traced
         self.derivative = traced.derivative
-        self.runner: Runner | _Postponer = version.forward.runner(self.sizes)
-        if traced.order and math.prod(bound(traced.graph.outputs[0].shape, variables)) >= LEAST_WATCHED:
-            self.runner = _Postponer(self.runner, traced.order)
+        self.runner: Runner | _Postponer | _Reshaper
+        if traced.only_reshapes and len(traced.graph.inputs) == 1 == len(traced.graph.outputs):
+            self.runner = _Reshaper(bound(traced.graph.outputs[0].shape, variables))
+        elif traced.order and math.prod(bound(traced.graph.outputs[0].shape, variables)) >= LEAST_WATCHED:
+            self.runner = _Postponer(version.forward, self.sizes, traced.order)
+        else:
+            self.runner = version.forward.runner(self.sizes)
         arrays = [*traced.literals, *(number_as_array(floats[number], dtype) for number, dtype in traced.float_inputs)]
         self.constants = list(map(version.backend.place, arrays))  # The inputs after the tensors.
         # Most operators make one tensor from their arguments alone.
@@ -147,6 +167,7 @@ class _Family:
     def __init__(self, outline: Outline) -> None:
         self.versions = Versions[Version]()
         self.first_floats, self.open_floats = list(map(repr, outline.floats)), set[int]()
+        self.recent = Recent()
         self.is_cacheable = True
         self.plain_calls = 0
         self.light_elements = _TINY_ELEMENTS  # Up to this size its calls are known to be quick.
@@ -161,9 +182,9 @@ class OperatorCache:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self.calls: dict[Key, Call | None] = {}  # None stands for plain Python.
+        self.calls: dict[Hashable, Call] = {}
         self._families: dict[Hashable, _Family] = {}
-        self._seen: set[Key] = set()
+        self._seen: set[int] = set()  # The hashes of the keys of calls that have run as plain Python.
         _caches.add(self)
 
     def clear(self) -> None:
@@ -172,14 +193,9 @@ class OperatorCache:
             table.clear()
 
     def find(self, key: Key) -> Call | None:
-        """Return what runs a call; or None if plain Python should."""
-        if key in self.calls:
-            return self.calls.get(key)
-        if max(len(self.calls), len(self._families), len(self._seen)) >= _MOST_CALLS:
-            self._seen.clear()
-            self.calls.clear()
-            if len(self._families) >= _MOST_CALLS:
-                self._families.clear()
+        """Return what runs a call that is not in `calls`; or None if plain Python should."""
+        if len(self._families) >= _MOST_FAMILIES:
+            self.clear()
         situation, outline = Situation(*key[0]) if type(key[0]) is tuple else Situation(key[0]), outline_of(key[1:])
         family = self._families.get(name := (situation, outline.family)) or self._families.setdefault(
             name, _Family(outline)
@@ -188,8 +204,10 @@ class OperatorCache:
             return None
         if situation.backend.is_host and not situation.followed and outline.elements <= family.light_elements:
             family.plain_calls += 1
-            if family.plain_calls <= _PLAIN_CALLS or key not in self._seen:
-                self._seen.add(key)
+            if family.plain_calls <= _PLAIN_CALLS or hash(key) not in self._seen:
+                if len(self._seen) >= _MOST_SEEN:
+                    self._seen.clear()
+                self._seen.add(hash(key))
                 return None
         function = functools.partial(_with_strong_zeros, self.function) if situation.has_strong_zeros else self.function
         try:
@@ -197,8 +215,9 @@ class OperatorCache:
         except Exception as error:  # If the arguments are wrong, plain Python raises it at the user's line.
             family.is_cacheable = type(error) is not Uncacheable
             return None
-        if call.runner.microseconds < _LIGHT_MICROSECONDS:
+        if 0 < call.runner.microseconds < _LIGHT_MICROSECONDS:
             family.light_elements = max(family.light_elements, outline.elements)
+        self.calls.pop(family.recent.add(key), None)
         self.calls[key] = call
         return call
 
@@ -212,11 +231,15 @@ def _with_strong_zeros(function: Callable[..., Any], /, *args: Any, **kwargs: An
         state.has_strong_zeros = before
 
 
+def _retraced(function: Callable[..., Any], key: Key, situation: Situation) -> Traced:
+    _, ints, floats, _ = outline_of(key)
+    return trace_operator(function, key, ints, ScalarTape(floats), (), situation.followed, situation.orders, False)
+
+
 def _call_for(function: Callable[..., Any], key: Key, outline: Outline, family: _Family, situation: Situation) -> Call:
     backend, _, followed, orders = situation
 
-    def retrace() -> Traced:
-        return trace_operator(function, key, outline.ints, ScalarTape(outline.floats), (), followed, orders, False)
+    retrace = functools.partial(_retraced, function, key, situation)
 
     def build(ints: Numbers, symbols: Symbols) -> Version:
         scalars = ScalarTape(outline.floats)

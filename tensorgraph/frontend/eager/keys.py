@@ -99,8 +99,8 @@ def outline_of(key: Key) -> Outline:
         if kind is Tensor or kind is Parameter:
             elements = max(elements, math.prod(value))
             if kind is Tensor:
-                ints += filter(_is_open, value)
-                value = tuple([min(extent, LEAST_EXTENT) for extent in value])
+                ints += [extent for extent in value if extent >= LEAST_EXTENT]
+                value = tuple([extent if extent < LEAST_EXTENT else None for extent in value])
             family.append(next(tokens))
         elif kind is int and _is_open(value):
             ints.append(value)
