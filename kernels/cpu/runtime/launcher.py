@@ -87,7 +87,7 @@ class _Launches:
         if len(layout.ways):
             addresses = np.array([table.address for each in rows for table in each.tables], np.int64)
             table[layout.ways] += addresses[layout.tables] - table.__array_interface__["data"][0] // 8
-        return table, numbers[layout.needs].max(0).tolist()
+        return table, np.maximum.reduce(numbers[layout.needs]).tolist()
 
     def _layout_of(self, rows: Sequence[Rows], numbers: np.ndarray, arena: int) -> _Layout:
         firsts = _starts([*(len(each.numbers) for each in rows), 0])

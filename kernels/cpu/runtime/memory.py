@@ -18,6 +18,7 @@ _POOLED_BYTES = 1 << 16  # Below this the system allocator reuses memory well, a
 _POOL_LIMIT_BYTES = 1 << 30
 _POOL_LIMIT_BLOCKS = 256
 _SPARE_BYTES = 1 << 23
+_MOST_OVERSIZE = 3
 
 # Blocks are returned by the garbage collector, at any moment and on any thread. So the pool takes no
 # lock: a block belongs to whoever pops it.
@@ -82,11 +83,13 @@ def _take(size: int) -> memoryview:
             _release(_returned.popleft())
     except IndexError:  # Another thread has taken the last.
         pass
-    # The block freed last is the likeliest to be in cache.
-    for key, (block, _) in reversed((blocks := _free_blocks.copy()).items()):
-        if size <= len(block) <= size + size // 4 and _free_blocks.pop(key, None) is not None:
-            _free_bytes -= len(block)
-            return block
+    # The block freed last is the likeliest to be in cache. One that is far too large still saves the page faults.
+    blocks = _free_blocks.copy()
+    for most in (size + size // 4, size * _MOST_OVERSIZE):
+        for key, (block, _) in reversed(blocks.items()):
+            if size <= len(block) <= most and _free_blocks.pop(key, None) is not None:
+                _free_bytes -= len(block)
+                return block
     # A block is of no more use once the program has needed as much new memory as it has ever held. That is how the
     # blocks of a growing tensor go, while a loop that repeats its sizes soon needs nothing new.
     _fresh_bytes += size

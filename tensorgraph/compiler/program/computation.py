@@ -26,6 +26,7 @@ from .program import Donation, Program
 from .versions import Numbers, Recent, Versions
 
 _MULTIPLY_ADDS_PER_ELEMENT = 8
+_MANY_ELEMENTS = 1 << 15  # From here on, a kernel gains by its threads and by memory from the pool.
 _CHEAP = 10  # In a primitive's `cost`.
 
 # Rough times in NumPy, in microseconds. They are counted and not measured, so that a program repeats its choices.
@@ -114,6 +115,14 @@ class Computation:
             runner = self._runners[numbers] = Runner(self, numbers)
         return runner
 
+    def note(self, size: _Size, numbers: Numbers) -> None:
+        """Note that the work has some size at these numbers."""
+        self.least[size] = list(map(min, numbers, self.least.get(size, numbers)))
+
+    def compile_always(self) -> None:
+        """Count the work as large for all numbers."""
+        self.least[_Size.LARGE] = ()
+
     def kernels_for(self, numbers: Numbers) -> Callable[..., list[Any]]:
         """Return the `run` of the compiled graph."""
         program, _, variables = next(self._programs.fitting(numbers), None) or self._programs.add(
@@ -121,8 +130,7 @@ class Computation:
             lambda sizes, _: compile_graph(self.graph_for(sizes), self.backend, self.donors),
             not policy.is_deterministic,
         )
-        program = program.bind(variables) if variables else program
-        return (program.kernels or program).run
+        return program.function_at(variables)
 
     def is_hot_after(self, microseconds: float) -> bool:
         """Count a call in NumPy, and tell whether there have been enough for kernels."""
@@ -144,8 +152,10 @@ class Runner:
         self._in_numpy: Any = None
         self._kernels: Any = None
         self.microseconds = math.inf  # Of a call in NumPy, once that is estimated.
-        sizes = (size for size, least in computation.least.items() if all(map(operator.ge, numbers, least)))
-        self._size = min(sizes, key=operator.attrgetter("value"), default=None)
+        self._size = None
+        for size, least in computation.least.items():
+            if self._size is not _Size.LARGE and all(map(operator.ge, numbers, least)):
+                self._size = size
         if not (self._size is _Size.LARGE or (self._size and policy.affords_compiler)):
             self._estimate()
         if self._size is _Size.LARGE:
@@ -164,12 +174,12 @@ class Runner:
         largest = max(*elements, *(node.size for node in graph.outputs), 0)
         if not is_free and (largest >= policy.kernel_elements or not backend.is_host):
             self._size = _Size.LARGE
-        elif policy.is_deterministic or _is_as_quick_as_a_kernel(nodes):
+        elif policy.is_deterministic or is_free or _is_as_quick_as_a_kernel(nodes):
             self._size = _Size.TRIVIAL
         else:
-            self._size = _Size.MIDDLE if work >= _WORTH_A_KERNEL else _Size.SMALL
+            self._size = _Size.MIDDLE if work >= _WORTH_A_KERNEL or largest >= _MANY_ELEMENTS else _Size.SMALL
         if self._size in (_Size.LARGE, _Size.MIDDLE):
-            computation.least[self._size] = list(map(min, numbers, computation.least.get(self._size, numbers)))
+            computation.note(self._size, numbers)
         if self._size is not _Size.LARGE:
             self._in_numpy, self.microseconds = (
                 in_numpy(graph, backend, computation.may_share),
@@ -197,6 +207,8 @@ class Runner:
         is_worth_it = self._size is not _Size.SMALL or self._computation.is_hot_after(self.microseconds)
         if is_worth_it and policy.affords_compiler:
             policy.promoted.add(self)
+            if self._size is _Size.SMALL:
+                self._computation.note(_Size.MIDDLE, self._numbers)
             return self._compile_and_run(inputs, donation)
         if self._in_numpy is None:
             self._estimate()
@@ -207,8 +219,12 @@ class Runner:
 
 
 def _is_as_quick_as_a_kernel(nodes: Sequence[Node]) -> bool:
-    """Tell whether some work is nothing but calls, or one cheap pass over memory."""
+    """Tell whether some work is nothing but calls, or one cheap pass over little memory."""
     kinds = [node.primitive.kind for node in nodes if node.primitive.kind is not Kind.RESULT]
     if len(kinds) == 1 and kinds[0] in (Kind.ELEMENTWISE, Kind.MOVEMENT, Kind.LEAF):
-        return nodes[0].primitive.cost < _CHEAP and nodes[0].primitive is not p.transpose
+        return (
+            nodes[0].primitive.cost < _CHEAP
+            and nodes[0].size < _MANY_ELEMENTS
+            and nodes[0].primitive is not p.transpose
+        )
     return all(kind is Kind.CALL for kind in kinds)

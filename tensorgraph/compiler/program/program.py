@@ -180,6 +180,12 @@ class Program:
             bound = Program(program.inputs, steps, program.outputs, branch)
         return bound
 
+    def function_at(self, variables: Sequence[int]) -> Callable[..., list[Any]]:
+        """Return what does `bind(variables).run`, with as little around it as can be."""
+        if len(self.steps) == 1 and ((step := self.steps[0]).reads, step.writes) == (self.inputs, self.outputs):
+            return (step.action.bind(variables) if isinstance(step.action, Unbound | Program) else step.action).run
+        return (self.bind(variables) if variables else self).run
+
     def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
         """Return new arrays for the outputs, given inputs that are on the back end's device.
 

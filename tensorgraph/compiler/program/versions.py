@@ -38,6 +38,11 @@ class Recent:
         self._gone.add(hash(oldest := self._keys.popleft()))
         return oldest
 
+    def clear(self) -> list[Hashable]:
+        """Return all keys, and forget them."""
+        keys, self._keys = list(self._keys), deque()
+        return keys
+
 
 class Region(NamedTuple):
     """The numbers for which one version holds."""
@@ -50,8 +55,7 @@ class Region(NamedTuple):
     def variables_for(self, numbers: Numbers) -> list[int] | None:
         """Return the values of the variables, which start with the sizes; or None for numbers outside the region."""
         sizes = [numbers[place] for place in self.places]
-        known = sizes + self.fixed
-        return self.guard(sizes) if [known[source] for source in self.sources] == list(numbers) else None
+        return self.guard(sizes) if [*map((sizes + self.fixed).__getitem__, self.sources)] == [*numbers] else None
 
 
 class Versions(Generic[Built]):
@@ -60,13 +64,22 @@ class Versions(Generic[Built]):
     def __init__(self, start_open: bool = False) -> None:
         self._start_open = start_open
         self._versions: list[tuple[Built, Region]] = []
+        self.count = 0  # Of all that have been built.
         self._first: Numbers | None = None
         # Each number that has changed is in a group, with those that it has equalled at every version.
         self._groups: list[int | None] = []
 
-    def fitting(self, numbers: Numbers) -> Iterator[tuple[Built, Region, list[int]]]:
-        """Yield each version that holds for some numbers, oldest first, with its region and variables."""
-        for built, region in self._versions:
+    def fitting(
+        self, numbers: Numbers, preferred: Built | None = None, widest_first: bool = False
+    ) -> Iterator[tuple[Built, Region, list[int]]]:
+        """Yield each version that holds for some numbers, with its region and variables.
+
+        After the `preferred` one come those without sizes, which are quickest; then the newest, which are widest.
+        """
+        versions = self._versions
+        if len(versions) > 1:
+            versions = sorted(versions, key=lambda x: (x[0] is not preferred, bool(x[1].places) != widest_first))
+        for built, region in versions:
             if (variables := region.variables_for(numbers)) is not None:
                 yield built, region, variables
 
@@ -83,7 +96,8 @@ class Versions(Generic[Built]):
             built, region, variables = _built(numbers, fixed, build)
         if self._first is None:
             self._first = numbers
-        self._versions, self._groups = [*self._versions[1 - _MOST_VERSIONS :], (built, region)], groups
+        self._versions, self._groups = [(built, region), *self._versions[: _MOST_VERSIONS - 1]], groups
+        self.count += 1
         return built, region, variables
 
     def _regrouped(self, numbers: Numbers) -> list[int | None]:

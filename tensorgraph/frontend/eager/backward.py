@@ -185,9 +185,11 @@ def _one_at_a_time(entries: list[Entry]) -> Callable[[Version, list[Any]], list[
 class _Plan:
     """A whole backward pass as one computation. Its numbers are the seeds' extents, and then each entry's sizes."""
 
-    def __init__(self, key: tuple[Any, ...]) -> None:
+    def __init__(self, key: tuple[Any, ...], is_large: bool) -> None:
         backend, self._steps, self._outputs, self._wanted, *self._seed_types = key
         self._computation = Computation(self._graph_for, backend)
+        if is_large:
+            self._computation.compile_always()
         self._found: list[int] = []  # The positions that get a gradient.
 
     def run(self, seeds: list[Array], entries: list[Entry]) -> dict[int, Any]:
@@ -243,9 +245,9 @@ class _Plans:
         if len(self._known) > _MOST_PLANS:
             self._known.pop(min(self._known.copy().items(), key=lambda item: item[1][2])[0], None)
         if known[1] is not None or policy.is_deterministic:
-            known[1], self._unrepeated = known[1] or _Plan(key), 0
+            known[1], self._unrepeated = known[1] or _Plan(key, is_large=True), 0
         elif known[0] > _RUNS_BEFORE_PLAN or (self._unrepeated < _MOST_UNREPEATED and _is_worth_a_plan(entries)):
-            known[1] = _Plan(key)
+            known[1] = _Plan(key, any(entry.call.runner.is_large for entry in entries))
             self._unrepeated += 1
         return known[1]
 

@@ -14,11 +14,11 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from ...compiler.ir.graph import Graph, Scope, graph_of
-from ...compiler.ir.node import Shape
+from ...compiler.ir.node import Node, Shape
 from ...compiler.program.computation import Computation, Runner, policy
 from ...compiler.program.versions import Numbers, Recent, Region, Versions
 from ...compiler.transforms.split import applied
-from ...kernels.backend import Array, Backend
+from ...kernels.backend import Array, Backend, copy_of
 from ...kernels.language.sizes import bound
 from ...kernels.language.symbols import Symbols
 from ..tensor.promotion import number_as_array
@@ -30,6 +30,7 @@ from .keys import Key, Outline, Uncacheable, outline_of
 from .trace import Traced, trace_operator
 
 _MOST_FAMILIES, _MOST_SEEN = 1024, 8192  # For one operator.
+_FIRST_TAPES = 8
 _TINY_ELEMENTS = 1 << 10
 _LIGHT_MICROSECONDS = 30  # Work below this is quicker than preparing for new numbers.
 _PLAIN_CALLS = 4  # A short script uses most operators no more often than this, and should not pay for traces.
@@ -55,6 +56,12 @@ class Version:
         self.forward = Computation(
             functools.partial(self.bound, traced.graph), backend, True, donors, traced.only_reshapes
         )
+        self.literals = list(map(backend.place, traced.literals))
+        # Most operators make one tensor from their arguments alone.
+        is_pure = not (traced.written or traced.captured or traced.graph.effects)
+        self.is_direct = is_pure and (traced.structure, traced.leaves) == (None, [0])
+        saved = traced.derivative.saved if traced.derivative else []
+        self.saved_of = operator.itemgetter(*saved) if len(saved) > 1 else operator.itemgetter(_slice_for(saved))
         self._backward: dict[tuple[bool, ...], tuple[Computation, list[bool]]] = {}
 
     def bound(self, graph: Graph, sizes: Numbers) -> Graph:
@@ -100,8 +107,9 @@ class _Postponer(NamedTuple):
     is_large: bool = False
 
     def run(self, inputs: list[Array]) -> list[Any]:
-        """Return the result, or what stands for it."""
-        return self._compute(inputs) if may_change(inputs[0]) else [Transposed(inputs[0], self.order, self._compute)]
+        """Return what stands for the result."""
+        source = copy_of(inputs[0]) if may_change(inputs[0]) else inputs[0]
+        return [Transposed(source, self.order, self._compute)]
 
     def _compute(self, inputs: list[Array]) -> list[Any]:
         return self.computation.runner(self.sizes)(inputs)
@@ -114,35 +122,32 @@ class Call:
         "__dict__",
         "constants",
         "derivative",
-        "is_direct",
         "is_direct_on_host",
         "runner",
-        "saved_of",
         "sizes",
         "traced",
         "version",
     )
 
-    def __init__(self, version: Version, variables: Numbers, floats: list[Any], retrace: Callable[[], Traced]) -> None:
+    def __init__(
+        self, version: Version, variables: Numbers, floats: Sequence[Any], retrace: Callable[[], Traced]
+    ) -> None:
         self.version, self.sizes, self._retrace = version, tuple(variables[: len(version.region.places)]), retrace
         self.traced = traced = version.traced
         self.derivative = traced.derivative
         self.runner: Runner | _Postponer | _Reshaper
         if traced.only_reshapes and len(traced.graph.inputs) == 1 == len(traced.graph.outputs):
             self.runner = _Reshaper(bound(traced.graph.outputs[0].shape, variables))
-        elif traced.order and math.prod(bound(traced.graph.outputs[0].shape, variables)) >= LEAST_WATCHED:
+        elif traced.order and (traced.derivative or _size_of(traced.graph.outputs[0], variables) >= LEAST_WATCHED):
+            # On a tape even a small one is put off, so that steps of all sizes have the same entries.
             self.runner = _Postponer(version.forward, self.sizes, traced.order)
         else:
             self.runner = version.forward.runner(self.sizes)
-        arrays = [*traced.literals, *(number_as_array(floats[number], dtype) for number, dtype in traced.float_inputs)]
-        self.constants = list(map(version.backend.place, arrays))  # The inputs after the tensors.
-        # Most operators make one tensor from their arguments alone.
-        self.is_direct = (traced.structure, traced.leaves) == (None, [0]) and not (
-            traced.written or traced.captured or traced.graph.effects
-        )
-        self.is_direct_on_host = self.is_direct and version.backend.is_host
-        saved = traced.derivative.saved if traced.derivative else []
-        self.saved_of = operator.itemgetter(*saved) if len(saved) > 1 else operator.itemgetter(_slice_for(saved))
+        self.constants = version.literals  # The inputs after the tensors.
+        if traced.float_inputs:
+            arrays = [number_as_array(floats[number], dtype) for number, dtype in traced.float_inputs]
+            self.constants = [*version.literals, *map(version.backend.place, arrays)]
+        self.is_direct_on_host = version.is_direct and version.backend.is_host
 
     @functools.cached_property
     def backward(self) -> tuple[Runner, list[bool]]:
@@ -154,6 +159,10 @@ class Call:
     def definition(self) -> Traced:
         """The operator's primitives for these very numbers, as they were before simplification."""
         return self._retrace()
+
+
+def _size_of(node: Node, variables: Numbers) -> int:
+    return math.prod(bound(node.shape, variables))
 
 
 def _slice_for(numbers: Sequence[int]) -> slice:
@@ -168,6 +177,8 @@ class _Family:
         self.versions = Versions[Version]()
         self.first_floats, self.open_floats = list(map(repr, outline.floats)), set[int]()
         self.recent = Recent()
+        self.earlier: dict[int, Version] = {}  # By the hashes of keys.
+        self.first_tape = state.tapes
         self.is_cacheable = True
         self.plain_calls = 0
         self.light_elements = _TINY_ELEMENTS  # Up to this size its calls are known to be quick.
@@ -210,6 +221,7 @@ class OperatorCache:
                 self._seen.add(hash(key))
                 return None
         function = functools.partial(_with_strong_zeros, self.function) if situation.has_strong_zeros else self.function
+        count = family.versions.count
         try:
             call = _call_for(function, key[1:], outline, family, situation)
         except Exception as error:  # If the arguments are wrong, plain Python raises it at the user's line.
@@ -217,8 +229,18 @@ class OperatorCache:
             return None
         if 0 < call.runner.microseconds < _LIGHT_MICROSECONDS:
             family.light_elements = max(family.light_elements, outline.elements)
+        is_new = situation.followed and family.versions.count > count
+        if is_new and 0 < state.tapes - family.first_tape <= _FIRST_TAPES:
+            # The shapes change from the start, so those that have been will hardly come again all together.
+            for old in family.recent.clear():
+                self.calls.pop(old, None)
+            family.earlier.clear()
         self.calls.pop(family.recent.add(key), None)
         self.calls[key] = call
+        if situation.followed:
+            if len(family.earlier) >= _MOST_SEEN:
+                family.earlier.clear()
+            family.earlier[hash(key[1:])] = call.version
         return call
 
 
@@ -246,8 +268,11 @@ def _call_for(function: Callable[..., Any], key: Key, outline: Outline, family: 
         scalars.symbols, symbols.float_step = symbols, scalars.step
         return Version(trace_operator(function, key, ints, scalars, family.open_floats, followed, orders), backend)
 
-    for version, _, variables in family.versions.fitting(outline.ints):
-        if (floats := version.traced.scalars.replay(outline.floats, variables)) is not None:
+    # A key that comes again gets the version that it had, or the plans of backward passes would not fit any more.
+    earlier = family.earlier.get(hash(key))
+    for version, _, variables in family.versions.fitting(outline.ints, earlier, widest_first=bool(followed)):
+        scalars = version.traced.scalars
+        if (floats := () if scalars.is_empty else scalars.replay(outline.floats, variables)) is not None:
             return Call(version, variables, floats, retrace)
     if not policy.is_deterministic:
         family.open_floats |= {n for n, x in enumerate(outline.floats) if repr(x) != family.first_floats[n]}

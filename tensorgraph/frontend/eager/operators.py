@@ -108,7 +108,7 @@ def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any]
         key[0] = backend, state.has_strong_zeros, tuple(nodes), orders
     if (call := cache.calls.get(known := tuple(key)) or cache.find(known)) is None:
         return PLAIN
-    if call.is_direct:
+    if call.version.is_direct:
         arrays += call.constants
         result, outputs = _new(Tensor), _quietly().run(call.runner.run, arrays)
         result._value, result._source = outputs[0], None
@@ -155,9 +155,10 @@ def _skip_transpose(nodes: dict[int, Node], number: int) -> bool:
 
 def _are_apart(tensors: list[Tensor], written: list[int]) -> bool:
     """Tell whether no write can be seen through another of the tensors, which a trace takes for granted."""
-    ids = list(map(id, tensors))
-    is_apart = len(set(ids)) == len(ids) or all(ids.count(ids[number]) == 1 for number in written)
-    return is_apart and View not in map(type, tensors)
+    targets = {id(tensors[number]) for number in written}
+    return sum(map(targets.__contains__, map(id, tensors))) == len(written) == len(targets) and View not in map(
+        type, tensors
+    )
 
 
 def _run_and_write(call: Call, tensors: list[Tensor], arrays: list[Any], is_plain: bool) -> list[Any]:
@@ -183,7 +184,7 @@ def _add_entry(tape: Any, call: Call, nodes: dict[int, Node], values: list[Any],
         node: Any = nodes[number]
         sources.append(node.entry if type(node) is Result else node)
         addresses.append(node.position)
-    entry.call, entry.scope, entry.saved = call, tape.scope, call.saved_of(values)
+    entry.call, entry.scope, entry.saved = call, tape.scope, call.version.saved_of(values)
     entry.sources, entry.addresses = sources, tuple(addresses)
     for number in derivative.results:
         tensor = results[number]

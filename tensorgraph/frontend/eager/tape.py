@@ -46,6 +46,7 @@ class Tape(Recording):
 
     def __init__(self) -> None:
         super().__init__()
+        state.tapes += 1
         self._followed: list[weakref.ref[Tensor]] = []  # Without callbacks, in which a Ctrl-C would be lost.
         self._overwritten: dict[int, tuple[Tensor, Value]] = {}
 

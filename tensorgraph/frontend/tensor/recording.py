@@ -154,6 +154,7 @@ class Recording(Builder, abc.ABC):
 class _State(threading.local):
     recording: Recording | None = None
     has_strong_zeros = False  # Whether an operator marked `@strong_zeros` is running.
+    tapes = 0  # How many the thread has started.
     is_rehearsing = False  # Whether what runs now will run again, and so should print nothing.
 
 

@@ -117,8 +117,12 @@ LEAST_WATCHED = 1 << 13
 
 
 def may_change(array: Array) -> bool:
-    """Tell whether the user could write to an array that has at least `LEAST_WATCHED` elements."""
-    return _memory_id(array) in _lent or not (array.base is None or is_own_memory(array.base))
+    """Tell whether the user could write to an array's memory without `note_lent` hearing of it first."""
+    return (
+        array.size < LEAST_WATCHED
+        or _memory_id(array) in _lent
+        or not (array.base is None or is_own_memory(array.base))
+    )
 
 
 def note_lent(array: Array) -> None:

@@ -70,9 +70,8 @@ class Adam(Optimizer):
         rates = _corrected(rates, lambda rate: optimizers.adam_rate(rate, first, second))
         rule: optimizers.Rule = optimizers.amsgrad if self.use_amsgrad else optimizers.adam
         peaks = [self.vhat] if self.use_amsgrad else []
-        rows = zip(self.parameters, self.moment1, self.moment2, *peaks, gradients, rates, strict=True)
-        for *variables, gradient, rate in rows:
-            optimizers.update(rule, variables, gradient, rate, self.beta1, self.beta2, self.eps, self.use_nesterov)
+        state = self.moment1, self.moment2, *peaks
+        self._update(rule, state, gradients, rates, self.beta1, self.beta2, self.eps, self.use_nesterov)
 
 
 class LazyAdam(Adam):
@@ -100,11 +99,8 @@ class AdamWeightDecay(Optimizer):
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
         gradients, decays, rates = self.gradients_centralization(gradients), self._decays(), self._advance()
-        rows = zip(self.parameters, self.moments1, self.moments2, gradients, rates, decays, strict=True)
-        for *variables, gradient, rate, decay in rows:
-            optimizers.update(
-                optimizers.adam, variables, gradient, rate, self.beta1, self.beta2, self.eps, False, decay
-            )
+        state = self.moments1, self.moments2
+        self._update(optimizers.adam, state, gradients, rates, self.beta1, self.beta2, self.eps, False, decays)
 
 
 class AdaMax(Optimizer):
@@ -132,9 +128,9 @@ class AdaMax(Optimizer):
         gradients, rates = self._prepared(gradients), self._advance()
         power = assign(self.beta1_power, self.beta1_power * self.beta1).reshape(())
         rates = _corrected(rates, lambda rate: rate / (1 - power))
-        rows = zip(self.parameters, self.moment1, self.moment2, gradients, rates, strict=True)
-        for *variables, gradient, rate in rows:
-            optimizers.update(optimizers.adamax, variables, gradient, rate, self.beta1, self.beta2, self.eps)
+        self._update(
+            optimizers.adamax, (self.moment1, self.moment2), gradients, rates, self.beta1, self.beta2, self.eps
+        )
 
 
 class Lamb(Optimizer):
@@ -161,6 +157,5 @@ class Lamb(Optimizer):
         gradients, decays, rates = self.gradients_centralization(gradients), self._decays(), self._advance()
         betas, step = (self.beta1, self.beta2), self.global_step.reshape(()).astype(float32)
         corrections = tuple(1 / (1 - beta**step) for beta in betas)
-        rows = zip(self.parameters, self.moments1, self.moments2, gradients, rates, decays, strict=True)
-        for *variables, gradient, rate, decay in rows:
-            optimizers.update(optimizers.lamb, variables, gradient, rate, betas, corrections, self.eps, decay)
+        state = self.moments1, self.moments2
+        self._update(optimizers.lamb, state, gradients, rates, betas, corrections, self.eps, decays)

@@ -31,9 +31,9 @@ class Adagrad(Optimizer):
     @one_step
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
-        rows = zip(self.parameters, self.accum, self._prepared(gradients), self._advance(), strict=True)
-        for *variables, gradient, rate in rows:
-            optimizers.update(optimizers.adagrad, variables, gradient, rate, 0.0, self.update_slots)
+        self._update(
+            optimizers.adagrad, [self.accum], self._prepared(gradients), self._advance(), 0.0, self.update_slots
+        )
 
 
 class ProximalAdagrad(Optimizer):
@@ -58,9 +58,8 @@ class ProximalAdagrad(Optimizer):
     @one_step
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
-        rows = zip(self.parameters, self.accum, self._prepared(gradients), self._advance(), strict=True)
-        for *variables, gradient, rate in rows:
-            optimizers.update(optimizers.proximal_adagrad, variables, gradient, rate, self.l1, self.l2)
+        gradients, rates = self._prepared(gradients), self._advance()
+        self._update(optimizers.proximal_adagrad, [self.accum], gradients, rates, self.l1, self.l2)
 
 
 class Adadelta(Optimizer):
@@ -85,9 +84,7 @@ class Adadelta(Optimizer):
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
         gradients, rates = self._prepared(gradients), self._advance()
-        rows = zip(self.parameters, self.accum, self.accum_update, gradients, rates, strict=True)
-        for *variables, gradient, rate in rows:
-            optimizers.update(optimizers.adadelta, variables, gradient, rate, self.rho, self.epsilon)
+        self._update(optimizers.adadelta, (self.accum, self.accum_update), gradients, rates, self.rho, self.epsilon)
 
 
 class RMSProp(Optimizer):
@@ -124,9 +121,7 @@ class RMSProp(Optimizer):
         gradients, rates = self._prepared(gradients), self._advance()
         rule: optimizers.Rule = optimizers.centered_rmsprop if self.centered else optimizers.rmsprop
         means = [self.mg] if self.centered else []
-        rows = zip(self.parameters, *means, self.ms, self.moment, gradients, rates, strict=True)
-        for *variables, gradient, rate in rows:
-            optimizers.update(rule, variables, gradient, rate, self.decay, self.momentum, self.epsilon)
+        self._update(rule, (*means, self.ms, self.moment), gradients, rates, self.decay, self.momentum, self.epsilon)
 
 
 class FTRL(Optimizer):
@@ -159,6 +154,5 @@ class FTRL(Optimizer):
     @one_step
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
-        rows = zip(self.parameters, self.moments, self.linear, self._prepared(gradients), self._advance(), strict=True)
-        for *variables, gradient, rate in rows:
-            optimizers.update(optimizers.ftrl, variables, gradient, rate, self.l1, self.l2, self.lr_power)
+        gradients, rates = self._prepared(gradients), self._advance()
+        self._update(optimizers.ftrl, (self.moments, self.linear), gradients, rates, self.l1, self.l2, self.lr_power)

@@ -31,6 +31,5 @@ class Momentum(Optimizer):
     @one_step
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
-        rows = zip(self.parameters, self.moments, self._prepared(gradients), self._advance(), strict=True)
-        for *variables, gradient, rate in rows:
-            optimizers.update(optimizers.momentum, variables, gradient, rate, self.momentum, self.use_nesterov)
+        gradients, rates = self._prepared(gradients), self._advance()
+        self._update(optimizers.momentum, [self.moments], gradients, rates, self.momentum, self.use_nesterov)

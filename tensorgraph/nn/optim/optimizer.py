@@ -19,6 +19,8 @@ from ...kernels.interrupts import Hold
 from ...kernels.language.dtypes import compute_dtype, is_floating, is_narrow_float
 from ...operators.arguments import above_zero, one_of
 from ...operators.assignment import assign
+from ...operators.composition import operator
+from ...operators.optim.optimizers import Rule, update_all
 from ..cell import Cell
 from ..layer.container import CellList
 from .groups import ListedRate, Member, decay_from, listed, members_of, rate_from, weights_in
@@ -161,10 +163,8 @@ class Optimizer(Cell):
 
     def decay_weight(self, gradients: Gradients) -> Gradients:
         """Add the weight decay times each weight to its gradient."""
-        return tuple(
-            gradient if decay is None else gradient + convert(weight, dtype_of(gradient)) * _like(decay, gradient)
-            for gradient, weight, decay in zip(gradients, self.parameters, self._decays(), strict=True)
-        )
+        decays = self._decays()
+        return _decayed(gradients, list(self.parameters), decays) if self.exec_weight_decay else tuple(gradients)
 
     def gradients_centralization(self, gradients: Gradients) -> Gradients:
         """Subtract the mean over all axes but the first, in the groups that ask for it."""
@@ -175,7 +175,7 @@ class Optimizer(Cell):
 
     def scale_grad(self, gradients: Gradients) -> Gradients:
         """Divide the gradients by the loss scale."""
-        return tuple(x * _like(self.reciprocal_scale, x) for x in gradients) if self.need_scale else gradients
+        return _scaled(gradients, self.reciprocal_scale) if self.need_scale else gradients
 
     def _decays(self) -> list[Any]:
         """Return the decay of each weight, or None for one that has none."""
@@ -188,11 +188,15 @@ class Optimizer(Cell):
         """Return the gradients decayed, centralized and unscaled."""
         return self.scale_grad(self.gradients_centralization(self.decay_weight(gradients)))
 
-    def _rates(self) -> Sequence[Tensor]:
-        rate = self.get_lr()
-        return rate if self.is_group_lr else [rate] * self.param_length
+    def _update(self, rule: Rule, state: Sequence[ParameterTuple], gradients: Gradients, *settings: Any) -> None:
+        """Apply a rule to all weights and their state. A setting that is a list has an item for each weight."""
+        update_all(rule, list(map(list, (self.parameters, *state))), gradients, *settings)
 
-    def _advance(self) -> Sequence[Tensor]:
+    def _rates(self) -> list[Tensor]:
+        rate = self.get_lr()
+        return list(rate) if self.is_group_lr else [rate] * self.param_length
+
+    def _advance(self) -> list[Tensor]:
         """Count a step, and return its rate for each weight."""
         rates = self._rates()
         assign(self.global_step, self.global_step + 1)
@@ -206,6 +210,19 @@ def _widen(parameter: Parameter) -> bool:
     store(parameter, array_of(parameter.astype(float32)))
     parameter._is_widened = True
     return True
+
+
+@operator
+def _decayed(gradients: Gradients, weights: Sequence[Tensor], decays: Sequence[Any]) -> Gradients:
+    return tuple(
+        gradient if decay is None else gradient + convert(weight, dtype_of(gradient)) * _like(decay, gradient)
+        for gradient, weight, decay in zip(gradients, weights, decays, strict=True)
+    )
+
+
+@operator
+def _scaled(gradients: Gradients, factor: Tensor) -> Gradients:
+    return tuple(x * _like(factor, x) for x in gradients)
 
 
 def _like(setting: Any, x: Tensor) -> Any:

@@ -39,11 +39,9 @@ class SGD(Optimizer):
         """Update the weights."""
         if self._is_plain:
             require(self.momentum == 0, ValueError, "an SGD that was made without momentum cannot gain any")
-        rows = zip(self.parameters, self.accum, self.stat, self._prepared(gradients), self._advance(), strict=True)
-        for *variables, gradient, rate in rows:
-            if self._is_plain:
-                optimizers.update(optimizers.plain, variables[:1], gradient, rate)
-            else:
-                optimizers.update(
-                    optimizers.sgd, variables, gradient, rate, self.momentum, self.dampening, self.nesterov
-                )
+        gradients, rates = self._prepared(gradients), self._advance()
+        if self._is_plain:
+            self._update(optimizers.plain, (), gradients, rates)
+        else:
+            state = self.accum, self.stat
+            self._update(optimizers.sgd, state, gradients, rates, self.momentum, self.dampening, self.nesterov)

@@ -85,10 +85,7 @@ class Rprop(Optimizer):
         gradients, rates = self._prepared(gradients), self._advance()
         is_first = self.global_step.reshape(()) == 1
         factors, limits = (self.etaminus, self.etaplus), (self.step_size_min, self.step_size_max)
-        for *variables, gradient, rate in zip(
-            self.parameters, self.prev, self.step_size, gradients, rates, strict=True
-        ):
-            optimizers.update(optimizers.rprop, variables, gradient, rate, is_first, factors, limits)
+        self._update(optimizers.rprop, (self.prev, self.step_size), gradients, rates, is_first, factors, limits)
 
 
 def _is_scaled_by_default(weight: Parameter) -> bool:

@@ -31,6 +31,14 @@ def update(rule: Rule, variables: Sequence[Tensor], gradient: Tensor, *settings:
             assign(variable, convert(result, dtype_of(variable)))
 
 
+@operator
+def update_all(rule: Rule, variables: Sequence[Sequence[Tensor]], gradients: Sequence[Tensor], *settings: Any) -> None:
+    """Do `update` for each weight. Each of the `variables`, and each setting that is a list, has an item for each."""
+    for number, gradient in enumerate(gradients):
+        own = [setting[number] if type(setting) is list else setting for setting in settings]
+        update(rule, [each[number] for each in variables], gradient, *own)
+
+
 def _blend(average: Tensor, sample: Tensor, decay: Scalar) -> Tensor:
     return average * decay + sample * (1 - decay)
 
