@@ -1,8 +1,10 @@
 """Putting off Ctrl-C while stopping would leave something half done."""
 
 import _signal  # type: ignore[import-not-found]  # `signal` wraps these in enum look-ups, which take microseconds.
+import functools
 import sys
 import time
+import weakref
 from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any, Self, TypeVar
@@ -23,6 +25,18 @@ def _is_uninterrupted(frame: FrameType | None) -> bool:
     while frame and frame.f_code not in _uninterrupted:
         frame = frame.f_back
     return frame is not None
+
+
+class WeakTable(dict[int, weakref.ref[Any]]):
+    """Objects by their ids, for as long as they live. Unlike a WeakSet, it has no callback in which Ctrl-C is lost."""
+
+    def add(self, item: object) -> None:
+        """Note an object."""
+        self[id(item)] = weakref.ref(item, functools.partial(self.pop, id(item)))
+
+    def objects(self) -> list[Any]:
+        """Return those that are alive."""
+        return [item for reference in list(self.values()) if (item := reference()) is not None]
 
 
 class Hold:

@@ -9,6 +9,10 @@ from gpu_results import GpuResults
 from helpers import check_assembly
 
 import tensorgraph as tg
+from tensorgraph.compiler.program.computation import policy
+from tensorgraph.frontend.eager import cache as eager_cache
+from tensorgraph.frontend.eager.backward import forget_plans
+from tensorgraph.frontend.tensor import evaluation
 from tensorgraph.kernels.cuda.runtime import launcher
 from tensorgraph.kernels.cuda.runtime.device import is_emulating, open_device
 from tensorgraph.operators.random import generator
@@ -53,14 +57,44 @@ def private_kernel_cache(request, tmp_path_factory):
 def default_context(monkeypatch):
     monkeypatch.setattr(generator, "_global_seed", None)  # No test sees another's seed.
     generator._seedings += 1
+    policy.restart()
     yield
     tg.set_context(mode=tg.PYNATIVE_MODE, device_target="CPU", device_id=0, gpu_config=None, views=False)
+    tg.set_context(deterministic="OFF")
 
 
 @pytest.fixture(params=[tg.PYNATIVE_MODE, tg.GRAPH_MODE], ids=["eager", "graph"])
 def mode(request):
     tg.set_context(mode=request.param)
     return request.param
+
+
+@pytest.fixture
+def cached_calls(monkeypatch):
+    """Trace eager operators from their first call on, however small. No call of another test is known."""
+    monkeypatch.setattr(eager_cache, "_TINY_ELEMENTS", -1)
+    monkeypatch.setattr(eager_cache, "_LIGHT_MICROSECONDS", 0)
+    forget_eager_work()
+    yield
+    forget_eager_work()
+
+
+def forget_eager_work():
+    eager_cache.forget_calls()
+    forget_plans()
+    evaluation.runners.clear()
+    policy.restart()
+
+
+@pytest.fixture
+def eager_kernels(cached_calls, monkeypatch):
+    """Run all eager work as kernels, and each backward pass as one plan."""
+    monkeypatch.setattr(policy, "kernel_elements", 1)
+
+
+@pytest.fixture(params=["cached_calls", "eager_kernels"])
+def in_numpy_and_as_kernels(request):
+    request.getfixturevalue(request.param)
 
 
 @pytest.fixture

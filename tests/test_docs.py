@@ -43,8 +43,8 @@ def test_demo():
     assert "kernel 0" in output
 
 
-def run_benchmark(*arguments):
-    quickly = "--contenders", "tensorgraph", "--seconds", "0"
+def run_benchmark(*arguments, contenders=()):
+    quickly = "--contenders", "tensorgraph", *contenders, "--seconds", "0"
     return run_python("examples/benchmarks/run.py", *arguments, *quickly)
 
 
@@ -58,8 +58,15 @@ def test_benchmark_checks_and_times_the_main_workloads():
 
 def test_benchmark_stores_the_sweep_and_other_rows_for_the_report(tmp_path):
     cases, stored = ["softmax_rows_3", "embedding_gradient", "chain_int32"], tmp_path / "results.json"
-    output = run_benchmark("tiny_multiply", *cases, "--json", stored)
-    for label in (*cases, "Tiny compiled call", "Tiny eager operator", "warm cache", "Process start"):
+    output = run_benchmark("tiny_multiply", *cases, "--json", stored, contenders=["eager tensorgraph"])
+    for label in (
+        *cases,
+        "Tiny compiled call",
+        "Eager mode",
+        "index, with its gradient",
+        "warm cache",
+        "Process start",
+    ):
         assert label in output
 
     results = json.loads(stored.read_text())

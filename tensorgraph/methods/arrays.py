@@ -11,6 +11,7 @@ from ..frontend.tensor.tensor import Tensor, dtype_of
 from ..frontend.tensor.views import viewing
 from ..kernels.language.dtypes import kind_of
 from ..operators.arguments import either, one_axis, sizes, spread_out
+from ..operators.composition import operator
 from ..operators.index import gathering
 from ..operators.shape import arranging, creation, diagonals, movement, paddings
 
@@ -20,6 +21,7 @@ class ArrayMethods:
 
     __slots__ = ()
 
+    @operator
     def reshape(self: Any, *extents: Any, shape: Any = None) -> Tensor:
         """Arrange the same elements in another shape, given whole or extent by extent."""
         return movement.reshape(self, spread_out(extents if shape is None else (*extents, shape)))
@@ -41,11 +43,13 @@ class ArrayMethods:
         return movement.tile(self, either(counts=spread_out(counts or (None,)), dims=dims, reps=reps))
 
     @viewing
+    @operator
     def permute(self: Any, *axes: Any) -> Tensor:
         """Put the axes in this order."""
         return movement.transpose(self, spread_out(axes))
 
     @viewing
+    @operator
     def transpose(self: Any, *axes: Any) -> Tensor:
         """Reverse the axes; or exchange two; or, given a sequence or more than two, put them in that order."""
         return (

@@ -118,9 +118,9 @@ class ConstructionMethods:
             raise operator_error(TypeError, f"expected an ndarray, not {type(array).__name__}")
         if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
             return Tensor(array)
-        tensor = wrap(np.asarray(array).view(_to_numpy(array.dtype)))
+        tensor = wrap(view := np.asarray(array).view(_to_numpy(array.dtype)))
         storage_of(tensor).is_foreign = True
-        note_lent(array)
+        note_lent(view)
         dispatch.initialize(tensor, held_by(tensor))
         return tensor
 

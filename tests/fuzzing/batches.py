@@ -12,6 +12,7 @@ KINDS = {
     "values": (check_values, programs()),
     "gradients": (check_gradients, programs(is_smooth=True, most_elements=3000)),
     "ties": (check_ties, programs(is_smooth=True, is_whole=True, most_elements=10_000)),
+    "eager": (lambda program: check_ties(program, True), programs(is_smooth=True, is_whole=True, most_elements=10_000)),
     "gpu": (check_values, programs(most_elements=5000)),
     "gpu-ties": (check_ties, programs(is_smooth=True, is_whole=True, most_elements=3000)),
 }

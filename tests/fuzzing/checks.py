@@ -106,13 +106,12 @@ def interpreting():
     device = tg.get_context("device_target")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(policy, "kernel_elements", math.inf)
-        patch.setattr(policy, "is_deterministic", True)
         patch.setattr(evaluation, "runners", {})
-        tg.set_context(device_target="CPU")
+        tg.set_context(device_target="CPU", deterministic="ON")
         try:
             yield
         finally:
-            tg.set_context(device_target=device)
+            tg.set_context(device_target=device, deterministic="OFF")
 
 
 def check_values(program):
@@ -157,7 +156,7 @@ def gradients_of(program, arrays, transform=lambda function: function):
     return {position: x.asnumpy() for position, x in zip(positions, as_tuple(gradients), strict=True)}
 
 
-def check_ties(program):
+def check_ties(program, is_eager=False):
     """Require the compiled gradient to match the interpreter's at ties and kinks, where no difference can tell."""
     arrays = data_of(program, "argument", 0)
     with interpreting():
@@ -165,8 +164,11 @@ def check_ties(program):
         size = np.max([abs(value.asnumpy().astype(float)).max(initial=1) for value in values])
         assume(size < 1e4)
         wanted = gradients_of(program, arrays)
-    with compiling(program):
-        gradients = gradients_of(program, arrays, tg.jit)
+    with compiling(program), pytest.MonkeyPatch.context() as patch:
+        if is_eager:  # Each primitive is then a kernel, and the backward pass one plan.
+            patch.setattr(policy, "kernel_elements", 1)
+            patch.setattr(evaluation, "runners", {})
+        gradients = gradients_of(program, arrays, (lambda function: function) if is_eager else tg.jit)
     for position, want in wanted.items():
         np.testing.assert_allclose(gradients[position], want, rtol=1e-9, atol=1e-7, strict=True)
 

@@ -285,7 +285,7 @@ def test_a_large_eager_step_is_one_pass_over_each_weight():
     optimizer(gradients)
     with counting() as grown:
         optimizer(gradients)
-    assert (grown["traces"], grown["launches"]) == (0, 3)  # One more kernel counts the step.
+    assert (grown["traces"], grown["launches"]) == (0, 2)
     check(weights[0], np.full(2**18, -1.0))
 
 

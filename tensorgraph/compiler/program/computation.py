@@ -9,12 +9,12 @@ from __future__ import annotations
 import enum
 import math
 import operator
-import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from ...kernels.backend import Backend
 from ...kernels.counters import counters
+from ...kernels.interrupts import WeakTable
 from ..ir import primitives as p
 from ..ir.graph import Graph
 from ..ir.interpreter import WITHOUT_WARNINGS
@@ -44,14 +44,14 @@ class Policy:
 
     def __init__(self) -> None:
         self.period = 0  # Only what has run in this period counts toward being hot.
-        self.promoted: weakref.WeakSet[Runner] = weakref.WeakSet()
+        self.promoted = WeakTable()  # The runners that have left NumPy.
         self.restart()
 
     def restart(self) -> None:
         """Forget what has run, so that a program which starts again makes the same choices again."""
         self.period += 1
         self.microseconds, self._launches = 0.0, counters.launches
-        for runner in list(self.promoted):
+        for runner in self.promoted.objects():
             runner.demote()
         self.promoted.clear()
 
@@ -152,16 +152,15 @@ class Runner:
         self._in_numpy: Any = None
         self._kernels: Any = None
         self.microseconds = math.inf  # Of a call in NumPy, once that is estimated.
-        self._size = None
+        self._size: _Size | None = None
         for size, least in computation.least.items():
             if self._size is not _Size.LARGE and all(map(operator.ge, numbers, least)):
                 self._size = size
         if not (self._size is _Size.LARGE or (self._size and policy.affords_compiler)):
             self._estimate()
-        if self._size is _Size.LARGE:
-            self.run = self._compile_and_run
-        else:
-            self.run = self._in_numpy if self._size is _Size.TRIVIAL else self._count_and_run
+        self.run = self._compile_and_run if self._size is _Size.LARGE else self._count_and_run
+        if self._size is _Size.TRIVIAL:
+            self.run = cast(Callable[..., list[Any]], self._in_numpy)
 
     def _estimate(self) -> None:
         """Find the size of the work, and unless it is large, how to do it in NumPy."""
@@ -171,7 +170,7 @@ class Runner:
         elements = [elements_of(node.primitive, node.operands, node.shape) for node in nodes]
         work = _PER_ELEMENT * sum(count * node.primitive.cost for count, node in zip(elements, nodes, strict=True))
         is_free = computation.may_share and all(node.primitive.keeps_layout for node in graph.nodes)
-        largest = max(*elements, *(node.size for node in graph.outputs), 0)
+        largest = max([*elements, *(node.size for node in graph.outputs)], default=0)
         if not is_free and (largest >= policy.kernel_elements or not backend.is_host):
             self._size = _Size.LARGE
         elif policy.is_deterministic or is_free or _is_as_quick_as_a_kernel(nodes):
@@ -200,7 +199,8 @@ class Runner:
         self.run = self._count_and_run
 
     def _compile_and_run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
-        self.run = self._kernels = self._kernels or self._computation.kernels_for(self._numbers)
+        self._kernels = self._kernels or self._computation.kernels_for(self._numbers)
+        self.run = self._kernels
         return self.run(inputs, donation)
 
     def _count_and_run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:

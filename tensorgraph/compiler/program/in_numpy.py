@@ -49,7 +49,7 @@ def in_numpy(graph: Graph, backend: Backend, may_share: bool) -> Callable[..., l
     """
     names = {node: f"v{number}" for number, node in enumerate([*graph.inputs, *graph.nodes])}
     last_readers = {operand: node for node in graph.nodes for operand in node.operands}
-    lines, known, shared = [f"[{', '.join(names[x] for x in graph.inputs)}] = inputs"], [], set[Node]()
+    lines, known, shared = [f"[{', '.join(names[x] for x in graph.inputs)}] = inputs"], list[Any](), set[Node]()
     for node in graph.nodes:
         primitive, operands = node.primitive, ", ".join(names[operand] for operand in node.operands)
         function = f"known{len(known)}"

@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from ...kernels.language.sizes import new_size
 from ...kernels.language.symbols import Symbols
+from ...kernels.language.terms import Terms
 
 Built = TypeVar("Built")
 Numbers: TypeAlias = Sequence[int]
@@ -64,7 +65,6 @@ class Versions(Generic[Built]):
     def __init__(self, start_open: bool = False) -> None:
         self._start_open = start_open
         self._versions: list[tuple[Built, Region]] = []
-        self.count = 0  # Of all that have been built.
         self._first: Numbers | None = None
         # Each number that has changed is in a group, with those that it has equalled at every version.
         self._groups: list[int | None] = []
@@ -75,6 +75,7 @@ class Versions(Generic[Built]):
         """Yield each version that holds for some numbers, with its region and variables.
 
         After the `preferred` one come those without sizes, which are quickest; then the newest, which are widest.
+        `widest_first` puts those without sizes last.
         """
         versions = self._versions
         if len(versions) > 1:
@@ -97,7 +98,6 @@ class Versions(Generic[Built]):
         if self._first is None:
             self._first = numbers
         self._versions, self._groups = [(built, region), *self._versions[: _MOST_VERSIONS - 1]], groups
-        self.count += 1
         return built, region, variables
 
     def _regrouped(self, numbers: Numbers) -> list[int | None]:
@@ -131,6 +131,6 @@ def _built(
         built = build([known[source] for source in sources], symbols)
     finally:
         symbols.is_open = False
-    variables = [{(number,): 1} for number in range(len(symbols.values))]
+    variables: list[Terms] = [{(number,): 1} for number in range(len(symbols.values))]
     guard = symbols.function_for(variables, checks=True) if places else lambda _: []
     return built, Region(places, fixed, sources, guard), symbols.values

@@ -24,7 +24,7 @@ from ..tensor.dispatch import apply
 from ..tensor.promotion import constant, convert
 from ..tensor.recording import settle
 from ..tensor.tensor import Tensor, wrap
-from .cache import Version
+from .calls import Version
 from .entries import Entry, Result
 from .operators import operator as as_operator
 
@@ -45,14 +45,16 @@ class _Step(NamedTuple):
 
 
 def gradients_by_entries(
-    seeds: Sequence[tuple[Node, Node | None]], targets: Sequence[Sequence[Node]]
+    scope: Scope, seeds: Sequence[tuple[Node, Node | None]], targets: Sequence[Sequence[Node]]
 ) -> list[Tensor] | None:
     """Return what `gradients` would build nodes for; or None if more than entries lie between outputs and targets.
 
     A seed of None stands for ones. It uses the entries up, and no gradient can be taken of its results.
     """
     backend, wanted = settings.backend, [node.position for group in targets for node in group]
-    if backend.probe or (found := _reached([output for output, _ in seeds], min(wanted, default=0))) is None:
+    first = min(wanted, default=0)  # What came before depends on no target.
+    seeds = [(output, seed) for output, seed in seeds if output.position >= first]
+    if backend.probe or (found := _reached([output for output, _ in seeds], first, scope)) is None:
         return None
     steps, entries = found
     outputs, arrays = [output.position for output, _ in seeds], [_seed_array(*seed) for seed in seeds]
@@ -64,7 +66,8 @@ def gradients_by_entries(
         totals = WITHOUT_WARNINGS.copy().run(_swept, steps, given, set(wanted), _one_at_a_time(entries), _sum)
     results, owners = [], {_owner(array) for array in arrays}
     for group in targets:
-        array, like = totals.get(group[0].position), group[0]
+        like = group[0]
+        array: Any = totals.get(like.position)
         for node in group[1:]:  # A weight has a further node after each write.
             if (part := totals.get(node.position)) is not None:
                 array = part if array is None else _add(wrap(array), wrap(part))._value
@@ -81,7 +84,7 @@ def _owner(array: Array) -> int:
     return id(array if array.base is None else array.base)
 
 
-def _seed_array(output: Node, seed: Node | None) -> Array:
+def _seed_array(output: Node, seed: Node | None) -> Any:
     dtype = gradient_dtype(output)
     if seed is None:
         return _filled(1, output.shape, dtype)._value if output.shape else np.array(1, dtype)
@@ -106,16 +109,15 @@ def _sum(first: Any, second: Any) -> Any:
     return _add(wrap(first), wrap(second))._value
 
 
-def _reached(outputs: Sequence[Node], first: int) -> tuple[tuple[_Step, ...], list[Entry]] | None:
-    """Return the steps that the outputs' gradients pass through, last first, and the entries among them.
-
-    What came before the position `first` depends on no target.
-    """
+def _reached(outputs: Sequence[Node], first: int, scope: Scope) -> tuple[tuple[_Step, ...], list[Entry]] | None:
+    """Return the steps that the outputs' gradients pass through, last first, and the entries among them."""
     steps: dict[int, Any] = {}
     entries: list[Entry] = []
     pending: list[Any] = [node.entry if type(node) is Result else node for node in outputs]
     while pending:
         item = pending.pop()
+        if item.scope is not scope and item.scope is not None:
+            return None
         if (position := item.position) < first or position in steps:
             continue
         if type(item) is Entry:

@@ -14,7 +14,7 @@ from ...compiler.ir import primitives as p
 from ...compiler.ir.graph import Scope
 from ...compiler.ir.node import Node
 from ..tensor.evaluation import known
-from .cache import Call
+from .calls import Call
 
 # Not `identity` itself, which marks the aliases that gradients are taken for.
 _operator_result = dataclasses.replace(p.identity, name="operator_result")
@@ -66,7 +66,7 @@ class Result(Node):
     entry: Entry
 
     # These hide the slots, which would take time to fill.
-    primitive, params, types = _operator_result, {}, ()  # type: ignore[var-annotated]
+    primitive, params, types = _operator_result, {}, ()
 
     @property
     def operands(self) -> tuple[Node, ...]:  # type: ignore[override]

@@ -132,7 +132,7 @@ def decode(
             next(unused_ints) if kind is int and _is_open(value) else next(unused_floats) if _is_float(kind) else value
         )
 
-    args = []
+    args: list[Any] = []
     for kind in tokens:
         if kind is None:
             next(tokens)

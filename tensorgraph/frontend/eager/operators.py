@@ -20,7 +20,8 @@ from ..tensor.storage import store, unique_among
 from ..tensor.tensor import Tensor, wrap
 from ..tensor.transposed import Transposed
 from ..tensor.views import View
-from .cache import Call, OperatorCache
+from .cache import OperatorCache
+from .calls import Call
 from .entries import Entry, Result, result_of
 from .keys import KEYWORDS, WHOLE, Uncacheable, encode
 
@@ -46,7 +47,8 @@ def operator(function: Function) -> Function:
         recording = state.recording
         if recording is None and not kwargs:
             # What `run_cached` comes to for a known call that makes one tensor from arrays on the host.
-            key, arrays = [settings.backend], []
+            key: list[Any] = [settings.backend]
+            arrays: Any = []
             for x in args:
                 kind = type(x)
                 if (kind is Tensor or kind is Parameter) and type(array := x._value) is _ndarray:
@@ -90,20 +92,21 @@ def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any]
     arrays: list[Any] = []
     orders: tuple[Any, ...] = ()
     for tensor in tensors:
-        value = noted[1] if tape and (noted := tape.outside.get(id(tensor))) else tensor._value
+        value: Any = noted[1] if tape and (noted := tape.outside.get(id(tensor))) else tensor._value
         if type(value) is not _ndarray and isinstance(value, Node):
             if tape is None:
                 return PLAIN
             nodes[len(arrays)], value = value, value.value
         if type(value) is not _ndarray or not backend.is_host:
             number = len(arrays)
-            if type(value) is Transposed and value.order and (number not in nodes or _skip_transpose(nodes, number)):
-                orders += ((number, value.order),)
-                value = backend.place(value.source)
+            order, source = (value.order, value.source) if type(value) is Transposed else ((), None)
+            if order and (number not in nodes or _skip_transpose(nodes, number, source)):
+                orders += ((number, order),)
+                value = backend.place(source)  # type: ignore[arg-type]
             else:
                 value = backend.place(array_of(tensor)) if number in nodes else settle(tensor)
         arrays.append(value)
-    value = None
+    value = source = None  # As above.
     if nodes or orders:
         key[0] = backend, state.has_strong_zeros, tuple(nodes), orders
     if (call := cache.calls.get(known := tuple(key)) or cache.find(known)) is None:
@@ -143,22 +146,21 @@ def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any]
     raise failure
 
 
-def _skip_transpose(nodes: dict[int, Node], number: int) -> bool:
+def _skip_transpose(nodes: dict[int, Node], number: int, array: Any) -> bool:
     """Replace the node of a `Transposed` by that of its source, if that can be."""
     node = nodes[number]
     if type(node) is not Result or node.entry.saved is None:
         return False
-    (source,), (address,), array = node.entry.sources, node.entry.addresses, node.value.source
-    nodes[number] = result_of(source, address, array, array) if type(source) is Entry else source
+    (source,), (address,) = node.entry.sources, node.entry.addresses
+    nodes[number] = result_of(source, address, array, array) if isinstance(source, Entry) else source
     return True
 
 
 def _are_apart(tensors: list[Tensor], written: list[int]) -> bool:
     """Tell whether no write can be seen through another of the tensors, which a trace takes for granted."""
     targets = {id(tensors[number]) for number in written}
-    return sum(map(targets.__contains__, map(id, tensors))) == len(written) == len(targets) and View not in map(
-        type, tensors
-    )
+    uses = sum(map(targets.__contains__, map(id, tensors)))
+    return uses == len(written) == len(targets) and View not in map(type, tensors)
 
 
 def _run_and_write(call: Call, tensors: list[Tensor], arrays: list[Any], is_plain: bool) -> list[Any]:

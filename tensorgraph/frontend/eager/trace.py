@@ -106,7 +106,8 @@ def trace_operator(
         order = order_of.get(len(inputs))
         extents = tuple(shape[order.index(axis)] for axis in range(len(shape))) if order else shape
         inputs.append(node := recording.placeholder(extents, dtype))
-        stand_ins.append(tensor := object.__new__(kind))
+        tensor: Tensor = object.__new__(kind)
+        stand_ins.append(tensor)
         tensor._value = recording.scope.append(p.transpose(node, order=order)) if order else node
         return tensor
 
@@ -132,7 +133,10 @@ def trace_operator(
         varying = varying_with(sources, nodes)
         results = [number for number, node in enumerate(outputs) if node in varying]
         passes_write = results and results[-1] >= len(made)
-        if passes_write or not order_of.keys().isdisjoint(written):
+        # A weight's gradient also counts the uses of its new value, which only a tape can add up.
+        rewritten = {recording.read(tensors[number]) for number in written if number in followed}
+        is_read_again = any(not rewritten.isdisjoint(node.operands) for node in nodes if rewritten)
+        if passes_write or is_read_again or not order_of.keys().isdisjoint(written):
             raise Uncacheable
         seeds = [recording.placeholder(outputs[n].shape, gradient_dtype(outputs[n])) for n in results if is_split]
         found = gradients_or_none(recording, [outputs[n] for n in results], seeds, sources) if seeds else []

@@ -151,7 +151,7 @@ class Gradient(Transformed):
             found = None
             if not (recording.is_trace or recording.is_differentiating):  # No gradient will be taken of this one.
                 ones = ((recording.node_of(tensor), None) for tensor in tensors_in(differentiated))
-                found = gradients_by_entries(list(ones if seeds is None else seeds), call.targets)
+                found = gradients_by_entries(recording.scope, list(ones if seeds is None else seeds), call.targets)
             if found is None:
                 seeds = seeds_for(recording, differentiated, None, False) if seeds is None else seeds
                 found = recording.tensors_for(gradients(recording, seeds, call.targets))

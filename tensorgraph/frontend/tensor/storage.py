@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from ...kernels.backend import Array, is_own_memory
-from .transposed import pending_transposes
+from ...kernels.interrupts import WeakTable
+from .transposed import pending
 
 
 class Storage:
@@ -111,8 +112,8 @@ def _memory_id(array: Array) -> int:
     return id(array if array.base is None else array.base)
 
 
-# The memory to which the user may still have an array, by its id. Less than `LEAST_WATCHED` elements are not noted.
-_lent: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+# The memory to which the user may still have an array. Fewer than `LEAST_WATCHED` elements are not noted.
+_lent = WeakTable()
 LEAST_WATCHED = 1 << 13
 
 
@@ -130,8 +131,8 @@ def note_lent(array: Array) -> None:
     owner = array if array.base is None else array.base
     if owner.size >= LEAST_WATCHED:
         if isinstance(owner, np.ndarray):  # A card's memory notes it itself.
-            _lent[id(owner)] = owner
-        for transposed in pending_transposes():
+            _lent.add(owner)
+        for transposed in pending.objects():
             if _memory_id(transposed.source) == id(owner):
                 transposed.computed()
     if _versioned and (reference := _versioned.get(_memory_id(array))) and (storage := reference()):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from ...compiler.ir.node import Shape
 from ...kernels.backend import Array, copy_of, on_host
+from ...kernels.interrupts import WeakTable
 
 
 class Transposed:
@@ -24,13 +24,13 @@ class Transposed:
     def __init__(self, source: Array, order: Shape, compute: Callable[[list[Array]], list[Any]]) -> None:
         self.source, self.order, self._compute = source, order, compute  # Once it is computed, the order is empty.
         self.shape, self.dtype, self.size = tuple([source.shape[axis] for axis in order]), source.dtype, source.size
-        _pending.add(self)
+        pending.add(self)
 
     def computed(self) -> Array:
         """Return the array."""
         if self.order:
             self.source, self.order = self._compute([self.source])[0], ()
-            _pending.discard(self)
+            pending.pop(id(self), None)
         return self.source
 
     def to_host(self) -> np.ndarray:
@@ -42,12 +42,7 @@ class Transposed:
         return self._compute([self.source])[0] if self.order else copy_of(self.source)
 
 
-_pending: weakref.WeakSet[Transposed] = weakref.WeakSet()
-
-
-def pending_transposes() -> list[Transposed]:
-    """Return those that have not been computed."""
-    return list(_pending)
+pending = WeakTable()  # Those that have not been computed.
 
 
 def computed(value: Any) -> Any:

@@ -8,6 +8,7 @@ from ...dtype import float32
 from ...frontend.tensor.parameter import Parameter
 from ...frontend.tensor.tensor import Tensor
 from ...operators.arguments import check_rank, flag, integer, one_axis, positive, real, sizes
+from ...operators.composition import operator
 from ...operators.nn.batch_normalization import fraction, normalize_channels
 from ...operators.nn.normalization import group_norm, normalize
 from ...operators.nn.window_geometry import is_channels_last
@@ -161,6 +162,12 @@ class InstanceNorm3d(_InstanceNorm):
     _rank = 5
 
 
+@operator
+def _layer_norm(x: Tensor, norm_axis: int, parameter_axis: int, gamma: Tensor, beta: Tensor, epsilon: float) -> Tensor:
+    parameter_shape = x.shape[one_axis(parameter_axis, x.shape) :]
+    return normalize(x, one_axis(norm_axis, x.shape), gamma, beta, parameter_shape, epsilon)[0]
+
+
 class LayerNorm(Cell):
     """Normalizes the axes from `begin_norm_axis` on; gamma and beta span those from `begin_params_axis` on."""
 
@@ -187,9 +194,7 @@ class LayerNorm(Cell):
 
     def construct(self, input_x: Tensor) -> Tensor:
         """Return the normalized tensor."""
-        shape = input_x.shape
-        first, first_parameter = one_axis(self.begin_norm_axis, shape), one_axis(self.begin_params_axis, shape)
-        return normalize(input_x, first, self.gamma, self.beta, shape[first_parameter:], self.epsilon)[0]
+        return _layer_norm(input_x, self.begin_norm_axis, self.begin_params_axis, self.gamma, self.beta, self.epsilon)
 
     def extend_repr(self) -> str:
         """Return the settings."""

@@ -135,11 +135,15 @@ def cdist(x1: Operand, x2: Operand, p: float = 2.0) -> Tensor:
 
 
 @operator
+@strong_zeros
 def pdist(input: Operand, p: float = 2.0) -> Tensor:
     """Return the distance from each row to each later one."""
     x, dtype = working(matrices(input, any_dtype=True))
-    earlier, later = (take(x, as_tensor(rows), x.ndim - 2) for rows in np.triu_indices(x.shape[-2], 1))
-    return convert(_length(earlier - later, _distance_order(p), -1), dtype)
+    count = x.shape[-2]
+    earlier, later = np.triu_indices(count, 1)
+    # Picking the pairs of rows first would halve the work, but their gradients would all have to be stored.
+    distances = cdist(x, x, p).reshape(*x.shape[:-2], count * count)
+    return convert(take(distances, as_tensor(earlier * count + later), x.ndim - 2), dtype)
 
 
 @strong_zeros

@@ -34,6 +34,10 @@ def bidense(input1: Operand, input2: Operand, weight: Operand, bias: Operand | N
     x, y, w = map(as_tensor, (input1, input2, weight))
     if w.ndim != 3 or x.shape[:-1] != y.shape[:-1] or x.shape[-1:] + y.shape[-1:] != w.shape[1:]:
         raise operator_error(ValueError, f"a weight of shape {w.shape} does not fit shapes {x.shape} and {y.shape}")
+    outputs, left, right = w.shape
+    if outputs < left:  # Of the two ways, take the one that stores less on the way.
+        halfway = dense(x, reshape(w.swapaxes(1, 2), (outputs * right, left)))
+        sums = (reshape(halfway, (*x.shape[:-1], outputs, right)) * y[..., None, :]).sum(-1)
+        return _with_bias(sums, bias, (outputs,))
     pairs = x[..., :, None] * y[..., None, :]
-    width = w.shape[1] * w.shape[2]
-    return dense(reshape(pairs, (*x.shape[:-1], width)), reshape(w, (len(w), width)), bias)
+    return dense(reshape(pairs, (*x.shape[:-1], left * right)), reshape(w, (outputs, left * right)), bias)

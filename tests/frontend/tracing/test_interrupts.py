@@ -14,6 +14,7 @@ from helpers import Net, check, run_python, samples, uniform
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, nn, ops
+from tensorgraph.frontend.eager.cache import forget_calls
 from tensorgraph.frontend.tensor.recording import state
 from tensorgraph.frontend.tracing.hooks import tracing_lock
 from tensorgraph.frontend.tracing.journal import running
@@ -122,10 +123,19 @@ def test_during_a_training_step(form, kind, mode):
     def verify():
         assert len({float(number) for weight in weights for number in weight.asnumpy()}) == 1
 
-    for _ in range(3):
+    for _ in range(20):  # Until each step does the same.
         step(x)
     sweep(prepare, verify, 100)
-    assert weights[0].asnumpy()[0] > 4
+    assert weights[0].asnumpy()[0] > 21
+
+
+def test_while_eager_operators_are_traced():
+    x = ops.ones((2, 3))
+
+    def gradient():
+        assert tg.grad(lambda x: ops.relu(x.T * 3).sum())(x).tolist() == [[3] * 3] * 2
+
+    sweep(lambda: forget_calls() or gradient, gradient, 200)
 
 
 def _named(kind, weights):
