@@ -55,7 +55,8 @@ def is_own_memory(base: Any) -> bool:
     """Tell whether an array's `base` is memory that no other library can reach but through that array."""
     if isinstance(base, np.ndarray):
         return memory.is_own(base)
-    return bool(base.size) and not base.is_exported  # A borrowed block has no size.
+    # A card's block has no size if it is borrowed. Any other base is a buffer, such as the bytes of a pickle.
+    return not getattr(base, "is_exported", True) and bool(base.size)
 
 
 def copy_of(array: Array) -> Array:

@@ -30,9 +30,10 @@ def _is_uninterrupted(frame: FrameType | None) -> bool:
 class WeakTable(dict[int, weakref.ref[Any]]):
     """Objects by their ids, for as long as they live. Unlike a WeakSet, it has no callback in which Ctrl-C is lost."""
 
-    def add(self, item: object) -> None:
-        """Note an object."""
-        self[id(item)] = weakref.ref(item, functools.partial(self.pop, id(item)))
+    def add(self, item: object, key: int | None = None) -> None:
+        """Note an object, by its id unless another key is given."""
+        key = id(item) if key is None else key
+        self[key] = weakref.ref(item, functools.partial(self.pop, key))
 
     def objects(self) -> list[Any]:
         """Return those that are alive."""

@@ -18,14 +18,15 @@ _POOLED_BYTES = 1 << 16  # Below this the system allocator reuses memory well, a
 _POOL_LIMIT_BYTES = 1 << 30
 _POOL_LIMIT_BLOCKS = 256
 _SPARE_BYTES = 1 << 23
-_MOST_OVERSIZE = 3
+_MOST_OVERSIZE = 3  # Of a block over its array, while all arrays together leave little unused.
+_MOST_UNUSED_BYTES = 1 << 24
 
 # Blocks are returned by the garbage collector, at any moment and on any thread. So the pool takes no
 # lock: a block belongs to whoever pops it.
 _free_blocks: dict[int, tuple[memoryview, int]] = {}  # Each with what `_fresh_bytes` was when it was freed.
-_leases: dict[int, tuple[weakref.ref[np.ndarray], memoryview]] = {}
+_leases: dict[int, tuple[weakref.ref[np.ndarray], memoryview, int]] = {}  # Each with the bytes that go unused.
 _returned: deque[weakref.ref[np.ndarray]] = deque()
-_leased_bytes = _most_leased_bytes = 0
+_leased_bytes = _most_leased_bytes = _unused_bytes = 0
 _free_bytes = 0  # Threads may miscount it, so it only tells when to count properly.
 _fresh_bytes = 0  # All that the pool has ever taken from the system.
 atexit.register(_leases.clear)  # Or arrays that die with the interpreter would call into a dismantled module.
@@ -61,8 +62,9 @@ def _aligned_bytes(size: int) -> np.ndarray:
 
 
 def _release(lease: weakref.ref[np.ndarray]) -> None:
-    global _leased_bytes, _free_bytes
-    block = _leases.pop(id(lease))[1]
+    global _leased_bytes, _free_bytes, _unused_bytes
+    _, block, unused = _leases.pop(id(lease))
+    _unused_bytes -= unused
     _leased_bytes -= len(block)
     _free_blocks[id(block)] = block, _fresh_bytes
     _free_bytes += len(block)
@@ -85,7 +87,7 @@ def _take(size: int) -> memoryview:
         pass
     # The block freed last is the likeliest to be in cache. One that is far too large still saves the page faults.
     blocks = _free_blocks.copy()
-    for most in (size + size // 4, size * _MOST_OVERSIZE):
+    for most in (size + size // 4, min(size * _MOST_OVERSIZE, size + _MOST_UNUSED_BYTES - _unused_bytes)):
         for key, (block, _) in reversed(blocks.items()):
             if size <= len(block) <= most and _free_blocks.pop(key, None) is not None:
                 _free_bytes -= len(block)
@@ -108,7 +110,7 @@ def _with_room_to_grow(size: int) -> int:
 
 
 def _lease(shape: tuple[int, ...], dtype: np.dtype, count: int) -> np.ndarray:
-    global _leased_bytes, _most_leased_bytes
+    global _leased_bytes, _most_leased_bytes, _unused_bytes
     try:
         block = _take(count * dtype.itemsize)
     except MemoryError as error:
@@ -119,7 +121,8 @@ def _lease(shape: tuple[int, ...], dtype: np.dtype, count: int) -> np.ndarray:
     _leased_bytes += len(block)
     _most_leased_bytes = max(_most_leased_bytes, _leased_bytes)
     reference = weakref.ref(lease, _returned.append if _leased_bytes <= _POOL_LIMIT_BYTES else _release)
-    _leases[id(reference)] = reference, block
+    _leases[id(reference)] = reference, block, (unused := len(block) - lease.nbytes)
+    _unused_bytes += unused
     return lease.reshape(shape)
 
 

@@ -25,6 +25,7 @@ _MOST_FAMILIES, _MOST_SEEN = 1024, 8192  # For one operator.
 _FIRST_TAPES = 8  # Shapes that change within so many gradients are taken for a stream.
 _TINY_ELEMENTS = 1 << 10
 _LIGHT_MICROSECONDS = 30  # Work below this is quicker than preparing for new numbers.
+_MANY_TRACES = 8
 _PLAIN_CALLS = 4  # A short script uses most operators no more often than this, and should not pay for traces.
 
 
@@ -48,14 +49,16 @@ class _Family:
         self._first_tape = state.tapes
         self._earlier: dict[int, Version] = {}  # The version that each key has had on a tape, by its hash.
         self._seen: set[int] = set()  # The hashes of the keys that have run as plain Python.
-        self._plain_calls = 0
+        self._plain_calls = self._traces = 0
         self._light_elements = _TINY_ELEMENTS  # Up to this size its calls are known to be quick.
         self._is_cacheable = True
         self._recent = Recent()
 
     def _is_quicker_in_python(self, key: Key, outline: Outline) -> bool:
         """Tell whether a call is too small to prepare for, unless it comes again."""
-        if self._situation.followed or not self._situation.backend.is_host or outline.elements > self._light_elements:
+        # An operator that needs a trace for each number, as `unstack` does, gains only where kernels are needed.
+        most = policy.kernel_elements - 1 if self._traces >= _MANY_TRACES else self._light_elements
+        if self._situation.followed or not self._situation.backend.is_host or outline.elements > most:
             return False
         if len(self._seen) >= _MOST_SEEN:
             self._seen.clear()
@@ -104,6 +107,7 @@ class _Family:
 
     def _add_version(self, key: Key, outline: Outline) -> None:
         backend, _, followed, orders = self._situation
+        self._traces += 1
         if not policy.is_deterministic:
             self._open_floats |= {n for n, x in enumerate(outline.floats) if repr(x) != self._first_floats[n]}
 

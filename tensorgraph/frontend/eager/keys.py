@@ -21,7 +21,8 @@ from ..tensor.tensor import Tensor
 Key: TypeAlias = tuple[Any, ...]
 Class = TypeVar("Class", bound=type)
 
-MOST_ITEMS = 4096  # In one container.
+_MOST_ITEMS = 4096  # In one container.
+_MOST_NUMBERS = 12  # A longer list of numbers is data, and no setting.
 KEYWORDS = None, None  # Comes before the dict of keyword arguments, if there are any.
 _FLOATS = float, np.floating
 
@@ -52,7 +53,9 @@ def encode(values: Any, key: list[Any], tensors: list[Tensor]) -> None:
         elif issubclass(kind, _FLOATS):
             # Only the text tells -0.0 from 0.0, and finds a NaN equal to itself.
             key += kind, value if value and value == value else str(value)
-        elif (kind is tuple or kind is list or _is_named_tuple(kind)) and len(value) <= MOST_ITEMS:
+        elif kind is tuple or kind is list or _is_named_tuple(kind):
+            if len(value) > _MOST_NUMBERS and (len(value) > _MOST_ITEMS or {int, float}.issuperset(map(type, value))):
+                raise Uncacheable
             key += kind, len(value)
             encode(value, key, tensors)
         elif kind is slice:
@@ -85,7 +88,7 @@ class Outline(NamedTuple):
 
 
 def _is_open(number: int) -> bool:
-    return abs(number) >= LEAST_EXTENT
+    return LEAST_EXTENT <= abs(number) < 1 << 31
 
 
 def _is_float(kind: type | None) -> bool:
@@ -121,7 +124,9 @@ def decode(
     def value_of(kind: type, tokens: Iterator[Any]) -> Any:
         value = next(tokens)
         if kind is Tensor or kind is Parameter:
-            shape = tuple(next(unused_ints) if kind is Tensor and _is_open(extent) else extent for extent in value)
+            shape = tuple(
+                next(unused_ints) if kind is Tensor and extent >= LEAST_EXTENT else extent for extent in value
+            )
             return tensor_for(kind, shape, next(tokens))
         if kind not in WHOLE and issubclass(kind, tuple | list | slice | dict):
             items = [value_of(next(tokens), tokens) for _ in range(value)]

@@ -28,6 +28,7 @@ from .keys import KEYWORDS, WHOLE, Uncacheable, encode
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PLAIN = object()  # In place of a result: the call must run as plain Python.
+_MOST_USES = 8  # Of a transpose that was put off. One that is read more often is worth computing.
 # Looking these up is a tenth of a small operator's time.
 _ndarray, _new, _quietly = np.ndarray, object.__new__, WITHOUT_WARNINGS.copy
 
@@ -100,7 +101,8 @@ def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any]
         if type(value) is not _ndarray or not backend.is_host:
             number = len(arrays)
             order, source = (value.order, value.source) if type(value) is Transposed else ((), None)
-            if order and (number not in nodes or _skip_transpose(nodes, number, source)):
+            if order and value.uses < _MOST_USES and (number not in nodes or _skip_transpose(nodes, number, source)):
+                value.uses += 1
                 orders += ((number, order),)
                 value = backend.place(source)  # type: ignore[arg-type]
             else:

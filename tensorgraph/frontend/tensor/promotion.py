@@ -31,12 +31,17 @@ def constant(number: Any, dtype: np.dtype) -> Tensor:
     if type(number) is TracedFloat:
         traced = recording.traced_float(number, dtype) if recording and is_floating(dtype) else None
         return constant(number.pinned(), dtype) if traced is None else traced
-    if type(number) is Size and recording and recording.is_trace and number.symbols.is_open:
+    if type(number) is Size and recording and recording.is_trace and number.symbols.is_open and _fits(number):
         return convert(apply(p.size_value, number=number), dtype)
     array = number_as_array(number := pinned(number), dtype)
     if (recording and recording.is_trace) or number != number:  # As a primitive, detect_nan sees a NaN.
         return apply(p.constant, bits=to_bits(array[()]), dtype=dtype, shape=())
     return wrap(array)
+
+
+def _fits(number: Any) -> bool:
+    """Tell whether a size fits into int64, as kernels hold it."""
+    return -(1 << 63) <= number < 1 << 63
 
 
 def number_as_array(number: Any, dtype: np.dtype) -> np.ndarray:

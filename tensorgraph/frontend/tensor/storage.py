@@ -112,7 +112,7 @@ def _memory_id(array: Array) -> int:
     return id(array if array.base is None else array.base)
 
 
-# The memory to which the user may still have an array. Fewer than `LEAST_WATCHED` elements are not noted.
+# The memory to which the user may still have an array. Less than `LEAST_WATCHED` bytes is not noted.
 _lent = WeakTable()
 LEAST_WATCHED = 1 << 13
 
@@ -129,12 +129,11 @@ def may_change(array: Array) -> bool:
 def note_lent(array: Array) -> None:
     """Note that the user, or another library, gets an array through which it can write."""
     owner = array if array.base is None else array.base
-    if owner.size >= LEAST_WATCHED:
-        if isinstance(owner, np.ndarray):  # A card's memory notes it itself.
-            _lent.add(owner)
-        for transposed in pending.objects():
-            if _memory_id(transposed.source) == id(owner):
-                transposed.computed()
+    if isinstance(owner, np.ndarray) and owner.nbytes >= LEAST_WATCHED:  # A card's memory notes it itself.
+        _lent.add(owner)
+    if pending and (readers := pending.get(id(owner))):
+        for transposed in (readers() or WeakTable()).objects():
+            transposed.computed()
     if _versioned and (reference := _versioned.get(_memory_id(array))) and (storage := reference()):
         storage.is_lent = True
 

@@ -18,19 +18,25 @@ class Transposed:
     It holds its source, so no tensor overwrites that in place. The user can, through an array that we hand out.
     """
 
-    __slots__ = ("__weakref__", "_compute", "dtype", "order", "shape", "size", "source")
+    __slots__ = ("__weakref__", "_compute", "_peers", "dtype", "order", "shape", "size", "source", "uses")
     base = None
 
     def __init__(self, source: Array, order: Shape, compute: Callable[[list[Array]], list[Any]]) -> None:
         self.source, self.order, self._compute = source, order, compute  # Once it is computed, the order is empty.
         self.shape, self.dtype, self.size = tuple([source.shape[axis] for axis in order]), source.dtype, source.size
-        pending.add(self)
+        self.uses = 0  # By operators that have read the source.
+        memory = id(source if source.base is None else source.base)
+        peers = pending[memory]() if memory in pending else None
+        self._peers: WeakTable | None = WeakTable() if peers is None else peers
+        self._peers.add(self)
+        if peers is None:
+            pending.add(self._peers, memory)
 
     def computed(self) -> Array:
         """Return the array."""
         if self.order:
             self.source, self.order = self._compute([self.source])[0], ()
-            pending.pop(id(self), None)
+            self._peers = None
         return self.source
 
     def to_host(self) -> np.ndarray:
@@ -42,7 +48,7 @@ class Transposed:
         return self._compute([self.source])[0] if self.order else copy_of(self.source)
 
 
-pending = WeakTable()  # Those that have not been computed.
+pending = WeakTable()  # By the id of some memory, a table of the transposes that may still read it.
 
 
 def computed(value: Any) -> Any:

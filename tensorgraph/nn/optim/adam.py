@@ -71,7 +71,7 @@ class Adam(Optimizer):
         rule: optimizers.Rule = optimizers.amsgrad if self.use_amsgrad else optimizers.adam
         peaks = [self.vhat] if self.use_amsgrad else []
         state = self.moment1, self.moment2, *peaks
-        self._update(rule, state, gradients, rates, self.beta1, self.beta2, self.eps, self.use_nesterov)
+        self._apply_to_weights(rule, state, gradients, rates, self.beta1, self.beta2, self.eps, self.use_nesterov)
 
 
 class LazyAdam(Adam):
@@ -100,7 +100,9 @@ class AdamWeightDecay(Optimizer):
         """Update the weights."""
         gradients, decays, rates = self.gradients_centralization(gradients), self._decays(), self._advance()
         state = self.moments1, self.moments2
-        self._update(optimizers.adam, state, gradients, rates, self.beta1, self.beta2, self.eps, False, decays)
+        self._apply_to_weights(
+            optimizers.adam, state, gradients, rates, self.beta1, self.beta2, self.eps, False, decays
+        )
 
 
 class AdaMax(Optimizer):
@@ -128,7 +130,7 @@ class AdaMax(Optimizer):
         gradients, rates = self._prepared(gradients), self._advance()
         power = assign(self.beta1_power, self.beta1_power * self.beta1).reshape(())
         rates = _corrected(rates, lambda rate: rate / (1 - power))
-        self._update(
+        self._apply_to_weights(
             optimizers.adamax, (self.moment1, self.moment2), gradients, rates, self.beta1, self.beta2, self.eps
         )
 
@@ -158,4 +160,4 @@ class Lamb(Optimizer):
         betas, step = (self.beta1, self.beta2), self.global_step.reshape(()).astype(float32)
         corrections = tuple(1 / (1 - beta**step) for beta in betas)
         state = self.moments1, self.moments2
-        self._update(optimizers.lamb, state, gradients, rates, betas, corrections, self.eps, decays)
+        self._apply_to_weights(optimizers.lamb, state, gradients, rates, betas, corrections, self.eps, decays)

@@ -31,7 +31,7 @@ class Adagrad(Optimizer):
     @one_step
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
-        self._update(
+        self._apply_to_weights(
             optimizers.adagrad, [self.accum], self._prepared(gradients), self._advance(), 0.0, self.update_slots
         )
 
@@ -59,7 +59,7 @@ class ProximalAdagrad(Optimizer):
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
         gradients, rates = self._prepared(gradients), self._advance()
-        self._update(optimizers.proximal_adagrad, [self.accum], gradients, rates, self.l1, self.l2)
+        self._apply_to_weights(optimizers.proximal_adagrad, [self.accum], gradients, rates, self.l1, self.l2)
 
 
 class Adadelta(Optimizer):
@@ -84,7 +84,9 @@ class Adadelta(Optimizer):
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
         gradients, rates = self._prepared(gradients), self._advance()
-        self._update(optimizers.adadelta, (self.accum, self.accum_update), gradients, rates, self.rho, self.epsilon)
+        self._apply_to_weights(
+            optimizers.adadelta, (self.accum, self.accum_update), gradients, rates, self.rho, self.epsilon
+        )
 
 
 class RMSProp(Optimizer):
@@ -121,7 +123,9 @@ class RMSProp(Optimizer):
         gradients, rates = self._prepared(gradients), self._advance()
         rule: optimizers.Rule = optimizers.centered_rmsprop if self.centered else optimizers.rmsprop
         means = [self.mg] if self.centered else []
-        self._update(rule, (*means, self.ms, self.moment), gradients, rates, self.decay, self.momentum, self.epsilon)
+        self._apply_to_weights(
+            rule, (*means, self.ms, self.moment), gradients, rates, self.decay, self.momentum, self.epsilon
+        )
 
 
 class FTRL(Optimizer):
@@ -155,4 +159,6 @@ class FTRL(Optimizer):
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
         gradients, rates = self._prepared(gradients), self._advance()
-        self._update(optimizers.ftrl, (self.moments, self.linear), gradients, rates, self.l1, self.l2, self.lr_power)
+        self._apply_to_weights(
+            optimizers.ftrl, (self.moments, self.linear), gradients, rates, self.l1, self.l2, self.lr_power
+        )

@@ -32,4 +32,4 @@ class Momentum(Optimizer):
     def construct(self, gradients: Gradients) -> None:
         """Update the weights."""
         gradients, rates = self._prepared(gradients), self._advance()
-        self._update(optimizers.momentum, [self.moments], gradients, rates, self.momentum, self.use_nesterov)
+        self._apply_to_weights(optimizers.momentum, [self.moments], gradients, rates, self.momentum, self.use_nesterov)

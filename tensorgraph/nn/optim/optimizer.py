@@ -188,7 +188,9 @@ class Optimizer(Cell):
         """Return the gradients decayed, centralized and unscaled."""
         return self.scale_grad(self.gradients_centralization(self.decay_weight(gradients)))
 
-    def _update(self, rule: Rule, state: Sequence[ParameterTuple], gradients: Gradients, *settings: Any) -> None:
+    def _apply_to_weights(
+        self, rule: Rule, state: Sequence[ParameterTuple], gradients: Gradients, *settings: Any
+    ) -> None:
         """Apply a rule to all weights and their state. A setting that is a list has an item for each weight."""
         update_all(rule, list(map(list, (self.parameters, *state))), gradients, *settings)
 

@@ -41,7 +41,9 @@ class SGD(Optimizer):
             require(self.momentum == 0, ValueError, "an SGD that was made without momentum cannot gain any")
         gradients, rates = self._prepared(gradients), self._advance()
         if self._is_plain:
-            self._update(optimizers.plain, (), gradients, rates)
+            self._apply_to_weights(optimizers.plain, (), gradients, rates)
         else:
             state = self.accum, self.stat
-            self._update(optimizers.sgd, state, gradients, rates, self.momentum, self.dampening, self.nesterov)
+            self._apply_to_weights(
+                optimizers.sgd, state, gradients, rates, self.momentum, self.dampening, self.nesterov
+            )

@@ -85,7 +85,9 @@ class Rprop(Optimizer):
         gradients, rates = self._prepared(gradients), self._advance()
         is_first = self.global_step.reshape(()) == 1
         factors, limits = (self.etaminus, self.etaplus), (self.step_size_min, self.step_size_max)
-        self._update(optimizers.rprop, (self.prev, self.step_size), gradients, rates, is_first, factors, limits)
+        self._apply_to_weights(
+            optimizers.rprop, (self.prev, self.step_size), gradients, rates, is_first, factors, limits
+        )
 
 
 def _is_scaled_by_default(weight: Parameter) -> bool:

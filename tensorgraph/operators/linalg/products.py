@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ...compiler.ir.types import broadcast_shapes
 from ...errors import operator_error
 from ...frontend.tensor.promotion import Operand, as_tensor, promote
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import kind_of
-from ...kernels.language.sizes import Size
 from ..arguments import integer, integers, one_axis
 from ..composition import operator, strong_zeros
 from ..math import reductions
@@ -59,7 +60,7 @@ def outer(input: Operand, vec2: Operand) -> Tensor:
 
 def _plus(offset: Operand, product: Tensor, beta: Any, alpha: Any) -> Tensor:
     x, product = promote(offset, product)
-    if type(beta) in (int, float, Size) and beta == 0:  # Then even a NaN in the offset is ignored.
+    if isinstance(beta, int | float | np.floating) and beta == 0:  # Then even a NaN in the offset is ignored.
         return scaled(broadcast_to(product, broadcast_shapes(x.shape, product.shape)), alpha)
     return scaled(x, beta) + scaled(product, alpha)
 

@@ -17,8 +17,10 @@ from ...frontend import tree
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.extremes import unpaired
 from ...frontend.tensor.promotion import FLOAT64, Operand, as_tensor, constant, convert, in_dtype, promote, widened
+from ...frontend.tensor.scalars import TracedFloat
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, is_integral, kind_of
+from ...kernels.language.sizes import Size
 from ..arguments import integer
 from ..composition import operator, strong_zeros
 from ..host import require
@@ -35,7 +37,7 @@ def _numeric_or_logical(numeric: Primitive, logical: Primitive, x: Any, y: Any) 
 
 def scaled(x: Tensor, factor: Operand) -> Tensor:
     """Return x * factor, at no cost for a factor of 1."""
-    return x if type(factor) in (int, float) and factor == 1 else mul(x, factor)
+    return x if type(factor) in (int, float, Size, TracedFloat) and factor == 1 else mul(x, factor)
 
 
 @operator

@@ -1,10 +1,12 @@
 """Eager operators run from a cache, and nothing but the speed tells."""
 
+import math
+import pickle
 import traceback
 
 import numpy as np
 import pytest
-from helpers import check, counting, run_python, same_bits, samples, uniform, wide
+from helpers import Net, check, counting, run_python, same_bits, samples, uniform, wide
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, nn, ops
@@ -94,6 +96,36 @@ def test_arguments_that_are_equal_but_not_the_same():
         with pytest.raises(TypeError, match="sum: "):
             ops.sum(x, 0.0)
         assert ops.sum(x, 0).item() == 3
+
+
+def test_special_numbers_stay_special_after_others_have_come(mode):
+    offset, ones, whole = ops.full((2, 2), np.nan), ops.ones((2, 2)), Tensor([1, 2], tg.int32)
+    function = Net(lambda beta: (ops.addmm(offset, ones, ones, beta=beta), ops.add(whole, whole, alpha=1 - beta)))
+    for beta in (1.0, 0.5, 0.25):
+        function(beta)
+    product, total = function(0.0)
+    check(product, np.full((2, 2), 2.0))
+    check(total, [2, 4], "int32")
+    divided = Net(ops.div)
+    for count in range(8, 24):
+        check(divided(ones, math.factorial(count)), np.full((2, 2), 1 / math.factorial(count)), scale=0)
+
+
+def test_a_tensor_from_a_pickle():
+    array = uniform((100, 100))
+    weight = pickle.loads(pickle.dumps(Parameter(array), 4))
+    check(weight.T, array.T)
+    nn.SGD([weight], 1.0)((ops.ones_like(weight),))
+    check(weight, array - 1.0)
+    other = pickle.loads(pickle.dumps(Tensor(array), 4))
+    other[0] = 0
+    check(other[:2], [np.zeros(100), array[1]])
+
+
+def test_results_that_are_kept_hold_little_more_than_their_own_memory():
+    x, before = ops.ones((1024, 1024)), memory._leased_bytes
+    kept = [(x * 2 + 1)[:400] * 2 for _ in range(40)]
+    assert memory._leased_bytes - before < 1.6 * sum(each.nbytes for each in kept)
 
 
 def test_an_error_names_the_users_line_and_operator(in_numpy_and_as_kernels, device):
