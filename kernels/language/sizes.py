@@ -8,12 +8,12 @@ size to it. So code that was written for ints stays right with sizes, and at wor
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 import operator
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from . import terms as t
 from .symbols import MAXIMUM, MINIMUM, QUOTIENT, Symbols
 from .terms import Terms
 
+Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 _HIGHEST_POWER = 8
 
@@ -32,18 +33,23 @@ class _Mode(threading.local):
 _mode = _Mode()
 
 
-@contextmanager
-def structurally() -> Iterator[None]:
-    """In this block, sizes are equal only if they always are. That leaves no guard, and hashing one does not pin it.
+def structurally(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    """In this function, sizes are equal only if they always are. That leaves no guard, and hashing does not pin them.
 
     It suits the compiler's own work, in which two numbers that are not known to be equal just take a more general path.
+    It is no context manager, since a Ctrl-C can come between one of those and its block.
     """
-    previous = _mode.is_structural
-    try:
-        _mode.is_structural = True
-        yield
-    finally:
-        _mode.is_structural = previous
+
+    @functools.wraps(function)
+    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
+        previous = _mode.is_structural
+        try:
+            _mode.is_structural = True
+            return function(*args, **kwargs)
+        finally:
+            _mode.is_structural = previous
+
+    return run
 
 
 class Size:

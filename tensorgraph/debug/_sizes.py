@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..compiler.ir.graph import Graph
 from ..compiler.passes.partition import phases_of
 from ..compiler.passes.plan import make_plan, optimize
 from ..compiler.passes.simplify import simplify
@@ -28,9 +29,7 @@ def sizes_and_guards(function: Callable[..., Any], arguments: Arguments) -> tupl
         return [], []
     try:
         traced = trace(function, arguments, Observer(), varying)
-        with structurally():  # Planning adds guards too.
-            for phase in phases_of(optimize(traced.graph)):
-                make_plan(simplify(phase.kernels.copy()), settings.backend)
+        _plan(traced.graph)
     except Exception as error:
         return [], [f"each shape gets a trace, since the function fails with sizes: {error}"]
     symbols = traced.symbols
@@ -46,3 +45,10 @@ def _text_of(symbols: Symbols, guard: Condition) -> str:
     left = {monomial: factor for monomial, factor in guard.terms.items() if factor > 0}
     text = f"{symbols.text_of(left)} {guard.relation} {symbols.text_of(terms.add(left, guard.terms, -1))}"
     return f"{text}  # {guard.place}" if guard.place else text
+
+
+@structurally
+def _plan(graph: Graph) -> None:
+    """Plan a graph, for the guards that this adds."""
+    for phase in phases_of(optimize(graph)):
+        make_plan(simplify(phase.kernels.copy()), settings.backend)

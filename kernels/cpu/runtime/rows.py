@@ -215,7 +215,7 @@ class SizedKernel:
         self._last = values, (rows := scheduled.rows(numbers))
         return rows
 
-    @structurally()
+    @structurally
     def _schedule(self, values: list[int]) -> tuple[Callable[[Sequence[int]], list[int] | None], Scheduled]:
         symbols = Symbols()
         sizes = [new_size(symbols, "", value, 0 if value >= 0 else None) for value in values]

@@ -56,16 +56,16 @@ class Graph:
         return *key, tuple(map(numbers.__getitem__, self.outputs)), tuple(map(numbers.__getitem__, self.effects))
 
     @functools.cached_property
+    @structurally
     def _hash(self) -> int:
-        with structurally():
-            return hash(self.structure)
+        return hash(self.structure)
 
     def __hash__(self) -> int:
         return self._hash
 
+    @structurally
     def __eq__(self, other: object) -> bool:
-        with structurally():
-            return isinstance(other, Graph) and self.structure == other.structure
+        return isinstance(other, Graph) and self.structure == other.structure
 
     def __repr__(self) -> str:
         return f"<{len(self.inputs) + len(self.nodes)} nodes>"

@@ -45,7 +45,7 @@ def _without_collection(function: Callable[Arguments, Program]) -> Callable[Argu
     return run
 
 
-@structurally()
+@structurally
 @_without_collection
 def compile_graph(graph: Graph, backend: Backend, donors: Donors | None = None) -> Program:
     """Return the program that computes a graph on a back end. If the graph has sizes, it must then be bound."""

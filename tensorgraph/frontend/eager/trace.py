@@ -157,8 +157,7 @@ def trace_operator(
         reached = [number for number, gradient in zip(followed, found, strict=True) if gradient]
         # Whatever no entry can compute again from other entries is saved.
         unreached = [node for number, node in enumerate(graph.inputs[: -len(seeds)]) if number not in reached]
-        with structurally():
-            graph, backward, saved = split(simplify(graph), len(seeds), len(outputs), unreached)
+        graph, backward, saved = structurally(split)(structurally(simplify)(graph), len(seeds), len(outputs), unreached)
         derivative = Derivative(backward, saved, results, reached)
     elif seeds:
         graph = Graph(graph.inputs[: -len(seeds)], nodes, outputs, effects)

@@ -138,6 +138,8 @@ def recompute(block: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     def rule(builder: Builder, seeds: list[Node | None], _: list[Node], inputs: list[Node]) -> list[Node | None]:
         again = [x if is_tape(x) else p.barrier(x) for x in inputs]
         copies = dict(zip(edges, again, strict=True))
+        # In its old place in the order, a leaf such as a random draw's counters would live until this rule runs.
+        copies |= {node: node.copy_on(()) for node in inside if node.primitive is p.iota}
         builder.scope.add(*again, *without_effects(inside, copies))
         return gradients_or_none(builder, [copies.get(node, node) for node in outputs], seeds, again)
 

@@ -334,7 +334,7 @@ def cache_of(owner: object) -> JitCache:
     attributes = attributes_of(owner) if is_tracked(owner) else getattr(owner, "__dict__", None)
     if type(attributes) is not dict:
         return JitCache(owner)
-    cache = attributes.get(CACHE_ATTRIBUTE)
-    if cache is None or cache.owner is not owner:  # Copying an object or wrapping a function copies its attributes.
+    cache = attributes.get(CACHE_ATTRIBUTE) or attributes.setdefault(CACHE_ATTRIBUTE, JitCache(owner))  # Threads share.
+    if cache.owner is not owner:  # Copying an object or wrapping a function copies its attributes.
         cache = attributes[CACHE_ATTRIBUTE] = JitCache(owner)
     return cache

@@ -159,7 +159,7 @@ class BranchingTrace(CompiledTrace):
         if earlier and self.is_reusable:
             earlier.root._add_side_trace(earlier, self)
 
-    @structurally()
+    @structurally
     def _compile_segments(self, graph: Graph, observer: Observer, backend: Backend, earlier: SideExit | None) -> None:
         start, decisions = observer.shared, observer.decisions[observer.shared :]
         order = list(dict.fromkeys(observer.canonical([*graph.inputs, *graph.nodes])))

@@ -114,7 +114,7 @@ class Observer:
         before = [node for node, _ in self.history.decisions] if self.history else []
         return len(before) if before == [node for node, _ in self.decisions[: len(before)]] else 0
 
-    @structurally()
+    @structurally
     def canonical(self, roots: Sequence[Node]) -> list[Node]:
         """Return the canonical nodes for some of the trace's."""
         for node in in_program_order(roots, self._canonical.__contains__):

@@ -142,8 +142,8 @@ class Block(nn.Cell):
         return ops.dropout(ops.tanh(x @ self.w), 0.25) @ self.w.T / 8 + x
 
 
-def stack_of_blocks(recomputes, width, rows):
-    x, *weights = samples((rows, 4), *[(4, width)] * 6, low=-0.5, high=0.5)
+def stack_of_blocks(recomputes, width, rows, depth=6):
+    x, *weights = samples((rows, 4), *[(4, width)] * depth, low=-0.5, high=0.5)
     blocks = list(map(Block, weights))
     for block in blocks * recomputes:
         block.recompute()
@@ -177,7 +177,7 @@ def test_recomputation_has_second_derivatives(mode):
 def test_recomputation_saves_memory():
     planned, peaks = [], []
     for recomputes in (False, True):
-        gradient, x, _ = stack_of_blocks(recomputes, 100, 100)
+        gradient, x, _ = stack_of_blocks(recomputes, 200, 100, 20)
         planned.append(tg.explain(gradient, x).intermediate_bytes)
         tracemalloc.start()
         gradient(x)

@@ -15,7 +15,7 @@ def run(*arguments, path=(), **environment):
 
 
 def test_a_crash_in_the_benchmark_costs_one_workload_and_the_next_run_repeats_only_that(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import os, numpy\nnumpy.tanh = lambda x: os._exit(3)\n")
+    (tmp_path / "sitecustomize.py").write_text("import os, numpy, ml_dtypes\nnumpy.tanh = lambda x: os._exit(3)\n")
     names = ["tiny_multiply", "bias_gelu", "step_tiny_mlp"]  # The second needs tanh.
     command = ["tests/on_gpu.py", "bench", "--rehearse", "--out", tmp_path, "--workloads", *names]
     done, first = run(*command, path=[tmp_path]), json.loads((tmp_path / "bench.json").read_text())
