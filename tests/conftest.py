@@ -73,6 +73,7 @@ def mode(request):
 def cached_calls(monkeypatch):
     """Trace eager operators from their first call on, however small. No call of another test is known."""
     monkeypatch.setattr(eager_cache, "_TINY_ELEMENTS", -1)
+    monkeypatch.setattr(eager_cache, "_SMALL_ELEMENTS", -1)
     monkeypatch.setattr(eager_cache, "_LIGHT_MICROSECONDS", 0)
     forget_eager_work()
     yield

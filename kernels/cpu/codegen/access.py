@@ -94,6 +94,8 @@ class Access:
     def _spanned(self, mask: Vector | None) -> tuple[ir.Value, Vector, list[int] | None]:
         """Return a contiguous run that covers the elements, its mask and their positions; or one address per lane."""
         builder, element = self.builder, element_type(storage_dtype(self.dtype))
+        if mask is not None and self.dtype.itemsize < 4 and not (self.stride == 1 and host().has_avx512):
+            return self._diverted(mask), Vector.constant(builder, 1, BOOL).spread(self.lanes), None
         mask = (mask or Vector.constant(builder, 1, BOOL)).spread(self.lanes)
         if self.stride == 1:
             return self.address, mask, list(range(self.lanes))
@@ -106,6 +108,19 @@ class Access:
         addresses = builder.gep(self.address, [offsets.value], source_etype=element)
         addresses.type = ir.VectorType(POINTER, self.lanes)
         return addresses, mask, None
+
+    def _diverted(self, mask: Vector) -> ir.Value:
+        """Return one address per lane, which for a lane that is masked off is that of a spare zero.
+
+        The processor has no masks for such narrow elements. LLVM would branch on each lane, and take long to compile.
+        """
+        builder, size = self.builder, self.dtype.itemsize
+        builder.store(WORD(0), spare := variable(builder, WORD))
+        steps = Vector.lane_numbers(builder, INT64, self.lanes) * self.stride if self.stride in (1, -1) else None
+        start, elsewhere = (Vector.of_scalar(builder, builder.ptrtoint(x, WORD), INT64) for x in (self.address, spare))
+        offsets = self.distances or steps or self._lane_offsets()
+        addresses = mask.spread(self.lanes).select(offsets * size + start, elsewhere.spread(self.lanes))
+        return builder.inttoptr(addresses.value, ir.VectorType(POINTER, self.lanes))
 
 
 def _lanes_at(positions: list[int], filler: int) -> list[int]:

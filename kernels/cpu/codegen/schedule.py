@@ -28,6 +28,7 @@ _FEWEST_TASKS = 8
 _TINY_EXTENT = 4
 _MOST_STEPS = 4
 _TINY_BODY = 1024
+_MOST_GATHERS = 32
 _SHORT_COLUMN = 64
 _NARROW_ROW = 128
 _TRANSPOSE_TILE = 64
@@ -119,12 +120,15 @@ def _with_bypass(kernel: Kernel, schedule: Schedule) -> Schedule:
 def _with_tiny_axes_unrolled(kernel: Kernel) -> Kernel:
     """Unroll the axes whose loops would cost more than their work: the contiguous one, and a window's."""
     reduced = {axis for step in kernel.body for axis in step.reduced}
-    candidates = {kernel.contiguous_axis()} | reduced - {0}  # The first is likely a batch, which would vary the code.
+    contiguous, gathers = kernel.contiguous_axis(), False
+    candidates = {contiguous} | reduced - {0}  # The first is likely a batch, which would vary the code.
     for axis in sorted(candidates, reverse=True):
         extent = kernel.extents[axis]
         is_tiny = type(extent) is not Size and extent <= _TINY_EXTENT
-        if is_tiny and extent * len(kernel.body) <= _TINY_BODY and len(kernel.extents) > 1:
-            kernel = unroll(kernel, axis)
+        # Without its contiguous axis a kernel gathers, and each gather takes LLVM as long as a dozen other steps.
+        is_small = extent * len(kernel.find("load", "store")) <= _MOST_GATHERS if is_tiny and gathers else True
+        if is_tiny and is_small and extent * len(kernel.body) <= _TINY_BODY and len(kernel.extents) > 1:
+            kernel, gathers = unroll(kernel, axis), gathers or axis == contiguous
     return kernel
 
 

@@ -81,7 +81,7 @@ def elements_of(primitive: Primitive, operands: Sequence[Typed], shape: Sequence
 
 class _Size(enum.Enum):
     LARGE = enum.auto()  # Always runs as kernels.
-    MIDDLE = enum.auto()  # Runs as kernels once the compiler is affordable.
+    MIDDLE = enum.auto()  # Runs as kernels from its second call on, if the compiler is affordable.
     SMALL = enum.auto()  # Must also be hot.
     TRIVIAL = enum.auto()  # Is as quick in NumPy.
 
@@ -132,13 +132,13 @@ class Computation:
         )
         return program.function_at(variables)
 
-    def is_hot_after(self, microseconds: float) -> bool:
+    def is_hot_after(self, size: _Size | None, microseconds: float) -> bool:
         """Count a call in NumPy, and tell whether there have been enough for kernels."""
         if self._period != policy.period:
             self._period, self._calls, self._microseconds = policy.period, 0, 0.0
         self._calls += 1
         self._microseconds += microseconds
-        return self._calls > _HOT_CALLS and self._microseconds > _HOT
+        return self._calls > _HOT_CALLS and self._microseconds > _HOT if size is _Size.SMALL else self._calls > 1
 
 
 class Runner:
@@ -204,8 +204,7 @@ class Runner:
         return self.run(inputs, donation)
 
     def _count_and_run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
-        is_worth_it = self._size is not _Size.SMALL or self._computation.is_hot_after(self.microseconds)
-        if is_worth_it and policy.affords_compiler:
+        if self._computation.is_hot_after(self._size, self.microseconds) and policy.affords_compiler:
             policy.promoted.add(self)
             if self._size is _Size.SMALL:
                 self._computation.note(_Size.MIDDLE, self._numbers)

@@ -6,6 +6,7 @@ later ones leave open those that have changed.
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -23,10 +24,17 @@ from .trace import Traced, trace_operator
 
 _MOST_FAMILIES, _MOST_SEEN = 1024, 8192  # For one operator.
 _FIRST_TAPES = 8  # Shapes that change within so many gradients are taken for a stream.
-_TINY_ELEMENTS = 1 << 10
+_TINY_ELEMENTS, _SMALL_ELEMENTS = 1 << 10, 1 << 13
 _LIGHT_MICROSECONDS = 30  # Work below this is quicker than preparing for new numbers.
 _MANY_TRACES = 8
 _PLAIN_CALLS = 4  # A short script uses most operators no more often than this, and should not pay for traces.
+
+
+class Plain(enum.Enum):
+    """A call that runs as plain Python."""
+
+    IN_PARTS = enum.auto()  # The operators that it calls are units of their own.
+    THROUGHOUT = enum.auto()  # It is too small for that to pay.
 
 
 class Situation(NamedTuple):
@@ -56,9 +64,14 @@ class _Family:
 
     def _is_quicker_in_python(self, key: Key, outline: Outline) -> bool:
         """Tell whether a call is too small to prepare for, unless it comes again."""
+        if self._situation.followed:
+            # A script that takes one small gradient should pay for no trace. Once a tape has entries, more cost least.
+            tape: Any = state.recording
+            tape.keeps_nodes &= outline.elements <= _SMALL_ELEMENTS and self._situation.backend.is_host
+            return tape.keeps_nodes
         # An operator that needs a trace for each number, as `unstack` does, gains only where kernels are needed.
         most = policy.kernel_elements - 1 if self._traces >= _MANY_TRACES else self._light_elements
-        if self._situation.followed or not self._situation.backend.is_host or outline.elements > most:
+        if not self._situation.backend.is_host or outline.elements > most:
             return False
         if len(self._seen) >= _MOST_SEEN:
             self._seen.clear()
@@ -66,16 +79,18 @@ class _Family:
         self._seen.add(hash(key))
         return is_new or self._plain_calls <= _PLAIN_CALLS
 
-    def add_call(self, key: Key, outline: Outline, calls: dict[Hashable, Call]) -> Call | None:
-        """Put what runs a call into `calls`, and return it; or return None if plain Python should run it."""
-        if not self._is_cacheable or self._is_quicker_in_python(key, outline):
-            return None
+    def add_call(self, key: Key, outline: Outline, calls: dict[Hashable, Call]) -> Call | Plain:
+        """Put what runs a call into `calls`, and return it; or return how plain Python should run it."""
+        if not self._is_cacheable:
+            return Plain.IN_PARTS
+        if self._is_quicker_in_python(key, outline):
+            return Plain.THROUGHOUT
         if not (found := self._fitting(key, outline)):
             try:
                 self._add_version(key, outline)
             except Exception as error:  # If the arguments are wrong, plain Python raises that at the user's line.
                 self._is_cacheable = type(error) is not Uncacheable
-                return None
+                return Plain.IN_PARTS
             if self._situation.followed and 0 < state.tapes - self._first_tape <= _FIRST_TAPES:
                 # In a stream, an old version for one operator would make a step need a backward plan of its own.
                 self._earlier.clear()
@@ -138,8 +153,8 @@ class OperatorCache:
         self.calls.clear()
         self._families.clear()
 
-    def find(self, key: Key) -> Call | None:
-        """Return what runs a call that is not in `calls`; or None if plain Python should."""
+    def find(self, key: Key) -> Call | Plain:
+        """Return what runs a call that is not in `calls`."""
         outline = outline_of(key[1:])
         if (family := self._families.get(name := (key[0], outline.family))) is None:
             if len(self._families) >= _MOST_FAMILIES:

@@ -20,14 +20,13 @@ from ..tensor.storage import store, unique_among
 from ..tensor.tensor import Tensor, wrap
 from ..tensor.transposed import Transposed
 from ..tensor.views import View
-from .cache import OperatorCache
+from .cache import OperatorCache, Plain
 from .calls import Call
 from .entries import Entry, Result, result_of
 from .keys import KEYWORDS, WHOLE, Uncacheable, encode
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-PLAIN = object()  # In place of a result: the call must run as plain Python.
 _MOST_USES = 8  # Of a transpose that was put off. One that is read more often is worth computing.
 # Looking these up is a tenth of a small operator's time.
 _ndarray, _new, _quietly = np.ndarray, object.__new__, WITHOUT_WARNINGS.copy
@@ -70,16 +69,23 @@ def operator(function: Function) -> Function:
         elif recording is not None and recording.is_trace:
             return function(*args, **kwargs)
         result = run_cached(cache, recording, args, kwargs)
-        return function(*args, **kwargs) if result is PLAIN else result
+        if type(result) is not Plain:
+            return result
+        before = state.is_plain
+        try:
+            state.is_plain = result is Plain.THROUGHOUT
+            return function(*args, **kwargs)
+        finally:
+            state.is_plain = before
 
     return cast(Function, run)
 
 
 def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """Return an operator's result, or `PLAIN`. On a tape, it leaves an entry if a gradient can pass through it."""
+    """Return an operator's result, or a `Plain`. On a tape, it leaves an entry if a gradient can pass through it."""
     backend = settings.backend
-    if backend.probe:  # A debugging tool looks at each primitive.
-        return PLAIN
+    if state.is_plain or backend.probe:  # A debugging tool looks at each primitive.
+        return Plain.THROUGHOUT
     key: list[Any] = [backend]
     tensors: list[Tensor] = []
     try:
@@ -88,7 +94,7 @@ def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any]
             key += KEYWORDS
             encode((kwargs,), key, tensors)
     except Uncacheable:
-        return PLAIN
+        return Plain.IN_PARTS
     nodes: dict[int, Node] = {}
     arrays: list[Any] = []
     orders: tuple[Any, ...] = ()
@@ -96,7 +102,7 @@ def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any]
         value: Any = noted[1] if tape and (noted := tape.outside.get(id(tensor))) else tensor._value
         if type(value) is not _ndarray and isinstance(value, Node):
             if tape is None:
-                return PLAIN
+                return Plain.IN_PARTS
             nodes[len(arrays)], value = value, value.value
         if type(value) is not _ndarray or not backend.is_host:
             number = len(arrays)
@@ -111,8 +117,9 @@ def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any]
     value = source = None  # As above.
     if nodes or orders:
         key[0] = backend, state.has_strong_zeros, tuple(nodes), orders
-    if (call := cache.calls.get(known := tuple(key)) or cache.find(known)) is None:
-        return PLAIN
+    call: Any = cache.calls.get(known := tuple(key)) or cache.find(known)
+    if type(call) is Plain:
+        return call
     if call.version.is_direct:
         arrays += call.constants
         result, outputs = _new(Tensor), _quietly().run(call.runner.run, arrays)
@@ -126,7 +133,7 @@ def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any]
         arrays += [backend.place(array_of(tensor)) for tensor in traced.captured]
     arrays += call.constants
     if traced.written and not _are_apart(tensors, traced.written):
-        return PLAIN
+        return Plain.IN_PARTS
     try:
         if traced.written:
             outputs = _run_and_write(call, tensors, arrays, is_plain=tape is None)

@@ -19,9 +19,9 @@ from ..tensor.storage import store
 from ..tensor.tensor import Tensor, Value, wrap
 from ..tensor.transposed import Transposed, computed
 from ..tracing.trace import Subtrace
-from .cache import OperatorCache
+from .cache import OperatorCache, Plain
 from .keys import setting
-from .operators import PLAIN, run_cached
+from .operators import run_cached
 
 
 def _array_behind(value: Value, tensor: Tensor) -> Array:
@@ -47,6 +47,7 @@ class Tape(Recording):
     def __init__(self) -> None:
         super().__init__()
         state.tapes += 1
+        self.keeps_nodes = state.tapes == 1  # In place of entries, for as long as its operators are small.
         self._followed: list[weakref.ref[Tensor]] = []  # Without callbacks, in which a Ctrl-C would be lost.
         self._overwritten: dict[int, tuple[Tensor, Value]] = {}
 
@@ -86,7 +87,7 @@ class Tape(Recording):
         is_followed = primitive.gradient and any(isinstance(value, Node) for value in values)
         if is_followed:
             tensor = run_cached(_primitives, self, (primitive, _Params(params.items()), *operands), {})
-            if tensor is not PLAIN:
+            if type(tensor) is not Plain:
                 return tensor
         arrays = [_array_behind(value, operand) for value, operand in zip(values, operands, strict=True)]
         result = evaluation.run(primitive, arrays, params)

@@ -154,6 +154,7 @@ class Recording(Builder, abc.ABC):
 class _State(threading.local):
     recording: Recording | None = None
     has_strong_zeros = False  # Whether an operator marked `@strong_zeros` is running.
+    is_plain = False  # Whether a small operator is running whose parts should not be looked up.
     tapes = 0  # How many the thread has started.
     is_rehearsing = False  # Whether what runs now will run again, and so should print nothing.
 

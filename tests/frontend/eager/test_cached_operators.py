@@ -36,7 +36,7 @@ def check_at_changing_sizes(row):
         arrays = [(np.floor(array) if dtype == "bool" else array).astype(dtype) for array in arrays]
         with pytest.MonkeyPatch.context() as patch:  # This leaves each primitive a node on the tape.
             for module in (operators, tape):
-                patch.setattr(module, "run_cached", lambda *_: operators.PLAIN)
+                patch.setattr(module, "run_cached", lambda *_: operators.Plain.IN_PARTS)
             wanted = outcome(row.spellings[0], arrays, is_differentiable)
         found = outcome(row.spellings[0], arrays, is_differentiable)
         if isinstance(wanted, str):
