@@ -86,7 +86,7 @@ class _Launches:
         table[layout.offset_places] += numbers[layout.offsets]
         if len(layout.ways):
             addresses = np.array([table.address for each in rows for table in each.tables], np.int64)
-            table[layout.ways] += addresses[layout.tables] - table.__array_interface__["data"][0] // 8
+            table[layout.ways] += addresses[layout.tables] - memory.address_of(table) // 8
         return table, np.maximum.reduce(numbers[layout.needs]).tolist()
 
     def _layout_of(self, rows: Sequence[Rows], numbers: np.ndarray, arena: int) -> _Layout:
@@ -149,7 +149,7 @@ class Launcher:
         self._bytes = scratch + scratch_bytes * self._workers
         header = end, scratch, scratch_bytes, driver.YIELD, len(self._table), launches.array_count + 1
         self._table[: driver.HEADER_WORDS] = header
-        self._start = self._table.__array_interface__["data"][0]
+        self._start = memory.address_of(self._table)
 
     def run(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> bool:
         """Run the launches. Each array must be in C order, with the size and dtype that they were planned for."""

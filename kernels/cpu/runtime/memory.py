@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import ctypes
 import functools
 import math
 import sys
@@ -51,6 +52,11 @@ def capacity() -> int:
 
 def _lines_of(path: str) -> list[str]:
     return Path(path).read_text().splitlines()
+
+
+def address_of(array: np.ndarray) -> int:
+    """Return where a writable array starts. NumPy's own ways to tell take ten times as long."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
 
 
 def _aligned_bytes(size: int) -> np.ndarray:

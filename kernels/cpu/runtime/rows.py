@@ -150,7 +150,7 @@ def _table_of(numbers: tuple[int, ...]) -> Table:
     axes = zip(numbers, numbers[len(numbers) // 2 :], strict=False)
     steps = [np.arange(tile, dtype=np.int64) * stride for tile, stride in axes if tile != 1] or [np.zeros(1, np.int64)]
     offsets = functools.reduce(np.add.outer, steps)
-    return Table(offsets, offsets.__array_interface__["data"][0] // 8)
+    return Table(offsets, memory.address_of(offsets) // 8)
 
 
 class Scheduled:

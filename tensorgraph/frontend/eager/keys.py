@@ -108,7 +108,7 @@ def outline_of(key: Key) -> Outline:
         elif kind is int and _is_open(value):
             ints.append(value)
             elements, value = max(elements, abs(value)), "+" if value > 0 else "-"
-        elif _is_float(kind):
+        elif kind not in WHOLE and _is_float(kind):
             floats.append(kind(value))
             value = None
         family += kind, value

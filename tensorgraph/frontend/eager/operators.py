@@ -47,25 +47,31 @@ def operator(function: Function) -> Function:
         recording = state.recording
         if recording is None and not kwargs:
             # What `run_cached` comes to for a known call that makes one tensor from arrays on the host.
-            key: list[Any] = [settings.backend]
-            arrays: Any = []
-            for x in args:
-                kind = type(x)
-                if (kind is Tensor or kind is Parameter) and type(array := x._value) is _ndarray:
-                    key += kind, array.shape, array.dtype
-                    arrays.append(array)
-                elif kind in WHOLE or (kind is float and x):
-                    key += kind, x
-                else:
-                    break
+            key: Any = None
+            arrays: Any
+            if len(args) == 2 and type(args[0]) is Tensor is type(args[1]):  # The commonest case needs no loop.
+                array, other = arrays = [args[0]._value, args[1]._value]
+                if type(array) is _ndarray is type(other):
+                    key = settings.backend, Tensor, array.shape, array.dtype, Tensor, other.shape, other.dtype
             else:
-                if (call := calls.get(tuple(key))) is not None and call.is_direct_on_host:
-                    result = _new(Tensor)
-                    if call.constants:
-                        arrays += call.constants
-                    result._value, result._source = _quietly().run(call.runner.run, arrays)[0], None
-                    return result
-            array = arrays = None  # Or no written tensor would be the only holder of its array.
+                key, arrays = (settings.backend,), []
+                for x in args:
+                    kind = type(x)
+                    if (kind is Tensor or kind is Parameter) and type(array := x._value) is _ndarray:
+                        key += kind, array.shape, array.dtype
+                        arrays.append(array)
+                    elif kind in WHOLE or (kind is float and x):
+                        key += kind, x
+                    else:
+                        key = None
+                        break
+            if (call := calls.get(key)) is not None and call.is_direct_on_host:
+                result = _new(Tensor)
+                if call.constants:
+                    arrays += call.constants
+                result._value, result._source = _quietly().run(call.runner.run, arrays)[0], None
+                return result
+            array = other = arrays = None  # Or no written tensor would be the only holder of its array.
         elif recording is not None and recording.is_trace:
             return function(*args, **kwargs)
         result = run_cached(cache, recording, args, kwargs)
