@@ -130,6 +130,13 @@ def window(x: Array, axis: int, size: int, stride: int, dilation: int) -> Array:
     return x.take(starts[:, None] + dilation * np.arange(size), axis)
 
 
+def shear(x: Array, axis: int) -> Array:
+    """Shift each line along an axis back by its place on the next axis, and keep what all lines cover."""
+    places = np.arange(x.shape[axis + 1])
+    index: Any = *[slice(None)] * axis, np.arange(x.shape[axis] - len(places) + 1)[:, None] + places, places
+    return x[index]
+
+
 def conv(x: Array, w: Array, strides: tuple[int, ...], dilations: tuple[int, ...], widths: Any) -> Array:
     """Correlate each group's channels with its filters."""
     rank, x = len(strides), pad(x, np.zeros((), x.dtype), ((0, 0),) * 3 + widths)

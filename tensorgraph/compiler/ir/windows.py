@@ -16,6 +16,8 @@ from .ranges import between, counted, only_along, whole
 
 Widths = tuple[tuple[int, int], ...]  # The padding before and after, for each spatial axis.
 
+_MOST_TERMS = 4  # Written out in the gradient of a window. More would outgrow a kernel, and then be stored.
+
 
 def _resized(x: Node, axis: int, extent: int, before: int = 0) -> Node:
     """Move an axis's elements `before` places on, and cut it or fill it up with zeros."""
@@ -48,11 +50,31 @@ def _in_phases(x: Node, axis: int, stride: int, dilation: int, start: int = 0) -
     return _regrouped(spread, axis, 1, (steps, stride))
 
 
+def _unsheared(x: Node, axis: int) -> Node:
+    """Move the elements along an axis, each by its place on the next axis, which comes out reversed."""
+    margin = x.shape[axis + 1] - 1
+    return shear(p.flipped(p.pad_along(x, axis, margin, margin), axis + 1), axis=axis)
+
+
+# The element at (i, n) of an axis and the next is the operand's at (i + n, n).
+shear: Primitive = p.movement(
+    "shear",
+    lambda x, axis: ((*x.shape[:axis], x.shape[axis] - x.shape[axis + 1] + 1, *x.shape[axis + 1 :]), x.dtype),
+    reference.shear,
+    gradient=lambda g, out, x, axis: [p.flipped(_unsheared(g, axis), axis + 1)],
+    batch=p.batch_along_axis,
+    source=lambda at, operand, axis: [*at[:axis], at[axis] + at[axis + 1], *at[axis + 1 :]],
+)
+
+
 def _window_gradient(g: Node, out: Node, x: Node, axis: int, size: int, stride: int, dilation: int) -> p.Gradients:
     phases = _in_phases(g, axis + 1, stride, dilation)
     steps = phases.shape[axis + 1]
-    terms = [p.pad_along(p.along(phases, axis + 1, range(n, n + 1)), axis, n, steps - 1 - n) for n in range(steps)]
-    total = functools.reduce(p.add, terms)
+    if steps > _MOST_TERMS:
+        total = p.sum_(_unsheared(phases, axis), axes=(axis + 1,))
+    else:
+        parts = (p.along(phases, axis + 1, range(n, n + 1)) for n in range(steps))
+        total = functools.reduce(p.add, [p.pad_along(part, axis, n, steps - 1 - n) for n, part in enumerate(parts)])
     return [_resized(_regrouped(total, axis, 3, [total.shape[axis] * stride]), axis, x.shape[axis])]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -14,9 +15,11 @@ from ...frontend.functional.custom import with_gradient
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import INT32, constant
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ...kernels.language.sizes import Size, exact_quotient, is_same
+from ...kernels.language.sizes import Size, exact_quotient, hint, is_same
 
 Widths = Sequence[tuple[int, int]]  # The padding before and after.
+
+_MOST_TAPS = 16  # Of a pool that takes its whole window at once.
 
 
 def padded(x: Tensor, widths: Widths, fill: float = 0) -> Tensor:
@@ -87,8 +90,24 @@ def _first_at(view: Tensor, largest: Tensor, rank: int) -> tuple[Tensor, Tensor]
     ), places
 
 
+def _axis_by_axis(sizes: Shape, strides: Shape) -> list[tuple[Shape, Shape]]:
+    """Return the sizes and strides of one pool for each axis, last first, if that saves work."""
+    overlapping = [
+        size for size, stride in zip(sizes, strides, strict=True) if type(size) is int and size > hint(stride)
+    ]
+    if len(overlapping) < 2 or math.prod(overlapping) <= _MOST_TAPS:
+        return []
+
+    def along(numbers: Shape, axis: int) -> Shape:
+        return tuple(number if other == axis else 1 for other, number in enumerate(numbers))
+
+    return [(along(sizes, axis), along(strides, axis)) for axis in reversed(range(len(sizes)))]
+
+
 def window_maxima(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> Tensor:
     """Return each window's maximum. At a tie, the first gets all of the gradient."""
+    if passes := _axis_by_axis(sizes, strides):  # The first row that has the maximum also has its first place.
+        return functools.reduce(lambda y, each: window_maxima(y, each[0], each[1], dilations), passes, x)
     view, rank = _windows_of(x, sizes, strides, dilations), len(sizes)
 
     def rule(gradients: list[Tensor], outputs: list[Tensor], inputs: list[Tensor]) -> list[Tensor]:
@@ -106,5 +125,7 @@ def window_argmax(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> 
 
 def window_sums(x: Tensor, sizes: Shape, strides: Shape, dilations: Shape) -> Tensor:
     """Return each window's sum."""
+    if passes := _axis_by_axis(sizes, strides):
+        return functools.reduce(lambda y, each: window_sums(y, each[0], each[1], dilations), passes, x)
     view = _windows_of(x, sizes, strides, dilations)
     return _over_window(p.sum_, view, len(sizes)).reshape(view.shape[: x.ndim])

@@ -171,7 +171,9 @@ def test_a_convolution_stores_no_patches_and_takes_the_work_after_it():
     assert (len(report.kernels), report.intermediate_bytes) == (1, 0)
 
 
-@pytest.mark.parametrize(("size", "stride", "dilation"), [(2, 2, 1), (3, 2, 1), (3, 1, 2), (2, 3, 1)])
+@pytest.mark.parametrize(
+    ("size", "stride", "dilation"), [(2, 2, 1), (3, 2, 1), (3, 1, 2), (2, 3, 1), (5, 1, 1), (6, 2, 1), (4, 1, 2)]
+)
 @pytest.mark.parametrize(
     ("ours", "theirs"), [(sliding_windows.window_maxima, np.max), (sliding_windows.window_sums, np.sum)]
 )
@@ -190,3 +192,22 @@ def test_windows(ours, theirs, size, stride, dilation, mode, device):
 def test_the_first_of_equal_maxima_gets_the_gradient(mode):
     gradient = tg.grad(lambda x: sliding_windows.window_maxima(x, (2, 2), (2, 2), (1, 1)))
     assert gradient(Tensor([[0.0, 1.0], [1.0, 1.0]])).tolist() == [[0, 1], [0, 0]]
+    x, want = np.zeros((5, 5), np.float32), np.zeros((5, 5))
+    x[1, 3] = x[1, 4] = x[2, 0] = want[1, 3] = 1
+    check(tg.grad(lambda x: sliding_windows.window_maxima(x, (5, 5), (1, 1), (1, 1)))(Tensor(x)), want)
+
+
+@pytest.mark.parametrize("pool", [ops.max_pool2d, ops.avg_pool2d])
+@pytest.mark.parametrize("window", [(13, 13), (1, 99), (31, 3)])
+def test_the_gradient_of_a_pool_stores_nothing_for_each_tap(pool, window):
+    x = ops.ones((2, 4, 64, 128))
+    report = tg.explain(tg.grad(lambda x: pool(x, window, 1).square().sum()), x)
+    assert report.intermediate_bytes < 6 * x.nbytes
+
+
+def test_the_second_derivative_of_a_long_window(mode):
+    def loss(x):
+        return (sliding_windows.window_sums(x, (6,), (1,), (1,)) ** 2).sum() / 2
+
+    band = np.array([[row <= column < row + 6 for column in range(9)] for row in range(4)], np.float64)
+    check(tg.jacrev(tg.grad(loss))(Tensor(uniform((9,), dtype="float64"))), band.T @ band, "float64")
