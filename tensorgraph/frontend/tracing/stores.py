@@ -82,7 +82,9 @@ def extend(place: Place, keys_and_items: tuple[Sequence[Any], Sequence[Any]]) ->
 
 
 def _set_view(view: View, parts: tuple[Tensor, Any]) -> None:
-    view._base, view._movements = parts
+    base, movements = parts
+    # An argument may be a view itself. Only the tensor behind it has a version that tells of every write.
+    view._base, view._movements = (base._base, (*base._movements, *movements)) if type(base) is View else parts
 
 
 def update_attributes(owner: Any, attributes: Sequence[tuple[str, Any]]) -> None:

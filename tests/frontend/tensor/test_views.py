@@ -194,3 +194,15 @@ def test_a_write_through_a_tensor_index_warns(views):
     with pytest.warns(UserWarning, match="index by an int"):
         table[Tensor(1)][0] = 5
     check(table, np.zeros((2, 2)))
+
+
+def test_a_compiled_view_of_a_view_sees_every_write():
+    tg.set_context(views=True)
+    base = ops.zeros((3, 4))
+    middle = base.swapaxes(0, 1)
+    view = tg.jit(lambda x: x[:1])(middle)
+    for number in range(20):
+        for _ in range(number % 4 + 1):  # The memory of the middle one's elements is freed, and comes again.
+            middle[0] = middle[0] + 1
+            middle.tolist()
+        assert view.tolist() == [base[:, 0].tolist()]
