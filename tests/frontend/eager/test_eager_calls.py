@@ -202,6 +202,13 @@ def test_a_transpose_keeps_the_elements_of_its_moment(way):
     same_bits(transposed.asnumpy(), array.T)
 
 
+def test_a_transpose_of_narrow_elements_in_wide_memory_keeps_them():
+    array = np.ones(LEAST_WATCHED // 4, np.uint64).view(np.uint8).reshape(-1, 128)
+    want, transposed = array.T.copy(), Tensor.from_numpy(array).T
+    array[:] = 0
+    same_bits(transposed.asnumpy(), want)
+
+
 def test_a_transpose_that_is_put_off_serves_as_any_tensor(device):
     array = uniform((LEAST_WATCHED // 8, 8))
     x = Tensor(array)
