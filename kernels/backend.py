@@ -120,6 +120,10 @@ class Backend(abc.ABC):
     def stack(self, slices: Sequence[Array], shape: tuple[int, ...], dtype: np.dtype) -> Array:
         """Return a new array of this type that has these slices along its first axis."""
 
+    def panel_of(self, dtype: np.dtype) -> int:
+        """Return how many columns of a matrix its products like side by side, or 0 if packing gains nothing."""
+        return 0
+
     def allow_tf32(self, allowed: Tf32) -> None:  # noqa: B027
         """Let products use TF32 from now on, if the device has it."""
 

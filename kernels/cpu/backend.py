@@ -48,6 +48,13 @@ class CpuBackend(Backend):
         """Prepare launches with sizes, so that new values for those cost little."""
         return _launchers().binder(launches, array_count, arena_bytes)
 
+    def panel_of(self, dtype: np.dtype) -> int:
+        """Return the columns of a register tile."""
+        _launchers()
+        from .matmul.tiles import panel_of
+
+        return panel_of(dtype)
+
     def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
         """Return a kernel's loops."""
         return format_kernel(kernel, buffer_names)

@@ -90,6 +90,9 @@ class Instruction(NamedTuple):
     reduced: frozenset[int] = frozenset()
     kept: frozenset[int] = frozenset()
     is_convolution: bool = False  # For a ``dot``. A user allows TF32 for convolutions and for matmuls separately.
+    # For a ``dot`` whose second operand is 3 x 3 filters: whether these go on, a tap's step apart, with Winograd's 16
+    # planes and then with their largest magnitude.
+    has_planes: bool = False
 
 
 @dataclass(frozen=True)

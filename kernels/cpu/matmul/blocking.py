@@ -8,11 +8,12 @@ import numpy as np
 
 from ...language.dtypes import compute_dtype
 from ...language.kernel import Index, Instruction, Kernel
-from ...language.rewrite import BodyBuilder, coalesce, with_axes
-from ...language.sizes import hint, known_factor, larger, smaller
+from ...language.rewrite import BodyBuilder, coalesce, contiguous_index, with_axes
+from ...language.sizes import hint, is_same, known_factor, larger, smaller
 from ..codegen.schedule import AHEAD, LOCAL, Schedule, Stage, native_lanes
 from ..runtime.memory import ALIGNMENT, align
-from .microkernel import Layout, lanes_of
+from .microkernel import Layout
+from .tiles import has_masks, lanes_of, panel_of
 
 TASK_STEPS = 1 << 15  # Vector multiply-adds: about ten microseconds.
 _SHORT_RUN = 64
@@ -126,6 +127,28 @@ def is_plain(kernel: Kernel, number: int) -> bool:
     """Tell whether an operand can be multiplied where it lies."""
     step = kernel.body[number]
     return step.operation == "load" and not step.operands and step.dtype == compute_dtype(step.dtype)
+
+
+def is_in_panels(kernel: Kernel, groups: Groups) -> bool:
+    """Tell whether the columns' operand lies in memory as panels, or as one run of columns."""
+    strides, run = kernel.body[groups.packed].at.strides, contiguous_index(kernel, groups.columns).strides
+    is_one_run = is_plain(kernel, groups.packed) and all(is_same(strides[a], run[a]) for a in groups.columns)
+    return (is_one_run and has_masks()) or bool(panel_step_of(kernel, groups))
+
+
+def panel_step_of(kernel: Kernel, groups: Groups) -> int:
+    """If the columns' operand lies in memory as several panels, return the step from one to the next; or else 0."""
+    if not is_plain(kernel, groups.packed):
+        return 0
+    load, count, unit, step = kernel.body[groups.packed], 1, 1, 0
+    panel = panel_of(load.dtype)
+    for axis in reversed(groups.columns):
+        if is_same(count, panel):
+            unit = step = load.at.strides[axis]
+        if not is_same(load.at.strides[axis], unit):
+            return 0
+        count, unit = count * kernel.extents[axis], unit * kernel.extents[axis]
+    return step if hint(step) > panel else 0
 
 
 def _offsets(block: Block, strides: Sequence[int]) -> Offsets:

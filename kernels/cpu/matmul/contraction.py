@@ -24,10 +24,12 @@ from .blocking import (
     extents_of,
     groups_of,
     is_plain,
+    panel_step_of,
     places_of,
     strides_of,
 )
-from .microkernel import HEIGHTS, Layout, has_masks, lanes_of, most_vectors
+from .microkernel import Layout
+from .tiles import HEIGHTS, has_masks, lanes_of, panel_of
 
 _DEPTH = 256  # Of a block. It also bounds each run of roundings.
 _PANEL_BYTES = 1 << 18  # Of the columns' block, and of the sums: both stay in the second-level cache.
@@ -49,6 +51,7 @@ def plan(kernel: Kernel, buffers: ExtraBuffers) -> list[Product | Kernel]:
     kernel, after = _with_split_depth(kernel, groups, buffers)
     options = _both_ways(kernel)
     ways = [(groups, False) for groups in options] + [(x, True) for x in options if _columns_in_place(kernel, x)]
+    ways = [(x, True) for x in options if panel_step_of(kernel, x)] or ways
 
     def best(threads: int) -> _Plan:
         return min((_Plan(kernel, *way, threads) for way in ways), key=_Plan.cost)
@@ -116,13 +119,14 @@ class _Plan:
         self.kernel, self.groups, self.is_direct = kernel, groups, is_direct
         (self.dot,) = kernel.find("dot")
         self.dtype = compute_dtype(kernel.body[self.dot].dtype)
-        self.lanes = lanes_of(self.dtype)
+        self.lanes, self.panel_step = lanes_of(self.dtype), is_direct and panel_step_of(kernel, groups)
+        self.has_gaps = is_direct and not self.panel_step
         self.rows_run = self._run(groups.streamed, groups.depth, groups.rows)
         self.columns_run = groups.columns if is_direct else self._run(groups.packed, groups.columns, groups.depth)
         self.result_run = self._run(kernel.effects[-1], groups.columns, groups.rows)
         # Elements that are a cache line apart along the depth are worth copying, if they are used often.
-        is_near = strides_of(kernel, groups.streamed)[groups.depth[-1]] <= 4
-        is_used_once = kernel.points(groups.columns) <= self.lanes * most_vectors()
+        is_near = min(strides_of(kernel, groups.streamed)[axis] for axis in groups.depth) <= 4
+        is_used_once = kernel.points(groups.columns) <= panel_of(self.dtype)
         self.streams_in_place = is_plain(kernel, groups.streamed) and (is_near or is_used_once)
         self.depth = block_of(kernel, groups.depth, _DEPTH, self.lanes, is_limit=True)
         self._choose_blocks(threads)
@@ -143,9 +147,9 @@ class _Plan:
 
     def _choose_blocks(self, threads: int) -> None:
         """Take the largest blocks that fit the cache, and halve them until all threads have work."""
-        kernel, groups, panel = self.kernel, self.groups, self.lanes * most_vectors()
+        kernel, groups, panel = self.kernel, self.groups, panel_of(self.dtype)
         cells, batches = _PANEL_BYTES // self.dtype.itemsize, kernel.points(groups.batch)
-        most = kernel.points(_columns_in_place(kernel, groups) if self.is_direct else groups.columns)
+        most = kernel.points(_columns_in_place(kernel, groups) if self.has_gaps else groups.columns)
         width = min(cells // max(hint(self.depth.size), 128), most)
         height = min(cells // max(width, 128), kernel.points(groups.rows))
         while True:
@@ -154,7 +158,7 @@ class _Plan:
                 block_of(kernel, groups.rows, height, HEIGHTS[0]),
             )
             own = kernel.body[groups.packed].at.strides
-            self.column_strides = {a: own[a] for a in groups.columns} if self.is_direct else dense(self.columns)
+            self.column_strides = {a: own[a] for a in groups.columns} if self.has_gaps else dense(self.columns)
             self.span = 1 + sum(self.column_strides[axis] * (tile - 1) for axis, tile in self.columns.tiles.items())
             self.steps = hint(self.rows.size) * -(-hint(self.span) // self.lanes) * kernel.points(groups.depth)
             blocks = batches * hint(self.rows.blocks) * hint(self.columns.blocks)
@@ -221,6 +225,7 @@ class _Plan:
             inner=columns.inner,
             inner_span=self.span - (columns.size // columns.inner - 1) * step,
             outer_step=step,
+            panel_step=self.panel_step or panel_of(self.dtype),
             **places_of(panel=panel, raw=raw, sums=sums, transposed=transposed),
             results=sums[0],
         )

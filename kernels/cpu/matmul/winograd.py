@@ -20,8 +20,22 @@ from ...language.rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_
 from ...language.sizes import hint, known_factor
 from ..codegen.schedule import LOCAL, Stage
 from ..runtime.native import host
-from .blocking import Block, Groups, Product, Scratch, block_of, dense, extents_of, odd, places_of, strides_of
-from .microkernel import HEIGHTS, Layout, most_vectors
+from .blocking import (
+    Block,
+    Groups,
+    Product,
+    Scratch,
+    block_of,
+    dense,
+    extents_of,
+    is_in_panels,
+    odd,
+    panel_step_of,
+    places_of,
+    strides_of,
+)
+from .microkernel import Layout
+from .tiles import HEIGHTS, panel_of
 
 Matrix = Sequence[Sequence[int]]
 
@@ -58,8 +72,9 @@ def steps(
     """Return the steps that run a product, given the direct way."""
     pairs, flags = _pairs_of(kernel, groups), buffers.add(2)
     assert pairs
-    searches = [_search(kernel, number, flags, place) for place, number in enumerate(groups[:2])]
-    other, copies = (plan := _Plan(kernel, groups, pairs, threads)).other_operand(buffers)
+    plan = _Plan(kernel, groups, pairs, threads)
+    searches = [_search(kernel, load, flags, place) for place, load in enumerate(plan.searched)]
+    other, copies = plan.other_operand(buffers)
     ways = plan.product(other)._replace(condition=(flags, False)), direct._replace(condition=(flags, True))
     return [*searches, *copies, *ways]
 
@@ -85,15 +100,17 @@ def _pairs_of(kernel: Kernel, groups: Groups) -> _Pairs | None:
         }
         if len(found) >= 2:
             *_, down, across = found.values()
+            if abs(hint(other.at.strides[down[1]])) < abs(hint(other.at.strides[across[1]])):  # As its planes lie.
+                down, across = across, down
             pairs = _Pairs((down[0], across[0]), (down[1], across[1]), sums_taps)
             rest = [set(axes) - set(pairs.taps) for axes in (groups.rows, groups.depth)]
             return pairs if all(rest) else None
     return None
 
 
-def _search(kernel: Kernel, operand: int, flags: int, place: int) -> Kernel:
+def _search(kernel: Kernel, load: Instruction, flags: int, place: int) -> Kernel:
     """Return a kernel that sets a flag if the memory of an operand holds an element that is too large, or NaN."""
-    builder, load = BodyBuilder(), kernel.body[operand]
+    builder = BodyBuilder()
     (lowest, count), wide = _reach(kernel, load), compute_dtype(load.dtype)
     value = builder.add(Instruction("cast", wide, (builder.add(load._replace(at=Index(lowest, (1,)))),)))
     largest = builder.add(
@@ -138,7 +155,16 @@ class _Plan:
         rows, depth = ([axis for axis in axes if axis not in pairs.taps] for axes in (groups.rows, groups.depth))
         self.groups = groups._replace(rows=rows, depth=depth)
         self.scratch = Scratch(tiled, self.groups)
-        panel = self.scratch.lanes * most_vectors()
+        panel, (image, other) = panel_of(self.scratch.dtype), (kernel.body[number] for number in groups[:2])
+        dot = kernel.body[kernel.find("dot")[0]]
+        self.has_planes = (
+            dot.has_planes and pairs.sums_taps and groups.packed == dot.operands[1] and is_in_panels(kernel, groups)
+        )
+        self.plane_step = other.at.strides[pairs.taps[1]]
+        largest = other._replace(at=Index(other.at.offset + (9 + _PLANES) * self.plane_step, (0,) * len(extents)))
+        self.searched = image, largest if self.has_planes else other
+        # The image's planes are made along the group in which it is contiguous: its channels, or else its places.
+        self.is_channels_last = 1 in (image.at.strides[axis] for axis in (depth if pairs.sums_taps else rows))
         self.depth, self.columns = (
             block_of(tiled, depth, _DEPTH, is_limit=True),
             block_of(tiled, groups.columns, _COLUMNS, panel),
@@ -157,11 +183,14 @@ class _Plan:
         row_blocks, column_blocks = hint(self.rows.blocks), hint(self.columns.blocks)
         vectors = column_blocks * -(-hint(self.columns.size) // lanes)
         line = self.tiled.points(self.pairs.places[-1:])
+        if self.is_channels_last:
+            line = hint((self.depth if self.pairs.sums_taps else self.rows).size)
         image = _IMAGE_PLANES * rows * depth / line * -(-line // lanes) * column_blocks
-        image *= 1 if host().has_avx512 else 3  # Its loads are then gathers.
+        image *= 0.4 if self.is_channels_last else 1 if host().has_avx512 else 3  # Without AVX-512 it would gather.
         other = (_OTHER_PLANES * row_blocks + 2 * _MOVE * (9 if self.pairs.sums_taps else 4)) * vectors * depth
+        other *= not self.has_planes
         results = (_OTHER_PLANES + _MOVE * (4 if self.pairs.sums_taps else 9)) * vectors * rows
-        searched = sum(hint(_reach(self.kernel, self.kernel.body[number])[1]) for number in self.groups[:2])
+        searched = sum(hint(_reach(self.kernel, load)[1]) for load in self.searched)
         searching = 4 * searched / lanes / self.tiled.points(self.groups.batch)
         return _PLANES * rows * max(vectors, 1.3) * depth + image + other + results + searching
 
@@ -169,7 +198,7 @@ class _Plan:
         """Return a load of the other operand with contiguous columns, and any kernel that must copy it so."""
         kernel, groups = self.kernel, self.groups
         other = kernel.body[groups.packed]
-        if other.at.strides[groups.columns[-1]] == 1:
+        if self.has_planes or other.at.strides[groups.columns[-1]] == 1:
             return other, []
         # The copy walks every axis forwards, so that flipped taps still merge into one run.
         own = other.at.strides
@@ -242,13 +271,16 @@ class _Plan:
         places, taps, sums_taps = self.pairs
         sides = [(taps, _OF_TAPS), (places, _OF_PLACES)]
         (other_axes, of_other), (result_axes, of_result) = sides if sums_taps else sides[::-1]
-        lefts, _, left_step = self._planes(*((depth, rows) if sums_taps else (rows, depth)))
-        rights, _, right_step = self._planes(depth, columns)
+        lefts, _, left_step = self._planes(*((depth, rows) if sums_taps != self.is_channels_last else (rows, depth)))
         sums, pitch, sums_step = self._planes(rows, columns)
         image = self._window(kernel.body[self.groups.streamed], places, 4)
         copy_rows = self._stage(image, _OF_IMAGE, lefts, (rows, depth))
-        window = self._window(other, other_axes, len(of_other[0]))
-        copy_columns = self._stage(window, of_other, rights, (columns, depth), is_scaled=True)
+        if self.has_planes:
+            rights, right_step, copy_columns = [_shifted(other, 9 * self.plane_step)], self.plane_step, None
+        else:
+            rights, _, right_step = self._planes(depth, columns)
+            window = self._window(other, other_axes, len(of_other[0]))
+            copy_columns = self._stage(window, of_other, rights, (columns, depth), is_scaled=True)
 
         # The results' block has the kernel's own axes.
         doubled = {axis: tile * (1 + (axis in places)) for axis, tile in rows.tiles.items()}
@@ -272,6 +304,7 @@ class _Plan:
             inner=columns.inner,
             inner_span=columns.inner,
             outer_step=columns.inner,
+            panel_step=(self.has_planes and panel_step_of(kernel, self.groups)) or panel_of(scratch.dtype),
             **places_of(panel=(0, 0), raw=(0, 0), sums=(sums[0].at.offset, pitch), transposed=transposed),
             results=results,
             result_lines=size,

@@ -19,6 +19,7 @@ import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from ..codegen.task import KERNEL_TYPE
 from ..codegen.vector import call
 from . import native
 from .memory import ALIGNMENT
@@ -31,7 +32,6 @@ YIELD = ctypes.cast(ctypes.CDLL(None).sched_yield, ctypes.c_void_p).value if os.
 
 _WORD = ir.IntType(64)
 _POINTER = ir.PointerType()
-KERNEL_TYPE = ir.FunctionType(ir.VoidType(), [_POINTER, _POINTER, _POINTER, _WORD])  # arguments, arrays, scratch, task
 
 # Asking NumPy for an array's address takes longer than a small kernel runs. So the driver reads the
 # addresses out of a list of arrays, by the layouts that CPython's and NumPy's C interfaces fix.

@@ -18,8 +18,9 @@ from ...language.sizes import Size, bound, new_size, sizes_in, structurally, ter
 from ...language.symbols import Symbols
 from ..codegen import loops, routines
 from ..codegen.schedule import Stage, stages_of
+from ..codegen.task import KERNEL_TYPE
 from ..codegen.template import LoopTemplate, arguments_of, template_of
-from ..matmul import contraction, microkernel
+from ..matmul import contraction, microkernel, tiles
 from ..matmul.blocking import Offsets, Operand, Product
 from . import driver, memory, native
 
@@ -65,6 +66,7 @@ _EMITTERS: dict[type, Any] = {
     LoopTemplate: loops,
     routines.RoutineTemplate: routines,
     microkernel.MicrokernelTemplate: microkernel,
+    tiles.TilesTemplate: tiles,
 }
 
 
@@ -83,7 +85,7 @@ def _code_for(templates: tuple[Any, ...]) -> list[_Code]:
         else:
             module = native.new_module(name)
             for symbol, emitter, template in zip(symbols, emitters, templates, strict=True):
-                function = ir.Function(module, driver.KERNEL_TYPE, symbol)
+                function = ir.Function(module, KERNEL_TYPE, symbol)
                 function.attributes.add("nounwind")
                 emitter.emit(function, template)
             code = native.object_code(module)
@@ -138,7 +140,8 @@ def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
     tables = left.line_offsets, left.depth_offsets, right.depth_offsets
     parts = [condition, *stages, of_operand(left), of_operand(right)]
     starts = itertools.accumulate(map(len, parts[:-1]), initial=len(product.layout) + len(microkernel.Slots._fields))
-    slots = microkernel.Slots._make([*starts, *tables])
+    (multiply,) = _code_for((tiles.TilesTemplate(product.dtype),))
+    slots = microkernel.Slots._make([multiply.address, *starts, *tables])
     (code,) = _code_for((microkernel.MicrokernelTemplate(product.dtype),))
     arguments = [*product.layout, *slots, *itertools.chain(*parts)]
     return _Row(code.address, product.tasks, arguments, code.scratch_bytes(product))

@@ -135,6 +135,7 @@ class Contraction:
     sources: Callable[..., Sequence[Sequence[Any]]]
     """From (the coordinates in the result, those along the summed axes) to the coordinates in each operand."""
     is_convolution: bool = False
+    has_planes: bool = False  # As in a kernel's `Instruction`.
 
 
 _NO_DTYPE = np.dtype(bool)

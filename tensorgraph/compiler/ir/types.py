@@ -144,8 +144,11 @@ def window(x: Typed, axis: int, size: int, stride: int, dilation: int) -> ArrayT
 
 
 def conv(x: Typed, w: Typed, strides: Shape, dilations: Shape, widths: tuple[tuple[int, int], ...]) -> ArrayType:
-    """Type the correlation of (batch, groups, channels, *space) with (groups, filters, channels, *window)."""
-    if (x.shape[1], x.shape[2], len(x.shape)) != (w.shape[0], w.shape[2], len(w.shape)):
+    """Type the correlation of (batch, groups, channels, *space) with (groups, filters, channels, *window).
+
+    An input of one group serves all groups of filters.
+    """
+    if x.shape[1] not in (w.shape[0], 1) or (x.shape[2], len(x.shape)) != (w.shape[2], len(w.shape)):
         raise operator_error(ValueError, f"filters of shape {w.shape} do not fit shape {x.shape}")
     space = [extent + sum(both) for extent, both in zip(x.shape[3:], widths, strict=True)]
     counts = map(window_count, space, w.shape[3:], strides, dilations)

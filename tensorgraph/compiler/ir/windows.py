@@ -107,12 +107,12 @@ def transposed_conv(g: Node, w: Node, strides: Shape, dilations: Shape, widths: 
         if lead < 0 or lead + g.shape[3 + axis] > extent:
             g, lead = _resized(g, 3 + axis, extent, lead), 0
         margins.insert(0, (lead, extent - lead - g.shape[3 + axis]))
-    shape = groups, channels * math.prod(strides), filters, *w.shape[3::2]
-    w = p.reshape(_led_by(w, 0, 2, *range(4, 3 + 2 * rank, 2)), shape=shape)
+    shape = groups, math.prod(strides) * channels, filters, *w.shape[3::2]
+    w = p.reshape(_led_by(w, 0, *range(4, 3 + 2 * rank, 2), 2), shape=shape)
     phases = conv(g, w, strides=(1,) * rank, dilations=tuple(spacings), widths=tuple(margins))
     counts = phases.shape[3:]
-    order = (0, 1, 2, *(3 + place for axis in range(rank) for place in (rank + axis, axis)))
-    result = p.transpose(_regrouped(phases, 2, 1, (channels, *strides)), order=order)
+    order = (0, 1, 2 + rank, *(place for axis in range(rank) for place in (3 + rank + axis, 2 + axis)))
+    result = p.transpose(_regrouped(phases, 2, 1, (*strides, channels)), order=order)
     result = _regrouped(result, 3, 2 * rank, [count * stride for count, stride in zip(counts, strides, strict=True)])
     return p.slice_(result, ranges=whole((*result.shape[:3], *space)))
 

@@ -82,16 +82,20 @@ def whole_operands(node: Node) -> list[Node]:
     return [memory_of(node.operands[0])] if node.primitive.kind is Kind.GATHER else []
 
 
-def cut(graph: Graph) -> tuple[list[Nest], dict[Node, str]]:
-    """Return a graph's nests, producers first, and the reason for each store that fusion cannot undo."""
-    cutter = _Cutter(graph)
+def cut(graph: Graph, expands_in_products: bool) -> tuple[list[Nest], dict[Node, str]]:
+    """Return a graph's nests, producers first, and the reason for each store that fusion cannot undo.
+
+    If it `expands_in_products`, a product computes an operand from a compressed form as it goes.
+    """
+    cutter = _Cutter(graph, expands_in_products)
     for node in reversed(cutter.order):
         cutter.visit(node)
     return cutter.nests[::-1], cutter.reasons
 
 
 class _Cutter:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, expands_in_products: bool) -> None:
+        self.expands_in_products = expands_in_products
         self.order = [*graph.inputs, *graph.nodes]
         self.outputs = set(graph.outputs)
         self.nests: list[Nest] = []
@@ -148,7 +152,7 @@ class _Cutter:
         if node.primitive is p.constant:
             return True
         is_view = node.primitive.kind is Kind.MOVEMENT and not node.primitive.corners
-        if not is_view and any(use.needs_memory for use in uses):
+        if not is_view and any(use.needs_memory for use in uses) and not self._is_compressed(node):
             self.reasons[node] = "a matmul or convolution reads its operands from memory"
         elif len(node.operands) > _MAX_INLINE_PIECES and _is_concatenation(node):
             self.reasons[node] = "a concatenation of many pieces is written piece by piece"
@@ -161,6 +165,20 @@ class _Cutter:
         else:
             return True
         return False
+
+    def _is_compressed(self, node: Node) -> bool:
+        """Tell whether a node is cheap elementwise work that widens an input."""
+        if not (
+            self.expands_in_products and node.primitive.kind is Kind.ELEMENTWISE and (recipe := self.recipes[node])
+        ):
+            return False
+        read, size = [part for part in recipe if self._is_always_stored(part)], hint(node.size)
+        cost = sum(part.primitive.cost for part in recipe if part.primitive.kind is Kind.ELEMENTWISE)
+        return (
+            any(part.primitive is p.input_ and size <= 2 * hint(part.size) <= 2 * size for part in read)
+            and 2 * sum(hint(part.nbytes) for part in read) <= hint(node.nbytes)
+            and cost <= 2 * _CHEAP
+        )
 
     def _is_worth_repeating(self, node: Node, uses: list[Use]) -> bool:
         if len(uses) == 1:
@@ -222,7 +240,7 @@ class _Cutter:
                 )
             use.conditions.append(bounds)
             use.operands.append(self._request(nest, operand, position, use.bounds + bounds))
-            use.operands[-1].needs_memory = use.needs_memory
+            use.operands[-1].needs_memory = use.needs_memory and primitive.kind is Kind.MOVEMENT
 
     def _start_nests(self, node: Node) -> None:
         if node.primitive.kind is Kind.PRODUCT:

@@ -70,8 +70,9 @@ class _Lowering:
             operation = "dot" if node.primitive.kind is Kind.PRODUCT else node.primitive.name
             reduced = self.numbers(nest.reduced)
             step = Instruction(operation, node.dtype, roots, reduced=reduced, kept=self.numbers(nest.axes) - reduced)
-            contraction = node.primitive.contraction
-            value = self.add(step._replace(is_convolution=bool(contraction and contraction.is_convolution)))
+            if contraction := node.primitive.contraction:
+                step = step._replace(is_convolution=contraction.is_convolution, has_planes=contraction.has_planes)
+            value = self.add(step)
         else:
             value = self.add(Instruction("mul", node.dtype, roots)) if node.primitive.kind is Kind.PRODUCT else roots[0]
         self.computed[node] = value

@@ -12,6 +12,7 @@ from ..ir.graph import Graph
 from ..ir.node import Node
 from .cut import cut
 from .fuse import Group, fuse
+from .layout import put_channels_last
 from .lower import lower
 from .memory import place_in_arena
 from .simplify import simplify
@@ -48,7 +49,9 @@ def make_plan(graph: Graph, backend: Backend) -> Plan:
     for node in graph.nodes:
         if hint(node.nbytes) > _MOST_BYTES:
             raise MemoryError(f"no room for a {node.dtype} tensor of shape {node.shape}, not even for its addresses")
-    nests, reasons = cut(graph)
+    nests, reasons = cut(graph, expands_in_products=backend.is_host)
+    if backend.is_host:
+        put_channels_last(nests, {*graph.inputs, *graph.outputs})
     groups = fuse(nests, reasons, backend.fuses_after_matmul)
     kept = {*graph.outputs, *(node for group in groups for node, _ in group.loads)}
     steps = []

@@ -23,7 +23,8 @@ def cached_plan(graph: Graph, backend: Backend) -> Plan:
     if len(graph.nodes) < _LEAST_NODES or backend.probe:
         return make_plan(graph, backend)
     nodes, symbols = [*graph.inputs, *graph.nodes], symbols_of(graph) or Symbols()
-    name = cache.name_for(repr((_passes_digest(), backend.fuses_after_matmul, symbols.facts(), graph.structure)))
+    kind = backend.is_host, backend.fuses_after_matmul
+    name = cache.name_for(repr((_passes_digest(), kind, symbols.facts(), graph.structure)))
     if stored := cache.read(name):
         file = io.BytesIO(stored)
         if symbols.adopt(pickle.load(file)):

@@ -16,6 +16,7 @@ from ..ir.node import ArrayType, Kind, Node, Primitive
 from ..ir.results import is_tape
 from ..ir.types import BOOL
 from ..passes.checks import is_check, with_failure, with_stop
+from ..passes.hoist import with_loops_hoisted
 from ..passes.partition import phases_of
 from ..passes.plan import Plan, optimize, overwritable
 from ..passes.plan_cache import cached_plan, symbols_of
@@ -51,7 +52,7 @@ def compile_graph(graph: Graph, backend: Backend, donors: Donors | None = None) 
     """Return the program that computes a graph on a back end. If the graph has sizes, it must then be bound."""
     if backend.probe and (stand_in := backend.probe.function_for(graph, backend)):
         return _of_one_step(HostCall(stand_in), len(graph.inputs), len(graph.outputs))
-    graph, donors = optimize(graph), donors or {}
+    graph, donors = optimize(with_loops_hoisted(graph, backend)), donors or {}
     calls = [node for node in graph.nodes if node.primitive.has_several_results]
     kernels = None
     if not any(map(is_tape, graph.inputs)):
@@ -165,7 +166,7 @@ def action_for(
 ) -> HostCall | Loop | Unbound:
     """Return what runs a host call or a loop. If only some results are `read`, a loop collects no others."""
     is_sized = bool(sizes_in(params))
-    settings = {name: value for name, value in params.items() if name != "body"}
+    settings = {name: value for name, value in params.items() if name not in ("body", "is_hoisted")}
     body = None
     if primitive.kind is Kind.LOOP:
         settings["donated"] = donated = _donated_carries(params["body"], params["carries"])

@@ -26,6 +26,7 @@ from ..tracing.observer import Decision, History, Observer, input_key, outcome_o
 from ..tracing.opening import Varying
 from ..tracing.stores import CallState
 from ..tracing.tracer import Arguments, Traced, trace
+from .derived import split_off_derived
 from .entry import Binding, Entry
 from .fast_call import STALE, FastCall, decline, write_fast_call
 from .history import Family
@@ -100,7 +101,8 @@ class StraightTrace(CompiledTrace):
 
     def __init__(self, traced: Traced, backend: Backend) -> None:
         super().__init__(traced, backend)
-        self.program = compile_graph(traced.graph, backend, self.entry.donors)
+        graph, self.entry.derived = (traced.graph, None) if backend.probe else split_off_derived(traced, backend)
+        self.program = compile_graph(graph, backend, self.entry.donors)
         rebinds = self.entry.written_plain_tensors, traced.shared, traced.changed, traced.guard.changing
         self._has_fast_call = not (any(rebinds) or traced.float_inputs or traced.outcome.needs_state)
 

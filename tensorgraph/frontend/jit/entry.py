@@ -22,6 +22,7 @@ from ..tracing.hooks import tracing_lock
 from ..tracing.pattern import Found
 from ..tracing.stores import CallState, Output, log_in
 from ..tracing.tracer import Arguments, Traced, reaches
+from .derived import Derived
 
 
 class Binding(NamedTuple):
@@ -43,6 +44,7 @@ class Entry:
         self.returns_one_tensor = outcome.structure == (tuple, None, (None,)) and type(outcome.leaves[0]) is Output
         self.has_sizes = bool(traced.found.sizes)
         self.variables_for: Callable[[Sequence[int]], list[int] | None]  # From the supplied ones. `close` sets it.
+        self.derived: Derived | None = None  # It gives further inputs, after the graph's own.
         self._is_host = backend.is_host
         tensors = [*[None] * traced.argument_count, *traced.captured]
         self.written_plain_tensors = [n for n, _ in traced.writes if not isinstance(tensors[n], Parameter)]
@@ -98,6 +100,7 @@ class Entry:
         tensors = (*arguments.tensors, *captured)
         if self._has_twins(arguments, tensors, replacements):
             return None
+        derived = self.derived(tensors) if self.derived else ()
         inputs: list[Array] = []
         for tensor in tensors:
             value = tensor._value
@@ -106,6 +109,7 @@ class Entry:
         if traced.float_inputs:
             with np.errstate(over="ignore"):
                 inputs += [as_array(numbers[number], dtype) for number, dtype in traced.float_inputs]
+        inputs += derived
         return Binding(tensors, inputs, state)
 
     def _has_twins(self, arguments: Arguments, tensors: Sequence[Tensor], replacements: Mapping[int, Any]) -> bool:

@@ -96,18 +96,22 @@ def write_fast_call(entry: Entry, program: Program, arguments: Sequence[Tensor],
     if traced.sees_identity:
         held = list(map(name, traced.guard.tensors.values()))
         tests += [f"{x} is not {y}" for number, x in enumerate(passed) for y in (*passed[:number], *held)]
+    tests += traced.guard.tests(name)
+    tensors: list[Any] = [*[None] * len(passed), *traced.captured]  # A fast call writes to no argument.
+    if entry.derived:  # Before any variable holds a weight's array.
+        tests.append(f"(derived := {name(entry.derived)}({name(tensors)}))")
     if backend.is_host:
         inputs = [f"{x}_value" for x in (*passed, *captured)]
         tests += [f"type({x}_value) is ndarray" for x in passed]
         tests += [f"type({x}_value := {x}._value) is ndarray" for x in captured]
     else:
         inputs = [f"{name(settle)}({x})" for x in (*passed, *captured)]
+    inputs += [*map(name, traced.literals), *(["*derived"] if entry.derived else [])]
     source = _CHECK_AND_BIND.format(
         arguments=", ".join(passed),
-        tests=" and ".join([*tests, *traced.guard.tests(name)]),
-        inputs=", ".join([*inputs, *map(name, traced.literals)]),
+        tests=" and ".join(tests),
+        inputs=", ".join(inputs),
     )
-    tensors: list[Any] = [*[None] * len(passed), *traced.captured]  # A fast call writes to no argument.
     if kernels := program.kernels:
         outputs = [f"{name(allocate)}()" for allocate in kernels.allocators]
         for output, donor in kernels.donors.items():

@@ -4,9 +4,7 @@ Several arrays can be views of one block of memory. NumPy, and our GPU arrays to
 `base`, so that object stands for the memory here.
 """
 
-import functools
-import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from sys import getrefcount
 from typing import Any
 
@@ -20,11 +18,12 @@ from .transposed import pending
 class Storage:
     """The history of one tensor's elements. A tensor gets it when it is first needed, since most never need one."""
 
-    __slots__ = ("__weakref__", "exports", "has_warned", "is_foreign", "is_lent", "version")
+    __slots__ = ("__weakref__", "derived", "exports", "has_warned", "is_foreign", "version", "watch")
 
     def __init__(self) -> None:
         self.version = 0  # Rises with every write.
-        self.is_lent = False  # Whether an array of the memory has been handed out, and may still be alive.
+        self.watch: object = None  # The entry in `_watched` that this version began with.
+        self.derived: dict[Hashable, Any] = {}  # What compiled functions keep of work on these elements.
         self.is_foreign = False  # Whether the memory is another library's, and so must stay on its device.
         self.has_warned = False  # Of a write to a copy of some of the elements.
         self.exports: dict[int, Any] = {}  # The GPU arrays whose addresses other libraries have, by their ids.
@@ -103,9 +102,9 @@ def is_unique(tensor: Stored) -> bool:
     return bool(unique_among([(0, tensor)]))
 
 
-# The Storages whose versions have been asked for, by the id of their memory. An array of that memory may be handed out
-# through any tensor that shares it.
-_versioned: dict[int, weakref.ref[Storage]] = {}
+# The memory that has a version, and has not been lent since. It may be lent through any tensor that shares it.
+_watched = WeakTable()
+lendings = [0]  # How often such memory has been lent.
 
 
 def _memory_id(array: Array) -> int:
@@ -134,23 +133,22 @@ def note_lent(array: Array) -> None:
     if pending and (readers := pending.get(id(owner))):
         for transposed in (readers() or WeakTable()).objects():
             transposed.computed()
-    if _versioned and (reference := _versioned.get(_memory_id(array))) and (storage := reference()):
-        storage.is_lent = True
+    if _watched and _watched.pop(id(owner), None):
+        lendings[0] += 1
 
 
 def version_of(tensor: Stored) -> int | None:
     """Return a number that stays the same as long as the tensor's elements do; or None while they could change unseen.
 
-    So whatever is computed from the elements can be kept for as long as this gives the same number.
+    So whatever is computed from the elements can be kept for as long as this gives the same number. It does so at least
+    while the Storage's own `version` and the count of `lendings` stay the same.
     """
     storage, memory = storage_of(tensor), _memory_id(tensor._value)
-    if (reference := _versioned.get(memory)) is None or reference() is not storage:
-        # The callback is written in C, because a Ctrl-C is lost in one that is written in Python.
-        _versioned[memory] = weakref.ref(storage, functools.partial(_versioned.pop, memory))
-        storage.is_lent = True  # Nobody has watched this memory so far.
-    if storage.is_lent:
-        if not is_unique(tensor):
+    if memory not in _watched:
+        if not is_unique(tensor) and may_change(tensor._value):
             return None
-        storage.is_lent = False
+        _watched.add(tensor._value if tensor._value.base is None else tensor._value.base)
+    if storage.watch is not (watch := _watched.get(memory)):
+        storage.watch = watch
         storage.version += 1  # Whoever had an array may have written to it.
     return storage.version
