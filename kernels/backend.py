@@ -69,7 +69,9 @@ class Backend(abc.ABC):
 
     is_host: bool
     fuses_after_matmul: bool
+    takes_feeds = False  # Whether its routines and products can compute an operand as they go.
     can_stop = False  # Whether a launcher may launch STOP. Its `run` then tells whether it has stopped.
+    can_repeat = False  # Whether a launcher can also `repeat` its launches, as the body of a loop.
 
     probe: Any = None  # The debugging tool that takes part in what runs here; see `probed`.
 

@@ -25,7 +25,9 @@ class CpuBackend(Backend):
 
     is_host = True
     fuses_after_matmul = True
+    takes_feeds = True
     can_stop = True
+    can_repeat = True
 
     @property
     def capacity(self) -> int:

@@ -204,6 +204,10 @@ class Routine(NamedTuple):
     ``scatter``  index, x, result    combines each element of x in turn into the result, at the position
                                      that the index gives, unless that lies outside range(`extent`)
     ===========  ==================  ===================================================================
+
+    A back end that `takes_feeds` may get operands as the values that the kernel `feed` stores, in their order, and
+    computes them a block at a time. That kernel's buffers come first. `loops` has its axes for each of the routine's.
+    Such a back end also has ``attention`` and ``attention_gradient``, which `compiler.ir.attention` defines.
     """
 
     name: str
@@ -212,6 +216,9 @@ class Routine(NamedTuple):
     combine: str = ""  # An elementwise operation, or "set".
     extent: int = 0
     index_strides: tuple[int, int, int] = (0, 0, 0)
+    feed: Kernel | None = None
+    loops: tuple[tuple[int, ...], ...] = ()
+    planes: tuple[str, ...] = ()  # Those that attention has.
 
 
 STOP = Routine("stop", np.dtype(bool), (1, 1, 1))  # Ends the program if its one buffer holds true.

@@ -20,6 +20,7 @@ from ..compiler.program.build import compile_graph
 from ..compiler.program.probe import Probe
 from ..compiler.program.program import Donation
 from ..errors import Location
+from ..frontend.jit.derived import split_off_derived
 from ..frontend.settings import settings
 from ..frontend.tensor.recording import state
 from ..kernels.backend import Backend, copy_of
@@ -149,13 +150,17 @@ def _time_calls(rehearsal: Rehearsal, clock: _Clock) -> list[tuple[_Run, list[_R
     backend = settings.backend.probed(clock)
     backend.can_stop = False  # Checks then run in Python, and the kernels are those that `explain` lists.
     donors = {output: target for target, output in rehearsal.traced.writes if rehearsal.graph.inputs[target].size > 1}
-    program, written = compile_graph(rehearsal.graph, backend, donors), set(donors.values())
+    graph, derived = rehearsal.graph, None
+    if len(graph.outputs) == len(rehearsal.traced.graph.outputs):  # Python has branched on nothing.
+        graph, derived = split_off_derived(rehearsal.traced, backend.plain)
+    kept = derived(rehearsal.tensors) if derived else []
+    program, written = compile_graph(graph, backend, donors), set(donors.values())
     calls: list[tuple[_Run, list[_Run]]] = []
     while len(calls) <= _FEWEST_CALLS or (len(calls) <= _MOST_CALLS and calls[-1][0].end < calls[0][0].end + _SECONDS):
         inputs = [copy_of(array) if number in written else array for number, array in enumerate(rehearsal.inputs())]
         backend.synchronize()
         clock.runs, start = [], time.perf_counter()
-        program.run(inputs, Donation(written, Hold()))
+        program.run([*inputs, *kept], Donation(written, Hold()))
         calls.append((_Run(-1, start, time.perf_counter()), clock.runs))
     return calls[1:]  # The first compiles loops, and faults memory in.
 

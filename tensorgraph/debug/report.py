@@ -15,6 +15,7 @@ from ..compiler.ir.printing import format_graph, node_names
 from ..compiler.passes.partition import phases_of
 from ..compiler.passes.plan import Plan, PlanStep, make_plan, optimize
 from ..compiler.passes.simplify import simplify
+from ..frontend.jit.derived import split_off_derived
 from ..frontend.settings import settings
 from ..frontend.tracing.observer import Observer
 from ..frontend.tracing.tracer import take_apart, trace
@@ -92,8 +93,11 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
         raise TypeError(f"explain: expected a Cell or a function, not {type(function).__name__}")
     observer = Observer()
     traced = trace(function, take_apart(args, kwargs), observer)
-    graph = optimize(replace(traced.graph, outputs=[*observer.observed, *traced.graph.outputs]))
-    inputs = input_labels(function, args, kwargs, traced)
+    inputs, graph = input_labels(function, args, kwargs, traced), traced.graph
+    if not observer.observed:
+        graph, derived = split_off_derived(traced, settings.backend)
+        inputs += [(inputs[number][0], "derived") for number in (derived.first_sources() if derived else ())]
+    graph = optimize(replace(graph, outputs=[*observer.observed, *graph.outputs]))
     outputs = [("decision", "read by Python")] * len(observer.observed) + output_labels(traced, inputs)
     bodies: dict[Hashable, Section] = {}
     kernels, section = _survey(graph, inputs, outputs, bodies)

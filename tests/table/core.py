@@ -193,6 +193,12 @@ row("min", (lambda x: ops.min(x, 1)[0], lambda x: P.ArgMinWithValue(1)(x)[1]), l
 named("log_softmax", P.LogSoftmax, lambda x: np.log(softmax(x)), shapes=CUBES)
 row("l2_loss", P.L2Loss(), lambda x: (x * x).sum() / 2, domain=(-1, 1))
 row(
+    "scaled_dot_product_attention",
+    ops.scaled_dot_product_attention,
+    lambda q, k, v: softmax(q @ k.swapaxes(-1, -2) / 2, -1) @ v,
+    shapes=[[(2, 3, 4), (2, 5, 4), (2, 5, 3)], [(7, 61, 4), (7, 331, 4), (7, 331, 9)]],
+)
+row(
     "layer_norm",
     (lambda x, g, b: ops.layer_norm(x, g.shape, g, b), lambda x, g, b: P.LayerNorm(-1, -1, 1e-5)(x, g, b)[0]),
     layer_norm,

@@ -14,8 +14,6 @@ from .operations import COMBINERS
 from .schedule import Schedule
 from .vector import BOOL, FLOAT64, Vector
 
-BLOCK_STEPS = 64  # How many terms a float sum takes in its own precision before they join a float64 total.
-
 
 class Accumulator:
     """One running value per lane. The lanes are combined at the end if their axis is one of those reduced."""
@@ -87,5 +85,11 @@ def accumulator_for(builder: ir.IRBuilder, kernel: Kernel, number: int, schedule
     reduction = kernel.body[number]
     if not is_floating(reduction.dtype) or reduction.operation == "prod":
         return Accumulator(builder, reduction, schedule, total_dtype(reduction))
-    kind = FloatExtreme if reduction.operation != "sum" else Accumulator if schedule.steps else BlockedSum
+    kind = (
+        FloatExtreme
+        if reduction.operation != "sum"
+        else Accumulator
+        if schedule.short == len(schedule.inner)
+        else BlockedSum
+    )
     return kind(builder, reduction, schedule, compute_dtype(kernel.body[reduction.operands[0]].dtype))

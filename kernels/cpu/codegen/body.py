@@ -81,17 +81,19 @@ class Body:
             slot += argument_count(step)
 
     @contextmanager
-    def at(self, axis: int, counter: ir.Value, mask: Vector | None = None) -> Iterator[None]:
-        """Open a scope in which an axis stands at `counter`, and only the lanes of `mask` are in use."""
+    def scope(self) -> Iterator[None]:
+        """Open a scope, whose values are forgotten at its end."""
         outside = self.counters, self.mask, self.values, self._addresses
-        self.counters = {**self.counters, axis: counter}
-        self.mask, self.values, self._addresses = (
-            mask or self.mask,
-            self.values.new_child(),
-            self._addresses.new_child(),
-        )
+        self.values, self._addresses = self.values.new_child(), self._addresses.new_child()
         yield
         self.counters, self.mask, self.values, self._addresses = outside
+
+    @contextmanager
+    def at(self, axis: int, counter: ir.Value, mask: Vector | None = None) -> Iterator[None]:
+        """Open a scope in which an axis stands at `counter`, and only the lanes of `mask` are in use."""
+        with self.scope():
+            self.counters, self.mask = {**self.counters, axis: counter}, mask or self.mask
+            yield
 
     def lanes_before(self, counter: ir.Value, stop: ir.Value) -> Vector:
         """Return the mask of the lanes from `counter` on that lie before `stop`."""

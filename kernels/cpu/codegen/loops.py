@@ -10,16 +10,17 @@ from ...language.dtypes import compute_dtype
 from ...language.kernel import REDUCTIONS, identity_of
 from . import transpose
 from .access import Access
-from .accumulators import BLOCK_STEPS, BlockedSum, accumulator_for
+from .accumulators import BlockedSum, accumulator_for
 from .body import Body
 from .conversions import cast
 from .operations import COMBINERS
 from .row_cache import PROLOGUE, RowCache, kept_lanes, plan_row_cache
-from .schedule import LOCAL, Stage, is_long_chain
+from .schedule import BLOCK_STEPS, LOCAL, MOST_STEPS, Stage, is_long_chain
 from .template import LoopTemplate
-from .vector import BIT, WORD, least, loop, variable
+from .vector import BIT, BOOL, WORD, Vector, least, loop, variable
 
 _PREFETCH_BYTES = 4096
+_MANY_GUARDS = 6
 
 
 def _plan_passes(template: LoopTemplate) -> tuple[list[list[int]], list[int], RowCache]:
@@ -81,6 +82,26 @@ class _Nest:
             self._loop(axis, first, least(builder, builder.add(first, WORD(lanes)), body.stops[axis]), self._row)
 
     def _row(self) -> None:
+        """Emit the passes. Where a window's taps are guarded row by row, most rows take a copy without the guards."""
+        body, varying = self.body, {self.schedule.vector, *self.schedule.inner}
+        loads = [self.kernel.body[number] for number in self.kernel.find("load")]
+        guards = {
+            x.operands[0]
+            for x in loads
+            if len(x.operands) == 1 and varying.isdisjoint(self.kernel.spans[x.operands[0]])
+        }
+        if len(guards) < _MANY_GUARDS or not self.passes:
+            return self._passes()
+        holds = functools.reduce(Vector.__and__, map(body.value, sorted(guards))).scalar()
+        with self.builder.if_else(holds) as branches:
+            for branch, known in zip(branches, (sorted(guards), []), strict=True):
+                with branch, body.scope():
+                    for guard in known:
+                        body.define(guard, Vector.constant(self.builder, 1, BOOL))
+                    self._passes()
+        return None
+
+    def _passes(self) -> None:
         for current, members in enumerate(self.passes):
             self._pass(current, members)
         self._write(self.per_row)
@@ -119,7 +140,8 @@ class _Nest:
         step = self.schedule.lanes if axis == self.schedule.vector else 1
         if axis == self.schedule.vector and self.schedule.steps:
             *firsts, last = (WORD(number * step) for number in range(self.schedule.steps))
-            for counter, mask in (*((first, None) for first in firsts), (last, body.lanes_before(last, stop))):
+            last_mask = None if self.schedule.is_whole else body.lanes_before(last, stop)
+            for counter, mask in (*((first, None) for first in firsts), (last, last_mask)):
                 with body.at(axis, counter, mask):
                     inside()
             return
@@ -166,17 +188,20 @@ class _Nest:
             for number in streams:
                 body.access(number, body.counters).prefetch(ahead, number in kernel.effects)
 
-        def innermost() -> None:
-            axis = schedule.inner[-1]
+        # A sum's blocks run along the last loop that is not short.
+        place = len(schedule.inner) - 1 - (schedule.short if blocked else 0)
+        axis, short = schedule.inner[place], schedule.inner[place + 1 :]
+
+        def in_blocks() -> None:
             start, stop = body.starts[axis], body.stops[axis]
-            length = BLOCK_STEPS * (schedule.lanes if axis == schedule.vector else 1)
+            length = BLOCK_STEPS * (schedule.lanes if axis == schedule.vector else 1) // (MOST_STEPS if short else 1)
             with loop(builder, start, stop, length) if blocked else nullcontext(start) as first:
                 last = least(builder, builder.add(first, WORD(length)), stop) if blocked else stop
-                self._loop(axis, first, last, step)
+                self._loop(axis, first, last, (lambda: self._loops(short, roots, step)) if short else step)
                 for accumulator in blocked:
                     accumulator.end_block()
 
-        self._loops(schedule.inner[:-1], roots, innermost)
+        self._loops(schedule.inner[:place], roots, in_blocks)
         for number, accumulator in sums.items():
             body.define(number, accumulator.result())
 

@@ -13,20 +13,22 @@ from typing import NamedTuple
 
 from ...language import partials
 from ...language.dtypes import is_floating, is_narrow_float
-from ...language.kernel import REDUCTIONS, Kernel, cost_of, type_of_index
-from ...language.rewrite import ExtraBuffers, expand_dot, unroll
+from ...language.kernel import REDUCTIONS, Index, Kernel, cost_of, type_of_index
+from ...language.rewrite import BodyBuilder, ExtraBuffers, contiguous_index, expand_dot, unroll, with_axes
 from ...language.sizes import Size, hint, known_factor, smaller
 from ..runtime.memory import ALIGNMENT
 from ..runtime.native import host
 
 LOCAL = 1 << 30  # As a buffer: the worker's scratch memory, indexed from the first point of the task's tile.
 SHUFFLED_STRIDES = (-1, 2, 3, 4)  # Cheaper to load whole and shuffle than to gather.
+BLOCK_STEPS = 64  # How many terms a float sum takes in its own precision before they join a float64 total.
 AHEAD = 4  # Lines of a tile that are prefetched, where the hardware cannot follow its short runs.
 _TASK_COST = 1 << 17  # Points times cost: a few microseconds, about what it takes to wake a thread.
 _MOST_TASKS = 128
 _FEWEST_TASKS = 8
 _TINY_EXTENT = 4
-_MOST_STEPS = 4
+_REUSES = 32
+MOST_STEPS = 4
 _TINY_BODY = 1024
 _MOST_GATHERS = 32
 _SHORT_COLUMN = 64
@@ -50,7 +52,9 @@ class Schedule(NamedTuple):
     lanes: int
     transposed: tuple[int, ...] = ()  # The loads that are contiguous along the last outer axis, and are transposed.
     steps: int = 0  # If not 0, a row is this many vectors, the last maybe in part, and is written without a loop.
+    is_whole: bool = False  # Whether the last of those is known to be whole.
     ahead: tuple[int, ...] = ()  # If given, an axis and how far along it to prefetch.
+    short: int = 0  # So many of the last inner axes have few steps together, which a sum takes as one block.
     bypassing: int = -1  # The store, if any, that goes past the caches.
 
 
@@ -81,12 +85,13 @@ def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
     if is_large and len(kernel.extents) > 1:
         kernel = _with_tiny_axes_unrolled(kernel)
         vector = min(reversed(range(len(kernel.extents))), key=lambda axis: _vector_cost(kernel, axis))
+        if copied := _with_small_operand_copied(kernel, vector, buffers):
+            return [stage for part in copied for stage in stages_of(part, buffers)]
     row = kernel.row_axes or _row_axes(kernel, vector, is_large)
     finals = [number for number in kernel.find(*REDUCTIONS) if kernel.body[number].reduced != row]
     schedule = _loops(kernel, row, vector, finals, is_large)
-    is_fixed_row = row == {vector} and type(kernel.extents[vector]) is not Size
-    if is_large and is_fixed_row and (steps := -(-kernel.extents[vector] // schedule.lanes)) <= _MOST_STEPS:
-        schedule = schedule._replace(steps=steps)
+    if is_large and row:
+        schedule = _with_short_loops(kernel, schedule)
     tiles = _tiles(kernel, schedule, row, finals)
     if not finals:
         return [Stage(kernel, _with_bypass(kernel, schedule), tiles)]
@@ -97,6 +102,47 @@ def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
         Stage(first, _with_bypass(first, schedule), tiles),
         *(_finishing_stage(finisher, vector) for finisher in finishers),
     ]
+
+
+def _with_short_loops(kernel: Kernel, schedule: Schedule) -> Schedule:
+    """Note the inner loops that are too short to repay a loop's or a block's overhead."""
+    terms = 1
+    for count, axis in enumerate(reversed(schedule.inner), 1):
+        if type(extent := kernel.extents[axis]) is Size:
+            return schedule
+        steps = -(-extent // schedule.lanes) if axis == schedule.vector else extent
+        if axis == schedule.vector and steps <= MOST_STEPS:
+            schedule = schedule._replace(steps=steps, is_whole=len(schedule.inner) > 1 and extent % schedule.lanes == 0)
+        if (terms := terms * steps) <= MOST_STEPS:
+            schedule = schedule._replace(short=count)
+    is_window = schedule.vector not in schedule.inner and terms <= BLOCK_STEPS
+    return schedule._replace(short=len(schedule.inner)) if is_window else schedule
+
+
+def _with_small_operand_copied(kernel: Kernel, vector: int, buffers: ExtraBuffers) -> list[Kernel]:
+    """If the same few elements would be gathered again and again, return a kernel that lines them up, and the rest."""
+    groups: dict[tuple[int, tuple[int, ...]], list[int]] = {}
+    for number in kernel.find("load"):
+        load, points = kernel.body[number], kernel.points(kernel.spans[number])
+        if load.at.strides[vector] not in (0, 1) and not load.operands and points * _REUSES <= _points(kernel):
+            groups.setdefault((load.buffer, load.at.strides), []).append(number)
+    if not groups or kernel.points([vector]) < native_lanes(kernel):
+        return []
+    numbers, builder, body = next(iter(groups.values())), BodyBuilder(), list(kernel.body)
+    axes = sorted(kernel.spans[numbers[0]], key=lambda axis: axis == vector)
+    at, size = contiguous_index(kernel, axes), kernel.size(axes)
+    buffer = buffers.add(len(numbers) * size * body[numbers[0]].dtype.itemsize)
+    for place, number in enumerate(numbers):
+        value, body[number] = (
+            builder.add(body[number]),
+            body[number]._replace(buffer=buffer, at=Index(place * size, at.strides)),
+        )
+        builder.add(body[number]._replace(operation="store", operands=(value,)))
+    return [with_axes(builder.finish(kernel.extents), axes), Kernel(kernel.extents, tuple(body), kernel.row_axes)]
+
+
+def _points(kernel: Kernel) -> int:
+    return math.prod(map(hint, kernel.extents))
 
 
 def _with_bypass(kernel: Kernel, schedule: Schedule) -> Schedule:
@@ -155,7 +201,7 @@ def _is_in_order(kernel: Kernel, axis: int) -> bool:
 
 
 def _work(kernel: Kernel) -> int:
-    return math.prod(map(hint, kernel.extents)) * _point_cost(kernel)
+    return _points(kernel) * _point_cost(kernel)
 
 
 def _strides(kernel: Kernel, axis: int) -> list[int]:
@@ -235,7 +281,7 @@ def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int], 
 
 def _transposed_loads(kernel: Kernel, schedule: Schedule) -> tuple[int, ...]:
     """Return the loads that are quicker transposed in blocks than gathered lane by lane."""
-    if kernel.find(*REDUCTIONS) or not schedule.outer or math.prod(map(hint, kernel.extents)) < _LEAST_TRANSPOSED:
+    if kernel.find(*REDUCTIONS) or not schedule.outer or _points(kernel) < _LEAST_TRANSPOSED:
         return ()
     rows, vector = schedule.outer[-1], schedule.vector
     loads = [
@@ -249,7 +295,7 @@ def _transposed_loads(kernel: Kernel, schedule: Schedule) -> tuple[int, ...]:
 
 
 def _tiles(kernel: Kernel, schedule: Schedule, row: frozenset[int], finals: list[int]) -> tuple[int, ...]:
-    vector, points = schedule.vector, math.prod(map(hint, kernel.extents))
+    vector, points = schedule.vector, _points(kernel)
     widest = points
     if any(stride not in (0, 1, *SHUFFLED_STRIDES) for stride in _strides(kernel, vector)):
         widest = _TRANSPOSED_TILE if schedule.transposed else _TRANSPOSE_TILE

@@ -1,5 +1,6 @@
 """What the functions that are written out by hand share: their arguments, addresses, and calls of other functions."""
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -7,7 +8,8 @@ from llvmlite import ir
 
 from ...language.dtypes import storage_dtype
 from .access import Access
-from .vector import BYTE, INT32, POINTER, WORD, Vector, element_type, least
+from .transpose import transposed
+from .vector import BYTE, INT32, POINTER, WORD, Vector, element_type, least, loop
 
 KERNEL_TYPE = ir.FunctionType(ir.VoidType(), [POINTER, POINTER, POINTER, WORD])  # arguments, arrays, scratch, task
 
@@ -54,11 +56,36 @@ class Task:
         """Return whether a word is not 0."""
         return self.builder.icmp_signed("!=", word, WORD(0))
 
+    def blocks_in(self, count: ir.Value, size: ir.Value) -> ir.Value:
+        """Return how many blocks of a size cover `count` points."""
+        return self.builder.udiv(self.builder.add(count, self.builder.sub(size, WORD(1))), size)
+
     def lanes_before(self, count: ir.Value, lanes: int) -> Vector:
         """Return the mask of the first `count` lanes."""
         builder = self.builder
         count = builder.trunc(least(builder, count, WORD(lanes)), element_type(INT32))
         return Vector.lane_numbers(builder, INT32, lanes) < Vector.of_scalar(builder, count, INT32)
+
+    def transpose(self, lanes: int, *blocks: ir.Value) -> None:
+        """Transpose squares in registers. Both sides have room for whole ones.
+
+        It gets the source and its pitch, the target and its pitch, and the number and length of the source's lines.
+        """
+        builder, (source, pitch, target, new_pitch, lines, length) = self.builder, blocks
+        with loop(builder, WORD(0), lines, lanes) as line, loop(builder, WORD(0), length, lanes) as position:
+            corner = self.moved(source, (line, pitch), position)
+            square = [self.vector(lanes, corner, (WORD(n), pitch)).load() for n in range(lanes)]
+            corner = self.moved(target, (position, new_pitch), line)
+            for number, vector in enumerate(transposed(square)):
+                self.vector(lanes, corner, (WORD(number), new_pitch)).store(vector)
+
+    def each_vector(self, count: ir.Value, lanes: int, inside: Callable[[ir.Value, Vector | None], None]) -> None:
+        """Emit some code for each vector of `count` elements. It gets the position, and for the last few a mask."""
+        builder = self.builder
+        with loop(builder, WORD(0), whole := builder.and_(count, WORD(-lanes)), lanes) as position:
+            inside(position, None)
+        with builder.if_then(builder.icmp_signed("<", whole, count)):
+            inside(whole, self.lanes_before(builder.sub(count, whole), lanes))
 
     def call(self, function: ir.Value, arguments: ir.Value, task: ir.Value) -> None:
         """Call the function at an address, on the same arrays and scratch memory."""

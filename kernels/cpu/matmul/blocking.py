@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,6 +59,17 @@ class Product(NamedTuple):
     scratch_bytes: int
     combine: Stage | None = None  # What makes one plane of sums from several.
     condition: tuple[int, bool] | None = None  # It runs only if this is whether either of a buffer's two bools is true.
+
+
+class Blocked(NamedTuple):
+    """The plan of a routine with a feed. Its arguments are the `numbers`, the places of the stages, and `buffers`."""
+
+    template: Any
+    tasks: int
+    scratch_bytes: int
+    numbers: Sequence[Any]  # Ints, sizes, `Offsets`, and templates in place of their functions' addresses.
+    stages: Sequence[Stage]
+    buffers: int  # How many it has after those of the feed.
 
 
 class Groups(NamedTuple):
@@ -168,9 +179,8 @@ def odd(number: int) -> int:
 class Scratch:
     """The scratch memory of one task, and the stages that fill and empty it."""
 
-    def __init__(self, kernel: Kernel, groups: Groups) -> None:
-        self.kernel, self.groups = kernel, groups
-        self.dtype = compute_dtype(kernel.body[kernel.find("dot")[0]].dtype)
+    def __init__(self, kernel: Kernel, batch: Sequence[int], dtype: np.dtype) -> None:
+        self.kernel, self.batch, self.dtype = kernel, batch, compute_dtype(dtype)
         self.lanes = lanes_of(self.dtype)
         self.end = 0
 
@@ -184,13 +194,13 @@ class Scratch:
     def cell(self, place: int, strides: dict[int, int]) -> Instruction:
         """Return a load from scratch memory."""
         # A task stands at one point of a batch axis. Without a stride there, only the first point would store.
-        known = dict.fromkeys(self.groups.batch, -1) | strides
+        known = dict.fromkeys(self.batch, -1) | strides
         at = Index(place, tuple(known.get(axis, 0) for axis in range(len(self.kernel.extents))))
         return Instruction("load", self.dtype, (), LOCAL, at)
 
     def operand(self, access: Instruction, block: Block, depth: Block, copy: Stage | None) -> Operand:
         """Return how the microkernel reads an operand's blocks."""
-        tiles, strides = dict.fromkeys(self.groups.batch, 1) | block.tiles | depth.tiles, access.at.strides
+        tiles, strides = dict.fromkeys(self.batch, 1) | block.tiles | depth.tiles, access.at.strides
         steps = [
             (-(-self.kernel.extents[axis] // tile), tile * strides[axis]) for axis, tile in reversed(tiles.items())
         ]
@@ -215,7 +225,7 @@ class Scratch:
 
     def stage(self, kernel: Kernel, block_tiles: dict[int, int]) -> Stage:
         """Return loops over one block, in the order of the kernel's last access to scratch memory."""
-        by_axis = dict.fromkeys(self.groups.batch, 1) | block_tiles
+        by_axis = dict.fromkeys(self.batch, 1) | block_tiles
         tiles = list(by_axis.values())
         nest = coalesce(with_axes(kernel, list(by_axis)), tiles)
         *_, local = (step for step in nest.body if step.buffer == LOCAL)

@@ -192,7 +192,7 @@ class _Plan:
         """Lay out the scratch memory, and build the stages."""
         kernel, groups, rows, columns, depth = self.kernel, self.groups, self.rows, self.columns, self.depth
         left, right, none = kernel.body[groups.streamed], kernel.body[groups.packed], (0, 0)
-        scratch = Scratch(kernel, groups)
+        scratch = Scratch(kernel, groups.batch, self.dtype)
         copy_rows = copy_columns = None
         if not self.streams_in_place:
             lines, line = (rows, depth) if self.rows_run is groups.depth else (depth, rows)

@@ -8,7 +8,6 @@ import numpy as np
 from llvmlite import ir
 
 from ..codegen.task import Task
-from ..codegen.transpose import transposed
 from ..codegen.vector import BYTE, POINTER, WORD, least, loop, variable
 from .tiles import Multiplication, lanes_of, multiply
 
@@ -93,7 +92,7 @@ class _Task(Task):
 
     def _points(self, block: ir.Value, size: ir.Value, line: ir.Value) -> ir.Value:
         builder = self.builder
-        per_line = builder.udiv(builder.add(line, builder.sub(size, WORD(1))), size)
+        per_line = self.blocks_in(line, size)
         return least(builder, size, builder.sub(line, builder.mul(builder.urem(block, per_line), size)))
 
     def emit(self) -> None:
@@ -176,12 +175,6 @@ class _Task(Task):
         lines: ir.Value,
         length: ir.Value,
     ) -> None:
-        """Transpose squares in registers, unless either pitch is 0. Both sides have room for whole squares."""
-        builder, lanes = self.builder, lanes_of(self.dtype)
-        with builder.if_then(self.is_set(builder.mul(pitch, new_pitch))):
-            with loop(builder, WORD(0), lines, lanes) as line, loop(builder, WORD(0), length, lanes) as position:
-                corner = self.moved(source, (line, pitch), position)
-                square = [self.vector(lanes, corner, (WORD(n), pitch)).load() for n in range(lanes)]
-                corner = self.moved(target, (position, new_pitch), line)
-                for number, vector in enumerate(transposed(square)):
-                    self.vector(lanes, corner, (WORD(number), new_pitch)).store(vector)
+        """Transpose, unless either pitch is 0."""
+        with self.builder.if_then(self.is_set(self.builder.mul(pitch, new_pitch))):
+            self.transpose(lanes_of(self.dtype), source, pitch, target, new_pitch, lines, length)

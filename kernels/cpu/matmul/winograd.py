@@ -154,7 +154,7 @@ class _Plan:
         self.tiled = tiled = Kernel(tuple(extents), kernel.body)
         rows, depth = ([axis for axis in axes if axis not in pairs.taps] for axes in (groups.rows, groups.depth))
         self.groups = groups._replace(rows=rows, depth=depth)
-        self.scratch = Scratch(tiled, self.groups)
+        self.scratch = Scratch(tiled, groups.batch, kernel.body[kernel.find("dot")[0]].dtype)
         panel, (image, other) = panel_of(self.scratch.dtype), (kernel.body[number] for number in groups[:2])
         dot = kernel.body[kernel.find("dot")[0]]
         self.has_planes = (

@@ -6,6 +6,9 @@ length, and the number of arrays.
 Each row after that holds its own length, a function's address, a task count, and the function's arguments.
 A row without a function has the place of a flag instead, and ends the run if that is set.
 
+A table may run many times over, as the body of a loop. Its arrays then move: each has two words, the bytes by which it
+moves on in every iteration, and those by which it lies further in every odd one.
+
 The threads meet once, for the whole table. A row starts when the tasks before it are done, whoever did them,
 so a thread that the system has put aside holds up nobody.
 """
@@ -110,69 +113,88 @@ def _read_byte(_: Any, address: Any) -> Any:
 
 
 @numba.njit(nogil=True, inline="always")
-def _stops(row: int, workspace: int) -> bool:
-    return _read(row + 8) == 0 and _read_byte(_read(workspace + 8 * _read(row + 24)) + _read(row + 32)) != 0
+def _stops(row: int, arrays: int) -> bool:
+    return _read(row + 8) == 0 and _read_byte(_read(arrays + 8 * _read(row + 24)) + _read(row + 32)) != 0
+
+
+@numba.njit(nogil=True, inline="always")
+def _arrays_in(iteration: int, moves: int, table: int, workspace: int, scratch: int) -> int:
+    """Return where the arrays' addresses are. Each worker moves them for itself, at the end of its scratch memory."""
+    if not moves:
+        return workspace
+    count = _read(table + 40)
+    own = scratch + _read(table + 16) - 8 * count
+    for number in range(count):
+        shift = _read(moves + 16 * number) * iteration + _read(moves + 16 * number + 8) * (iteration & 1)
+        _write(own + 8 * number, _read(workspace + 8 * number) + shift)
+    return own
 
 
 @numba.njit(nogil=True, error_model="numpy")
-def _work(table: int, row: int, end: int, workspace: int, worker: int, workers: int) -> None:
+def _work(table: int, first: int, workspace: int, worker: int, workers: int, iterations: int, moves: int) -> None:
     done, scratch = workspace + _read(table), workspace + _read(table + 8) + worker * _read(table + 16)
-    start = 0
-    while row < end:
-        looks = 0
-        while _look(done) < start:
-            looks += 1
-            _pause()
-            if looks > _PATIENCE and _read(table + 24):
-                _call(_read(table + 24), looks, looks, looks, looks)  # It ignores its arguments.
-        if _stops(row, workspace):
-            _write(done + 8, 1)
-            return
-        # A worker starts on its own share, which keeps its data in its own cache from one kernel
-        # to the next, and then helps the others.
-        tasks, finished = _read(row + 16), 0
-        for turn in range(workers):
-            owner = (worker + turn) % workers
-            counter, lowest = done + ALIGNMENT * (owner + 1), start + (tasks * owner + workers - 1) // workers
-            while True:
-                seen = _look(counter)
-                task = seen if seen > lowest else lowest
-                if task >= start + (tasks * (owner + 1) + workers - 1) // workers:
-                    break
-                if _swap(counter, seen, task + 1):
-                    _call(_read(row + 8), row + 8 * ROW_WORDS, workspace, scratch, task - start)
-                    finished += 1
-        if finished:
-            _add(done, finished)
-        row, start = row + 8 * _read(row), start + tasks
+    start, end = 0, table + 8 * _read(table + 32)
+    for iteration in range(iterations):
+        row, arrays = first, _arrays_in(iteration, moves, table, workspace, scratch)
+        while row < end:
+            looks = 0
+            while _look(done) < start:
+                looks += 1
+                _pause()
+                if looks > _PATIENCE and _read(table + 24):
+                    _call(_read(table + 24), looks, looks, looks, looks)  # It ignores its arguments.
+            # A worker that lags may read a later iteration's flag. It leaves the stop to those that are there.
+            if _stops(row, arrays) and _look(done) == start:
+                _write(done + 8, iteration)
+                return
+            # A worker starts on its own share, which keeps its data in its own cache from one kernel
+            # to the next, and then helps the others.
+            tasks, finished = _read(row + 16), 0
+            for turn in range(workers):
+                owner = (worker + turn) % workers
+                counter, lowest = done + ALIGNMENT * (owner + 1), start + (tasks * owner + workers - 1) // workers
+                while True:
+                    seen = _look(counter)
+                    task = seen if seen > lowest else lowest
+                    if task >= start + (tasks * (owner + 1) + workers - 1) // workers:
+                        break
+                    if _swap(counter, seen, task + 1):
+                        _call(_read(row + 8), row + 8 * ROW_WORDS, arrays, scratch, task - start)
+                        finished += 1
+            if finished:
+                _add(done, finished)
+            row, start = row + 8 * _read(row), start + tasks
 
 
 @numba.njit(parallel=True, nogil=True, error_model="numpy")
-def _run(table: int, array_list: int, workers: int) -> bool:
-    end, count, arrays = table + 8 * _read(table + 32), _read(table + 40), _read(array_list + _LIST_ITEMS)
+def _run(table: int, array_list: int, workers: int, iterations: int, moves: int) -> int:
+    """Return the number of iterations that a stop has left unfinished. Without `moves`, there must be one."""
+    end, count, listed = table + 8 * _read(table + 32), _read(table + 40), _read(array_list + _LIST_ITEMS)
     # The last array is the workspace, which starts with room for every array's address.
-    workspace = _read(_read(arrays + 8 * (count - 1)) + _ARRAY_DATA)
+    workspace = _read(_read(listed + 8 * (count - 1)) + _ARRAY_DATA)
     for number in range(count):
-        _write(workspace + 8 * number, _read(_read(arrays + 8 * number) + _ARRAY_DATA))
-    scratch = workspace + _read(table + 8)
-    first = table + 8 * HEADER_WORDS
-    while first < end and (workers == 1 or _read(first + 16) <= 1):
-        if _stops(first, workspace):
-            return True
-        for task in range(_read(first + 16)):
-            _call(_read(first + 8), first + 8 * ROW_WORDS, workspace, scratch, task)
-        first += 8 * _read(first)
-    if first == end:
-        return False
+        _write(workspace + 8 * number, _read(_read(listed + 8 * number) + _ARRAY_DATA))
+    scratch, first = workspace + _read(table + 8), table + 8 * HEADER_WORDS
+    if workers == 1 or not moves:
+        for iteration in range(iterations):
+            first, arrays = table + 8 * HEADER_WORDS, _arrays_in(iteration, moves, table, workspace, scratch)
+            while first < end and (workers == 1 or _read(first + 16) <= 1):
+                if _stops(first, arrays):
+                    return iterations - iteration
+                for task in range(_read(first + 16)):
+                    _call(_read(first + 8), first + 8 * ROW_WORDS, arrays, scratch, task)
+                first += 8 * _read(first)
+        if first == end:
+            return 0
     # Tasks are numbered through the table. One counter says how many are done, and one per worker which is next.
     done = workspace + _read(table)
     for number in range(workers + 1):
         _write(done + ALIGNMENT * number, 0)
-    _write(done + 8, 0)  # Whether the run has stopped.
+    _write(done + 8, iterations)  # The one in which the run has stopped.
     for worker in numba.prange(workers):
-        _work(table, first, end, workspace, numba.int64(worker), workers)
-    return _read(done + 8) != 0
+        _work(table, first, workspace, numba.int64(worker), workers, iterations, moves)
+    return iterations - _read(done + 8)
 
 
 native.start_threads()
-run = native.entry_point(_run, (numba.int64,) * 3)
+run = native.entry_point(_run, (numba.int64,) * 5)

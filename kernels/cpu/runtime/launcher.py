@@ -145,13 +145,16 @@ class Launcher:
             _parallel_launchers.add(self)
         end = memory.align(arena + offsets[0] + partial_bytes)
         scratch = end + memory.ALIGNMENT * (self._workers + 1)
+        scratch_bytes += 8 * (launches.array_count + 1)  # For the addresses in a loop's iteration.
         scratch_bytes = memory.align(scratch_bytes) + _PAGE  # Or one worker's prefetcher takes the next one's lines.
         self._bytes = scratch + scratch_bytes * self._workers
         header = end, scratch, scratch_bytes, driver.YIELD, len(self._table), launches.array_count + 1
         self._table[: driver.HEADER_WORDS] = header
         self._start = memory.address_of(self._table)
 
-    def run(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> bool:
+    def run(
+        self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], iterations: int = 1, moves: int = 0
+    ) -> int:
         """Run the launches. Each array must be in C order, with the size and dtype that they were planned for."""
         if (workspace := _workspaces.find()) is None or len(workspace) < self._bytes:
             del workspace  # The old one goes before the new one comes.
@@ -160,6 +163,21 @@ class Launcher:
         counters.launches += self._launch_count
         # GNU OpenMP dies in a forked child, so there one thread does all the tasks.
         if self._workers == 1 or os.getpid() != FIRST_PROCESS:
-            return _drive(self._start, id(arrays), 1)
+            return _drive(self._start, id(arrays), 1, iterations, moves)
         with _team_lock:
-            return _drive(self._start, id(arrays), self._workers)
+            return _drive(self._start, id(arrays), self._workers, iterations, moves)
+
+    def repeat(
+        self, firsts: Sequence[np.ndarray], seconds: Sequence[np.ndarray], walks: Sequence[bool], count: int
+    ) -> int:
+        """Run the launches `count` times, and return how many runs have ended without a stop.
+
+        It gets the inputs and outputs of the first two runs. An array that `walks` goes on as far in each further run.
+        The others take turns.
+        """
+        moves = np.zeros((len(firsts) + 1, 2), np.int64)
+        for move, first, second, is_walking in zip(moves, firsts, seconds, walks, strict=False):
+            move[int(not is_walking)] = second.ctypes.data - first.ctypes.data if first is not second else 0
+        finished = count - self.run(firsts, (), count, memory.address_of(moves))
+        counters.launches += self._launch_count * (finished - 1)
+        return finished

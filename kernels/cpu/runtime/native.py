@@ -129,7 +129,7 @@ class _SealedCache(NullCache):
         cache.write(self._name, serialize.dumps(result._reduce()))
 
 
-def entry_point(dispatcher: Any, signature: Any) -> Callable[..., bool]:
+def entry_point(dispatcher: Any, signature: Any) -> Callable[..., int]:
     """Compile a Numba function, or load it from the cache, and return it without its type dispatch."""
     if numba.config.DISABLE_JIT:
         raise RuntimeError("kernels cannot run while NUMBA_DISABLE_JIT is set")

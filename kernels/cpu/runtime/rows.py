@@ -20,8 +20,9 @@ from ..codegen import loops, routines
 from ..codegen.schedule import Stage, stages_of
 from ..codegen.task import KERNEL_TYPE
 from ..codegen.template import LoopTemplate, arguments_of, template_of
+from ..fed import attention, scatter
 from ..matmul import contraction, microkernel, tiles
-from ..matmul.blocking import Offsets, Operand, Product
+from ..matmul.blocking import Blocked, Offsets, Operand, Product
 from . import driver, memory, native
 
 _REACH = 2  # A schedule serves extents from this many times less than it was made for, to this many times more.
@@ -67,6 +68,8 @@ _EMITTERS: dict[type, Any] = {
     routines.RoutineTemplate: routines,
     microkernel.MicrokernelTemplate: microkernel,
     tiles.TilesTemplate: tiles,
+    attention.AttentionTemplate: attention,
+    scatter.ScatterTemplate: scatter,
 }
 
 
@@ -104,6 +107,8 @@ def _rows(kernel: Kernel | Routine, buffer_count: int) -> tuple[list[_Row], int]
     buffers: list[tuple[int, int]] = [(_Buffer(number), 0) for number in range(buffer_count)]
     if kernel is STOP:
         return [_Row(0, 0, list(buffers[0]), 0)], 0
+    if isinstance(kernel, Routine) and kernel.feed:
+        return [_blocked_row((scatter if kernel.name == "scatter" else attention).plan(kernel), buffers)], 0
     if isinstance(kernel, Routine):
         (code,) = _code_for((routines.template_of(kernel),))
         return [_Row(code.address, *routines.tasks_and_arguments(kernel, buffers), code.scratch_bytes(kernel))], 0
@@ -123,11 +128,21 @@ def _rows(kernel: Kernel | Routine, buffer_count: int) -> tuple[list[_Row], int]
     return rows, end
 
 
-def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
-    """Lay out the microkernel's arguments. Each stage is compiled apart, since many products share it."""
+def _stage_words(stage: Stage | None, buffers: list[tuple[int, int]]) -> list[int]:
+    """Return a stage's address and arguments, for a function that calls it. It is compiled apart, as many share it."""
+    return [_code_for((template_of(stage),))[0].address, *arguments_of(stage, buffers)] if stage else [0]
 
-    def of_stage(stage: Stage | None) -> list[int]:
-        return [_code_for((template_of(stage),))[0].address, *arguments_of(stage, buffers)] if stage else [0]
+
+def _blocked_row(plan: Blocked, buffers: list[tuple[int, int]]) -> _Row:
+    numbers = [_code_for((x,))[0].address if type(x) in _EMITTERS else x for x in plan.numbers]
+    own, stages = list(itertools.chain(*buffers[-plan.buffers :])), [_stage_words(x, buffers) for x in plan.stages]
+    starts = itertools.accumulate(map(len, stages[:-1]), initial=len(numbers) + len(stages) + len(own))
+    (code,) = _code_for((plan.template,))
+    return _Row(code.address, plan.tasks, [*numbers, *starts, *own, *itertools.chain(*stages)], plan.scratch_bytes)
+
+
+def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
+    """Lay out the microkernel's arguments."""
 
     def of_operand(operand: Operand) -> list[int]:
         access = operand.access
@@ -136,7 +151,7 @@ def _product_row(product: Product, buffers: list[tuple[int, int]]) -> _Row:
 
     left, right = product.streamed, product.packed
     condition = [*buffers[product.condition[0]], product.condition[1]] if product.condition else [-1, 0, 0]
-    stages = map(of_stage, (left.copy, right.copy, product.combine, product.finish))
+    stages = (_stage_words(stage, buffers) for stage in (left.copy, right.copy, product.combine, product.finish))
     tables = left.line_offsets, left.depth_offsets, right.depth_offsets
     parts = [condition, *stages, of_operand(left), of_operand(right)]
     starts = itertools.accumulate(map(len, parts[:-1]), initial=len(product.layout) + len(microkernel.Slots._fields))

@@ -6,7 +6,7 @@ import enum
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -72,10 +72,11 @@ class Primitive:
     _: KW_ONLY
 
     # For the transforms
-    gradient: Callable[..., Sequence[Node | None]] | None = None
+    gradient: Callable[..., Any] | None = None
     """From (the result's gradient, the result, *operands) to each operand's gradient. None stands for zero.
 
     With several results: from (the builder, the node, each result's gradient, whether each operand's is wanted).
+    A composite's rule may return None, to leave the job to its decomposition.
     """
     gradient_if: Callable[[Node], bool] | None = None
     """Whether a gradient passes through a node, if that depends on the node."""
@@ -94,6 +95,8 @@ class Primitive:
     """For a composite: from the operands to nodes for its results. It stands in for a missing `gradient` or `batch`."""
 
     # For the passes
+    implement: Callable[..., Sequence[Node]] | None = None
+    """For a composite: what runs in its place once the transforms are over, if not its decomposition."""
     simplifications: tuple[Simplification, ...] = ()
     """Each may return a simpler node with the same bits. If its shape is smaller, it is broadcast."""
     cost: int = 1
@@ -108,6 +111,8 @@ class Primitive:
     """For a movement whose operands each fill a box of the result: where each box starts. None fills the rest."""
     contraction: Contraction | None = None
     """For a product."""
+    feeds: Callable[[Node], Feeds | None] | None = None
+    """For a routine that need not have all of its operands in memory."""
     updates_first: bool = False
     """For a routine or an update: whether its result starts as a copy of its first operand, which it then updates."""
 
@@ -136,6 +141,15 @@ class Contraction:
     """From (the coordinates in the result, those along the summed axes) to the coordinates in each operand."""
     is_convolution: bool = False
     has_planes: bool = False  # As in a kernel's `Instruction`.
+
+
+class Feeds(NamedTuple):
+    """The operands that a routine computes as it goes, on loops of some extents. Only the `splittable` are split."""
+
+    loops: Shape
+    splittable: tuple[int, ...]
+    operands: dict[int, tuple[int, ...]]  # By each one's number, the loops that count its elements in C order.
+    views: tuple[int, ...] = ()  # Those that it reads again and again, so that they had best be views of memory.
 
 
 _NO_DTYPE = np.dtype(bool)

@@ -15,11 +15,12 @@ import numpy as np
 
 from ...kernels.language.dtypes import compute_dtype, is_floating
 from ...kernels.language.kernel import cost_of, from_bits, to_bits
-from ...kernels.language.sizes import Size, is_same, smaller
+from ...kernels.language.sizes import Size, hint, is_same, smaller
 from . import reference, types
-from .node import ArrayType, Contraction, Kind, Linear, Node, Primitive, Shape, Simplification
+from .node import ArrayType, Contraction, Feeds, Kind, Linear, Node, Primitive, Shape, Simplification
 from .ranges import backwards, between, count_of, counted, only_along, whole
 from .reference import in_float64
+from .types import around
 
 Gradients = Sequence[Node | None]
 
@@ -504,7 +505,8 @@ def _reduction(
     )
 
 
-def _swap_last(x: Node) -> Node:
+def swap_last(x: Node) -> Node:
+    """Transpose the last two axes."""
     rank = len(x.shape)
     return transpose(x, order=(*range(rank - 2), rank - 1, rank - 2))
 
@@ -524,7 +526,7 @@ matmul: Primitive = Primitive(
     Kind.PRODUCT,
     types.matmul,
     in_float64(np.matmul),
-    gradient=lambda g, out, x, y: [matmul(g, _swap_last(y)), matmul(_swap_last(x), g)],
+    gradient=lambda g, out, x, y: [matmul(g, swap_last(y)), matmul(swap_last(x), g)],
     batch=batch_broadcasting,
     linear=Linear.EACH,
     contraction=Contraction(
@@ -628,6 +630,22 @@ def _partly_shared_index(node: Node) -> Node | None:
     return None if shape == index.shape else node.on(base, broadcast(index, shape=shape), updates)
 
 
+def _scatter_feeds(node: Node) -> Feeds | None:
+    """Let a scatter compute long rows of updates as it goes, unless it may work in place on what those come from."""
+    (base, index, updates), axis = node.operands, node.params["axis"]
+    while base.primitive.keeps_layout:
+        base = base.operands[0]
+    source, (outer, length, inner) = updates, around(updates.shape, axis)
+    while source.primitive.keeps_layout:
+        source = source.operands[0]
+    is_computed = source.primitive.kind in (Kind.ELEMENTWISE, Kind.GATHER) and hint(updates.size) >= 1 << 15
+    has_rows = hint(inner) >= 8 and length != 1 and math.prod(index.shape[axis + 1 :]) == 1
+    is_in_place = base.primitive is input_ or base.primitive.updates_first
+    return (
+        Feeds((outer, length, inner), (0, 2), {2: (0, 1, 2)}) if is_computed and has_rows and not is_in_place else None
+    )
+
+
 def _combines_linearly(node: Node) -> bool:
     return node.params["combine"] in ("add", "set")
 
@@ -664,6 +682,7 @@ scatter: Primitive = Primitive(
     linear_if=_combines_linearly,
     selectors=(1,),
     simplifications=(_without_updates, _partly_shared_index),
+    feeds=_scatter_feeds,
     updates_first=True,
 )
 scan: Primitive = Primitive(

@@ -10,9 +10,9 @@ WHILE = -2  # In place of a loop's number of iterations: for as long as its firs
 
 
 def _decomposed(node: Node) -> Node | None:
-    """Return a composite's result as its decomposition computes it."""
+    """Return a composite's result as other primitives compute it."""
     (source,), number = node.operands, node.params["number"]
-    decompose = source.primitive.decompose
+    decompose = source.primitive.implement or source.primitive.decompose
     return decompose(*source.operands, **source.params)[number] if decompose else None
 
 

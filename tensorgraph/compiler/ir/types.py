@@ -112,6 +112,11 @@ def matmul(x: Typed, y: Typed) -> ArrayType:
     return (*broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1]), common_dtype(x, y, kinds="fiu")
 
 
+def around(shape: Shape, axis: int) -> tuple[int, int, int]:
+    """Return the number of points before an axis, along it, and after it."""
+    return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+
+
 def gather(x: Typed, index: Typed, axis: int) -> ArrayType:
     """Type the elements at some positions along an axis. The other axes broadcast."""
     if index.dtype != INDEX or len(index.shape) != len(x.shape):

@@ -19,10 +19,10 @@ _serials = itertools.count()
 class Axis:
     """A loop. Once it is split, or identified with another loop, `parts` holds what stands for it, outermost first."""
 
-    __slots__ = ("extent", "parts", "serial")
+    __slots__ = ("extent", "is_splittable", "parts", "serial")
 
-    def __init__(self, extent: int) -> None:
-        self.extent = extent
+    def __init__(self, extent: int, is_splittable: bool = True) -> None:
+        self.extent, self.is_splittable = extent, is_splittable
         self.parts: tuple[Axis, ...] = ()
         self.serial = next(_serials)
 
@@ -77,7 +77,7 @@ class Affine:
         """Return the quotient and remainder, splitting axes to keep them affine; or None if no split does."""
         for axis, stride in self.strides().items():
             steps = exact_quotient(divisor, abs(stride))
-            if steps not in (None, 1) and exact_quotient(axis.extent, steps) not in (None, 1):
+            if axis.is_splittable and steps not in (None, 1) and exact_quotient(axis.extent, steps) not in (None, 1):
                 axis.split(steps)
         strides = self.strides()
         quotients = {axis: exact_quotient(stride, divisor) for axis, stride in strides.items()}
@@ -97,9 +97,9 @@ class Affine:
 Position: TypeAlias = tuple[tuple[Affine, int], ...]
 
 
-def new_loop(extent: int) -> tuple[list[Axis], Affine]:
+def new_loop(extent: int, is_splittable: bool = True) -> tuple[list[Axis], Affine]:
     """Return the axes of a new loop, which are none if it has one step, and its counter."""
-    axes = [Axis(extent)] if extent != 1 else []
+    axes = [Axis(extent, is_splittable)] if extent != 1 else []
     return axes, Affine(0, tuple((axis, 1) for axis in axes))
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from ...kernels.language.kernel import STOP, Launch
 from ..ir import primitives as p
+from ..ir.calls import host
 from ..ir.graph import Graph, in_order
 from ..ir.node import Node
 from ..ir.types import BOOL
@@ -14,6 +15,25 @@ from .simplify import simplify
 def is_check(call: Node) -> bool:
     """Tell whether a call only raises, and can say as a node where it would."""
     return hasattr(call.params.get("function"), "failures")
+
+
+class _End:
+    """The check that fails when a WHILE loop is over."""
+
+    def __call__(self, condition: object) -> None:
+        pass
+
+    def failures(self, condition: Node) -> Node:
+        return p.not_(p.max_(p.reshape(condition, shape=(condition.size,)), axes=(0,)))
+
+
+_END = _End()
+
+
+def with_end_as_check(body: Graph) -> Graph:
+    """Return a WHILE loop's body with a check that its first carry is still true anywhere."""
+    check = host(body.inputs[0], function=_END, types=())
+    return Graph(body.inputs, [check, *body.nodes], body.outputs, [check, *body.effects])
 
 
 def with_failure(graph: Graph) -> Graph:

@@ -9,13 +9,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from ...kernels.language.sizes import hint
+from ...kernels.language.sizes import hint, is_same
 from ..ir import primitives as p
 from ..ir.graph import Graph
-from ..ir.node import Kind, Node
+from ..ir.node import Feeds, Kind, Node
 from .affine import Affine, Axis, Position, coordinates_of, new_loop, offset_of, position_of
 
 MAX_OPERATIONS = 256  # In one kernel; compile time and register pressure grow with it.
@@ -58,7 +58,8 @@ class Nest:
     uses: list[Use] = field(default_factory=list)  # Each comes before its operands.
     operations: int = 0
     read_whole: list[Node] = field(default_factory=list)  # What it reads in an order that no index states.
-    is_routine: bool = False  # Then it has no loops.
+    is_routine: bool = False
+    loops: list[list[Axis]] = field(default_factory=list)  # A routine has loops only if it is fed, by its `roots`.
     copies: Node | None = None  # The stored node that it only copies, for an update. The two may yet share memory.
     is_repeat: bool = False  # Whether it does earlier work again, to save keeping the result.
 
@@ -75,36 +76,41 @@ def memory_of(node: Node) -> Node:
     return node
 
 
-def whole_operands(node: Node) -> list[Node]:
+def whole_operands(node: Node, feeds: Feeds | None = None) -> list[Node]:
     """Return the nodes that must be in memory before a gather, a routine or an update can start."""
     if node.primitive.kind in (Kind.ROUTINE, Kind.UPDATE):
-        return list(map(memory_of, node.operands[1:] if node.primitive.updates_first else node.operands))
+        others = {*(feeds.operands if feeds else ()), *([0] if node.primitive.updates_first else ())}
+        return [memory_of(operand) for number, operand in enumerate(node.operands) if number not in others]
     return [memory_of(node.operands[0])] if node.primitive.kind is Kind.GATHER else []
 
 
-def cut(graph: Graph, expands_in_products: bool) -> tuple[list[Nest], dict[Node, str]]:
+def cut(graph: Graph, takes_feeds: bool) -> tuple[list[Nest], dict[Node, str]]:
     """Return a graph's nests, producers first, and the reason for each store that fusion cannot undo.
 
-    If it `expands_in_products`, a product computes an operand from a compressed form as it goes.
+    If the back end `takes_feeds`, routines and products may compute an operand as they go.
     """
-    cutter = _Cutter(graph, expands_in_products)
+    cutter = _Cutter(graph, takes_feeds)
     for node in reversed(cutter.order):
         cutter.visit(node)
     return cutter.nests[::-1], cutter.reasons
 
 
 class _Cutter:
-    def __init__(self, graph: Graph, expands_in_products: bool) -> None:
-        self.expands_in_products = expands_in_products
+    def __init__(self, graph: Graph, takes_feeds: bool) -> None:
+        self.takes_feeds = takes_feeds
         self.order = [*graph.inputs, *graph.nodes]
         self.outputs = set(graph.outputs)
         self.nests: list[Nest] = []
+        self.feeds = {x: x.primitive.feeds(x) for x in graph.nodes if takes_feeds and x.primitive.feeds}
         self.reasons = {
-            x: f"{node.primitive} reads it from memory" for node in self.order for x in whole_operands(node)
+            x: f"{node.primitive} reads it from memory"
+            for node in self.order
+            for x in whole_operands(node, self.feeds.get(node))
         }
         self.stored = self.outputs.union(self.reasons)
         self.requests: defaultdict[Node, list[Use]] = defaultdict(list)
         self.recipes = self._recipes()
+        self.epilogues = self._epilogues()
 
     def _is_always_stored(self, node: Node) -> bool:
         return (
@@ -121,6 +127,17 @@ class _Cutter:
             recipe = frozenset([node]).union(*filter(None, parts))
             recipes[node] = recipe if None not in parts and len(recipe) <= _MOST_REPEATED_NODES else None
         return recipes
+
+    def _epilogues(self) -> set[Node]:
+        """Return the products, and the elementwise work that is all that uses one. Storing that costs no more."""
+        readers, found = Counter(x for node in self.order for x in set(node.operands)), set[Node]()
+        for node in self.order:
+            primitive = node.primitive
+            sources = [x for x in node.operands if x in found and readers[x] == 1 and x not in self.stored]
+            is_pointwise = primitive.kind is Kind.ELEMENTWISE or primitive.keeps_layout
+            if primitive.kind is Kind.PRODUCT or (is_pointwise and any(is_same(x.size, node.size) for x in sources)):
+                found.add(node)
+        return found
 
     def visit(self, node: Node) -> None:
         uses = self._distinct(self.requests.pop(node, []))
@@ -152,7 +169,8 @@ class _Cutter:
         if node.primitive is p.constant:
             return True
         is_view = node.primitive.kind is Kind.MOVEMENT and not node.primitive.corners
-        if not is_view and any(use.needs_memory for use in uses) and not self._is_compressed(node):
+        is_guard = node.primitive is p.pad and all(self._takes_guards(use.nest) for use in uses if use.needs_memory)
+        if not (is_view or is_guard) and any(use.needs_memory for use in uses) and not self._is_compressed(node):
             self.reasons[node] = "a matmul or convolution reads its operands from memory"
         elif len(node.operands) > _MAX_INLINE_PIECES and _is_concatenation(node):
             self.reasons[node] = "a concatenation of many pieces is written piece by piece"
@@ -166,11 +184,14 @@ class _Cutter:
             return True
         return False
 
+    def _takes_guards(self, nest: Nest) -> bool:
+        """Tell whether a nest is a convolution channel by channel. It runs as plain loops, which can skip padding."""
+        contraction, operands = nest.node.primitive.contraction, nest.node.operands
+        return bool(self.takes_feeds and contraction and contraction.is_convolution) and operands[1].shape[1] == 1
+
     def _is_compressed(self, node: Node) -> bool:
         """Tell whether a node is cheap elementwise work that widens an input."""
-        if not (
-            self.expands_in_products and node.primitive.kind is Kind.ELEMENTWISE and (recipe := self.recipes[node])
-        ):
+        if not (self.takes_feeds and node.primitive.kind is Kind.ELEMENTWISE and (recipe := self.recipes[node])):
             return False
         read, size = [part for part in recipe if self._is_always_stored(part)], hint(node.size)
         cost = sum(part.primitive.cost for part in recipe if part.primitive.kind is Kind.ELEMENTWISE)
@@ -181,13 +202,13 @@ class _Cutter:
         )
 
     def _is_worth_repeating(self, node: Node, uses: list[Use]) -> bool:
-        if len(uses) == 1:
+        if len(uses) == 1 and node not in self.epilogues:
             return True
         size, nbytes = hint(node.size), hint(node.nbytes)
         counts = (math.prod(hint(axis.extent) for axis in offset_of(use.position).strides()) for use in uses)
         if sum(counts) <= size:  # Slices that do not overlap repeat nothing.
             return True
-        if (recipe := self.recipes[node]) is None:
+        if (recipe := self.recipes[node]) is None or node in self.epilogues:
             return False
         read = sum(hint(part.nbytes) for part in recipe if self._is_always_stored(part))
         cost = sum(
@@ -262,7 +283,16 @@ class _Cutter:
 
     def _start_routine(self, node: Node) -> None:
         self.reasons.setdefault(node, f"{node.primitive} is a kernel of its own")
-        self.nests.append(routine := Nest(node, [], Affine(), read_whole=whole_operands(node), is_routine=True))
+        feeds = self.feeds.get(node)
+        self.nests.append(routine := Nest(node, [], Affine(), read_whole=whole_operands(node, feeds), is_routine=True))
+        if feeds:
+            loops = [new_loop(extent, number in feeds.splittable) for number, extent in enumerate(feeds.loops)]
+            routine.loops = [axes for axes, _ in loops]
+            routine.axes = list(itertools.chain(*routine.loops))
+            for number, own in feeds.operands.items():
+                position = position_of([loops[n][1] for n in own], tuple(feeds.loops[n] for n in own))
+                routine.roots.append(self._request(routine, node.operands[number], position))
+                routine.roots[-1].needs_memory = number in feeds.views
         if node.primitive.updates_first:
             self._start_base(routine)
 

@@ -88,7 +88,7 @@ class _Fuser:
     def _join(self, first: Group, second: Group) -> None:
         nests = sorted(first.nests + second.nests, key=self.rank.__getitem__)
         if any(nest.is_routine for nest in nests):
-            raise _Refusal("a scan, a sort or a scatter is a kernel of its own")
+            raise _Refusal("a scan, a sort, a scatter or attention is a kernel of its own")
         if any(nest.copies or nest.node.primitive.kind is Kind.UPDATE for nest in nests):
             raise _Refusal("an update is a kernel of its own")
         stored = {nest.node for nest in nests}

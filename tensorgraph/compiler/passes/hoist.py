@@ -36,7 +36,7 @@ def hoist(graph: Graph, steady_inputs: Collection[Node], backend: Backend) -> Ho
 
 def with_loops_hoisted(graph: Graph, backend: Backend) -> Graph:
     """Return a graph that does before each loop what its iterations would all do alike."""
-    if not any(node.primitive.kind is Kind.LOOP for node in graph.nodes):
+    if backend.probe or not any(node.primitive.kind is Kind.LOOP for node in graph.nodes):
         return graph
     rewriter = _Rewriter(graph)
     for node in rewriter:

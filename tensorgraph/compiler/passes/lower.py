@@ -1,7 +1,6 @@
 """From a group of nests to a kernel description."""
 
 import functools
-import math
 from collections.abc import Container, Iterable
 
 import numpy as np
@@ -10,7 +9,7 @@ from ...kernels.language.kernel import Index, Instruction, Kernel, Routine, type
 from ...kernels.language.rewrite import BodyBuilder, coalesce
 from ..ir import primitives as p
 from ..ir.node import Kind, Node
-from ..ir.types import BOOL, INDEX
+from ..ir.types import BOOL, INDEX, around
 from .affine import Affine, Axis, current, offset_of
 from .cut import Bound, Nest, Use, memory_of, whole_operands
 from .fuse import Group
@@ -19,8 +18,7 @@ from .fuse import Group
 def lower(group: Group, kept: Container[Node]) -> tuple[Kernel | Routine, list[Node]]:
     """Return a group's kernel, which stores only the nodes that are `kept`, and the node in each of its buffers."""
     if group.nests[0].is_routine:
-        node = group.nests[0].node
-        return _routine(node), [*whole_operands(node), node]
+        return _lower_routine(group.nests[0])
     lowering = _Lowering(current(group.axes))
     for nest in group.nests:
         lowering.add_nest(nest, nest.node in kept)
@@ -28,16 +26,29 @@ def lower(group: Group, kept: Container[Node]) -> tuple[Kernel | Routine, list[N
     return coalesce(kernel), list(lowering.buffers)
 
 
-def _around(node: Node, axis: int) -> tuple[int, int, int]:
-    return math.prod(node.shape[:axis]), node.shape[axis], math.prod(node.shape[axis + 1 :])
+def _lower_routine(nest: Nest) -> tuple[Routine, list[Node]]:
+    node = nest.node
+    if not nest.roots:
+        return _routine(node), [*whole_operands(node), node]
+    assert node.primitive.feeds
+    lowering = _Lowering(current(nest.axes))
+    values, nowhere = lowering.roots_of(nest), (0,) * len(lowering.axes)
+    for number, (root, value) in enumerate(zip(nest.roots, values, strict=True)):
+        lowering.add(Instruction("store", root.node.dtype, (value,), len(lowering.buffers), Index(number, nowhere)))
+    feed = lowering.builder.finish([axis.extent for axis in lowering.axes])
+    loops = tuple(tuple(sorted(lowering.numbers(axes))) for axes in nest.loops)
+    nodes = [*lowering.buffers, *whole_operands(node, node.primitive.feeds(node)), node]
+    return _routine(node)._replace(feed=feed, loops=loops), nodes
 
 
 def _routine(node: Node) -> Routine:
+    if "planes" in node.params:
+        return Routine(node.primitive.name, node.dtype, node.shape, planes=node.params["planes"])  # type: ignore[arg-type]
     axis, x = node.params["axis"], node.operands[-1]
-    routine = Routine(node.primitive.name, x.dtype, _around(x, axis), node.params.get("combine", ""))
+    routine = Routine(node.primitive.name, x.dtype, around(x.shape, axis), node.params.get("combine", ""))
     if not node.primitive.updates_first:
         return routine
-    outer, length, inner = _around(node.operands[1], axis)
+    outer, length, inner = around(node.operands[1].shape, axis)
     strides = length * inner if outer != 1 else 0, inner, int(inner != 1)  # A shared index stands still.
     return routine._replace(extent=node.shape[axis], index_strides=strides)
 
@@ -62,10 +73,13 @@ class _Lowering:
         buffer = self.buffers.setdefault(node, len(self.buffers))
         return self.add(Instruction(operation, node.dtype, operands, buffer, self._index(index)))
 
-    def add_nest(self, nest: Nest, is_kept: bool) -> None:
+    def roots_of(self, nest: Nest) -> tuple[int, ...]:
         for use in reversed(nest.uses):
             self.values[use] = self._value(use)
-        node, roots = nest.node, self._operands(nest.roots)
+        return self._operands(nest.roots)
+
+    def add_nest(self, nest: Nest, is_kept: bool) -> None:
+        node, roots = nest.node, self.roots_of(nest)
         if nest.reduced:
             operation = "dot" if node.primitive.kind is Kind.PRODUCT else node.primitive.name
             reduced = self.numbers(nest.reduced)
@@ -105,7 +119,7 @@ class _Lowering:
         return value
 
     def _gather(self, use: Use, first: Affine, index: int) -> int:
-        _, extent, stride = _around(use.node.operands[0], use.node.params["axis"])
+        _, extent, stride = around(use.node.operands[0].shape, use.node.params["axis"])
         unsigned = self.add(Instruction("cast", type_of_index, (index,)))
         inside = self.add(Instruction("less", BOOL, (unsigned, self._constant(extent, type_of_index))))
         if use.bounds:

@@ -13,15 +13,16 @@ from ...kernels.language.sizes import bound, evaluator, hint, sizes_in, structur
 from ..ir import primitives as p
 from ..ir.graph import Graph
 from ..ir.node import ArrayType, Kind, Node, Primitive
-from ..ir.results import is_tape
+from ..ir.results import WHILE, is_tape
 from ..ir.types import BOOL
-from ..passes.checks import is_check, with_failure, with_stop
+from ..passes.checks import is_check, with_end_as_check, with_failure, with_stop
 from ..passes.hoist import with_loops_hoisted
 from ..passes.partition import phases_of
 from ..passes.plan import Plan, optimize, overwritable
 from ..passes.plan_cache import cached_plan, symbols_of
 from ..passes.simplify import simplify
-from .program import HostCall, Kernels, Loop, Program, Step, Unbound, Variable
+from .loops import Loop, NativeLoop, Outline
+from .program import Action, HostCall, Kernels, Program, Step, Unbound, Variable
 
 _WORTH_DONATING = 1 << 17  # From this many bytes on, a fresh output costs more than a return to Python.
 _WORTH_OVERWRITING = 1 << 14  # And from this many on, more than seeing to a donation in each iteration of a loop.
@@ -115,9 +116,10 @@ def _kernels_for(plan: Plan, backend: Backend, donors: Donors, checked: Graph | 
         sized = (backend.allocator(*kind) for kind in types)
         allocators = [allocate or next(sized) for allocate in fixed]
         with_host_checks = (lambda: _with_calls(bound(checked, variables), backend, {})) if checked else None
-        launch = probed or launcher_for(variables).run
+        launcher = None if probed else launcher_for(variables)
         allocators = [allocators[kind] for kind in outputs]
-        return Kernels(launch, allocators, donors, description, with_host_checks, frozenset(updated.values()))
+        launch, parts = launcher.run if launcher else probed, frozenset(updated.values())
+        return Kernels(launch, allocators, donors, description, with_host_checks, parts, launcher)
 
     return Unbound(bind) if is_sized else bind(())
 
@@ -163,24 +165,57 @@ def _with_calls(graph: Graph, backend: Backend, donors: Donors) -> Program:
 
 def action_for(
     primitive: Primitive, params: dict[str, Any], backend: Backend, read: Container[int] | None = None
-) -> HostCall | Loop | Unbound:
+) -> Action:
     """Return what runs a host call or a loop. If only some results are `read`, a loop collects no others."""
     is_sized = bool(sizes_in(params))
-    settings = {name: value for name, value in params.items() if name not in ("body", "is_hoisted")}
-    body = None
-    if primitive.kind is Kind.LOOP:
-        settings["donated"] = donated = _donated_carries(params["body"], params["carries"])
-        body = _body_program(params["body"], donated, backend, is_sized)
 
-    def bind(variables: Sequence[int]) -> HostCall | Loop:
-        own = bound(settings, variables) if is_sized else settings
-        if body is None:
-            return HostCall(functools.partial(primitive.evaluate, **own, backend=backend))
-        further = range(own["carries"], len(own["types"]))
-        collected = [number for number in further if read is None or number in read]
-        return Loop(body.bind(variables) if is_sized else body, **own, collected=collected, backend=backend)
+    def bind_call(variables: Sequence[int]) -> Action:
+        own = bound(params, variables) if is_sized else params
+        return HostCall(functools.partial(primitive.evaluate, **own, backend=backend))
 
+    bind = _loop_binder(params, backend, read, is_sized) if primitive.kind is Kind.LOOP else bind_call
     return Unbound(bind) if is_sized else bind(())
+
+
+def _loop_binder(
+    params: dict[str, Any], backend: Backend, read: Container[int] | None, is_sized: bool
+) -> Callable[[Sequence[int]], Action]:
+    body, carries = params["body"], params["carries"]
+    collected = [number for number in range(carries, len(params["types"])) if read is None or number in read]
+    outline = Outline(carries, params["sequences"], params["iterations"], params["reverse"], params["types"], collected)
+    body = dataclasses.replace(body, outputs=[body.outputs[number] for number in (*range(carries), *collected)])
+    donated = _donated_carries(body, carries)
+    native = _native_body(body, outline, donated, backend, is_sized)
+    program = native or _body_program(body, donated, backend, is_sized)
+
+    def bind(variables: Sequence[int]) -> Action:
+        own, lengths = (program.bind(variables), bound(outline, variables)) if is_sized else (program, outline)
+        return (
+            NativeLoop(own.kernels, lengths, backend)
+            if native and own.kernels
+            else Loop(own, lengths, donated, backend)
+        )
+
+    return bind
+
+
+def _native_body(
+    body: Graph, outline: Outline, donated: frozenset[int], backend: Backend, is_sized: bool
+) -> Program | None:
+    """Return the program for one iteration, if the back end can repeat it, and need not copy much for that."""
+    calls = [node for node in simplify(body).nodes if node.primitive.has_several_results]
+    has_tapes = any(map(is_tape, (*body.inputs, *body.outputs)))
+    copies_much = any(hint(node.nbytes) >= _WORTH_DONATING for node in body.outputs if node in body.inputs)
+    if backend.probe or not backend.can_repeat or has_tapes or copies_much or not all(map(is_check, calls)):
+        return None
+    body = with_end_as_check(body) if outline.iterations == WHILE else body
+    program = _program_of_body(body, backend, {number: number for number in sorted(donated)}, is_sized)
+    return program if len(program.steps) == 1 and program.inputs == range(len(body.inputs)) else None
+
+
+def _program_of_body(graph: Graph, backend: Backend, donors: Donors, is_sized: bool) -> Program:
+    # Sizes belong to one trace, so a program with them is not shared.
+    return compile_graph(graph, backend, donors) if is_sized else shared_program(graph, backend, tuple(donors.items()))
 
 
 def _donated_carries(body: Graph, carries: int) -> frozenset[int]:
@@ -198,10 +233,7 @@ def _body_program(body: Graph, donated: frozenset[int], backend: Backend, is_siz
     computed = [node for node in dict.fromkeys(body.outputs) if node not in body.inputs]
     graph = simplify(dataclasses.replace(body, outputs=computed))
     donors = {computed.index(body.outputs[number]): number for number in sorted(donated)}
-    # Sizes belong to one trace, so a program with them is not shared.
-    program = (
-        compile_graph(graph, backend, donors) if is_sized else shared_program(graph, backend, tuple(donors.items()))
-    )
+    program = _program_of_body(graph, backend, donors, is_sized)
     if computed == list(body.outputs):
         return program
     variables = {node: number for number, node in enumerate([*body.inputs, *computed])}

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from ...kernels.backend import Array, Backend, copy_of, on_host
+from ...kernels.backend import Array, copy_of
 from ...kernels.interrupts import Hold
-from ..ir.node import ArrayType
-from ..ir.results import TAPE, WHILE
 
 Variable: TypeAlias = Hashable  # Names an array while a program runs. It is mostly the node that the array holds.
 
@@ -22,6 +19,13 @@ class Donation:
 
     inputs: Container[int]
     hold: Hold
+
+
+class Action(Protocol):
+    """What a step of a program does."""
+
+    def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
+        """Return the outputs."""
 
 
 @dataclass(eq=False, slots=True)
@@ -36,6 +40,7 @@ class Kernels:
     # as host calls. Those raise the error.
     with_host_checks: Callable[[], Program] | None = None
     updated: Container[int] = ()  # The outputs of which the kernels write only a part. Each starts as its donor.
+    launcher: Any = None  # The back end's, unless a probe stands in for it.
 
     def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
         """Allocate the outputs, and launch the kernels."""
@@ -69,48 +74,10 @@ class HostCall(NamedTuple):
         return self.function(*inputs)
 
 
-class Loop(NamedTuple):
-    """A program that runs again and again. `transforms.loop` describes its inputs and results."""
-
-    body: Program
-    carries: int
-    sequences: int
-    iterations: int
-    reverse: bool
-    types: Sequence[ArrayType]
-    collected: Sequence[int]  # The numbers of the results after the carries that anything reads.
-    donated: Container[int]  # The carries that each iteration but the first may overwrite.
-    backend: Backend
-
-    def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
-        """Run all iterations."""
-        carries, backend, run_body = self.carries, self.backend, self.body.run
-        values: list[Any] = [x if type(x) is list else backend.place(x) for x in inputs]
-        carried, constants = values[:carries], values[carries + self.sequences :]
-        sequences = [x if type(x) is list else backend.unstack(x) for x in values[carries : carries + self.sequences]]
-        tapes: dict[int, list[Any]] = {number: [] for number in self.collected}
-        count = len(sequences[0]) if self.iterations == TAPE else self.iterations
-        direction = -1 if self.reverse else 1
-        own, later = None, Donation(self.donated, Hold(is_on=False)) if self.donated else None
-        for iteration in itertools.count() if count == WHILE else range(count)[::direction]:
-            if count == WHILE and not any(on_host(carried[0]).tobytes()):
-                break
-            carried = run_body([*carried, *[sequence[iteration] for sequence in sequences], *constants], own)
-            own = later
-            for number, tape in tapes.items():
-                tape.append(carried[number])
-            del carried[carries:]
-        results = carried + [[] for _ in self.types[carries:]]
-        for number, tape in tapes.items():
-            shape, dtype = self.types[number]
-            results[number] = tape[::direction] if shape[0] == TAPE else backend.stack(tape[::direction], shape, dtype)
-        return results
-
-
 class Unbound(NamedTuple):
     """An action that depends on sizes. From the values of their variables, `bind` makes one that can run."""
 
-    bind: Callable[[Sequence[int]], Kernels | HostCall | Loop]
+    bind: Callable[[Sequence[int]], Action]
 
     def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
         """Refuse to run."""
@@ -121,7 +88,7 @@ class Unbound(NamedTuple):
 class Step:
     """An action, with the variables that it reads and writes, and those that nothing reads after it."""
 
-    action: Kernels | HostCall | Loop | Program | Unbound
+    action: Action
     reads: Sequence[Variable]
     writes: Sequence[Variable]
     releases: set[Variable] = field(default_factory=set)

@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...kernels.language.dtypes import is_floating
+from ...kernels.language.sizes import hint
 from ..ir import primitives as p
 from ..ir.builder import Builder
 from ..ir.calls import loop_primitive
@@ -99,6 +100,16 @@ def _live_carries(body: Graph, carries: int, given: Sequence[Node | None]) -> se
         live |= more
 
 
+def _thin_factors(gradient: Node) -> tuple[Node, Node] | None:
+    """Return x and y, if a matrix is x.T @ y and is larger than both together."""
+    is_transposed = gradient.primitive is p.transpose and gradient.params["order"] == (1, 0)
+    product = gradient.operands[0] if is_transposed else gradient
+    if product.primitive is not p.matmul or len(product.shape) != 2:
+        return None
+    x, y = p.swap_last(product.operands[0]), product.operands[1]
+    return None if hint(x.size + y.size) >= hint(product.size) else (y, x) if is_transposed else (x, y)
+
+
 def _gradient(builder: Builder, call: Node, given: Sequence[Node | None], wanted: Sequence[bool]) -> list[Node | None]:
     """Run the iterations backwards. Each does its forward work again from the tapes, and then its own gradient."""
     body, operands = call.params["body"], call.operands
@@ -125,16 +136,21 @@ def _gradient(builder: Builder, call: Node, given: Sequence[Node | None], wanted
         found = dict(zip(floats, gradients(inner, seeds, [[inputs[n]] for n in floats]), strict=True))
     if inner.has_writes:
         raise NotImplementedError("a bprop or a hook inside a structured loop cannot write to a Parameter")
+    # A weight's gradient is a sum of thin products. One product of their stacked factors is far quicker.
+    is_counted = call.params["iterations"] > 0 if type(call.params["iterations"]) is int else True
+    factors = {n: pair for n in carried if n >= carries and is_counted and (pair := _thin_factors(found[n]))}
+    starts = [start for n, start in zip(carried, starts, strict=True) if n not in factors]
+    carried = [n for n in carried if n not in factors]
     following = [found[n] if n < carries else p.add(running[n], found[n]) for n in carried]
-    results = [*following, *(found[n] for n in emitted)]
+    results = [*following, *(found[n] for n in emitted), *(x for pair in factors.values() for x in pair)]
 
     iterations = max(call.params["iterations"], TAPE)
     reached = set(inner.nodes_for([*inner.effects, *results]))
     used = [n for n, element in enumerate(elements) if element in reached]
     if iterations == TAPE and not used:  # The first sequence gives the number of iterations.
         used = [0]
-    graph, constants = inner.closed([*running.values(), *(elements[n] for n in used)], results)
-    lengths = [operands[n].shape[0] for n in emitted]
+    graph, constants = inner.closed([*(running[n] for n in carried), *(elements[n] for n in used)], results)
+    lengths = [operands[n].shape[0] for n in emitted] + [iterations] * 2 * len(factors)
     backward = make_loop(
         graph,
         [*starts, *(sequences[n] for n in used), *constants],
@@ -145,7 +161,13 @@ def _gradient(builder: Builder, call: Node, given: Sequence[Node | None], wanted
     )
     if graph.effects:
         builder.effect(backward)
-    by_operand = dict(zip([*carried, *emitted], results_of(backward), strict=True))
+    returned = iter(results_of(backward))
+    by_operand = {n: next(returned) for n in (*carried, *emitted)}
+    for n in factors:
+        left, right = (
+            p.reshape(x, shape=(x.shape[0] * x.shape[1], x.shape[2])) for x in (next(returned), next(returned))
+        )
+        by_operand[n] = p.matmul(p.swap_last(left), right)
     return [by_operand.get(number) for number in range(len(operands))]
 
 

@@ -80,9 +80,10 @@ def _gradients(
             parts[node.params["number"]] = _sum(parts[node.params["number"]], totals[node])
             continue
         if primitive.has_several_results:
-            rule = primitive.gradient or _through_decomposition
             builder.watch(True)  # The rule may be the user's.
-            rules = rule(builder, node, of_results[node], [operand in varying for operand in operands])
+            arguments = builder, node, of_results[node], [operand in varying for operand in operands]
+            rules = primitive.gradient(*arguments) if primitive.gradient else None
+            rules = _through_decomposition(*arguments) if rules is None else rules
             builder.watch(False)
         else:
             assert primitive.gradient

@@ -55,6 +55,10 @@ class Derived:
         self._backend = backend.plain
         self._last: _Last | None = None
 
+    def first_sources(self) -> list[int]:
+        """Return for each further input the number of the largest tensor that it comes from."""
+        return [recipe.sources[0] for recipe in self._recipes]
+
     def __call__(self, tensors: Sequence[Any]) -> list[Array]:
         """Return the further inputs, given a call's tensors. It should hold none of their arrays yet."""
         storages, last, count = [storage_of(tensors[number]) for number in self._sources], self._last, lendings[0]

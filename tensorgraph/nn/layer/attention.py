@@ -6,6 +6,7 @@ from ... import ops
 from ...common.initializer import initializer
 from ...dtype import float32
 from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.recording import state
 from ...frontend.tensor.tensor import Tensor
 from ...operators.arguments import flag, positive
 from ...operators.nn.attention import attend, masks_for, with_position
@@ -83,9 +84,12 @@ class MultiheadAttention(Cell):
             k, v = with_position(k, self.bias_k), with_position(v, self.bias_v)
         if self.add_zero_attn:
             k, v = with_position(k, None), with_position(v, None)
-        mixed, shares = attend(q, k, v, self.num_heads, masks, self.dropout if self.training else 0.0)
+        # A compiled function drops the shares if its caller does. Eager mode cannot know that.
+        in_blocks = not need_weights or bool(state.recording and state.recording.is_trace)
+        rate = self.dropout if self.training else 0.0
+        mixed, shares = attend(q, k, v, self.num_heads, masks, rate, bool(need_weights), in_blocks)
         output = self.out_proj(mixed.swapaxes(0, 1) if is_transposed else mixed if is_batched else mixed[0])
-        if not need_weights:
+        if shares is None:
             return (output,)
         shares = shares.mean(1) if average_attn_weights else shares
         return output, shares if is_batched else shares[0]

@@ -5,9 +5,14 @@ from __future__ import annotations
 import math
 
 from ...compiler.ir import primitives as p
-from ...errors import operator_error
+from ...compiler.ir.graph import in_order
+from ...compiler.ir.node import Node
+from ...compiler.transforms.find_attention import as_attention
+from ...errors import operator_error, user_location
+from ...frontend.settings import settings
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import Operand, as_tensor, promote
+from ...frontend.tensor.recording import state
 from ...frontend.tensor.tensor import Tensor
 from ..composition import operator
 from ..shape.movement import expand_dims, squeeze
@@ -17,6 +22,14 @@ from ..shape.movement import expand_dims, squeeze
 def matmul(input: Operand, other: Operand) -> Tensor:
     """Multiply matrices as NumPy does: leading axes broadcast, and a vector acts as one row or column."""
     x, y = as_tensor(input), as_tensor(other)
+    if (recording := state.recording) and recording.is_trace and settings.backend.takes_feeds:
+        is_matched = (
+            min(x.ndim, y.ndim) >= 2 and x.shape[-1] == y.shape[-2] and isinstance(shares := recording.read(x), Node)
+        )
+        if is_matched and (found := as_attention(shares, recording.node_of(y))):
+            for node in in_order([found], lambda node: node.scope is not None):
+                node.location = user_location()
+            return recording.tensors_for([found])[0]
     if x.ndim == 2 == y.ndim and x.shape[1] == y.shape[0]:
         return apply(p.matmul, x, y)
     if not x.ndim or not y.ndim or x.shape[-1] != y.shape[-min(y.ndim, 2)]:

@@ -5,6 +5,7 @@ from ..linalg import matrix_product
 from ..nn import (
     activations,
     adaptive_pooling,
+    attention,
     batch_normalization,
     classification_losses,
     convolution,
@@ -120,6 +121,7 @@ ROWS = (
         classes=Class("L2Normalize", "x", axis=Setting(integers, default=0), epsilon=Setting(default=0.0001)),
     ),
     Row(normalization.layer_norm, ops="layer_norm"),
+    Row(attention.scaled_dot_product_attention, ops="scaled_dot_product_attention"),
     Row(
         normalization.log_softmax,
         ops="log_softmax",

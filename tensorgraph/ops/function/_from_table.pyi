@@ -23,6 +23,7 @@ from ...operators.math import special as _special
 from ...operators.math import statistics as _statistics
 from ...operators.nn import activations as _activations
 from ...operators.nn import adaptive_pooling as _adaptive_pooling
+from ...operators.nn import attention as _attention
 from ...operators.nn import batch_normalization as _batch_normalization
 from ...operators.nn import classification_losses as _classification_losses
 from ...operators.nn import convolution as _convolution
@@ -434,6 +435,7 @@ rrelu = _dropouts.rrelu
 rsqrt = _elementary.rsqrt
 scalar_to_array = _creation.scalar_to_array
 scalar_to_tensor = _creation.scalar_to_tensor
+scaled_dot_product_attention = _attention.scaled_dot_product_attention
 scatter = _scattering.scatter
 scatter_add = _scatter_updates.scatter_add
 scatter_div = _scatter_updates.scatter_div

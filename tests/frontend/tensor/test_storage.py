@@ -82,8 +82,8 @@ def test_memory_that_the_user_still_holds_has_no_version():
 
 def test_nothing_is_kept_for_a_dead_tensor():
     gc.collect()
-    before = len(storage._versioned)
+    before = len(storage._watched)
     weights = [Parameter(np.zeros(3)) for _ in range(10)]
     assert None not in list(map(version_of, weights))
     del weights
-    assert len(storage._versioned) <= before
+    assert len(storage._watched) <= before

@@ -1,0 +1,173 @@
+"""Finding attention in a product of a softmax with values, as users spell it.
+
+This runs as the product is recorded, before any gradient can use the scores. Primitives are told by their names, which
+their twins with strong zeros share.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.language.kernel import from_bits
+from ...kernels.language.sizes import Size, is_same
+from ..ir import primitives as p
+from ..ir.attention import PLANES, attention
+from ..ir.node import Node, Shape
+from ..ir.results import results_of
+from ..ir.types import broadcast_shapes
+
+_MOST_STEPS = 8  # Between the first product and the softmax, and between that and the second.
+_LEAST_QUERIES, _LEAST_KEYS = 24, 24  # Fewer make few scores, and would not repay the copies of each block.
+
+
+class _Scores(NamedTuple):
+    """The value `where(keep, q @ keys, 0) + bias`. A plane that is None does nothing."""
+
+    q: Node
+    keys: Node  # Transposed.
+    bias: Node | None = None
+    keep: Node | None = None
+
+
+def as_attention(shares: Node, values: Node) -> Node | None:
+    """Return the product of two nodes as attention, if it is that and is large enough."""
+    if min(len(shares.shape), len(values.shape)) < 2 or not shares.dtype == values.dtype in (np.float32, np.float64):
+        return None
+    extents = zip(shares.shape[-2:], (_LEAST_QUERIES, _LEAST_KEYS), strict=True)
+    if any(type(extent) is not Size and extent < least for extent, least in extents):
+        return None
+    if not (found := _shares(shares, _MOST_STEPS)):
+        return None
+    (q, keys, bias, keep), factor, allows_empty = found
+    batch = broadcast_shapes(shares.shape[:-2], values.shape[:-2])
+    if any(extent in (0, 1) for extent in (*q.shape[-2:], *values.shape[-2:])) or not math.prod(batch):
+        return None
+    planes = {name: x for name, x in zip(PLANES, (bias, keep, factor), strict=True) if x}
+    operands = [_spread(x, (*batch, *x.shape[-2:])) for x in (q, p.swap_last(keys), values)]
+    operands += [_spread(x, (*batch, *shares.shape[-2:])) for x in planes.values()]
+    return results_of(attention(*operands, planes=tuple(planes), allows_empty=allows_empty))[0]
+
+
+def _spread(x: Node, shape: Shape) -> Node:
+    return x if is_same(x.shape, shape) else p.broadcast(x, shape=shape)
+
+
+def _bare(node: Node) -> Node:
+    """Look through what leaves a value as it is. An identity may be what a gradient is taken for, so it stays."""
+    while node.primitive.name in ("cast", "reshape", "broadcast") and _is_like(node.operands[0], node):
+        node = node.operands[0]
+    return node
+
+
+def _is_like(first: Node, second: Node) -> bool:
+    return first.dtype == second.dtype and is_same(first.shape, second.shape)
+
+
+def _operands(node: Node, name: str) -> list[Node]:
+    return list(map(_bare, node.operands)) if node.primitive.name == name else []
+
+
+def _is_number(node: Node, number: float) -> bool:
+    return node.primitive is p.constant and from_bits(node.params["bits"], node.dtype) == number
+
+
+def _regroups(node: Node) -> bool:
+    """Tell whether a node reshapes only the axes before the last two."""
+    return node.primitive is p.reshape and is_same(node.shape[-2:], node.operands[0].shape[-2:])
+
+
+def _regrouped(x: Node | None, reshape: Node, is_plane: bool = True) -> Node | None:
+    if x is None:
+        return None
+    own = reshape.shape[-2:] if is_plane else x.shape[-2:]
+    return p.reshape(_spread(x, (*reshape.operands[0].shape[:-2], *own)), shape=(*reshape.shape[:-2], *own))
+
+
+def _regrouped_scores(scores: _Scores, reshape: Node) -> _Scores:
+    return _Scores._make(_regrouped(x, reshape, number >= 2) for number, x in enumerate(scores))
+
+
+def _shares(node: Node, steps: int) -> tuple[_Scores, Node | None, bool] | None:
+    """Return the scores under a softmax, what multiplies its result, and whether it allows an empty row."""
+    node = _bare(node)
+    if found := _softmax(node):
+        scores = _scores(found[0], _MOST_STEPS)
+        return scores and (scores, None, found[1])
+    name, operands = node.primitive.name, node.operands
+    if steps and _regroups(node) and (inner := _shares(operands[0], steps - 1)):
+        return _regrouped_scores(inner[0], node), _regrouped(inner[1], node), inner[2]
+    places = {"mul": (0, 1), "div": (0,), "select": (1, 2)}.get(name, ()) if steps else ()
+    for place in places:  # As in dropout.
+        is_linear = name != "select" or _is_number(_bare(operands[3 - place]), 0)
+        if is_linear and _is_like(operands[place], node) and (inner := _shares(operands[place], steps - 1)):
+            factor = inner[1] or p.full(1, node.dtype)
+            return inner[0], node.on(*operands[:place], factor, *operands[place + 1 :]), inner[2]
+    return None
+
+
+def _reduced(node: Node, name: str) -> Node | None:
+    """Return what a node reduces along its last axis."""
+    while (
+        node.primitive.keeps_layout and node.primitive.name in ("reshape", "stop_gradient") and node.shape[-1:] == (1,)
+    ):
+        found = node.operands[0]
+        if found.primitive is p.reshape and node.primitive is p.reshape:  # The axis was dropped, and is put back.
+            found = found.operands[0]
+        if not is_same(found.shape, node.shape):
+            return None
+        node = found
+    is_last = node.primitive.name == name and node.params["axes"] == (len(node.shape) - 1,)
+    return _bare(node.operands[0]) if is_last else None
+
+
+def _unless(node: Node, old: float, new: float) -> Node | None:
+    """Return x, if a node is `where(x == old, new, x)`."""
+    match _operands(node, "select"):
+        case [test, other, x] if _is_number(other, new) and (compared := _operands(test, "equal")):
+            return x if compared[0] is x and _is_number(compared[1], old) else None
+    return None
+
+
+def _softmax(node: Node) -> tuple[Node, bool] | None:
+    """Return x, if a node is `exp(x - max(x))` over its sum; and whether a row of -inf gives zeros."""
+    match _operands(node, "div"), _operands(node, "mul"):
+        case [weights, total], _:
+            pass
+        case _, [weights, reciprocal] if (parts := _operands(reciprocal, "div")) and _is_number(parts[0], 1):
+            total = parts[1]
+        case _:
+            return None
+    if not ((exponent := _operands(weights, "exp")) and (terms := _operands(exponent[0], "sub"))):
+        return None
+    x, peak = terms
+    if allows_empty := bool((bare_peak := _unless(peak, -math.inf, 0)) and (bare_total := _unless(total, 0, 1))):
+        peak, total = bare_peak, bare_total
+    return (x, allows_empty) if _reduced(peak, "max") is x and _reduced(total, "sum") is weights else None
+
+
+def _scores(node: Node, steps: int) -> _Scores | None:
+    node = _bare(node)
+    name, operands = node.primitive.name, node.operands
+    if node.primitive is p.matmul:
+        return _Scores(*operands)
+    if steps and _regroups(node) and (inner := _scores(operands[0], steps - 1)):
+        return _regrouped_scores(inner, node)
+    places = {"add": (0, 1), "sub": (0,), "mul": (0, 1), "div": (0,), "select": (1, 2)}.get(name, ()) if steps else ()
+    for place in places:
+        is_scale = name in ("mul", "div")
+        if is_scale and operands[1 - place].shape[-1:] not in ((), (1,)):
+            continue
+        if is_same(operands[place].shape[-2:], node.shape[-2:]) and (inner := _scores(operands[place], steps - 1)):
+
+            def applied(x: Node, place: int = place) -> Node:
+                return node.on(*operands[:place], x, *operands[place + 1 :])
+
+            if is_scale:
+                return inner._replace(q=applied(inner.q), bias=inner.bias and applied(inner.bias))
+            keep = inner.keep
+            if name == "select":
+                chosen = operands[0] if place == 1 else p.not_(operands[0])
+                keep = p.and_(keep, chosen) if keep else chosen
+            return inner._replace(bias=applied(inner.bias or p.full(-0.0, node.dtype)), keep=keep)
+    return None
