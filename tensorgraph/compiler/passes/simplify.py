@@ -8,6 +8,7 @@ import numpy as np
 from ...errors import Location
 from ...kernels.language.kernel import from_bits, identity_of, to_bits
 from ..ir import primitives as p
+from ..ir.compressed import gather_before_expanding
 from ..ir.graph import Graph, in_order, needed_for
 from ..ir.interpreter import run_in_numpy
 from ..ir.node import Kind, Node
@@ -44,7 +45,7 @@ def _simpler(node: Node) -> Node | None:
     primitive = node.primitive
     rules = primitive.simplifications
     if not (primitive is p.constant or primitive.has_several_results or primitive.kind is Kind.RESULT):
-        rules = (_empty_result, _constants, *rules, _empty_operand)
+        rules = (_empty_result, _constants, *rules, _empty_operand, gather_before_expanding)
     for rule in rules:
         if found := rule(node):
             return found if found.shape == node.shape else p.broadcast(found, shape=node.shape)
