@@ -27,7 +27,7 @@ class _Function:
 
     def __init__(self, function: Callable[..., Any], rehearsal: Rehearsal, is_widened: bool) -> None:
         self._function, self._rehearsal = function, rehearsal
-        floats = [tensor for tensor in rehearsal.tensors if is_floating(dtype_of(tensor))]
+        floats = [tensor for tensor in rehearsal.tensors if is_floating(dtype_of(tensor)) and not tensor._is_part]
         self.points = {id(x): on_host(array_of(x)).astype(np.float64 if is_widened else dtype_of(x)) for x in floats}
         self._floats = floats
 

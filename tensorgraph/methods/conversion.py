@@ -13,10 +13,11 @@ from ..dtype import _to_numpy
 from ..errors import operator_error
 from ..frontend import tree
 from ..frontend.settings import settings
+from ..frontend.tensor.compressed import Compressed
 from ..frontend.tensor.extremes import Extremes
 from ..frontend.tensor.recording import array_of, state
 from ..frontend.tensor.storage import is_foreign, note_lent, storage_of
-from ..frontend.tensor.tensor import Tensor
+from ..frontend.tensor.tensor import Tensor, compressed_of, wrap
 from ..frontend.tensor.transposed import computed
 from ..frontend.tracing.printing import text_of
 from ..frontend.tracing.trace import Trace
@@ -37,9 +38,15 @@ class ConversionMethods:
     __slots__ = ()
 
     def asnumpy(self: Any) -> np.ndarray:
-        """Return the elements, without a copy on the CPU. No later call or update changes the array."""
+        """Return the elements, without a copy on the CPU. No later call or update changes the array.
+
+        A compressed matrix gives a copy that is read-only, since a write to it would be lost.
+        """
         if type(array := self._value) is not np.ndarray or state.recording:
             array = on_host(array_of(self))
+            if type(self._value) is Compressed:
+                array = array.view()
+                array.flags.writeable = False
         note_lent(array)
         return array.view()
 
@@ -84,6 +91,8 @@ class ConversionMethods:
     def __cuda_array_interface__(self: Any) -> dict[str, Any]:
         if isinstance(self._value, Node):
             raise AttributeError("a tensor has no __cuda_array_interface__ while it is traced or differentiated")
+        if type(self._value) is Compressed:
+            raise AttributeError("a compressed matrix has no __cuda_array_interface__; export its copy()")
         array: Any = computed(self._value)
         if isinstance(array, np.ndarray):
             array = settings.backend.export_array(array)
@@ -110,6 +119,8 @@ class ConversionMethods:
         return Tensor, (None, self._value.dtype, shape)  # It describes an input, and has no elements.
 
     def __getstate__(self: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        if held := compressed_of(self):  # Even a shallow copy has tensors of its own for the parts.
+            return vars(self), {"_value": Compressed(held.layout, [wrap(part._value) for part in held.parts])}
         return vars(self), {"_value": on_host(array_of(self))}
 
     def _text(self: Any, format_spec: str = "") -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..compiler.ir.node import Node
 from ..dtype import _SUPPORTED
+from ..frontend.tensor.compressed import Compressed
 from ..frontend.tensor.recording import array_of, state
 from ..frontend.tensor.storage import note_lent
 from ..frontend.tensor.tensor import Tensor
@@ -44,6 +45,8 @@ def export(
     copy: bool | None = None,
 ) -> Any:
     """Return a DLPack capsule of the elements in the host's memory. No later call or update changes them."""
+    if copy is False and type(tensor._value) is Compressed:
+        raise BufferError("a compressed matrix has no elements to share; ask for a copy")
     array = _array_for_export(tensor)
     if dl_device is not None and tuple(dl_device) != _HOST:
         raise BufferError(f"DLPack export goes only to the host, {_HOST}, and not to the device {tuple(dl_device)}")

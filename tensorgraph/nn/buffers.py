@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from ..frontend.tensor.extremes import unpaired
 from ..frontend.tensor.parameter import Parameter, by_name
 from ..frontend.tensor.tensor import Tensor
-from ..operators.assignment import assign
-from .loading import converted, former_names
+from .loading import converted, former_names, load_into
 
 if TYPE_CHECKING:
     from .cell import Cell
@@ -115,5 +114,5 @@ class WithBuffers:
         if problems:
             raise RuntimeError(f"load_state_dict: the dict does not fit {type(self).__name__}: {'; '.join(problems)}")
         for name, value in values.items():
-            assign(targets[name], value)
+            load_into(targets[name], value)
         return IncompatibleKeys(missing, unexpected)

@@ -17,7 +17,7 @@ from ..frontend.jit.callables import Transformed
 from ..frontend.tensor.extremes import unpaired
 from ..frontend.tensor.parameter import values_of_parameters
 from ..frontend.tensor.recording import state
-from ..frontend.tensor.tensor import Tensor
+from ..frontend.tensor.tensor import Tensor, is_compressed_weight
 from ..frontend.tracked import Tracked
 from .precision import cast_floats, construct_in
 
@@ -109,7 +109,8 @@ class Extras(NamedTuple):
         elif self.recomputes:
             function = functools.partial(backward.recompute, function)
         if hooks := self._of("backward"):
-            result = backward.with_hook_around(function, args, list(cell.get_parameters()), _chained(cell, hooks))
+            weights = [weight for weight in cell.get_parameters() if not is_compressed_weight(weight)]
+            result = backward.with_hook_around(function, args, weights, _chained(cell, hooks))
         else:
             result = function(*args)
         if hooks := self._of("backward pre"):

@@ -6,8 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..compiler.ir.interpreter import WITHOUT_WARNINGS
-from ..frontend.tensor.tensor import Tensor, dtype_of
-from ..kernels.language.dtypes import kind_of
+from ..frontend.tensor.parameter import Parameter, compressed_as, hold_compressed
+from ..frontend.tensor.recording import state
+from ..frontend.tensor.tensor import Tensor, compressed_of, dtype_of, wrap
+from ..kernels.language.dtypes import is_floating, kind_of
+from ..operators.assignment import assign
 
 
 def former_names(targets: Mapping[str, Tensor]) -> dict[str, str]:
@@ -38,8 +41,22 @@ def lost_element(old: np.ndarray, new: np.ndarray) -> np.generic | None:
 
 
 def converted(name: str, value: Tensor, target: Tensor) -> Tensor:
-    """Return a value in its target's dtype. Raise RuntimeError if it does not survive that."""
+    """Return a value in its target's dtype. Raise RuntimeError if it does not survive that.
+
+    For a Parameter, a compressed value stays so, and any other is compressed if the Parameter is.
+    """
     result = Tensor(value, target.dtype)
     if dtype_of(value) != dtype_of(target) and (lost := lost_element(value.asnumpy(), result.asnumpy())) is not None:
         raise RuntimeError(f"{name!r} has dtype {target.dtype} in the network, which cannot hold the value {lost}")
+    held = compressed_of(value) or compressed_of(target)
+    if held and isinstance(target, Parameter) and is_floating(dtype_of(target)) and state.recording is None:
+        return wrap(compressed_as(name, value, held.layout._replace(dtype=dtype_of(target))))
     return result
+
+
+def load_into(target: Tensor, value: Tensor) -> None:
+    """Give a tensor what `converted` has returned for it."""
+    if isinstance(target, Parameter) and (held := compressed_of(value)):
+        hold_compressed(target, held)
+    else:
+        assign(target, value)

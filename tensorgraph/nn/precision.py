@@ -13,9 +13,11 @@ from ..frontend import tree
 from ..frontend.jit.cache import cache_of
 from ..frontend.jit.callables import Transformed
 from ..frontend.tensor import dispatch
-from ..frontend.tensor.parameter import Parameter
+from ..frontend.tensor.parameter import Parameter, compressed_as
 from ..frontend.tensor.promotion import convert
-from ..frontend.tensor.tensor import Tensor, dtype_of, held_by, own_class
+from ..frontend.tensor.recording import state
+from ..frontend.tensor.storage import store
+from ..frontend.tensor.tensor import Tensor, compressed_of, dtype_of, held_by, own_class
 from ..frontend.tracing.guard import CACHE_ATTRIBUTE
 from ..frontend.tracked import attributes_of
 from ..kernels.language.dtypes import is_floating
@@ -45,7 +47,11 @@ def _cast_like(tensor: Tensor, dtype: np.dtype) -> Tensor:
     """Return a tensor of the same class and attributes, through which the gradient reaches the original."""
     copy = object.__new__(own_class(tensor))
     vars(copy).update(attributes_of(tensor))
-    dispatch.initialize(copy, held_by(convert(tensor, dtype)))
+    held = None if state.recording and state.recording.is_trace else compressed_of(tensor)
+    if held and tensor.itemsize >= 4:  # It has not been rounded so far, so it may as well expand to the other dtype.
+        store(copy, compressed_as("a weight", tensor, held.layout._replace(dtype=dtype)))
+    else:
+        dispatch.initialize(copy, held_by(convert(tensor, dtype)))
     return copy
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..dtype import float16
 from ..frontend.tensor.parameter import Parameter
-from ..frontend.tensor.tensor import Tensor, dtype_of
+from ..frontend.tensor.tensor import Tensor, compressed_of, dtype_of
 from ..kernels.language.dtypes import kind_of
 from ..nn.cell import Cell
 from ..nn.loading import converted, former_names
@@ -132,4 +132,5 @@ def fitted(name: str, parameter: Parameter, value: Tensor, is_strict: bool, orig
     is_strict &= not (parameter._is_widened and value.dtype == float16)
     if value.dtype != parameter.dtype and (is_strict or kinds not in ({"f"}, {"i"})):
         raise RuntimeError(f"{name!r} has dtype {parameter.dtype} in the network, but {value.dtype} in {origin}")
-    return converted(name, Tensor(value.asnumpy().reshape(parameter.shape)), parameter)
+    is_kept = compressed_of(value) and value.shape == parameter.shape
+    return converted(name, value if is_kept else Tensor(value.asnumpy().reshape(parameter.shape)), parameter)

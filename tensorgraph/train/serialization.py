@@ -13,11 +13,10 @@ from .._checkparam import Validator
 from ..dtype import bfloat16
 from ..frontend.tensor.extremes import unpaired
 from ..frontend.tensor.parameter import Parameter
-from ..frontend.tensor.tensor import Tensor
+from ..frontend.tensor.tensor import Tensor, compressed_of
 from ..nn.cell import Cell
-from ..nn.loading import lost_element
-from ..operators.assignment import assign
-from . import _ckpt, _safetensors
+from ..nn.loading import load_into, lost_element
+from . import _ckpt, _compressed, _safetensors
 from ._files import write_atomically
 from ._matching import Matching, fitted, named_parameters
 
@@ -61,8 +60,15 @@ def _pairs(save_obj: Any) -> list[tuple[Any, Any]]:
     return [(item.name, item) if isinstance(item, Parameter) else (item["name"], item["data"]) for item in save_obj]
 
 
-def _stored(name: Any, value: Any) -> np.ndarray | str:
+def _entries_of(name: Any, value: Any) -> _ckpt.Entries:
     Validator.check_value_type("a name", name, str, "save_checkpoint")
+    if _compressed.owner_of(name) != name:
+        raise ValueError(f"save_checkpoint: the ending of {name!r} is reserved for compressed weights")
+    held = compressed_of(value) if isinstance(value, Tensor) else None
+    return _compressed.entries_of(name, held) if held else {name: _stored(name, value)}
+
+
+def _stored(name: str, value: Any) -> np.ndarray | str:
     if isinstance(value, str):
         return value
     if not isinstance(value := unpaired(value), Tensor | np.ndarray | np.generic | int | float):
@@ -111,8 +117,9 @@ def save_checkpoint(
         if choice_func is None or choice_func(name):
             if name in entries:
                 raise ValueError(f"save_checkpoint: two values are named {name!r}")
-            entries[name] = _stored(name, value)
-    entries |= {name: _stored(name, value) for name, value in (append_dict or {}).items()}
+            entries |= _entries_of(name, value)
+    for name, value in (append_dict or {}).items():
+        entries |= _entries_of(name, value)
     path = os.path.realpath(path if path.endswith(format) else f"{path}.{format}")
     write_atomically(path, _FORMATS[format].encode(entries, crc_check))
 
@@ -132,13 +139,15 @@ def _read(path: str, format: str, is_chosen: Callable[[str], bool]) -> _ckpt.Con
     if not os.path.isfile(path):
         raise ValueError(f"load_checkpoint: there is no file {path!r}")
     try:
-        return _FORMATS[format].read(path, is_chosen)
+        keys, entries, has_crc = _FORMATS[format].read(path, lambda key: is_chosen(_compressed.owner_of(key)))
+        names = [key for key in keys if _compressed.owner_of(key) == key]
+        return _ckpt.Contents(names, _compressed.joined(entries), has_crc)
     except (OSError, ValueError) as error:
         raise ValueError(f"load_checkpoint: cannot read {path!r}: {error}") from None
 
 
-def _loaded(name: str, value: np.ndarray | str) -> Parameter | str:
-    if isinstance(value, str):
+def _loaded(name: str, value: np.ndarray | Parameter | str) -> Parameter | str:
+    if isinstance(value, Parameter | str):
         return value
     # Kernels count on a bool being 0 or 1, and a file may hold any byte.
     return Parameter(np.asarray(value.view(np.uint8) != 0) if value.dtype == bool else value, name)
@@ -149,7 +158,7 @@ def _widen_bfloat16(values: dict[str, Any], matching: Matching | None) -> None:
     targets = {key: matching.parameters[name] for name, key in matching.sources.items()} if matching else {}
     for key, value in values.items():
         is_wanted = key in targets and targets[key].dtype == bfloat16
-        if isinstance(value, Parameter) and value.dtype == bfloat16 and not is_wanted:
+        if isinstance(value, Parameter) and value.dtype == bfloat16 and not (is_wanted or compressed_of(value)):
             values[key] = Parameter(value.asnumpy().astype(np.float32), key)
 
 
@@ -171,6 +180,7 @@ def load_checkpoint(
     """Return a file's Parameters and strings by name, and load them into `net`. An error changes no weight.
 
     A bfloat16 entry becomes float32, unless `keep_bfloat16` is set or it goes to a bfloat16 Parameter of `net`.
+    A compressed entry stays as it is, and compresses the Parameter that it goes to.
     """
     _refuse("load_checkpoint", dec_key=dec_key, remove_redundancy=remove_redundancy)
     Validator.check_value_type("net", net, (Cell, type(None)), "load_checkpoint")
@@ -228,7 +238,7 @@ def _copy_into(matching: Matching, values: dict[str, Any], is_strict: bool, orig
     }
     while checked:
         name, value = checked.popitem()
-        assign(parameters[name], value)
+        load_into(parameters[name], value)
     if matching.candidates:
         _log.warning("Some Parameters have several candidates in %s: %s", origin, _doubts(matching))
     if len(matching.prefixes) > 1:

@@ -11,6 +11,7 @@ import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
+from ...compiler.ir.compressed import Layout
 from ...compiler.ir.node import Shape
 from ...compiler.program.computation import policy
 from ...compiler.program.versions import Numbers, Recent, Versions
@@ -44,6 +45,7 @@ class Situation(NamedTuple):
     has_strong_zeros: bool = False
     followed: tuple[int, ...] = ()  # The numbers of the tensors that a gradient follows.
     orders: tuple[tuple[int, Shape], ...] = ()  # The number of each tensor that is a `Transposed`, and its order.
+    layouts: tuple[tuple[int, Layout], ...] = ()  # The number of each that is a `Compressed`, and its layout.
 
 
 class _Family:
@@ -64,6 +66,8 @@ class _Family:
 
     def _is_quicker_in_python(self, key: Key, outline: Outline) -> bool:
         """Tell whether a call is too small to prepare for, unless it comes again."""
+        if self._situation.layouts:  # Plain Python would expand them.
+            return False
         if self._situation.followed:
             # A script that takes one small gradient should pay for no trace. Once a tape has entries, more cost least.
             tape: Any = state.recording
@@ -121,7 +125,7 @@ class _Family:
         return None
 
     def _add_version(self, key: Key, outline: Outline) -> None:
-        backend, _, followed, orders = self._situation
+        backend, _, followed, orders, layouts = self._situation
         self._traces += 1
         if not policy.is_deterministic:
             self._open_floats |= {n for n, x in enumerate(outline.floats) if repr(x) != self._first_floats[n]}
@@ -129,14 +133,16 @@ class _Family:
         def build(ints: Numbers, symbols: Symbols) -> Version:
             scalars = ScalarTape(outline.floats)
             scalars.symbols, symbols.float_step = symbols, scalars.step
-            traced = trace_operator(self._function, key[1:], ints, scalars, self._open_floats, followed, orders)
+            traced = trace_operator(
+                self._function, key[1:], ints, scalars, self._open_floats, followed, orders, layouts
+            )
             return Version(traced, backend)
 
         self._versions.add(outline.ints, build, not policy.is_deterministic)
 
     def _retraced(self, key: Key) -> Traced:
-        (_, ints, floats, _), (_, _, followed, orders) = outline_of(key[1:]), self._situation
-        return trace_operator(self._function, key[1:], ints, ScalarTape(floats), (), followed, orders, False)
+        (_, ints, floats, _), (_, _, followed, orders, layouts) = outline_of(key[1:]), self._situation
+        return trace_operator(self._function, key[1:], ints, ScalarTape(floats), (), followed, orders, layouts, False)
 
 
 class OperatorCache:

@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from ...compiler.ir.compressed import Layout
 from ...compiler.ir.graph import Graph, Scope, graph_of
 from ...compiler.ir.node import Node, Shape
 from ...compiler.program.computation import Computation, Runner
@@ -15,8 +16,10 @@ from ...compiler.program.versions import Numbers, Region
 from ...compiler.transforms.split import applied
 from ...kernels.backend import Array, Backend, copy_of
 from ...kernels.language.sizes import bound
+from ..tensor.compressed import Compressed
 from ..tensor.promotion import number_as_array
 from ..tensor.storage import LEAST_WATCHED, may_change
+from ..tensor.tensor import wrap
 from ..tensor.transposed import Transposed
 from .trace import Traced
 
@@ -91,6 +94,18 @@ class _Postponer(NamedTuple):
         return self.computation.runner(self.sizes)(inputs)
 
 
+class _Forwarder(NamedTuple):
+    """Stands in for the runner of an operator whose result is a compressed matrix or its transpose."""
+
+    layout: Layout
+    microseconds: float = 0.0
+    is_large: bool = False
+
+    def run(self, inputs: list[Array]) -> list[Any]:
+        """Return the same parts in the result's layout."""
+        return [Compressed(self.layout, list(map(wrap, inputs)))]
+
+
 class Call:
     """What runs an operator on the arguments of one key."""
 
@@ -101,7 +116,9 @@ class Call:
         self.traced = traced = version.traced
         self.derivative = traced.derivative
         self.runner: Any  # A `Runner`, or what stands in for one.
-        if traced.only_reshapes and len(traced.graph.inputs) == 1 == len(traced.graph.outputs):
+        if traced.layout:
+            self.runner = _Forwarder(traced.layout)
+        elif traced.only_reshapes and len(traced.graph.inputs) == 1 == len(traced.graph.outputs):
             self.runner = _Reshaper(bound(traced.graph.outputs[0].shape, variables))
         elif traced.order and (traced.derivative or _size_of(traced.graph.outputs[0], variables) >= LEAST_WATCHED):
             # On a tape even a small one is put off, so that steps of all sizes have the same entries.

@@ -13,6 +13,7 @@ from ...errors import wrapper
 from ...kernels.interrupts import Hold
 from .. import tree
 from ..settings import settings
+from ..tensor.compressed import Compressed
 from ..tensor.dispatch import write
 from ..tensor.parameter import Parameter
 from ..tensor.recording import Recording, array_of, settle, state
@@ -104,6 +105,7 @@ def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any]
     nodes: dict[int, Node] = {}
     arrays: list[Any] = []
     orders: tuple[Any, ...] = ()
+    layouts: tuple[Any, ...] = ()
     for tensor in tensors:
         value: Any = noted[1] if tape and (noted := tape.outside.get(id(tensor))) else tensor._value
         if type(value) is not _ndarray and isinstance(value, Node):
@@ -117,12 +119,19 @@ def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any]
                 value.uses += 1
                 orders += ((number, order),)
                 value = backend.place(source)  # type: ignore[arg-type]
+            elif type(value) is Compressed:
+                layouts += ((number, value.layout),)
+                value = value.placed()[0]
             else:
                 value = backend.place(array_of(tensor)) if number in nodes else settle(tensor)
         arrays.append(value)
     value = source = None  # As above.
-    if nodes or orders:
-        key[0] = backend, state.has_strong_zeros, tuple(nodes), orders
+    if nodes or orders or layouts:
+        key[0] = backend, state.has_strong_zeros, tuple(nodes), orders, layouts
+        for number, _ in layouts:  # The codes have taken each matrix's place, and its scales follow the arguments.
+            for scales in cast(Compressed, tensors[number]._value).parts[1:]:
+                tensors.append(scales)
+                arrays.append(scales._value)
     call: Any = cache.calls.get(known := tuple(key)) or cache.find(known)
     if type(call) is Plain:
         return call

@@ -13,6 +13,7 @@ from ...errors import user_location
 from ...kernels.backend import Array
 from ...kernels.interrupts import Hold, uninterrupted
 from ..tensor import evaluation
+from ..tensor.compressed import Compressed
 from ..tensor.dispatch import apply
 from ..tensor.recording import Recording, array_of, settle, state
 from ..tensor.storage import store
@@ -71,7 +72,7 @@ class Tape(Recording):
     def read(self, tensor: Tensor) -> Value:
         """Return a tensor's node, or its array on the current device."""
         value = super().read(tensor)
-        return value if isinstance(value, Node | Transposed) else settle(tensor)
+        return value if isinstance(value, Node | Transposed | Compressed) else settle(tensor)
 
     def nested(self, refusal: str = "", is_forward: bool = False) -> Subtrace:
         """Return a trace on top of this tape."""

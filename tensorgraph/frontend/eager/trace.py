@@ -1,11 +1,12 @@
 """Tracing one operator, and its gradient."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, cast
 
 import numpy as np
 
 from ...compiler.ir import primitives as p
+from ...compiler.ir.compressed import Layout, expanded
 from ...compiler.ir.graph import Graph, in_program_order
 from ...compiler.ir.node import Node, Shape
 from ...compiler.passes.checks import is_check
@@ -18,7 +19,7 @@ from ...kernels.interrupts import Hold
 from ...kernels.language.sizes import structurally
 from .. import tree
 from ..tensor.scalars import ScalarTape, TracedFloat
-from ..tensor.tensor import Tensor
+from ..tensor.tensor import Tensor, wrap
 from ..tracing.trace import Trace
 from .keys import Key, Uncacheable, decode
 
@@ -57,8 +58,9 @@ class Derivative(NamedTuple):
 class Traced(NamedTuple):
     """An operator as a graph.
 
-    Its inputs are the tensor arguments, the captured tensors, the literals and the float inputs. Its outputs are the
-    results, the new values of the written tensors, and what the derivative needs besides.
+    Its inputs are the tensor arguments, the scales of the compressed ones, the captured tensors, the literals and the
+    float inputs. Its outputs are the results, the new values of the written tensors, and what the derivative needs
+    besides.
     """
 
     graph: Graph
@@ -72,6 +74,7 @@ class Traced(NamedTuple):
     result_count: int
     only_reshapes: bool
     order: Shape | None  # If it does nothing but transpose its only input.
+    layout: Layout | None  # If it does nothing but hand on or transpose its only argument, which is compressed.
     derivative: Derivative | None
 
 
@@ -84,6 +87,17 @@ def _order_of(output: Node, source: Node) -> Shape | None:
     return order if moved != sorted(moved) else None
 
 
+def _layout_of(output: Node, source: Node, layout: Layout) -> Layout | None:
+    """Return the layout in which a compressed matrix's parts stand for another node, if there is one."""
+    while output is not source:
+        if output.primitive not in (p.transpose, p.identity):
+            return None
+        if output.params.get("order") == (1, 0):
+            layout = layout._replace(is_transposed=not layout.is_transposed)
+        output = output.operands[0]
+    return layout
+
+
 def trace_operator(
     function: Callable[..., Any],
     key: Key,
@@ -92,22 +106,32 @@ def trace_operator(
     open_floats: Collection[int] = (),
     followed: Sequence[int] = (),
     orders: Sequence[tuple[int, Shape]] = (),
+    layouts: Sequence[tuple[int, Layout]] = (),
     is_split: bool = True,
 ) -> Traced:
     """Trace the call of `function` that a key encodes.
 
     A gradient is taken for the tensors with the numbers in `followed`, if it `is_split`. Those in `orders` are
-    transposes that were put off, and the graph takes their sources.
+    transposes that were put off, and the graph takes their sources. Those in `layouts` are compressed, and it takes
+    their parts.
     """
     recording, stand_ins = _OperatorTrace(scalars, bool(followed)), list[Tensor]()
     inputs, order_of = list[Node](), dict(orders)
+    scales, layout_of = list[Node](), dict(layouts)
 
     def tensor_for(kind: type, shape: Shape, dtype: np.dtype) -> Tensor:
+        tensor: Tensor = object.__new__(kind)
+        stand_ins.append(tensor)
+        if layout := layout_of.get(len(inputs)):
+            parts = [recording.placeholder(*part_type) for part_type in layout.part_types]
+            inputs.append(parts[0])
+            scales.extend(parts[1:])
+            recording.scope.add(matrix := expanded(layout, parts))
+            tensor._value = matrix
+            return tensor
         order = order_of.get(len(inputs))
         extents = tuple(shape[order.index(axis)] for axis in range(len(shape))) if order else shape
         inputs.append(node := recording.placeholder(extents, dtype))
-        tensor: Tensor = object.__new__(kind)
-        stand_ins.append(tensor)
         tensor._value = recording.scope.append(p.transpose(node, order=order)) if order else node
         return tensor
 
@@ -116,6 +140,9 @@ def trace_operator(
         for number, value in enumerate(scalars.arguments)
     ]
     args, kwargs = decode(key, ints, floats, tensor_for)
+    argument_count = len(stand_ins)
+    inputs += scales
+    stand_ins += map(wrap, scales)
     starts = [tensor._value for tensor in stand_ins]
     with Hold(is_on=False), recording:
         leaves, structure = tree.flatten(function(*args, **kwargs))
@@ -136,7 +163,7 @@ def trace_operator(
         # A weight's gradient also counts the uses of its new value, which only a tape can add up.
         rewritten = {recording.read(tensors[number]) for number in written if number in followed}
         is_read_again = any(not rewritten.isdisjoint(node.operands) for node in nodes if rewritten)
-        if passes_write or is_read_again or not order_of.keys().isdisjoint(written):
+        if passes_write or is_read_again or not {*order_of, *layout_of}.isdisjoint(written):
             raise Uncacheable
         seeds = [recording.placeholder(outputs[n].shape, gradient_dtype(outputs[n])) for n in results if is_split]
         found = gradients_or_none(recording, [outputs[n] for n in results], seeds, sources) if seeds else []
@@ -147,6 +174,8 @@ def trace_operator(
     float_inputs = list(recording.float_inputs.values())
     only_reshapes = all(node.primitive.keeps_layout or node in inputs for node in nodes) and not written
     order = _order_of(outputs[0], inputs[0]) if len(outputs) == len(inputs) == 1 and not (written or effects) else None
+    is_alone = argument_count == len(outputs) == 1 and not (written or effects or recording.captured or float_inputs)
+    layout = _layout_of(outputs[0], cast(Node, starts[0]), layout_of[0]) if layouts and is_alone else None
     nodes = in_program_order([*outputs, *gradients], {*inputs, *float_inputs, *seeds}.__contains__, effects)
     literals = [node for node in nodes if node.primitive is p.input_]
     for node in nodes:
@@ -174,5 +203,6 @@ def trace_operator(
         result_count=len(made),
         only_reshapes=only_reshapes,
         order=order,
+        layout=layout,
         derivative=derivative,
     )

@@ -15,7 +15,7 @@ from ..eager.tape import recorded
 from ..jit.callables import Transformed
 from ..tensor.dispatch import write
 from ..tensor.extremes import Extremes, unpaired
-from ..tensor.parameter import Parameter, values_of_parameters
+from ..tensor.parameter import Parameter, refuse_training, values_of_parameters
 from ..tensor.recording import Recording
 from ..tensor.tensor import Tensor
 from ..tracing.tracer import check_visible
@@ -91,6 +91,8 @@ class Followed:
             args, kwargs = copies[0].value
             chosen = [args[position] for position in positions]
             self._given, originals = tree.map_leaves(lambda leaf: leaf, chosen), tensors_in(chosen)
+        for target in (*originals, *weights):
+            refuse_training(target)
         with recording.differentiating(weights) as versions:
             self.inputs = [recording.alias(recording.node_of(tensor)) for tensor in originals]
             proxies = list(map(recording.stand_in, originals, self.inputs))
@@ -190,6 +192,7 @@ def checked_weights(weights: Weights) -> tuple[Parameter, ...]:
     for weight in listed:
         if not isinstance(weight, Parameter):
             raise TypeError(f"weights must be Parameters, not {type(weight).__name__}")
+        refuse_training(weight)
     return tuple(listed)
 
 

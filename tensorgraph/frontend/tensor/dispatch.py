@@ -19,7 +19,7 @@ from ..settings import settings
 from . import evaluation
 from .recording import array_of, settle, state
 from .storage import is_unique, storage_of, store
-from .tensor import Tensor, Value, wrap
+from .tensor import Tensor, Value, refuse_compressed, wrap
 
 _ndarray, _new = np.ndarray, object.__new__  # Looking these up is a tenth of a small operator's time.
 
@@ -65,6 +65,7 @@ def initialize(tensor: Tensor, value: Value) -> None:
 
 def write(target: Tensor, source: Tensor) -> None:
     """Give `target` the value of `source`, which has its shape and dtype."""
+    refuse_compressed(target, "write to", "only set_data and loading replace it, outside compiled code and gradients")
     _warn_if_copy(target)
     if type(target)._is_view:
         target._write_through(source)  # type: ignore[attr-defined]

@@ -10,20 +10,23 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from ...compiler.ir.compressed import Layout
 from ...compiler.program.computation import policy
 from ...errors import operator_error
-from ...kernels.backend import copy_of
+from ...kernels.backend import copy_of, on_host
 from .. import tree
 from ..tracked import Tracked
 from . import dispatch
+from .compressed import Compressed
+from .encoding import encoded
 from .promotion import constant
 from .recording import array_of, state
 from .storage import store
-from .tensor import Tensor, dtype_of
+from .tensor import Tensor, compressed_of, dtype_of, refuse_compressed, wrap
 
 _UNNAMED = "Parameter"
 
-# Compiled calls trust a Parameter to keep its shape. Changing one replaces this token, which each of them checks.
+# Compiled calls trust a Parameter to keep its shape and layout. A change replaces this token, which each checks.
 parameter_shapes = {"token": object()}
 
 SomeTensor = TypeVar("SomeTensor", bound=Tensor)
@@ -41,12 +44,23 @@ class _Flag:
         vars(instance)[self._name] = value
 
 
+class _GradientFlag(_Flag):
+    """A flag that a compressed Parameter cannot have."""
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        if value is True and hasattr(instance, "_value"):
+            refuse_training(instance, "set requires_grad of")
+        super().__set__(instance, value)
+
+
 class Parameter(Tensor, Tracked):
     """A tensor whose value can be replaced. Compiled code reads the value of the moment on every call."""
 
-    requires_grad: Any = _Flag()
+    requires_grad: Any = _GradientFlag()
     unique: Any = _Flag()  # As in MindSpore, this hides the Tensor method of that name.
+    _is_parameter = True
     _passes_gradient = False
+    _was_made_frozen = False  # As caches and running statistics are. Most frozen weights are frozen later.
     _is_attribute = False  # Of some Cell, which then names it.
     _is_widened = False  # Whether it is an optimizer's float32 state, which older files hold in float16.
     _renaming: tuple[str, str] | None = None  # If it joined a nested Cell: its name there, and its name in older files.
@@ -67,6 +81,8 @@ class Parameter(Tensor, Tracked):
         self._value = array if isinstance(default_input, np.ndarray) else copy_of(array)
         self.name = self._own_name = name or _UNNAMED  # Nesting a Cell changes the first, and not the second.
         self.requires_grad, self.unique = requires_grad, False
+        if not requires_grad:
+            self._was_made_frozen = True
         self.layerwise_parallel = layerwise_parallel
         self.parallel_optimizer = parallel_optimizer
         if state.recording and state.recording.is_trace:
@@ -81,6 +97,12 @@ class Parameter(Tensor, Tracked):
         """Take a name that tells where in a built network it is, and remember the one that does not."""
         if name != self.name:
             self._renaming, self.name = (name, self.name), name
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes in all elements; or, if it is compressed, in its codes and scales."""
+        held = compressed_of(self)
+        return sum(part.nbytes for part in held.parts) if held else super().nbytes
 
     @property
     def data(self) -> Self:
@@ -98,13 +120,17 @@ class Parameter(Tensor, Tracked):
     def set_data(self, data: Any, slice_shape: bool = False) -> Self:
         """Replace the value by a copy of `data` in this Parameter's dtype. A number fills it.
 
-        Another shape is refused, unless `slice_shape` is set.
+        Another shape is refused, unless `slice_shape` is set. A compressed Parameter compresses the data.
         """
         is_number = isinstance(data, int | float)
         value = constant(data, dtype_of(self)).broadcast_to(self.shape) if is_number else Tensor(data, self.dtype)
-        if value.shape == self.shape:
+        held = compressed_of(self)
+        if held and state.recording is None and value.shape == self.shape:
+            hold_compressed(self, compressed_as(self.name, value, held.layout))
+        elif value.shape == self.shape:
             dispatch.write_copy(self, value)
         elif slice_shape and state.recording is None:
+            refuse_compressed(self, "change the shape of", "replace it by a new Parameter")
             store(self, copy_of(array_of(value)))
             parameter_shapes["token"] = object()
         else:
@@ -131,9 +157,34 @@ class Parameter(Tensor, Tracked):
         return clone.set_data(self if is_same else Tensor(shape=self.shape, dtype=self.dtype, init=init))
 
     def __repr__(self) -> str:
-        return (
-            f"Parameter (name={self.name}, shape={self.shape}, dtype={self.dtype}, requires_grad={self.requires_grad})"
-        )
+        last = f"requires_grad={self.requires_grad}"
+        if held := compressed_of(self):
+            last += f", compressed={held.layout.format}"
+        return f"Parameter (name={self.name}, shape={self.shape}, dtype={self.dtype}, {last})"
+
+
+def refuse_training(weight: Tensor, action: str = "take the gradient of") -> None:
+    """Raise if a weight is compressed."""
+    refuse_compressed(weight, action, "train only what trainable_params() lists, such as adapters beside it")
+
+
+def compressed_as(name: str, matrix: Tensor, layout: Layout) -> Compressed:
+    """Return a matrix in a layout. If it has that one already, but perhaps for the dtype, no code or scale changes."""
+    if (held := compressed_of(matrix)) and held.layout._replace(dtype=layout.dtype) == layout:
+        return Compressed(layout, [wrap(part._value) for part in held.parts])
+    return Compressed(layout, list(map(wrap, encoded(name, on_host(array_of(matrix)), layout))))
+
+
+def hold_compressed(parameter: Parameter, matrix: Compressed) -> None:
+    """Give a Parameter a compressed matrix that no other Parameter has, and freeze it."""
+    if (held := compressed_of(parameter)) and held.layout == matrix.layout:
+        for old, new in zip(held.parts, matrix.parts, strict=True):  # Compiled calls go on reading these tensors.
+            store(old, new._value)
+        matrix = held
+    else:
+        parameter_shapes["token"] = object()
+    store(parameter, matrix)
+    parameter.requires_grad = False
 
 
 def is_plain_tensor(value: Any) -> bool:

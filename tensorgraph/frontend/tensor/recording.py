@@ -23,7 +23,7 @@ from ..tracked import tracking
 from . import evaluation
 from .scalars import TracedFloat
 from .storage import is_foreign, store
-from .tensor import Tensor, Value, own_class
+from .tensor import Tensor, Value, is_compressed_weight, own_class
 from .transposed import computed
 
 
@@ -180,7 +180,7 @@ def settle(tensor: Tensor) -> Array:
     if isinstance(value, Node):
         return settings.backend.place(array_of(tensor))
     placed = settings.backend.place(computed(value))
-    if placed is not value and not (is_foreign(tensor) or type(tensor)._is_view):
+    if placed is not value and not (is_foreign(tensor) or type(tensor)._is_view or is_compressed_weight(tensor)):
         tensor._value = placed
     return placed
 

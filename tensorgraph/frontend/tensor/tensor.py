@@ -2,13 +2,14 @@
 
 import builtins
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ...compiler.ir.node import Node
 from ...dtype import Type, pytype_to_dtype
 from ...kernels.backend import Array
+from .compressed import Compressed
 from .methods import Methods
 from .storage import Stored
 
@@ -29,6 +30,8 @@ class Tensor(Stored, Methods):
     __hash__ = object.__hash__
     _value: Value
     _is_view = False
+    _is_parameter = False
+    _is_part = False  # Of a compressed matrix, which fixes its dtype.
     _passes_gradient = True  # Whether a gradient passes through a write to the tensor.
 
     @property
@@ -93,6 +96,26 @@ def dtype_of(tensor: Tensor) -> np.dtype:
 def own_class(tensor: Tensor) -> type[Tensor]:
     """Return the class for a tensor that stands in for another, with a value of its own."""
     return Tensor if type(tensor)._is_view else type(tensor)
+
+
+def compressed_of(tensor: Tensor) -> Compressed | None:
+    """Return what a tensor holds if it is a compressed matrix, and not the transpose of one."""
+    value = None if type(tensor)._is_view else tensor._value
+    return value if type(value) is Compressed and not value.layout.is_transposed else None
+
+
+def is_compressed_weight(tensor: Tensor) -> bool:
+    """Tell whether a tensor stays compressed. One that is no Parameter takes an array as soon as it needs one."""
+    return type(tensor)._is_parameter and type(tensor._value) is Compressed
+
+
+def refuse_compressed(tensor: Tensor, action: str, remedy: str) -> None:
+    """Raise if a tensor is a compressed Parameter."""
+    if is_compressed_weight(tensor):
+        weight: Any = tensor
+        raise RuntimeError(
+            f"cannot {action} {weight.name!r}, which is compressed to {weight._value.layout.format}; {remedy}"
+        )
 
 
 def held_by(tensor: Tensor) -> Value:

@@ -10,6 +10,7 @@ import numpy as np
 from ...compiler.ir.node import Shape
 from ...kernels.backend import Array, copy_of, on_host
 from ...kernels.interrupts import WeakTable
+from .compressed import Compressed
 
 
 class Transposed:
@@ -52,5 +53,5 @@ pending = WeakTable()  # By the id of some memory, a table of the transposes tha
 
 
 def computed(value: Any) -> Any:
-    """Return the array that a `Transposed` stands for, and anything else as it is."""
-    return value.computed() if type(value) is Transposed else value
+    """Return the array that a `Transposed` or a `Compressed` stands for, and anything else as it is."""
+    return value.computed() if type(value) is Transposed or type(value) is Compressed else value

@@ -23,6 +23,7 @@ from ...kernels.cpu.backend import CPU
 from ...kernels.language.dtypes import is_integral
 from ..settings import settings
 from ..tracked import calling_code
+from .compressed import Compressed
 from .dispatch import apply, write, write_slice
 from .recording import Recording, array_of, state
 from .storage import storage_of
@@ -189,7 +190,9 @@ def _viewing(function: Function, is_index: bool) -> Function:
         is_basic = not is_index or _is_basic(args[1])
         if not (is_basic or _is_basic(args[1], or_tensor=True)):
             return function(*args)
-        if settings.has_views and is_basic and (is_index or all(map(_is_setting, (*args[1:], *kwargs.values())))):
+        # A view keeps the elements that it has read, which a compressed matrix must not.
+        has_view = settings.has_views and (type(x) is View or type(x._value) is not Compressed)
+        if has_view and is_basic and (is_index or all(map(_is_setting, (*args[1:], *kwargs.values())))):
             args = (x, _plain(args[1])) if is_index else args
             stand_in = wrap(p.input_(shape=x.shape, dtype=x._value.dtype))
             with _Movements() as recorded:

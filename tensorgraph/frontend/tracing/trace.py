@@ -12,6 +12,7 @@ import numpy as np
 
 from ...compiler.ir import primitives as p
 from ...compiler.ir.builder import Rebuild, unchanged
+from ...compiler.ir.compressed import expanded
 from ...compiler.ir.graph import Graph, depending_on
 from ...compiler.ir.interpreter import NoValueError
 from ...compiler.ir.node import Node, Primitive, Shape
@@ -22,7 +23,7 @@ from ...kernels.language.kernel import to_bits
 from ..tensor import evaluation
 from ..tensor.recording import Recording
 from ..tensor.scalars import ScalarTape, TracedFloat
-from ..tensor.tensor import Tensor, wrap
+from ..tensor.tensor import Tensor, is_compressed_weight, wrap
 from .printing import replace_print, restore_print
 
 MOST_OPERATIONS = 1_000_000  # In one trace. It stops an endless loop before the memory does.
@@ -79,10 +80,14 @@ class Trace(Recording):
         self._loops = _LoopFinder()
 
     def read(self, tensor: Tensor) -> Node:
-        """Return a tensor's node; one from outside becomes an input."""
-        value = super().read(tensor)
+        """Return a tensor's node; one from outside becomes an input, or an expression over its parts."""
+        value: Any = super().read(tensor)
         if isinstance(value, Node):
             return value
+        if is_compressed_weight(tensor):
+            self.scope.add(node := expanded(value.layout, list(map(self.read, value.parts))))
+            self.outside[id(tensor)] = tensor, node
+            return node
         node = self.placeholder(value.shape, value.dtype)
         self.capture(tensor, node)
         self.origins[node] = tensor

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...dtype import float32, int64
-from ...frontend.tensor.parameter import Parameter
+from ...frontend.tensor.parameter import Parameter, refuse_training
 from ...frontend.tensor.tensor import Tensor
 from ...kernels.language.dtypes import is_float_scalar
 from ...operators.arguments import flag, not_negative
@@ -94,6 +94,7 @@ def weights_in(items: Any, name: str, owner: str) -> list[Parameter]:
     for weight in weights:
         if not isinstance(weight, Parameter):
             raise TypeError(f"{owner}: {name} must hold only Parameters, not {type(weight).__name__}")
+        refuse_training(weight, f"give {owner}")
     return weights
 
 
