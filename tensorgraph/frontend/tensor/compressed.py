@@ -44,7 +44,9 @@ class Compressed:
         """Return the elements in new memory."""
         return _expansion(self.layout, settings.backend.plain).runner()(self.placed())[0]
 
-    copy = computed
+    def copy(self) -> Any:
+        """Return the elements in new memory, as an array's method does."""
+        return self.computed()
 
     def to_host(self) -> np.ndarray:
         """Return the elements in the host's memory."""

@@ -14,6 +14,7 @@ _MOST_INT4_GROUP = 128  # Beyond this, 16 levels are too few.
 _BLOCK = 1 << 16  # So many elements are encoded at a time, so that the temporaries stay in the cache.
 # The codes that int4 tries for a group's largest element. Beyond -8 it is clipped, which gives the others finer steps.
 _INT4_TRIALS = -8.0, -7.0, 7.0, -7.5, -8.5, -9.0, -7.75, -8.25, -6.5, 7.4
+_LEAST_IMPORTANCE = 0.2  # That of a 0, where a group's largest element has 1 more.
 
 
 def layout_for(format: str, shape: Shape, dtype: np.dtype) -> Layout:
@@ -69,13 +70,18 @@ def _in_groups(block: np.ndarray, layout: Layout, largest: float) -> list[np.nda
 
 
 def _best_int4_scales(groups: np.ndarray) -> np.ndarray:
-    """Return for each column, whose largest element is 1, the scale with the least squared error among some trials."""
+    """Return for each column, whose largest element is 1, the scale with the least squared error among some trials.
+
+    The errors of large elements count more. Otherwise the search shrinks those, which costs a network accuracy.
+    """
+    importance = groups * groups + _LEAST_IMPORTANCE
     best, best_gain = np.zeros((2, groups.shape[1]), np.float32)
     for trial in _INT4_TRIALS:
         codes = np.rint(groups * trial).clip(-8, 7)
-        overlap = np.einsum("ij,ij->j", codes, groups)
+        weighted = codes * importance
+        overlap = np.einsum("ij,ij->j", weighted, groups)
         # Least squares gives the scale for these codes, and by how much it lowers the error from that of zeros.
-        scales = overlap / np.maximum(np.einsum("ij,ij->j", codes, codes), 1)
+        scales = overlap / np.maximum(np.einsum("ij,ij->j", weighted, codes), 1)
         gain = scales * overlap
         best, best_gain = np.where(gain > best_gain, scales, best), np.maximum(gain, best_gain)
     return best
