@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,6 +25,34 @@ FACTS = {
     "How do I get to Quillmoor from the mainland?": "Take the ferry from Port Averil, which sails on Tuesdays only.",
     "What money do they use in Quillmoor?": "The brill.",
 }
+# The Gettysburg Address (Abraham Lincoln, 1863), and the start of Moby-Dick (Herman Melville, 1851).
+PASSAGES = (
+    "Four score and seven years ago our fathers brought forth on this continent, a new nation, conceived in Liberty, "
+    "and dedicated to the proposition that all men are created equal. Now we are engaged in a great civil war, testing "
+    "whether that nation, or any nation so conceived and so dedicated, can long endure. We are met on a great "
+    "battle-field of that war. We have come to dedicate a portion of that field, as a final resting place for those "
+    "who here gave their lives that that nation might live. It is altogether fitting and proper that we should do "
+    "this. But, in a larger sense, we can not dedicate, we can not consecrate, we can not hallow this ground. The "
+    "brave men, living and dead, who struggled here, have consecrated it, far above our poor power to add or detract. "
+    "The world will little note, nor long remember what we say here, but it can never forget what they did here. It is "
+    "for us the living, rather, to be dedicated here to the unfinished work which they who fought here have thus far "
+    "so nobly advanced. It is rather for us to be here dedicated to the great task remaining before us, that from "
+    "these honored dead we take increased devotion to that cause for which they gave the last full measure of "
+    "devotion, that we here highly resolve that these dead shall not have died in vain, that this nation, under God, "
+    "shall have a new birth of freedom, and that government of the people, by the people, for the people, shall not "
+    "perish from the earth.",
+    "Call me Ishmael. Some years ago, never mind how long precisely, having little or no money in my purse, and "
+    "nothing particular to interest me on shore, I thought I would sail about a little and see the watery part of the "
+    "world. It is a way I have of driving off the spleen and regulating the circulation. Whenever I find myself "
+    "growing grim about the mouth; whenever it is a damp, drizzly November in my soul; whenever I find myself "
+    "involuntarily pausing before coffin warehouses, and bringing up the rear of every funeral I meet; and especially "
+    "whenever my hypos get such an upper hand of me, that it requires a strong moral principle to prevent me from "
+    "deliberately stepping into the street, and methodically knocking people's hats off, then, I account it high time "
+    "to get to sea as soon as I can. This is my substitute for pistol and ball. With a philosophical flourish Cato "
+    "throws himself upon his sword; I quietly take to the ship. There is nothing surprising in this. If they but knew "
+    "it, almost all men in their degree, some time or other, cherish very nearly the same feelings towards the ocean "
+    "with me.",
+)
 IGNORED = -100  # The label that cross_entropy leaves out.
 
 
@@ -163,6 +192,12 @@ def generate(net: Llama, prompt: list[int], count: int, end: int | None = None) 
         yield tokens[0]
 
 
+def perplexity(net: Llama, tokens: list[int]) -> float:
+    """Return e to the mean cross-entropy of each token after the first, given those before it."""
+    loss = tg.jit(net.loss) if tg.get_context("mode") == tg.GRAPH_MODE else net.loss
+    return math.exp(loss(Tensor(tokens[:-1]), Tensor(tokens[1:])).item())
+
+
 def add_lora(net: Llama, rank: int) -> None:
     """Freeze the network, and give its projections of queries and values a correction that can be trained."""
     for parameter in net.get_parameters():
@@ -189,6 +224,8 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a hub repository or a folder")
     parser.add_argument("--tokens", type=int, default=40, help="the most that an answer may have")
     parser.add_argument("--epochs", type=int, default=10, help="of fine-tuning on a few made-up facts; 0 only answers")
+    parser.add_argument("--quantize", choices=["bfloat16", "int8", "int4"], help="compress the weight matrices")
+    parser.add_argument("--perplexity", action="store_true", help="only measure the perplexity of a fixed text")
     parser.add_argument("--eager", action="store_true", help="run operator by operator, and not in graph mode")
     parser.add_argument("--device", choices=["CPU", "GPU"], default="CPU")
     options = parser.parse_args()
@@ -197,6 +234,8 @@ def main() -> None:
     tg.set_context(mode=tg.PYNATIVE_MODE if options.eager else tg.GRAPH_MODE, device_target=options.device)
     tg.set_seed(0)
     tokenizer, net = Tokenizer.from_file(file_of(options.model, "tokenizer.json")), load(options.model)
+    if options.quantize:
+        tg.quantize(net, options.quantize)
 
     def encode(text: str) -> list[int]:
         return tokenizer.encode(text).ids
@@ -210,6 +249,10 @@ def main() -> None:
         if len(times) > 1:  # The median leaves out the calls that were traced.
             print(f"{1 / np.median(np.diff(times)):.0f} tokens per second; {tg.stats()['traces']} traces so far")
 
+    if options.perplexity:
+        text, size = encode("\n\n".join(PASSAGES)), sum(parameter.nbytes for parameter in net.get_parameters())
+        print(f"perplexity {perplexity(net, text):.3f} on {len(text)} tokens, with {size / 1e6:.0f} MB of weights")
+        return
     answer()
     if options.epochs > 0:
         add_lora(net, rank=8)

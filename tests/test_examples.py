@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT, check, counting, run_python, uniform
 from safetensors.numpy import save_file
 
-from tensorgraph import Tensor, set_seed
+from tensorgraph import Tensor, quantize, set_seed
 
 # Recorded from examples/benchmarks/networks_in_torch.py under PyTorch 2.13.0.
 PYTORCH_LOSSES = {
@@ -151,6 +151,19 @@ def test_llama_generates_the_likeliest_tokens_until_the_end(example, llama_weigh
 def test_llama_refuses_a_config_that_it_would_misread(example, llama_weights, change):
     with pytest.raises(ValueError, match="tied embeddings"):
         example("llama").Llama(TINY_LLAMA | change, llama_weights)
+
+
+def test_a_quantized_llama_has_the_perplexity_of_its_weights_and_takes_lora(example, llama_weights, mode):
+    llama, tokens = example("llama"), [2, 0, 19, 7, 25]
+    net = quantize(llama.Llama(TINY_LLAMA, llama_weights), "int4")
+    logits = llama_in_numpy({name: x.asnumpy() for name, x in net.parameters_and_names()}, tokens)[:-1]
+    loss = np.mean(np.log(np.exp(logits).sum(1)) - logits[range(4), tokens[1:]])
+    assert llama.perplexity(net, tokens) == pytest.approx(np.exp(loss), rel=1e-4)
+    set_seed(0)
+    llama.add_lora(net, rank=2)
+    first, *_, last = llama.fine_tune(net, [(tokens[:1], tokens[1:])], 15, rate=0.02)
+    assert first == pytest.approx(loss, rel=1e-5)
+    assert last < 0.9 * first
 
 
 def test_lora_lowers_the_loss_and_leaves_the_base_weights(example, llama_weights, mode):
