@@ -11,7 +11,9 @@ import tensorgraph as tg
 from tensorgraph import Tensor, ops
 
 
-@pytest.mark.parametrize(("kind", "count"), [("values", 120), ("gradients", 50), ("ties", 30), ("eager", 20)])
+@pytest.mark.parametrize(
+    ("kind", "count"), [("values", 120), ("gradients", 50), ("ties", 30), ("eager", 20), ("networks", 8)]
+)
 def test_random_programs(kind, count):
     assert run_batch(kind, 0, count) > count / 2
 

@@ -6,6 +6,8 @@ from helpers import Net, check, uniform
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, nn, ops
+from tensorgraph.compiler.passes import plan_cache
+from tensorgraph.compiler.passes.plan import make_plan
 
 
 def launches_of(function, *arguments):
@@ -84,6 +86,29 @@ def test_only_what_has_changed_is_done_again_and_traces_share_the_rest(graph_mod
     assert launches_of(net, x.reshape(2, 32, 128)) == 1
     net.scale.set_data(2.0)
     assert [launches_of(net, x) for _ in range(2)] == [2, 1]
+
+
+@pytest.mark.parametrize("storage", ["bfloat16", "int8", "int4"])
+@pytest.mark.parametrize("rows", [1, 40])
+def test_no_product_stores_a_compressed_matrix_as_floats(storage, rows, graph_mode, monkeypatch):
+    def noting(graph, backend):
+        plan = make_plan(graph, backend)
+        stored.extend(node.nbytes for step in plan.steps for node in step.nodes if node.dtype == np.float32)
+        return plan
+
+    layer = tg.quantize(nn.Dense(512, 512, Tensor(uniform((512, 512)) / 30), has_bias=False), storage)
+    weight, x = layer.weight.asnumpy().astype(np.float64), uniform((rows, 512), seed=1)
+    uses = [
+        (layer, x @ weight.T),
+        (lambda x: x @ layer.weight, x @ weight),
+        (lambda x: x @ layer.weight[:256].T, x @ weight[:256].T),
+        (lambda x: ops.ForiLoop()(0, 2, lambda _, y: layer(y), x), x @ weight.T @ weight.T),
+    ]
+    stored = []
+    monkeypatch.setattr(plan_cache, "make_plan", noting)
+    for function, want in uses:
+        check(tg.jit(function)(Tensor(x)), want, scale=10)
+        assert max(stored) < 256 * 512 * 4
 
 
 def convolved(x, w, stride, groups):

@@ -19,7 +19,7 @@ from .sequences import batches as sequence_batches
 from .sequences import checks as sequence_checks
 
 BATCH, MOST_FAILURES = 250, 5
-ROUND = ["values"] * 7 + ["gradients", "ties", "gpu"] + ["values"] * 7 + ["eager", "gpu-ties", "gpu"]
+ROUND = ["values"] * 7 + ["gradients", "ties", "gpu"] + ["values"] * 7 + ["eager", "gpu-ties", "gpu", "networks"]
 
 
 def run_sequences(options):

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 import tensorgraph as tg
 
 from .checks import check_gradients, check_ties, check_values
+from .networks import check_network, networks
 from .programs import programs
 
 KINDS = {
@@ -13,6 +14,7 @@ KINDS = {
     "gradients": (check_gradients, programs(is_smooth=True, most_elements=3000)),
     "ties": (check_ties, programs(is_smooth=True, is_whole=True, most_elements=10_000)),
     "eager": (lambda program: check_ties(program, True), programs(is_smooth=True, is_whole=True, most_elements=10_000)),
+    "networks": (check_network, networks()),
     "gpu": (check_values, programs(most_elements=5000)),
     "gpu-ties": (check_ties, programs(is_smooth=True, is_whole=True, most_elements=3000)),
 }

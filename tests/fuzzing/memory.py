@@ -72,8 +72,8 @@ def guarding(side):
     """Run the CPU kernels that are compiled in this block on guarded memory."""
     kernels_for = build._kernels_for
 
-    def guarded_kernels_for(plan, backend, donors):
-        kernels = kernels_for(plan, backend, donors)
+    def guarded_kernels_for(plan, backend, *others):
+        kernels = kernels_for(plan, backend, *others)
         if backend.is_host:
             kernels.launch = _guarded_run(plan, backend, side)
         return kernels

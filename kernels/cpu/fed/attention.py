@@ -154,7 +154,7 @@ class _Attention(Task):
             else (sums, self.at.result_pitch, WORD(1))
         )
         addresses = left.address, other.address, target, other.address, *left[1:], other.row_offsets
-        multiply(self, self.at.multiply, Multiplication(*addresses, *extents, step, *how))
+        multiply(self, self.at.multiply, Multiplication._make([*addresses, *extents, step, *how]))
 
     def _start_queries(self, block: ir.Value) -> None:
         builder = self.builder

@@ -141,7 +141,7 @@ class _Task(Task):
                 )
                 addresses = left, right, totals, self.moved(right, further), *map(self.slot, slots[-3:])
                 numbers = rows, span, depth, at.panel_step, at.sums_pitch, depth_block
-                multiply(self, slots.multiply, Multiplication(*addresses, *numbers))
+                multiply(self, slots.multiply, Multiplication._make([*addresses, *numbers]))
         self.run_stage(slots.combine, block := nested(of_rows, at.column_blocks, column_block))
         lines = builder.select(self.is_set(at.result_lines), at.result_lines, rows)
         self._transpose(

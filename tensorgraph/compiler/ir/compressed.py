@@ -14,14 +14,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.language.dtypes import named
-from ...kernels.language.sizes import is_same
+from ...kernels.language.dtypes import is_floating, named
+from ...kernels.language.sizes import hint, is_same
 from . import primitives as p
-from .node import ArrayType, Node, Shape
+from .graph import in_order
+from .node import ArrayType, Kind, Node, Shape
 
 FORMATS = "bfloat16", "int8", "int4"
 
 _INT8, _INT32, _FLOAT32 = map(np.dtype, ("int8", "int32", "float32"))
+_MOST_NODES = 32
 _LONGEST_CHAIN = 9  # From the codes of int4 to a matrix that is converted once more.
 
 
@@ -63,6 +65,22 @@ def expanded(layout: Layout, parts: Sequence[Node]) -> Node:
         values = p.mul(p.cast(values, dtype=_FLOAT32), p.cast(parts[1], dtype=_FLOAT32))
     matrix = p.reshape(p.cast(values, dtype=layout.dtype), shape=(layout.rows, layout.columns))
     return p.transpose(matrix, order=(1, 0)) if layout.is_transposed else matrix
+
+
+def expansion_of(node: Node) -> list[Node] | None:
+    """If a node only widens narrow inputs, as a view of `expanded` does, return it and all it comes from, in order."""
+    seen: list[Node] = []
+
+    def is_too_far(each: Node) -> bool:
+        seen.append(each)
+        is_light = each.primitive.kind in (Kind.LEAF, Kind.MOVEMENT, Kind.ELEMENTWISE) and each.primitive.cost <= 1
+        return len(seen) > _MOST_NODES or not is_light
+
+    order = in_order([node], is_too_far)
+    parts = [each for each in order if each.primitive is p.input_]
+    is_narrow = parts and all(part.dtype.name in ("int8", "bfloat16") for part in parts) and node.dtype.itemsize > 2
+    is_whole = len(order) == len(seen) and is_floating(node.dtype)
+    return order if is_narrow and is_whole and 2 * sum(hint(part.size) for part in parts) >= hint(node.size) else None
 
 
 def gather_before_expanding(node: Node) -> Node | None:

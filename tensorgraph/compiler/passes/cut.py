@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 
 from ...kernels.language.sizes import hint, is_same
 from ..ir import primitives as p
+from ..ir.compressed import expansion_of
 from ..ir.graph import Graph
 from ..ir.node import Feeds, Kind, Node
 from .affine import Affine, Axis, Position, coordinates_of, new_loop, offset_of, position_of
@@ -190,16 +191,7 @@ class _Cutter:
         return bool(self.takes_feeds and contraction and contraction.is_convolution) and operands[1].shape[1] == 1
 
     def _is_compressed(self, node: Node) -> bool:
-        """Tell whether a node is cheap elementwise work that widens an input."""
-        if not (self.takes_feeds and node.primitive.kind is Kind.ELEMENTWISE and (recipe := self.recipes[node])):
-            return False
-        read, size = [part for part in recipe if self._is_always_stored(part)], hint(node.size)
-        cost = sum(part.primitive.cost for part in recipe if part.primitive.kind is Kind.ELEMENTWISE)
-        return (
-            any(part.primitive is p.input_ and size <= 2 * hint(part.size) <= 2 * size for part in read)
-            and 2 * sum(hint(part.nbytes) for part in read) <= hint(node.nbytes)
-            and cost <= 2 * _CHEAP
-        )
+        return self.takes_feeds and node.primitive.kind is Kind.ELEMENTWISE and bool(expansion_of(node))
 
     def _is_worth_repeating(self, node: Node, uses: list[Use]) -> bool:
         if len(uses) == 1 and node not in self.epilogues:

@@ -3,12 +3,13 @@
 For a compiled function those are the weights that it does not write, and for a loop's body they are its constants.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...kernels.backend import Backend
 from ...kernels.language.sizes import hint, sizes_in
 from ..ir import primitives as p
+from ..ir.compressed import expansion_of
 from ..ir.graph import Graph, in_order, needed_for, substitute
 from ..ir.node import Kind, Node
 from .packing import packed, with_packed_weights
@@ -41,14 +42,33 @@ def with_loops_hoisted(graph: Graph, backend: Backend) -> Graph:
     rewriter = _Rewriter(graph)
     for node in rewriter:
         if node.primitive.kind is Kind.LOOP and not node.params.get("is_hoisted"):
-            body = with_loops_hoisted(node.params["body"], backend)
             first = node.params["carries"] + node.params["sequences"]
+            body, constants = _with_expansions_inside(node.params["body"], node.operands[first:])
+            body = with_loops_hoisted(body, backend)
             inner, values = _hoisted(body, body.inputs[first:], backend)
-            copies = dict(zip(body.inputs[first:], node.operands[first:], strict=True))
+            copies = dict(zip(body.inputs[first:], constants, strict=True))
             substitute(in_order(values, copies.__contains__), copies)
-            constants = map(copies.__getitem__, values)
-            rewriter.replace(node.on(*node.operands, *constants, body=inner, is_hoisted=True))
+            constants += map(copies.__getitem__, values)
+            rewriter.replace(node.on(*node.operands[:first], *constants, body=inner, is_hoisted=True))
     return rewriter.finish()
+
+
+def _with_expansions_inside(body: Graph, constants: Sequence[Node]) -> tuple[Graph, list[Node]]:
+    """Give a loop's body the parts of each compressed matrix, and not its floats. Return it with its new constants."""
+    first = len(body.inputs) - len(constants)
+    inputs, operands, added, copies = list(body.inputs[:first]), list[Node](), [], dict[Node, Node]()
+    for inner, outer in zip(body.inputs[first:], constants, strict=True):
+        order = expansion_of(outer) or [outer]
+        parts = [node for node in order if node.primitive is p.input_ or len(order) == 1]
+        own = {part: p.input_(shape=part.shape, dtype=part.dtype) for part in parts}
+        inputs, operands = [*inputs, *own.values()], [*operands, *parts]
+        for node in order:
+            if node not in own:
+                added.append(own.setdefault(node, node.copy_on(tuple(map(own.__getitem__, node.operands)))))
+        copies[inner] = own[outer]
+    nodes = [*added, *substitute(body.nodes, copies)]
+    outputs, effects = ([copies.get(node, node) for node in each] for each in (body.outputs, body.effects))
+    return Graph(inputs, nodes, outputs, effects), operands
 
 
 class _Rewriter:
@@ -95,7 +115,8 @@ def _hoisted(graph: Graph, steady_inputs: Collection[Node], backend: Backend) ->
                 costly.add(node)
 
     def is_no_larger(node: Node) -> bool:  # Or compressed weights would be kept as floats.
-        return node.nbytes <= sum(source.nbytes for source in sources[node])
+        largest = max(sources[node], key=lambda source: source.size, default=node)
+        return node.dtype.itemsize <= largest.dtype.itemsize and node.size <= sum(x.size for x in sources[node])
 
     room, rewriter = backend.capacity // _SHARE_OF_MEMORY, _Rewriter(graph)
     for node in rewriter:

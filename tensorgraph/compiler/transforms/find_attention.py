@@ -32,12 +32,12 @@ class _Scores(NamedTuple):
 
 def as_attention(shares: Node, values: Node) -> Node | None:
     """Return the product of two nodes as attention, if it is that and is large enough."""
-    if min(len(shares.shape), len(values.shape)) < 2 or not shares.dtype == values.dtype in (np.float32, np.float64):
+    if not shares.dtype == values.dtype in (np.float32, np.float64):
+        return None
+    if not (found := _shares(shares, _MOST_STEPS)):
         return None
     extents = zip(shares.shape[-2:], (_LEAST_QUERIES, _LEAST_KEYS), strict=True)
     if any(type(extent) is not Size and extent < least for extent, least in extents):
-        return None
-    if not (found := _shares(shares, _MOST_STEPS)):
         return None
     (q, keys, bias, keep), factor, allows_empty = found
     batch = broadcast_shapes(shares.shape[:-2], values.shape[:-2])
@@ -141,9 +141,10 @@ def _softmax(node: Node) -> tuple[Node, bool] | None:
     if not ((exponent := _operands(weights, "exp")) and (terms := _operands(exponent[0], "sub"))):
         return None
     x, peak = terms
-    if allows_empty := bool((bare_peak := _unless(peak, -math.inf, 0)) and (bare_total := _unless(total, 0, 1))):
+    bare_peak, bare_total = _unless(peak, -math.inf, 0), _unless(total, 0, 1)
+    if bare_peak and bare_total:
         peak, total = bare_peak, bare_total
-    return (x, allows_empty) if _reduced(peak, "max") is x and _reduced(total, "sum") is weights else None
+    return (x, peak is bare_peak) if _reduced(peak, "max") is x and _reduced(total, "sum") is weights else None
 
 
 def _scores(node: Node, steps: int) -> _Scores | None:

@@ -96,5 +96,6 @@ def _stamp_of(tensor: Tensor) -> Any:
     if settle(tensor) is not tensor._value:  # Another thread is tracing it.
         return None
     version, array = version_of(tensor), tensor._value
-    is_small = type(array) is np.ndarray and array.size < LEAST_WATCHED
-    return array.tobytes() if version is None and is_small else version
+    if version is None and isinstance(array, np.ndarray) and array.size < LEAST_WATCHED:
+        return array.tobytes()  # Nobody notes when so little is lent, but it is quick to compare.
+    return version

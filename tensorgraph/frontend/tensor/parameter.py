@@ -21,7 +21,7 @@ from .compressed import Compressed
 from .encoding import encoded
 from .promotion import constant
 from .recording import array_of, state
-from .storage import store
+from .storage import storage_of, store
 from .tensor import Tensor, compressed_of, dtype_of, refuse_compressed, wrap
 
 _UNNAMED = "Parameter"
@@ -184,6 +184,7 @@ def hold_compressed(parameter: Parameter, matrix: Compressed) -> None:
     else:
         parameter_shapes["token"] = object()
     store(parameter, matrix)
+    storage_of(parameter).derived.clear()  # It may hold packed floats.
     parameter.requires_grad = False
 
 

@@ -133,7 +133,7 @@ def note_lent(array: Array) -> None:
     if pending and (readers := pending.get(id(owner))):
         for transposed in (readers() or WeakTable()).objects():
             transposed.computed()
-    if _watched and _watched.pop(id(owner), None):
+    if _watched.pop(id(owner), None) is not None:
         lendings[0] += 1
 
 

@@ -6,7 +6,6 @@ import math
 
 from ...compiler.ir import primitives as p
 from ...compiler.ir.graph import in_order
-from ...compiler.ir.node import Node
 from ...compiler.transforms.find_attention import as_attention
 from ...errors import operator_error, user_location
 from ...frontend.settings import settings
@@ -18,18 +17,24 @@ from ..composition import operator
 from ..shape.movement import expand_dims, squeeze
 
 
+def _as_attention(x: Tensor, y: Tensor) -> Tensor | None:
+    """Return a traced product as attention, if x is a softmax of another product."""
+    recording = state.recording
+    if not (recording and recording.is_trace and settings.backend.takes_feeds and min(x.ndim, y.ndim) >= 2):
+        return None
+    if x.shape[-1] != y.shape[-2] or not (found := as_attention(recording.node_of(x), recording.node_of(y))):
+        return None
+    for node in in_order([found], lambda node: node.scope is not None or node.primitive is p.input_):
+        node.location = user_location()
+    return recording.tensors_for([found])[0]
+
+
 @operator
 def matmul(input: Operand, other: Operand) -> Tensor:
     """Multiply matrices as NumPy does: leading axes broadcast, and a vector acts as one row or column."""
     x, y = as_tensor(input), as_tensor(other)
-    if (recording := state.recording) and recording.is_trace and settings.backend.takes_feeds:
-        is_matched = (
-            min(x.ndim, y.ndim) >= 2 and x.shape[-1] == y.shape[-2] and isinstance(shares := recording.read(x), Node)
-        )
-        if is_matched and (found := as_attention(shares, recording.node_of(y))):
-            for node in in_order([found], lambda node: node.scope is not None):
-                node.location = user_location()
-            return recording.tensors_for([found])[0]
+    if state.recording and (attended := _as_attention(x, y)) is not None:
+        return attended
     if x.ndim == 2 == y.ndim and x.shape[1] == y.shape[0]:
         return apply(p.matmul, x, y)
     if not x.ndim or not y.ndim or x.shape[-1] != y.shape[-min(y.ndim, 2)]:
