@@ -52,8 +52,8 @@ def test_benchmark_checks_and_times_the_main_workloads():
     # The other networks take long to compile.
     names = "chain_l2_loss bias_gelu masked_softmax residual_layer_norm layer_norm_gradient gaussian_sum".split()
     names += ["matmul", "conv_relu", "step_tiny_mlp", "step_lenet"]
-    output = run_benchmark(*names, "--parts", "main", "floors")
-    assert re.findall(r"^\| (\w+) .* \d+% +\|$", output, re.MULTILINE) == names
+    output = run_benchmark(*names, "--parts", "main")
+    assert re.findall(r"^\| (\w+) +\| [\d.,]+ +\|$", output.partition("First calls")[0], re.MULTILINE) == names
 
 
 def test_benchmark_stores_the_sweep_and_other_rows_for_the_report(tmp_path):

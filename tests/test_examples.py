@@ -101,7 +101,7 @@ TINY_LLAMA = {
 
 @pytest.fixture
 def llama_weights(example):
-    return shrunk(example("streams").llama_shapes(TINY_LLAMA), {})
+    return shrunk(example("sequences").llama_shapes(TINY_LLAMA), {})
 
 
 def llama_in_numpy(weights, tokens):

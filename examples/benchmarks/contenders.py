@@ -18,6 +18,7 @@ CONTENDERS = {
 }
 OURS, EAGER_OURS, JAX, COMPILED_TORCH, EAGER_TORCH = CONTENDERS
 END_OF_TURN = "end of turn"
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 FOLDER = Path(__file__).resolve().parent
 
 

@@ -10,8 +10,9 @@ import tempfile
 import time
 
 import numpy as np
-from streams import HEAD_WIDTH, EncoderSizes, ragged_batch
-from streams_in_tensorgraph import Tagger, training_step
+from networks_in_tensorgraph import adam_step
+from sequences_in_tensorgraph import Tagger
+from streams import HEAD_WIDTH, ragged_batch, tagger_sizes
 
 import tensorgraph as tg
 
@@ -21,7 +22,7 @@ ROWS, LENGTH, VOCABULARY = 4, 32, 1000
 def measure(layers: int, width: int) -> dict:
     """Return the seconds of this process's first two steps, and the counts of `tg.stats` that the first adds to."""
     tg.set_context(mode=tg.GRAPH_MODE)
-    step = training_step(Tagger(EncoderSizes(layers, width, VOCABULARY)))
+    step = adam_step(Tagger(tagger_sizes(layers, width, VOCABULARY)))
     batch = list(map(tg.Tensor, ragged_batch(np.random.default_rng(0), ROWS, LENGTH, VOCABULARY)))
 
     def seconds_of_step() -> float:

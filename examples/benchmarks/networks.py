@@ -1,34 +1,28 @@
-"""The weights and data of the workloads that are whole networks. Weights are named and laid out as in PyTorch."""
+"""The weights and data of the workloads that are whole networks."""
 
 import numpy as np
-from workloads import SIZES
-
-
-def sized(on_cpu, on_gpu, in_rehearsal):
-    return {"CPU": on_cpu, "GPU": on_gpu, "rehearsal": in_rehearsal}[SIZES]
-
+import pendulum
+from convnets import CONVNETS, shapes_of
+from sequences import BERT, LLAMA, LSTMS, PADDING, TRANSFORMERS, llama_shapes, lstm_shapes, transformer_shapes
+from weights import dense_layers, layer, random_weights, sized, transformer
 
 RATE, HEADS, CHECKED_CALLS = 1e-3, 4, 10
 ADAM_EPSILON = 1e-15  # MindSpore adds it before the bias correction and PyTorch after, so it must not matter.
 GPT2 = {"n_embd": sized(768, 768, 24), "n_head": 12, "n_layer": sized(6, 12, 1), "layer_norm_epsilon": 1e-5}
 CACHE_LENGTH, POSITION = 256, 128
-TRAINED = ("step_tiny_mlp", "step_mlp", "step_lenet", "step_transformer")
-NETWORKS = (*TRAINED, "resnet18", "gpt2_token")
+# The convolutional networks train by momentum. Adam's first steps go by the gradients' signs, which rounding flips.
+MOMENTUM, MOMENTUM_RATE = 0.9, 1e-4
+NODES, EDGES, GRAPH_WIDTHS = 10_000, 100_000, (64, 64, 64, 64, 16)
+CONTEXT = np.random.default_rng(0).integers(0, LLAMA["vocab_size"], POSITION)  # The text before a Llama's token.
 
-
-def layer(name, *shape):
-    return {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
-
-
-def dense_layers(*widths):
-    return {
-        key: shape for n in range(len(widths) - 1) for key, shape in layer(f"fc{n}", widths[n + 1], widths[n]).items()
-    }
-
-
-def transformer(width):
-    shapes = layer("norm1", width) | layer("attend", 3 * width, width) | layer("merge", width, width)
-    return shapes | layer("norm2", width) | dense_layers(width, 4 * width, width)
+INFERENCE = ("resnet50", "mobilenet_v2", "unet", "bert_sentence", "bert_batch", "causal_2048", "lstm")
+STEPS = ("step_resnet20", "step_mobilenet_v2", "step_gpt", "step_lstm", "step_graph")
+RUNGE_KUTTA = ("runge_kutta", "runge_kutta_gradient")
+TOKENS = ("token_float32", "token_bfloat16", "token_int8", "token_int4")
+SMALL_STEPS = ("step_tiny_mlp", "step_mlp", "step_lenet", "step_transformer")
+TRAINED = (*STEPS, *SMALL_STEPS)
+CPU_ONLY = (*INFERENCE, *STEPS, *RUNGE_KUTTA, *TOKENS)
+NETWORKS = (*CPU_ONLY, *SMALL_STEPS, "resnet18", "gpt2_token")
 
 
 def resnet18():
@@ -65,40 +59,78 @@ def gpt2():
     return shapes
 
 
-# name: (the weights' shapes, the input's shape, the classes or None)
-DEFINITIONS = {
-    "step_tiny_mlp": (dense_layers(16, 32, 32, 4), (32, 16), 4),
-    "step_mlp": (dense_layers(784, *[sized(512, 4096, 8)] * 2, 10), (sized(128, 8192, 2), 784), 10),
-    "step_lenet": (
-        layer("conv1", 6, 1, 5, 5) | layer("conv2", 16, 6, 5, 5) | dense_layers(400, 120, 84, 10),
-        (sized(64, 4096, 1), 1, 32, 32),
-        10,
-    ),
-    "step_transformer": (transformer(sized(256, 1024, 8)), sized((8, 128, 256), (32, 512, 1024), (2, 4, 8)), None),
-    "resnet18": (resnet18(), sized((1, 3, 224, 224), (64, 3, 224, 224), (1, 3, 32, 32)), None),
-    "gpt2_token": (gpt2(), None, None),
+def graph_data(random):
+    """Return the nodes' features, each edge's source, target and weight, and the nodes' labels."""
+    features = random.standard_normal((NODES, GRAPH_WIDTHS[0]), np.float32)
+    edges = random.integers(0, NODES, (2, EDGES))
+    strengths = random.random(EDGES, np.float32) * (2 * NODES / EDGES)
+    return [features, *edges, strengths, random.integers(0, GRAPH_WIDTHS[-1], NODES)]
+
+
+def floats(*shape, count=1):
+    return lambda random: [random.standard_normal(shape, np.float32) for _ in range(count)]
+
+
+def labelled(*shape, classes=10):
+    return lambda random: [random.standard_normal(shape, np.float32), random.integers(0, classes, shape[0])]
+
+
+def texts(*shape, vocabulary, count=1):
+    return lambda random: list(random.integers(0, vocabulary, (count, *shape)))
+
+
+def padded_texts(rows, length, vocabulary):
+    is_real = np.arange(length) < np.linspace(0.75 * length, length, rows)[:, None]
+    return lambda random: [np.where(is_real, random.integers(PADDING + 1, vocabulary, is_real.shape), PADDING)]
+
+
+def given(*arrays):
+    return lambda random: list(arrays)
+
+
+SHAPES = {
+    **{name: shapes_of(layers) for name, layers in CONVNETS.items()},
+    **{name: transformer_shapes(sizes) for name, sizes in TRANSFORMERS.items()},
+    **{name: lstm_shapes(sizes) for name, sizes in LSTMS.items()},
+    **{name: {} for name in RUNGE_KUTTA},
+    **dict.fromkeys(TOKENS, llama_shapes(LLAMA)),
+    "step_graph": dense_layers(*GRAPH_WIDTHS),
+    "step_tiny_mlp": dense_layers(16, 32, 32, 4),
+    "step_mlp": dense_layers(784, *[sized(512, 4096, 8)] * 2, 10),
+    "step_lenet": layer("conv1", 6, 1, 5, 5) | layer("conv2", 16, 6, 5, 5) | dense_layers(400, 120, 84, 10),
+    "step_transformer": transformer(sized(256, 1024, 8)),
+    "resnet18": resnet18(),
+    "gpt2_token": gpt2(),
 }
-
-
-def random_weights(shapes, random):
-    """Return weights that keep the activations near unit size."""
-    weights = {}
-    for key, shape in shapes.items():
-        noise = 2 * random.random(shape, np.float32) - 1
-        is_scale = len(shape) == 1 and key.endswith(("weight", "var"))
-        weights[key] = (
-            noise * np.float32(np.prod(shape[1:]) ** -0.5) if shape[1:] else noise / 10 + np.float32(is_scale)
-        )
-    return weights
+# Each takes a generator of random numbers, and returns the arguments of one call.
+DATA = {
+    "resnet50": floats(1, 3, 224, 224),
+    "mobilenet_v2": floats(1, 3, 224, 224),
+    "unet": floats(1, 3, 160, 160),
+    "bert_sentence": padded_texts(1, 32, BERT.vocabulary),
+    "bert_batch": padded_texts(8, 64, BERT.vocabulary),
+    "causal_2048": texts(1, 2048, vocabulary=2000),
+    "lstm": floats(100, 8, 256),
+    "step_resnet20": labelled(32, 3, 32, 32),
+    "step_mobilenet_v2": labelled(16, 3, 64, 64),
+    "step_gpt": texts(8, 128, vocabulary=2000, count=2),
+    "step_lstm": texts(35, 20, vocabulary=2000, count=2),
+    "step_graph": graph_data,
+    **dict.fromkeys(RUNGE_KUTTA, given(np.array(pendulum.START, np.float32))),
+    **dict.fromkeys(TOKENS, texts(1, vocabulary=LLAMA["vocab_size"])),
+    "step_tiny_mlp": labelled(32, 16, classes=4),
+    "step_mlp": labelled(sized(128, 8192, 2), 784),
+    "step_lenet": labelled(sized(64, 4096, 1), 1, 32, 32),
+    "step_transformer": floats(*sized((8, 128, 256), (32, 512, 1024), (2, 4, 8)), count=2),
+    "resnet18": floats(*sized((1, 3, 224, 224), (64, 3, 224, 224), (1, 3, 32, 32))),
+    "gpt2_token": given(np.array([464]), np.array(POSITION)),
+}
 
 
 def weights_and_data(name):
     """Return a network's weights, and the arguments of one call."""
-    random, (shapes, input_shape, classes) = np.random.default_rng(0), DEFINITIONS[name]
-    weights = random_weights(shapes, random)
-    if name == "gpt2_token":
-        return weights, [np.array([464]), np.array(POSITION)]
-    x = random.standard_normal(input_shape, np.float32)
-    if name == "resnet18":
-        return weights, [x]
-    return weights, [x, random.integers(0, classes, len(x)) if classes else random.standard_normal(x.shape, np.float32)]
+    random = np.random.default_rng(0)
+    weights = random_weights(SHAPES[name], random)
+    if name in CONVNETS:  # He's scale, or the input would fade in so many layers, and the result not depend on it.
+        weights = {key: array * 6**0.5 if array.ndim == 4 else array for key, array in weights.items()}
+    return weights, DATA[name](random)

@@ -7,8 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from contenders import EAGER_OURS, EAGER_TORCH, JAX, OURS, in_turns
-from floors import CORES
+from contenders import CORES, EAGER_OURS, EAGER_TORCH, JAX, OURS, in_turns
 from workloads import TINY
 
 COMPUTE_BOUND, LARGEST_STEP = ("matmul", "gaussian_sum"), "step_transformer"

@@ -9,13 +9,13 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import floors
 import numpy as np
 import other_rows
 import tables
 from contenders import (
     COMPILED_TORCH,
     CONTENDERS,
+    CORES,
     EAGER_OURS,
     JAX,
     OURS,
@@ -31,7 +31,7 @@ from workloads import WORKLOADS
 
 NAMES = [*WORKLOADS, *NETWORKS]
 ALL_NAMES = [*NAMES, *CASES, *STREAMS]
-PARTS = ["main", "floors", "rows", "sweep", "streams"]
+PARTS = ["main", "rows", "sweep", "streams"]
 SWEEP_SHARE = 0.4  # Of --seconds, as the sweep has many cases and looks only for large gaps.
 
 
@@ -106,15 +106,12 @@ def record_stream(results, name, found):
 def measure(results, contenders, options):
     names = [name for name in options.names if name in NAMES]
     cases = [name for name in options.names if name in CASES]
-    if names and {"main", "floors"} & set(options.parts):  # First, while the caches are empty.
+    if names and "main" in options.parts:  # First, while the caches are empty.
         measure_main(results, contenders, names, options)
         names = [name for name in names if name not in results["errors"]]
         if "rows" in options.parts:
             times = in_turns([OURS], "workloads", 0, names)[OURS]["times"]
             results["warm"] = {name: min(forms)[1] for name, forms in times.items()}
-        if "floors" in options.parts and options.device == "CPU":
-            results["limits"] = limits = floors.measure_limits(options.seconds)
-            results["floors"] = {name: floors.floor_of(name, results["bytes"], limits) for name in names}
         save(results, options)
     if "rows" in options.parts:
         results["rows"] = other_rows.measure(contenders, names, options.seconds)
@@ -133,7 +130,7 @@ def measure(results, contenders, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=ALL_NAMES, help=", ".join(ALL_NAMES))
-    parser.add_argument("--parts", nargs="+", choices=PARTS, help="default: all, and on a GPU main; floors adds main")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, help="default: all, and on a GPU main")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--device", choices=["CPU", "GPU"], default="CPU")
     parser.add_argument("--seconds", type=float, default=1.0, help="per workload and form; less in the sweep")
@@ -168,7 +165,7 @@ def main():
     if missing := {CONTENDERS[name][1] for name in contenders if not importlib.util.find_spec(CONTENDERS[name][1])}:
         parser.error(f"{' and '.join(sorted(missing))} not installed: install the extra 'bench', or use --contenders")
     device = "The GPU's emulator, whose times mean nothing" if options.rehearse else options.device
-    results = {"device": device, "cores": floors.CORES}
+    results = {"device": device, "cores": CORES}
     if options.resume and options.json.exists():
         results = json.loads(options.json.read_text())
         if results["device"] != device:
