@@ -1,5 +1,6 @@
 """The contenders, and their processes."""
 
+import collections
 import contextlib
 import json
 import os
@@ -7,19 +8,43 @@ import subprocess
 import sys
 from pathlib import Path
 from subprocess import PIPE
+from typing import NamedTuple
 
-# name: (its module here, the package that it needs)
+from networks import INFERENCE, NETWORKS, RUNGE_KUTTA, SMALL_NETWORKS, TOKENS
+from streams import STREAMS
+from sweep import CASES
+from workloads import WORKLOADS
+
+
+class Contender(NamedTuple):
+    module: str  # In this folder.
+    packages: list[str]  # Those that it needs.
+    names: set[str]  # Of the workloads, cases and streams that it has.
+
+
+ALL_NAMES = [*WORKLOADS, *NETWORKS, *CASES, *STREAMS]
+IN_JAX = {*WORKLOADS, *SMALL_NETWORKS, *CASES, "step_graph", *RUNGE_KUTTA}
+IN_TORCH = set(ALL_NAMES) - {*RUNGE_KUTTA, *TOKENS}
+IN_ONNX = {*INFERENCE, "resnet18"}
 CONTENDERS = {
-    "tensorgraph": ("with_tensorgraph", "tensorgraph"),
-    "eager tensorgraph": ("with_eager_tensorgraph", "tensorgraph"),
-    "jax.jit": ("with_jax", "jax"),
-    "torch.compile": ("with_torch_compile", "torch"),
-    "eager torch": ("with_torch_eager", "torch"),
+    "tensorgraph": Contender("with_tensorgraph", ["tensorgraph"], set(ALL_NAMES)),
+    "eager tensorgraph": Contender("with_eager_tensorgraph", ["tensorgraph"], set(ALL_NAMES) - {*RUNGE_KUTTA, *CASES}),
+    "jax.jit": Contender("with_jax", ["jax"], IN_JAX),
+    "torch.compile": Contender("with_torch_compile", ["torch"], IN_TORCH),
+    "eager torch": Contender("with_torch_eager", ["torch"], IN_TORCH),
+    "ONNX Runtime": Contender("with_onnx_runtime", ["onnxruntime", "onnx", "torch"], IN_ONNX),
+    "OpenVINO": Contender("with_openvino", ["openvino", "onnx", "torch"], IN_ONNX),
+    "llama.cpp": Contender("with_llama_cpp", ["llama_cpp", "gguf"], set(TOKENS)),
 }
-OURS, EAGER_OURS, JAX, COMPILED_TORCH, EAGER_TORCH = CONTENDERS
+OURS, EAGER_OURS, JAX, COMPILED_TORCH, EAGER_TORCH, *RUNTIMES = CONTENDERS  # The runtimes run files, on the CPU only.
 END_OF_TURN = "end of turn"
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 FOLDER = Path(__file__).resolve().parent
+
+
+def those_with(names, contenders):
+    """Return the contenders that have any of these workloads."""
+    return [side for side in contenders if CONTENDERS[side].names.intersection(names)]
 
 
 class Worker:
@@ -30,7 +55,7 @@ class Worker:
         self.process = subprocess.Popen(command, env=os.environ | environment, stdin=PIPE, stdout=PIPE, text=True)
         stack.enter_context(self.process)
         stack.callback(self.process.kill)
-        self.names, self.result = names, None
+        self.result = None
         self.has_started = self.until_end_of_turn()
 
     def until_end_of_turn(self):
@@ -42,6 +67,9 @@ class Worker:
                 self.result = json.loads(line)
         self.process.wait()
         return False
+
+    def has_measured(self, name):
+        return isinstance(self.result, dict) and name in self.result["times"]
 
     def take_turn(self):
         if self.process.poll() is not None:
@@ -79,18 +107,25 @@ def workloads_in_turns(contenders, seconds, names):
     A failure can spoil a process, so a new one takes the contender's remaining workloads.
     """
     with contextlib.ExitStack() as stack:
-        workers = {side: Worker(stack, side, "workloads", seconds, list(names), {}) for side in contenders}
-        while workers:
-            for side, worker in list(workers.items()):
-                goes_on, left = worker.take_turn(), worker.names
-                while left and isinstance(worker.result, dict) and left[0] in worker.result["times"]:
-                    yield side, left.pop(0), worker.result
-                if not goes_on:
-                    del workers[side]
-                    for _ in range(min(1, len(left)) if worker.has_started else len(left)):
-                        yield side, left.pop(0), None
-                    if left:
-                        workers[side] = Worker(stack, side, "workloads", seconds, left, {})
+
+        def started(side, names):
+            own = [name for name in names if name in CONTENDERS[side].names]
+            return Worker(stack, side, "workloads", seconds, own, {}) if own else None
+
+        workers = {side: started(side, names) for side in contenders}
+        for number, name in enumerate(names):
+            waiting = collections.deque(those_with([name], contenders))
+            while waiting:
+                worker = workers[side := waiting.popleft()]
+                goes_on = worker.take_turn()
+                if worker.has_measured(name):
+                    yield side, name, worker.result
+                elif goes_on:
+                    waiting.append(side)
+                else:
+                    yield side, name, None
+                    if worker.has_started:
+                        workers[side] = started(side, names[number + 1 :])
 
 
 def check_gpu(parser):
@@ -107,7 +142,7 @@ def check_gpu(parser):
 
 
 def reaches_gpu(contender):
-    code = f"import numpy, {CONTENDERS[contender][0]} as module; module.from_numpy(numpy.ones(1))"
+    code = f"import numpy, {CONTENDERS[contender].module} as module; module.from_numpy(numpy.ones(1))"
     environment = os.environ | {"BENCHMARK_DEVICE": "GPU"}
     with contextlib.suppress(subprocess.SubprocessError):
         command = [sys.executable, "-c", code]

@@ -21,8 +21,9 @@ RUNGE_KUTTA = ("runge_kutta", "runge_kutta_gradient")
 TOKENS = ("token_float32", "token_bfloat16", "token_int8", "token_int4")
 SMALL_STEPS = ("step_tiny_mlp", "step_mlp", "step_lenet", "step_transformer")
 TRAINED = (*STEPS, *SMALL_STEPS)
-CPU_ONLY = (*INFERENCE, *STEPS, *RUNGE_KUTTA, *TOKENS)
-NETWORKS = (*CPU_ONLY, *SMALL_STEPS, "resnet18", "gpt2_token")
+WHOLE_NETWORKS = (*INFERENCE, *STEPS, *RUNGE_KUTTA, *TOKENS)  # A run on a GPU leaves these out, unless it names them.
+SMALL_NETWORKS = (*SMALL_STEPS, "resnet18", "gpt2_token")
+NETWORKS = (*WHOLE_NETWORKS, *SMALL_NETWORKS)
 
 
 def resnet18():

@@ -4,6 +4,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import pendulum
 from networks import ADAM_EPSILON, CACHE_LENGTH, GPT2, HEADS, RATE
 
 
@@ -20,6 +21,10 @@ def convolved(x, filters, stride, padding):
     return jax.lax.conv_general_dilated(x, filters, (stride,) * 2, [(padding,) * 2] * 2, dimension_numbers=layouts)
 
 
+def cross_entropy(logits, labels):
+    return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], 1).mean()
+
+
 def classifier_loss(weights, x, labels):
     if "conv1.weight" in weights:
         x = x.transpose(0, 2, 3, 1)
@@ -28,7 +33,13 @@ def classifier_loss(weights, x, labels):
             x = jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
         x = x.transpose(0, 3, 1, 2).reshape(len(x), -1)
     logits = dense(weights, "fc2", jax.nn.relu(dense(weights, "fc1", jax.nn.relu(dense(weights, "fc0", x)))))
-    return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], 1).mean()
+    return cross_entropy(logits, labels)
+
+
+def graph_loss(weights, x, sources, targets, strengths, labels):
+    for name in ("fc0", "fc1", "fc2"):
+        x = jax.nn.relu(dense(weights, name, x + jax.ops.segment_sum(x[sources] * strengths[:, None], targets, len(x))))
+    return cross_entropy(dense(weights, "fc3", x), labels)
 
 
 def transformer_loss(weights, x, target):
@@ -78,9 +89,13 @@ def gpt2(cache, weights, tokens, position):
     return updated, weights["wte.weight"] @ norm(weights, "ln_f", x)
 
 
-def adam_step(loss_of, state, x, y):
+def last_state(start):
+    return jax.lax.scan(lambda state, _: (pendulum.advanced(jnp, state), None), start, length=pendulum.STEPS)[0]
+
+
+def adam_step(loss_of, state, *batch):
     weights, first, second, count = state
-    loss, gradients = jax.value_and_grad(loss_of)(weights, x, y)
+    loss, gradients = jax.value_and_grad(loss_of)(weights, *batch)
     first = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, first, gradients)
     second = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, second, gradients)
     rate, correction = RATE / (1 - 0.9**count), (1 - 0.999**count) ** -0.5
@@ -103,11 +118,16 @@ def with_state(function, state, *constants):
 
 def build(name, weights):
     """Return the function whose call is one step, one image or one token."""
+    if name == "runge_kutta":
+        return jax.jit(last_state)
+    if name == "runge_kutta_gradient":
+        return jax.jit(jax.grad(lambda start: (last_state(start) ** 2).sum()))
     if name == "gpt2_token":
         shape = GPT2["n_head"], CACHE_LENGTH, GPT2["n_embd"] // GPT2["n_head"]
         return with_state(gpt2, [(jnp.zeros(shape), jnp.zeros(shape)) for _ in range(GPT2["n_layer"])], weights)
     weights = {key: x.transpose(2, 3, 1, 0) if x.ndim == 4 else x.T for key, x in weights.items()}
     if name == "resnet18":
         return functools.partial(jax.jit(resnet18), weights)
-    step = functools.partial(adam_step, transformer_loss if "attend.bias" in weights else classifier_loss)
+    loss_of = {"step_graph": graph_loss, "step_transformer": transformer_loss}.get(name, classifier_loss)
+    step = functools.partial(adam_step, loss_of)
     return with_state(step, (weights, *(jax.tree.map(jnp.zeros_like, weights) for _ in "mv"), jnp.float32(1)))

@@ -1,16 +1,16 @@
 """The networks in PyTorch, on its fused attention, normalization and Adam."""
 
+import functools
+
+import convnets_in_torch
+import networks
+import sequences_in_torch
 import torch
+from convnets import CONVNETS
 from networks import ADAM_EPSILON, CACHE_LENGTH, GPT2, HEADS, RATE
+from sequences import LSTMS, TRANSFORMERS
+from sequences_in_torch import both, norm
 from torch.nn import functional
-
-
-def both(weights, name):
-    return weights[f"{name}.weight"], weights[f"{name}.bias"]
-
-
-def norm(weights, name, x):
-    return functional.layer_norm(x, x.shape[-1:], *both(weights, name))
 
 
 def classifier_loss(weights, x, labels):
@@ -30,6 +30,18 @@ def transformer_loss(weights, x, target):
     x = x + functional.linear(attended.transpose(1, 2).reshape(x.shape), *both(weights, "merge"))
     hidden = functional.gelu(functional.linear(norm(weights, "norm2", x), *both(weights, "fc0")), approximate="tanh")
     return functional.mse_loss(x + functional.linear(hidden, *both(weights, "fc1")), target)
+
+
+def graph_loss(weights, x, sources, targets, strengths, labels):
+    for name in ("fc0", "fc1", "fc2"):
+        messages = x.index_select(0, sources) * strengths[:, None]
+        x = functional.linear(x.index_add(0, targets, messages), *both(weights, name)).relu()
+    return functional.cross_entropy(functional.linear(x, *both(weights, "fc3")), labels)
+
+
+def convnet_loss(layers, layout, weights, x, labels):
+    logits = convnets_in_torch.forward(layers, weights, x.contiguous(memory_format=layout), is_training=True)
+    return functional.cross_entropy(logits, labels)
 
 
 def resnet18(weights, x):
@@ -77,29 +89,60 @@ def keep_in_place(tensors):
             torch._dynamo.mark_static_address(tensor)
 
 
+def inference(name, weights, layout):
+    """Return the function of one batch."""
+    if name in TRANSFORMERS:
+        return lambda tokens: sequences_in_torch.transformer(TRANSFORMERS[name], weights, tokens)
+    if name in LSTMS:
+        return lambda x: sequences_in_torch.lstm(LSTMS[name], weights, x)
+    if name in CONVNETS:
+        return lambda x: convnets_in_torch.forward(CONVNETS[name], weights, x.contiguous(memory_format=layout))
+    return lambda x: resnet18(weights, x.contiguous(memory_format=layout))
+
+
+def loss_function(name, layout):
+    """Return the function of the weights and a batch that a step lowers."""
+    if name in TRANSFORMERS:
+        return functools.partial(sequences_in_torch.tagger_loss, TRANSFORMERS[name])
+    if name in LSTMS:
+        return functools.partial(sequences_in_torch.language_model_loss, LSTMS[name])
+    if name in CONVNETS:
+        return functools.partial(convnet_loss, CONVNETS[name], layout)
+    return {"step_graph": graph_loss, "step_transformer": transformer_loss}.get(name, classifier_loss)
+
+
+def adam(parameters):
+    return torch.optim.Adam(parameters, RATE, eps=ADAM_EPSILON, fused=True)
+
+
+def momentum(parameters):
+    return torch.optim.SGD(parameters, networks.MOMENTUM_RATE, networks.MOMENTUM, fused=True)
+
+
+def training_step(loss_of, weights, optimizer_of=adam):
+    """Return the function whose call is one step."""
+    optimizer = optimizer_of([x.requires_grad_() for key, x in weights.items() if ".running_" not in key])
+
+    @torch.enable_grad()
+    def step(*batch):
+        optimizer.zero_grad()
+        (loss := loss_of(weights, *batch)).backward()
+        optimizer.step()
+        return loss.detach()
+
+    return step
+
+
 def build(name, weights, compiled, layout):
-    """Return the function whose call is one step, one image or one token."""
+    """Return the function whose call is one step, one batch or one token."""
     weights = {key: x.contiguous(memory_format=layout) if x.ndim == 4 else x for key, x in weights.items()}
+    weights = {key: torch.nn.Parameter(x, requires_grad=False) for key, x in weights.items()}  # Inductor freezes these.
     keep_in_place(weights.values())
-    if name == "resnet18":
-        return compiled(lambda x: resnet18(weights, x.contiguous(memory_format=layout)))
+    if name in networks.TRAINED:
+        return training_step(compiled(loss_function(name, layout)), weights, momentum if name in CONVNETS else adam)
     if name == "gpt2_token":
         shape = 1, GPT2["n_head"], CACHE_LENGTH, GPT2["n_embd"] // GPT2["n_head"]
         cache = [[weights["wte.weight"].new_zeros(shape) for _ in "kv"] for _ in range(GPT2["n_layer"])]
         keep_in_place(x for pair in cache for x in pair)
         return compiled(lambda tokens, position: gpt2(weights, cache, tokens, position))
-    return training_step(compiled(transformer_loss if "attend.bias" in weights else classifier_loss), weights)
-
-
-def training_step(loss_of, weights):
-    """Return the function whose call is one step of Adam."""
-    optimizer = torch.optim.Adam([x.requires_grad_() for x in weights.values()], RATE, eps=ADAM_EPSILON, fused=True)
-
-    @torch.enable_grad()
-    def step(x, y):
-        optimizer.zero_grad()
-        (loss := loss_of(weights, x, y)).backward()
-        optimizer.step()
-        return loss.detach()
-
-    return step
+    return compiled(inference(name, weights, layout))

@@ -6,10 +6,21 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
+from networks import WHOLE_NETWORKS
 from tables import as_markdown, of_graph_mode, ratios_of
 
-PANELS = {"steady": "Main workloads", "sweep": "Sweep"}
 WIN, LOSS = "#2b7bba", "#d9722b"
+
+
+def panels_of(results):
+    """Return the ratios of each panel that has any."""
+    steady, sweep = (ratios_of(of_graph_mode(results[key])) if key in results else {} for key in ("steady", "sweep"))
+    panels = {
+        "Whole networks": {name: steady[name] for name in WHOLE_NETWORKS if name in steady},
+        "Operators and smaller networks": {name: ratio for name, ratio in steady.items() if name not in WHOLE_NETWORKS},
+        "Sweep": sweep,
+    }
+    return {title: ratios for title, ratios in panels.items() if ratios}
 
 
 def draw(panels, path):
@@ -39,11 +50,7 @@ def main():
     options = parser.parse_args()
     results = json.loads(options.file.read_text())
     print(as_markdown(results))
-    if panels := {
-        title: ratios
-        for key, title in PANELS.items()
-        if key in results and (ratios := ratios_of(of_graph_mode(results[key])))
-    }:
+    if panels := panels_of(results):
         draw(panels, options.chart or options.file.with_suffix(".svg"))
 
 

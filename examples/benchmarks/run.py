@@ -13,32 +13,35 @@ import numpy as np
 import other_rows
 import tables
 from contenders import (
+    ALL_NAMES,
     COMPILED_TORCH,
     CONTENDERS,
     CORES,
-    EAGER_OURS,
-    JAX,
     OURS,
+    RUNTIMES,
     check_gpu,
     in_turns,
     reaches_gpu,
+    those_with,
     workloads_in_turns,
 )
-from networks import NETWORKS
+from networks import NETWORKS, WHOLE_NETWORKS
 from streams import STREAMS
 from sweep import CASES
 from workloads import WORKLOADS
 
-NAMES = [*WORKLOADS, *NETWORKS]
-ALL_NAMES = [*NAMES, *CASES, *STREAMS]
 PARTS = ["main", "rows", "sweep", "streams"]
 SWEEP_SHARE = 0.4  # Of --seconds, as the sweep has many cases and looks only for large gaps.
+# The largest difference from a peer's result, as a share of its largest value. Each side rounds a Llama's weights in
+# its own way, and llama.cpp also rounds its cache and the inputs of its products.
+TOLERANCE, TOLERANCES = 1e-3, {"token_float32": 5e-3, "token_bfloat16": 2e-2, "token_int8": 5e-2, "token_int4": 0.5}
 
 
-def disagreement(ours, theirs):
+def disagreement(name, ours, theirs):
     """Compare a network's first ten losses, or its logits, with those of each of a peer's forms."""
     errors = [np.abs(np.subtract(ours, form)).max() / np.abs(form).max() for form in theirs]
-    return None if all(error <= 1e-3 for error in errors) else f"its results differ from ours by {np.max(errors):.2g}"
+    agrees = all(error <= TOLERANCES.get(name, TOLERANCE) for error in errors)
+    return None if agrees else f"its results differ from ours by {np.max(errors):.2g}"
 
 
 def save(results, options):
@@ -56,7 +59,7 @@ def measure_main(results, contenders, names, options):
     def is_done(side, name):
         return name in results["steady"][side] or (side in errors.get(name, ()) and side != OURS)
 
-    names = [name for name in names if not all(is_done(side, name) for side in contenders)]
+    names = [name for name in names if not all(is_done(side, name) for side in those_with([name], contenders))]
     names.sort(key=errors.__contains__)  # What has never run comes before what has failed.
     for side, name, found in workloads_in_turns(contenders, options.seconds, names) if names else ():
         errors.get(name, {}).pop(side, None)
@@ -72,7 +75,7 @@ def measure_main(results, contenders, names, options):
                 results["limits"] = {"bandwidth": bandwidth}
                 results["floors"] = {name: size / bandwidth for name, size in results["bytes"].items()}
         for peer in contenders[1:] if answers.get((OURS, name)) else ():
-            if answers.get((peer, name)) and (text := disagreement(*answers[OURS, name], answers[peer, name])):
+            if answers.get((peer, name)) and (text := disagreement(name, *answers[OURS, name], answers[peer, name])):
                 errors.setdefault(name, {})[peer] = text
                 results["steady"][peer].pop(name, None)  # A ratio between different answers means nothing.
         if not errors.get(name, True):
@@ -89,7 +92,7 @@ def record_stream(results, name, found):
         if "failure" not in own:
             results.setdefault("versions", {})[side] = own.pop("version")
             answers = own.pop("answers")
-            if ours and (text := disagreement(ours, [answers])):
+            if ours and (text := disagreement(name, ours, [answers])):
                 errors[side] = text
             else:
                 figures[side] = own
@@ -104,32 +107,30 @@ def record_stream(results, name, found):
 
 
 def measure(results, contenders, options):
-    names = [name for name in options.names if name in NAMES]
+    names = [name for name in options.names if name in (*WORKLOADS, *NETWORKS)]
     cases = [name for name in options.names if name in CASES]
     if names and "main" in options.parts:  # First, while the caches are empty.
         measure_main(results, contenders, names, options)
         names = [name for name in names if name not in results["errors"]]
-        if "rows" in options.parts:
-            times = in_turns([OURS], "workloads", 0, names)[OURS]["times"]
+        if "rows" in options.parts and (repeated := [name for name in names if name not in WHOLE_NETWORKS]):
+            times = in_turns([OURS], "workloads", 0, repeated)[OURS]["times"]
             results["warm"] = {name: min(forms)[1] for name, forms in times.items()}
         save(results, options)
     if "rows" in options.parts:
         results["rows"] = other_rows.measure(contenders, names, options.seconds)
         save(results, options)
     if cases and "sweep" in options.parts:
-        results["sweep"] = in_turns(
-            [side for side in contenders if side != EAGER_OURS], "sweep", SWEEP_SHARE * options.seconds, cases
-        )
+        results["sweep"] = in_turns(those_with(cases, contenders), "sweep", SWEEP_SHARE * options.seconds, cases)
         save(results, options)
     if "streams" in options.parts:
         for name in [name for name in options.names if name in STREAMS]:
-            record_stream(results, name, in_turns([side for side in contenders if side != JAX], "stream", 0, [name]))
+            record_stream(results, name, in_turns(those_with([name], contenders), "stream", 0, [name]))
             save(results, options)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=ALL_NAMES, help=", ".join(ALL_NAMES))
+    parser.add_argument("names", nargs="*", help=", ".join(ALL_NAMES))
     parser.add_argument("--parts", nargs="+", choices=PARTS, help="default: all, and on a GPU main")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--device", choices=["CPU", "GPU"], default="CPU")
@@ -139,12 +140,14 @@ def main():
     parser.add_argument("--rehearse", action="store_true", help="try a GPU run at tiny sizes, in the emulator")
     options = parser.parse_args()
     options.parts = options.parts or (PARTS if options.device == "CPU" else ["main"])
+    options.names = options.names or [
+        name for name in ALL_NAMES if options.device == "CPU" or name not in WHOLE_NETWORKS
+    ]
     if unknown := set(options.names) - set(ALL_NAMES):
         parser.error(f"unknown workloads: {', '.join(sorted(unknown))}")
 
-    contenders = list(dict.fromkeys([OURS, *options.contenders]))
-    if options.parts == ["streams"] or set(options.names) <= set(STREAMS):
-        contenders = [side for side in contenders if side != JAX]  # It compiles for each shape, and runs no stream.
+    names = STREAMS if options.parts == ["streams"] else options.names
+    contenders = those_with(names, dict.fromkeys([OURS, *options.contenders]))
     if options.rehearse and (options.device, options.parts) != ("GPU", ["main"]):
         parser.error("--rehearse is for the part 'main' with --device GPU")
     if options.resume and not options.json:
@@ -156,13 +159,15 @@ def main():
         if "rows" in options.parts:
             parser.error("the part 'rows' is for the CPU")
         check_gpu(parser)
+        contenders = [side for side in contenders if side not in RUNTIMES]
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Or JAX takes three quarters of the card.
         with ThreadPoolExecutor() as pool:
             reaches = dict(zip(contenders[1:], pool.map(reaches_gpu, contenders[1:]), strict=True))
         for peer in [peer for peer in reaches if not reaches[peer]]:
             print(f"{peer} is left out: its CUDA build is not installed, or finds no card")
             contenders.remove(peer)
-    if missing := {CONTENDERS[name][1] for name in contenders if not importlib.util.find_spec(CONTENDERS[name][1])}:
+    packages = {package for side in contenders for package in CONTENDERS[side].packages}
+    if missing := {package for package in packages if not importlib.util.find_spec(package)}:
         parser.error(f"{' and '.join(sorted(missing))} not installed: install the extra 'bench', or use --contenders")
     device = "The GPU's emulator, whose times mean nothing" if options.rehearse else options.device
     results = {"device": device, "cores": CORES}

@@ -19,7 +19,7 @@ def run_stream(module: ModuleType, name: str) -> dict:
     weights, calls = weights_and_calls(name)
     function, cache = module.stream(name, weights)
     calls = [list(map(module.from_numpy, arrays)) for arrays in calls]
-    is_ours = module.__name__ == CONTENDERS[OURS][0]
+    is_ours = module.__name__ == CONTENDERS[OURS].module
 
     def timed_call(inputs: list, cache: list | None) -> tuple[float, np.ndarray, list | None]:
         start = time.perf_counter()

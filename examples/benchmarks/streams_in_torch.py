@@ -1,39 +1,18 @@
 """The streams' networks in PyTorch, on its fused attention, normalization and Adam."""
 
+import functools
 from collections.abc import Callable
 
 import torch
-from networks_in_torch import both, norm, training_step
-from streams import CLASSES, ENCODERS, HEAD_WIDTH, IGNORED, LLAMA, PADDING, REQUESTS, STEPS
+from networks_in_torch import training_step
+from sequences import LLAMA
+from sequences_in_torch import tagger_loss, transformer
+from streams import ENCODERS, REQUESTS, STEPS
 from torch import Tensor
 from torch.nn import functional
 
 Weights = dict[str, Tensor]
 LLAMA_HEAD_WIDTH = LLAMA["hidden_size"] // LLAMA["num_attention_heads"]
-
-
-def features(weights: Weights, layers: int, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
-    """Return the encoder's last output for each token."""
-
-    def dense(name: str, x: Tensor) -> Tensor:
-        return functional.linear(x, *both(weights, name))
-
-    x = functional.embedding(tokens, weights["tokens.weight"]) + weights["places.weight"][: tokens.shape[1]]
-    x = norm(weights, "norm", x)
-    for number in range(layers):
-        block = f"blocks.{number}"
-        query, key, value = dense(f"{block}.attend", x).view(*x.shape[:2], 3, -1, HEAD_WIDTH).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(query, key, value, mask)
-        x = norm(weights, f"{block}.norm1", x + dense(f"{block}.merge", attended.transpose(1, 2).reshape(x.shape)))
-        x = norm(weights, f"{block}.norm2", x + dense(f"{block}.fc1", functional.gelu(dense(f"{block}.fc0", x))))
-    return x
-
-
-def tagger_loss(weights: Weights, tokens: Tensor, labels: Tensor) -> Tensor:
-    """Return the loss of classifying each token of a padded batch."""
-    x = features(weights, ENCODERS[STEPS].layers, tokens, (tokens != PADDING)[:, None, None])
-    logits = functional.linear(x, *both(weights, "classify"))
-    return functional.cross_entropy(logits.view(-1, CLASSES), labels.view(-1), ignore_index=IGNORED)
 
 
 def llama(weights: Weights, frequencies: Tensor, tokens: Tensor, cache: list) -> tuple[Tensor, list]:
@@ -77,9 +56,9 @@ def build(name: str, weights: Weights, compiled: Callable) -> tuple[Callable, li
     # torch.compile takes the shapes of Parameters as fixed, even with dynamic=True.
     weights = {key: torch.nn.Parameter(x, requires_grad=False) for key, x in weights.items()}
     if name == REQUESTS:
-        return compiled(lambda tokens: features(weights, ENCODERS[REQUESTS].layers, tokens).mean(1)), None
+        return compiled(lambda tokens: transformer(ENCODERS[name], weights, tokens).mean(1)), None
     if name == STEPS:
-        return training_step(compiled(tagger_loss), weights), None
+        return training_step(compiled(functools.partial(tagger_loss, ENCODERS[name])), weights), None
     table = weights["model.embed_tokens.weight"]
     frequencies = LLAMA["rope_theta"] ** -(torch.arange(0, LLAMA_HEAD_WIDTH, 2).to(table) / LLAMA_HEAD_WIDTH)
     frequencies = torch.nn.Parameter(frequencies, requires_grad=False)

@@ -2,13 +2,14 @@
 
 from statistics import geometric_mean
 
-from contenders import EAGER_OURS, EAGER_TORCH, JAX, OURS
-from networks import NETWORKS, TRAINED
+from contenders import EAGER_OURS, EAGER_TORCH, JAX, OURS, RUNTIMES
+from networks import INFERENCE, NETWORKS, RUNGE_KUTTA, SMALL_STEPS, STEPS, TOKENS, WHOLE_NETWORKS
 from streams import WARM_CALLS
 from sweep import GROWTH
 from workloads import FUSED
 
-GROUPS = {"Fused": FUSED, "Matmul and convolution": ["matmul", "conv_relu"], "Training steps": TRAINED}
+NETWORK_GROUPS = {"Inference": INFERENCE, "Training steps": STEPS, "Runge-Kutta": RUNGE_KUTTA, "Tokens": TOKENS}
+GROUPS = {"Fused": FUSED, "Matmul and convolution": ["matmul", "conv_relu"], "Small training steps": SMALL_STEPS}
 CLIFF = 0.7
 PER_SECOND = {"ms": 1e3, "µs": 1e6}
 
@@ -59,6 +60,19 @@ def summaries(times, groups):
             yield f"{group}: geometric mean {geometric_mean(found):.2f}, least {min(found):.2f}."
 
 
+def networks_table(times):
+    """Return the table of the whole networks, each beside its fastest peer."""
+    ratios, rows = ratios_of(times), []
+    for name in filter(times[OURS].__contains__, WHOLE_NETWORKS):
+        against = ["", "", ""]
+        if name in ratios:
+            seconds, peer = min((each[name], side) for side, each in times.items() if side != OURS and name in each)
+            against = [peer, figure(seconds * 1e3), f"{ratios[name]:.2f}"]
+        rows.append([name, figure(times[OURS][name] * 1e3), *against])
+    header = ["Workload", f"{OURS}, ms", "Fastest peer", "Its time, ms", "Ratio"]
+    return table("Whole networks", header, rows, summaries(times, NETWORK_GROUPS))
+
+
 def sweep_notes(times):
     yield from summaries(times, {"All cases": times[OURS]})
     if ratios := ratios_of(times):
@@ -81,8 +95,9 @@ def other_rows(results):
     rows = results.get("rows", {})
     if "tiny_call" in rows:
         yield row("Tiny compiled call, fetched into NumPy, µs", rows["tiny_call"], JAX, 1e6)
-    if (first := results.get("first")) and first[OURS]:
-        yield row("First call, empty cache, geometric mean, ms", means(first, first[OURS]), JAX, 1e3)
+    first = results.get("first", {OURS: {}})
+    if names := [name for name in first[OURS] if name not in WHOLE_NETWORKS]:  # JAX lacks most of those.
+        yield row("First call, empty cache, geometric mean, ms", means(first, names), JAX, 1e3)
     if warm := results.get("warm"):
         yield row("First call, warm cache, geometric mean, ms", means(first | {OURS: warm}, warm), JAX, 1e3)
     if "start" in rows:
@@ -122,11 +137,12 @@ def as_markdown(results):
     versions = (f"{contender} {version}" for contender, version in results.get("versions", {}).items())
     parts = ["; ".join([results["device"], f"{results['cores']} CPU cores", *versions])]
     if steady := results.get("steady"):
-        units = {"bandwidth": "Copy bandwidth: {:.0f} GB/s.", "peak": "Multiply-add peak: {:.0f} GFLOP/s."}
-        limits = [units[kind].format(value / 1e9) for kind, value in results.get("limits", {}).items()]
         graph = of_graph_mode(steady)
+        if graph[OURS].keys() & WHOLE_NETWORKS:
+            parts.append(networks_table(graph))
+        limits = [f"Copy bandwidth: {results['limits']['bandwidth'] / 1e9:.0f} GB/s."] if "limits" in results else []
         parts.append(times_table("Steady calls", graph, [*summaries(graph, GROUPS), *limits], results.get("floors")))
-        first = {contender: times for contender, times in results["first"].items() if contender != EAGER_TORCH}
+        first = {side: times for side, times in results["first"].items() if side not in (EAGER_TORCH, *RUNTIMES)}
         parts.append(times_table("First calls", of_graph_mode(first)))
         if EAGER_OURS in steady:
             eager, groups = of_eager_mode(steady), {"Fused": FUSED, "Whole networks and steps": NETWORKS}

@@ -1,7 +1,10 @@
 """PyTorch's forms of the workloads, under `torch.compile`."""
 
+import networks_in_torch
 import torch
+import torch._inductor.config
 import with_torch_eager
+from networks import TRAINED
 from with_torch_eager import FORMS, VERSION, from_numpy, to_numpy, wait
 from workloads import DEVICE
 
@@ -25,7 +28,12 @@ def with_cuda_graphs(function):
 
 def networks(name, weights):
     torch.compiler.reset()
-    return with_torch_eager.networks(name, weights, with_cuda_graphs if DEVICE == "GPU" else compiled)
+    torch._inductor.config.freezing = DEVICE == "CPU" and name not in TRAINED
+    layouts = with_torch_eager.layouts_of(name)
+    if DEVICE == "CPU" and name != "step_lenet":  # Each takes long to compile, and channels last are the quicker.
+        layouts = layouts[-1:]
+    for layout in layouts:
+        yield networks_in_torch.build(name, weights(), with_cuda_graphs if DEVICE == "GPU" else compiled, layout)
 
 
 def stream(name, weights):

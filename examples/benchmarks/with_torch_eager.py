@@ -5,12 +5,15 @@ from types import SimpleNamespace
 import networks_in_torch
 import streams_in_torch
 import torch
+from contenders import CORES
+from convnets import CONVNETS
 from sweep import function_of
 from tiny_operators import WEIGHT
 from torch.nn import functional
 from workloads import DEVICE, EPSILON, SCALE
 
 torch.set_grad_enabled(False)
+torch.set_num_threads(CORES)
 torch.backends.cudnn.allow_tf32 = False
 VERSION = torch.__version__
 
@@ -61,8 +64,13 @@ FORMS = {
 }
 
 
-def networks(name, weights, compiled=compiled):
-    for layout in (torch.contiguous_format, torch.channels_last)[: 1 + (name in ("step_lenet", "resnet18"))]:
+def layouts_of(name):
+    has_images = name in (*CONVNETS, "step_lenet", "resnet18")
+    return [torch.contiguous_format, torch.channels_last] if has_images else [torch.contiguous_format]
+
+
+def networks(name, weights):
+    for layout in layouts_of(name):
         yield networks_in_torch.build(name, weights(), compiled, layout)
 
 

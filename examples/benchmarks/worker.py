@@ -15,13 +15,14 @@ from pathlib import Path
 import numpy as np
 import sweep
 import tiny_operators
-from contenders import CONTENDERS, EAGER_OURS, OURS
+from contenders import CONTENDERS, EAGER_OURS, OURS, RUNTIMES
 from networks import CHECKED_CALLS, NETWORKS, TRAINED, weights_and_data
 from stream_timing import measure_stream
 from timing import pass_turn, steady_times, time_of_call
 from workloads import DEVICE, SIZES, TINY, WORKLOADS, inputs_of
 
 COPY_BYTES = 1 << (12 if SIZES == "rehearsal" else 28)
+COMPARED_VALUES = 1000
 TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-10, "int32": 0}
 
 
@@ -49,6 +50,11 @@ def first_call(module, function, inputs):
     return result, time.perf_counter() - start
 
 
+def sample_of(values):
+    """Return some values from all over a result."""
+    return values[np.linspace(0, len(values) - 1, min(len(values), COMPARED_VALUES), dtype=int)].tolist()
+
+
 def measure_network(module, name, seconds):
     """Return (steady time, first-call time) per form, and what each form's first calls give."""
     weights, data = weights_and_data(name)
@@ -57,7 +63,7 @@ def measure_network(module, name, seconds):
         result, first = first_call(module, function, inputs)
         results = [module.to_numpy(result)]  # At once, since a CUDA graph overwrites its result on the next call.
         results += [module.to_numpy(function(*inputs)) for _ in range(CHECKED_CALLS - 1) if name in TRAINED]
-        answers.append(np.ravel(results)[:1000].tolist())
+        answers.append(sample_of(np.ravel(results)))
         functions.append(function)
         firsts.append(first)
     return list(zip(steady_times(functions, inputs, module.wait, seconds), firsts, strict=True)), answers
@@ -86,7 +92,7 @@ def answer_of(name, arrays):
 
 def measure_workloads(module, names, seconds):
     """Return each workload's (steady time, first-call time) per form, and its bytes. Raises if a result is wrong."""
-    is_ours = module.__name__ == CONTENDERS[OURS][0]
+    is_ours = module.__name__ == CONTENDERS[OURS].module
     bandwidth = copy_bandwidth() if DEVICE == "GPU" and is_ours else None
     times, traffic, answers = {}, {}, {}
     found = {"version": module.VERSION, "times": times, "bytes": traffic, "bandwidth": bandwidth, "answers": answers}
@@ -96,6 +102,7 @@ def measure_workloads(module, names, seconds):
         else:
             times[name], traffic[name] = measure_operator(module, name, seconds)
         print(json.dumps(found), flush=True)
+        pass_turn(0)  # The next workload waits until all contenders are done with this one.
     return found
 
 
@@ -164,8 +171,9 @@ TASKS = {
 
 
 def main(contender, task, seconds, *names):
-    module = importlib.import_module(CONTENDERS[contender][0])
-    if task != "stream":  # A stream warms up by itself, and reports it if the contender cannot compile.
+    module = importlib.import_module(CONTENDERS[contender].module)
+    # A stream warms up by itself, and reports it if the contender cannot compile.
+    if task != "stream" and contender not in RUNTIMES:
         size = 1 << 20 if contender == EAGER_OURS else 3  # Eager mode loads the compiler only for large work.
         module.wait(module.compiled(lambda x: x + 1)(module.from_numpy(np.ones(size, np.float32))))
     pass_turn()
