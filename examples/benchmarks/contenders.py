@@ -30,7 +30,8 @@ CONTENDERS = {
     "tensorgraph": Contender("with_tensorgraph", ["tensorgraph"], set(ALL_NAMES)),
     "eager tensorgraph": Contender("with_eager_tensorgraph", ["tensorgraph"], set(ALL_NAMES) - {*RUNGE_KUTTA, *CASES}),
     "jax.jit": Contender("with_jax", ["jax"], IN_JAX),
-    "torch.compile": Contender("with_torch_compile", ["torch"], IN_TORCH),
+    # It leaves `nn.LSTM` to eager mode, and takes long to unroll the gradient of the operator behind it.
+    "torch.compile": Contender("with_torch_compile", ["torch"], IN_TORCH - {"step_lstm"}),
     "eager torch": Contender("with_torch_eager", ["torch"], IN_TORCH),
     "ONNX Runtime": Contender("with_onnx_runtime", ["onnxruntime", "onnx", "torch"], IN_ONNX),
     "OpenVINO": Contender("with_openvino", ["openvino", "onnx", "torch"], IN_ONNX),

@@ -11,7 +11,8 @@ ADAM_EPSILON = 1e-15  # MindSpore adds it before the bias correction and PyTorch
 GPT2 = {"n_embd": sized(768, 768, 24), "n_head": 12, "n_layer": sized(6, 12, 1), "layer_norm_epsilon": 1e-5}
 CACHE_LENGTH, POSITION = 256, 128
 # The convolutional networks train by momentum. Adam's first steps go by the gradients' signs, which rounding flips.
-MOMENTUM, MOMENTUM_RATE = 0.9, 1e-4
+# The rates are large enough to move the first losses, and small enough for the contenders to agree on them.
+MOMENTUM, MOMENTUM_RATES = 0.9, {"step_resnet20": 1e-3, "step_mobilenet_v2": 3e-6}
 NODES, EDGES, GRAPH_WIDTHS = 10_000, 100_000, (64, 64, 64, 64, 16)
 CONTEXT = np.random.default_rng(0).integers(0, LLAMA["vocab_size"], POSITION)  # The text before a Llama's token.
 

@@ -99,7 +99,7 @@ def adam_step(net):
 def training_step(name, weights):
     if name in CONVNETS:
         net = nn.WithLossCell(loaded(sequence(CONVNETS[name]), weights), nn.CrossEntropyLoss())
-        optimizer = nn.Momentum(net.trainable_params(), networks.MOMENTUM_RATE, networks.MOMENTUM)
+        optimizer = nn.Momentum(net.trainable_params(), networks.MOMENTUM_RATES[name], networks.MOMENTUM)
         return nn.TrainOneStepCell(net, optimizer).set_train()
     if name in TRANSFORMERS:
         return adam_step(loaded(Tagger(TRANSFORMERS[name]), weights))

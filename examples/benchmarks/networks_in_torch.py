@@ -111,17 +111,13 @@ def loss_function(name, layout):
     return {"step_graph": graph_loss, "step_transformer": transformer_loss}.get(name, classifier_loss)
 
 
-def adam(parameters):
-    return torch.optim.Adam(parameters, RATE, eps=ADAM_EPSILON, fused=True)
-
-
-def momentum(parameters):
-    return torch.optim.SGD(parameters, networks.MOMENTUM_RATE, networks.MOMENTUM, fused=True)
-
-
-def training_step(loss_of, weights, optimizer_of=adam):
+def training_step(name, loss_of, weights):
     """Return the function whose call is one step."""
-    optimizer = optimizer_of([x.requires_grad_() for key, x in weights.items() if ".running_" not in key])
+    trained = [x.requires_grad_() for key, x in weights.items() if ".running_" not in key]
+    if name in CONVNETS:
+        optimizer = torch.optim.SGD(trained, networks.MOMENTUM_RATES[name], networks.MOMENTUM, fused=True)
+    else:
+        optimizer = torch.optim.Adam(trained, RATE, eps=ADAM_EPSILON, fused=True)
 
     @torch.enable_grad()
     def step(*batch):
@@ -139,7 +135,7 @@ def build(name, weights, compiled, layout):
     weights = {key: torch.nn.Parameter(x, requires_grad=False) for key, x in weights.items()}  # Inductor freezes these.
     keep_in_place(weights.values())
     if name in networks.TRAINED:
-        return training_step(compiled(loss_function(name, layout)), weights, momentum if name in CONVNETS else adam)
+        return training_step(name, compiled(loss_function(name, layout)), weights)
     if name == "gpt2_token":
         shape = 1, GPT2["n_head"], CACHE_LENGTH, GPT2["n_embd"] // GPT2["n_head"]
         cache = [[weights["wte.weight"].new_zeros(shape) for _ in "kv"] for _ in range(GPT2["n_layer"])]

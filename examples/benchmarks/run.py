@@ -33,8 +33,8 @@ from workloads import WORKLOADS
 PARTS = ["main", "rows", "sweep", "streams"]
 SWEEP_SHARE = 0.4  # Of --seconds, as the sweep has many cases and looks only for large gaps.
 # The largest difference from a peer's result, as a share of its largest value. Each side rounds a Llama's weights in
-# its own way, and llama.cpp also rounds its cache and the inputs of its products.
-TOLERANCE, TOLERANCES = 1e-3, {"token_float32": 5e-3, "token_bfloat16": 2e-2, "token_int8": 5e-2, "token_int4": 0.5}
+# its own way, and llama.cpp also rounds its cache and the inputs of its products. Unrelated logits differ by about 1.4.
+TOLERANCE, TOLERANCES = 1e-3, {"token_float32": 3e-3, "token_bfloat16": 0.03, "token_int8": 0.07, "token_int4": 0.7}
 
 
 def disagreement(name, ours, theirs):

@@ -58,7 +58,7 @@ def build(name: str, weights: Weights, compiled: Callable) -> tuple[Callable, li
     if name == REQUESTS:
         return compiled(lambda tokens: transformer(ENCODERS[name], weights, tokens).mean(1)), None
     if name == STEPS:
-        return training_step(compiled(functools.partial(tagger_loss, ENCODERS[name])), weights), None
+        return training_step(name, compiled(functools.partial(tagger_loss, ENCODERS[name])), weights), None
     table = weights["model.embed_tokens.weight"]
     frequencies = LLAMA["rope_theta"] ** -(torch.arange(0, LLAMA_HEAD_WIDTH, 2).to(table) / LLAMA_HEAD_WIDTH)
     frequencies = torch.nn.Parameter(frequencies, requires_grad=False)
