@@ -243,3 +243,17 @@ def test_first_step_is_timed_with_a_warm_cache():
     output = run_python("examples/benchmarks/first_step.py", "--layers", "1", "--width", "32", "--runs", "1")
     empty, warm = map(int, re.findall(r"(\d+) kernels compiled", output))
     assert empty > warm == 0
+
+
+def test_benchmark_shows_each_whole_network_beside_its_fastest_peer(example):
+    steady = {
+        "tensorgraph": {"lstm": 0.004, "unet": 0.002, "token_int4": 0.005},
+        "eager tensorgraph": {"lstm": 0.001},
+        "eager torch": {"lstm": 0.003, "unet": 0.016},
+        "OpenVINO": {"lstm": 0.002},
+    }
+    results = {"device": "CPU", "cores": 2, "steady": steady, "first": steady}
+    text = re.sub(" +", " ", example("tables").as_markdown(results))
+    assert "| unet | 2 | eager torch | 16 | 8.00 |\n| lstm | 4 | OpenVINO | 2 | 0.50 |" in text
+    assert "| token_int4 | 5 | | | |" in text
+    assert "Inference: geometric mean 2.00, least 0.50." in text
