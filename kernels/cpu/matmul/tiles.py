@@ -81,6 +81,14 @@ def emit(function: ir.Function, template: TilesTemplate) -> None:
     _Tiles(function, template.tiles_of).emit()
 
 
+def _in_order(total: Vector) -> Vector:
+    """Return a sum, which is now computed before any later load. LLVM would load far ahead, and spill the tile."""
+    if not (has_masks() and is_floating(total.dtype)):
+        return total
+    kind = ir.FunctionType(total.value.type, [total.value.type])
+    return total.wrap(total.builder.asm(kind, "", "=v,0,~{memory}", [total.value], side_effect=True))
+
+
 class _Tiles(Task):
     def emit(self) -> None:
         """A panel stays in the first-level cache while all rows pass by, and meanwhile the next panel is fetched."""
@@ -135,6 +143,8 @@ class _Tiles(Task):
                 for vector, cell in zip(vectors, totals, strict=True):
                     is_float, total = is_floating(self.dtype), cell.load()
                     cell.store(vector.intrinsic("fmuladd", factor, total) if is_float else vector * factor + total)
+                for cell in totals:
+                    cell.store(_in_order(cell.load()))
 
         unrolled = WORD(0)
         if ahead is not None:
