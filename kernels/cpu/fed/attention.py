@@ -19,7 +19,7 @@ from ..codegen.elementary import exp
 from ..codegen.task import Task
 from ..codegen.vector import WORD, Vector, least, loop
 from ..matmul.blocking import Blocked, Offsets, Scratch
-from ..matmul.tiles import Multiplication, TilesTemplate, lanes_of, multiply, panel_of
+from ..matmul.tiles import Multiplication, TilesTemplate, lanes_of, multiply
 
 _QUERIES, _KEYS = 96, 128  # Of a block.
 _UNDERFLOW = {4: 110, 8: 750}  # By the bytes of a float: how far below the highest score `exp` gives 0.
@@ -109,10 +109,11 @@ class _Matrix(NamedTuple):
     address: ir.Value
     row_offsets: ir.Value
     column_offsets: ir.Value
+    has_runs: bool = True
 
     @property
     def transposed(self) -> "_Matrix":
-        return _Matrix(self.address, self.column_offsets, self.row_offsets)
+        return _Matrix(self.address, self.column_offsets, self.row_offsets, False)
 
 
 class _Attention(Task):
@@ -147,14 +148,24 @@ class _Attention(Task):
 
     def _multiply(self, left: _Matrix, right: str, extents: tuple[ir.Value, ...], sums: str | ir.Value) -> None:
         """Put a product of (rows, columns, depth) into a block; or add it to the rows of the result at an address."""
-        other, step = self.blocks[right], WORD(panel_of(self.dtype))
+        other = self.blocks[right]
         target, *how = (
             (self.blocks[sums].address, self.at.wide_pitch, WORD(0))
             if isinstance(sums, str)
             else (sums, self.at.result_pitch, WORD(1))
         )
-        addresses = left.address, other.address, target, other.address, *left[1:], other.row_offsets
-        multiply(self, self.at.multiply, Multiplication._make([*addresses, *extents, step, *how]))
+        addresses = (
+            left.address,
+            other.address,
+            target,
+            other.address,
+            left.row_offsets,
+            left.column_offsets,
+            other.row_offsets,
+        )
+        multiply(
+            self, self.at.multiply, Multiplication._make([*addresses, *extents, WORD(int(left.has_runs)), WORD(0), *how])
+        )
 
     def _start_queries(self, block: ir.Value) -> None:
         builder = self.builder

@@ -8,12 +8,12 @@ import numpy as np
 
 from ...language.dtypes import compute_dtype
 from ...language.kernel import Index, Instruction, Kernel
-from ...language.rewrite import BodyBuilder, coalesce, contiguous_index, with_axes
+from ...language.rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, with_axes
 from ...language.sizes import hint, is_same, known_factor, larger, smaller
 from ..codegen.schedule import AHEAD, LOCAL, Schedule, Stage, native_lanes
 from ..runtime.memory import ALIGNMENT, align
 from .microkernel import Layout
-from .tiles import has_masks, lanes_of, panel_of
+from .tiles import RUN, lanes_of, panel_of
 
 TASK_STEPS = 1 << 15  # Vector multiply-adds: about ten microseconds.
 _SHORT_RUN = 64
@@ -96,7 +96,11 @@ def groups_of(kernel: Kernel, streamed: int, packed: int) -> Groups:
     result, summed = strides_of(kernel, kernel.effects[-1]), strides_of(kernel, max(streamed, packed))
     kept = [sorted(axes, key=lambda axis: -result[axis]) for axes in (dot.kept - rows - columns, rows, columns)]
     batch, row_axes, column_axes = kept
-    return Groups(streamed, packed, batch, row_axes, column_axes, sorted(dot.reduced, key=lambda axis: -summed[axis]))
+    # The tile is quickest along a run of the rows' operand. Failing that, the depth follows the later operand.
+    own = strides_of(kernel, streamed)
+    has_run = any(own[axis] == 1 and known_factor(kernel.extents[axis]) % RUN == 0 for axis in dot.reduced)
+    depth = sorted(dot.reduced, key=lambda axis: -(own if has_run else summed)[axis])
+    return Groups(streamed, packed, batch, row_axes, column_axes, depth)
 
 
 def block_of(kernel: Kernel, axes: Sequence[int], most: int, unit: int = 1, is_limit: bool = False) -> Block:
@@ -140,26 +144,50 @@ def is_plain(kernel: Kernel, number: int) -> bool:
     return step.operation == "load" and not step.operands and step.dtype == compute_dtype(step.dtype)
 
 
-def is_in_panels(kernel: Kernel, groups: Groups) -> bool:
-    """Tell whether the columns' operand lies in memory as panels, or as one run of columns."""
-    strides, run = kernel.body[groups.packed].at.strides, contiguous_index(kernel, groups.columns).strides
-    is_one_run = is_plain(kernel, groups.packed) and all(is_same(strides[a], run[a]) for a in groups.columns)
-    return (is_one_run and has_masks()) or bool(panel_step_of(kernel, groups))
-
-
 def panel_step_of(kernel: Kernel, groups: Groups) -> int:
-    """If the columns' operand lies in memory as several panels, return the step from one to the next; or else 0."""
+    """If the columns' operand lies in memory packed in panels, return the step from one to the next; or else 0."""
     if not is_plain(kernel, groups.packed):
         return 0
-    load, count, unit, step = kernel.body[groups.packed], 1, 1, 0
-    panel = panel_of(load.dtype)
-    for axis in reversed(groups.columns):
-        if is_same(count, panel):
-            unit = step = load.at.strides[axis]
-        if not is_same(load.at.strides[axis], unit):
-            return 0
-        count, unit = count * kernel.extents[axis], unit * kernel.extents[axis]
-    return step if hint(step) > panel else 0
+    load, panel = kernel.body[groups.packed], panel_of(kernel.body[groups.packed].dtype)
+    sizes = [kernel.size(groups.columns[place:]) for place in range(len(groups.columns))]
+    place = next((place for place, size in enumerate(sizes) if is_same(size, panel)), None)
+    if place is None or not is_dense(kernel, load, [*groups.depth, *groups.columns[place:]]):
+        return 0
+    step = load.at.strides[groups.columns[place - 1]] if place else kernel.size(groups.depth) * panel
+    return step if hint(step) > 0 and is_dense(kernel, load, groups.columns[:place], step) else 0
+
+
+def is_dense(kernel: Kernel, access: Instruction, axes: Sequence[int], unit: int = 1) -> bool:
+    """Tell whether the points of some axes lie in their order, `unit` apart."""
+    strides = contiguous_index(kernel, axes).strides
+    return all(is_same(access.at.strides[axis], unit * strides[axis]) for axis in axes)
+
+
+def has_runs(left: Instruction, depth: Block) -> bool:
+    """Tell whether the operand with the rows is contiguous within each run of a block's depth."""
+    length = 1
+    for axis, tile in reversed(depth.tiles.items()):
+        if not (is_same(tile, 1) or is_same(left.at.strides[axis], length)):
+            return known_factor(length) % RUN == 0
+        length *= tile
+    return True
+
+
+def with_columns_lined_up(kernel: Kernel, groups: Groups, buffers: ExtraBuffers) -> tuple[Kernel, Kernel]:
+    """Return a kernel that copies the columns' operand so that its columns are contiguous, and the rest."""
+    # The copy walks every axis forwards, so that flipped taps still merge into one run.
+    load, builder = kernel.body[groups.packed], BodyBuilder()
+    own, span = load.at.strides, kernel.spans[groups.packed]
+    summed = sorted(span.difference(groups.batch, groups.columns), key=lambda axis: -abs(hint(own[axis])))
+    axes = [*(axis for axis in groups.batch if axis in span), *summed, *groups.columns]
+    flipped, at = [axis for axis in axes if own[axis] < 0], contiguous_index(kernel, axes)
+    lowest, start = (sum(x[axis] * (kernel.extents[axis] - 1) for axis in flipped) for x in (own, at.strides))
+    source = builder.add(load._replace(at=Index(load.at.offset + lowest, tuple(map(abs, own)))))
+    buffer = buffers.add(kernel.size(axes) * load.dtype.itemsize)
+    builder.add(Instruction("store", load.dtype, (source,), buffer, at))
+    at = Index(start, tuple(-stride if axis in flipped else stride for axis, stride in enumerate(at.strides)))
+    body = [load._replace(buffer=buffer, at=at) if n == groups.packed else x for n, x in enumerate(kernel.body)]
+    return coalesce(with_axes(builder.finish(kernel.extents), axes)), Kernel(kernel.extents, tuple(body))
 
 
 def _offsets(block: Block, strides: Sequence[int]) -> Offsets:

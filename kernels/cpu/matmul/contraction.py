@@ -7,6 +7,8 @@ nest has packed them into scratch memory. Another nest does the elementwise work
 patches exist at most a block at a time.
 """
 
+import enum
+
 import numba
 
 from ...language.dtypes import compute_dtype
@@ -23,23 +25,36 @@ from .blocking import (
     dense,
     extents_of,
     groups_of,
+    has_runs,
     is_plain,
     panel_step_of,
     places_of,
     strides_of,
+    with_columns_lined_up,
 )
 from .microkernel import Layout
-from .tiles import HEIGHTS, has_masks, lanes_of, panel_of
+from .tiles import HEIGHTS, lanes_of, panel_of
 
 _DEPTH = 256  # Of a block. It also bounds each run of roundings.
 _PANEL_BYTES = 1 << 18  # Of the columns' block, and of the sums: both stay in the second-level cache.
+_BLOCK_BYTES, _COLUMNS, _NEAR_BYTES, _SHALLOW, _SHALLOW_BYTES = 1 << 17, 256, 256, 64, 1 << 14
 _LEAST_PRODUCT = 512  # Multiply-adds per matrix, below which copying costs more than it saves.
+_MOST_LINED_UP = 1 << 22
 _MOST_TASKS = 256
 _MOST_PARTS = 16
 _WINOGRAD_MARGIN = 0.85
-# In units of one vector multiply-add: copying a vector, starting a run of them, transposing one, and what a
-# multiply-add loses to a vector that comes from far away.
-_COPY, _RUN, _TRANSPOSE, _SCATTERED = 4, 6, 6, 0.15
+# In units of one vector multiply-add: copying a vector, starting a run of them, transposing one, and how much
+# dearer a copy is that leaves the cache.
+_COPY, _RUN, _TRANSPOSE, _FAR = 4, 6, 6, 1.5
+
+
+class _Way(enum.Enum):
+    """How the operand with the columns is read."""
+
+    PACKED = enum.auto()  # It lies in panels already.
+    IN_PLACE = enum.auto()
+    COPIED = enum.auto()  # Each task copies its blocks.
+    LINED_UP = enum.auto()  # A kernel before the product copies all of it, once.
 
 
 def plan(kernel: Kernel, buffers: ExtraBuffers) -> list[Product | Kernel]:
@@ -50,8 +65,7 @@ def plan(kernel: Kernel, buffers: ExtraBuffers) -> list[Product | Kernel]:
         return [kernel]
     kernel, after = _with_split_depth(kernel, groups, buffers)
     options = _both_ways(kernel)
-    ways = [(groups, False) for groups in options] + [(x, True) for x in options if _columns_in_place(kernel, x)]
-    ways = [(x, True) for x in options if panel_step_of(kernel, x)] or ways
+    ways = [(x, way) for x in options for way in _ways_to_read(kernel, x)]
 
     def best(threads: int) -> _Plan:
         return min((_Plan(kernel, *way, threads) for way in ways), key=_Plan.cost)
@@ -61,9 +75,29 @@ def plan(kernel: Kernel, buffers: ExtraBuffers) -> list[Product | Kernel]:
     for groups in options:
         if (cost := winograd.cost_of(kernel, groups)) and cost < _WINOGRAD_MARGIN * best(1).cost():
             # The direct way seldom runs. With these groups it shares most of its code with the other.
-            direct = _Plan(kernel, groups, False, threads).product()
+            direct = _Plan(kernel, groups, _ways_to_read(kernel, groups)[0], threads).product()
             return [*winograd.steps(kernel, groups, direct, threads, buffers), *after]
-    return [best(threads).product(), *after]
+    chosen = best(threads)
+    if chosen.way is _Way.LINED_UP:
+        copy, rest = with_columns_lined_up(kernel, chosen.groups, buffers)
+        return [copy, _Plan(rest, chosen.groups, _ways_to_read(rest, chosen.groups)[-1], threads).product(), *after]
+    return [chosen.product(), *after]
+
+
+def _ways_to_read(kernel: Kernel, groups: Groups) -> list[_Way]:
+    if panel_step_of(kernel, groups):
+        return [_Way.PACKED]
+    if _columns_in_place(kernel, groups):
+        return [_Way.COPIED, _Way.IN_PLACE]
+    # The windows of an image would take many times its memory.
+    strides = strides_of(kernel, groups.packed)
+    has_windows = len({strides[axis] for axis in kernel.spans[groups.packed]}) < len(kernel.spans[groups.packed])
+    is_small = kernel.points(kernel.spans[groups.packed]) <= _MOST_LINED_UP
+    return (
+        [_Way.COPIED, _Way.LINED_UP]
+        if is_plain(kernel, groups.packed) and is_small and not has_windows
+        else [_Way.COPIED]
+    )
 
 
 def _both_ways(kernel: Kernel) -> list[Groups]:
@@ -101,7 +135,7 @@ def _with_split_depth(kernel: Kernel, groups: Groups, buffers: ExtraBuffers) -> 
 
 def _columns_in_place(kernel: Kernel, groups: Groups) -> list[int]:
     """Return the innermost column axes that lie in memory in their order, with gaps that are worth multiplying."""
-    if not (has_masks() and is_plain(kernel, groups.packed)):
+    if not is_plain(kernel, groups.packed):
         return []
     axes, span = list[int](), 1
     for axis in reversed(groups.columns):
@@ -115,17 +149,17 @@ def _columns_in_place(kernel: Kernel, groups: Groups) -> list[int]:
 class _Plan:
     """The blocks and copies for one choice of the operand whose axes fill the lanes, and of how it is read."""
 
-    def __init__(self, kernel: Kernel, groups: Groups, is_direct: bool, threads: int) -> None:
-        self.kernel, self.groups, self.is_direct = kernel, groups, is_direct
+    def __init__(self, kernel: Kernel, groups: Groups, way: _Way, threads: int) -> None:
+        self.kernel, self.groups, self.way = kernel, groups, way
         (self.dot,) = kernel.find("dot")
-        self.dtype = compute_dtype(kernel.body[self.dot].dtype)
-        self.lanes, self.panel_step = lanes_of(self.dtype), is_direct and panel_step_of(kernel, groups)
-        self.has_gaps = is_direct and not self.panel_step
+        self.dtype, self.is_direct = compute_dtype(kernel.body[self.dot].dtype), way in (_Way.PACKED, _Way.IN_PLACE)
+        self.lanes, self.has_gaps = lanes_of(self.dtype), way is _Way.IN_PLACE
         self.rows_run = self._run(groups.streamed, groups.depth, groups.rows)
-        self.columns_run = groups.columns if is_direct else self._run(groups.packed, groups.columns, groups.depth)
+        self.columns_run = groups.columns if self.is_direct else self._run(groups.packed, groups.columns, groups.depth)
         self.result_run = self._run(kernel.effects[-1], groups.columns, groups.rows)
         # Elements that are a cache line apart along the depth are worth copying, if they are used often.
-        is_near = min(strides_of(kernel, groups.streamed)[axis] for axis in groups.depth) <= 4
+        steps = [strides_of(kernel, groups.streamed)[axis] for axis in groups.depth]
+        is_near = min(steps) <= 4 or (steps[-1] * self.dtype.itemsize <= _NEAR_BYTES and self.rows_run is groups.rows)
         is_used_once = kernel.points(groups.columns) <= panel_of(self.dtype)
         self.streams_in_place = is_plain(kernel, groups.streamed) and (is_near or is_used_once)
         self.depth = block_of(kernel, groups.depth, _DEPTH, self.lanes, is_limit=True)
@@ -148,10 +182,15 @@ class _Plan:
     def _choose_blocks(self, threads: int) -> None:
         """Take the largest blocks that fit the cache, and halve them until all threads have work."""
         kernel, groups, panel = self.kernel, self.groups, panel_of(self.dtype)
-        cells, batches = _PANEL_BYTES // self.dtype.itemsize, kernel.points(groups.batch)
+        cells, batches = _BLOCK_BYTES // self.dtype.itemsize, kernel.points(groups.batch)
         most = kernel.points(_columns_in_place(kernel, groups) if self.has_gaps else groups.columns)
-        width = min(cells // max(hint(self.depth.size), 128), most)
-        height = min(cells // max(width, 128), kernel.points(groups.rows))
+        width = min(_COLUMNS, most)
+        # If the sums are finished soon after they are made, they had best stay in the first-level cache.
+        is_shallow = self.way is _Way.PACKED and kernel.points(groups.depth) <= _SHALLOW
+        height = (
+            _SHALLOW_BYTES // self.dtype.itemsize // width if is_shallow else cells // max(width, hint(self.depth.size))
+        )
+        height = min(max(height, 4 * HEIGHTS[0]) * (1 + (self.way is _Way.COPIED)), kernel.points(groups.rows))
         while True:
             self.columns, self.rows = (
                 block_of(kernel, groups.columns, width, panel),
@@ -181,9 +220,9 @@ class _Plan:
         multiplying = column_blocks * max(-(-hint(self.span) // self.lanes), 1.3) * rows
         of_rows = 0 if self.streams_in_place else self._copy_cost(groups.streamed, self.rows_run)
         of_columns = self._copy_cost(groups.packed, self.columns_run) + transposing * (self.columns_run is groups.depth)
-        if self.is_direct:  # Each register tile reads the columns again, from lines that may share a cache set.
-            is_scattered = strides_of(self.kernel, groups.packed)[groups.depth[-1]] * self.dtype.itemsize > 256
-            of_columns = is_scattered * _SCATTERED * hint(self.rows.size) / self.lanes
+        of_columns *= 0 if self.is_direct else 1 if self.way is _Way.COPIED else _FAR / row_blocks
+        if self.way is not _Way.PACKED:
+            of_columns += _COPY / self.lanes * hint(self.span) / hint(self.columns.size)
         of_sums = self._copy_cost(result, self.result_run) + transposing * (self.result_run is groups.rows)
         copying = of_rows * rows * column_blocks + of_columns * columns * row_blocks
         return (multiplying + copying) * depth + of_sums * rows * columns
@@ -225,7 +264,8 @@ class _Plan:
             inner=columns.inner,
             inner_span=self.span - (columns.size // columns.inner - 1) * step,
             outer_step=step,
-            panel_step=self.panel_step or panel_of(self.dtype),
+            has_runs=has_runs(left, depth),
+            panel_step=panel_step_of(kernel, groups),
             **places_of(panel=panel, raw=raw, sums=sums, transposed=transposed),
             results=sums[0],
         )

@@ -9,7 +9,7 @@ from llvmlite import ir
 
 from ..codegen.task import Task
 from ..codegen.vector import BYTE, POINTER, WORD, least, loop, variable
-from .tiles import Multiplication, lanes_of, multiply
+from .tiles import Multiplication, lanes_of, multiply, panel_of
 
 
 class MicrokernelTemplate(NamedTuple):
@@ -40,7 +40,8 @@ class Layout(NamedTuple):
     inner: Any
     inner_span: Any
     outer_step: Any
-    panel_step: Any  # From one panel of the columns' operand to the next.
+    has_runs: Any  # These two are as in a `Multiplication`.
+    panel_step: Any
     panel: Any  # Where a copy of the columns' operand is, as (depth, columns).
     panel_pitch: Any
     raw: Any  # If its pitch is not 0, that operand is first copied here as (columns, depth).
@@ -104,8 +105,8 @@ class _Task(Task):
                 builder.ret_void()
         first = builder.mul(self.task, at.share)
         with loop(builder, first, least(builder, builder.add(first, at.share), at.blocks)) as block:
-            row_block, rest = builder.urem(block, at.row_blocks), builder.udiv(block, at.row_blocks)
-            self._block(builder.udiv(rest, at.column_blocks), row_block, builder.urem(rest, at.column_blocks))
+            column_block, rest = builder.urem(block, at.column_blocks), builder.udiv(block, at.column_blocks)
+            self._block(builder.udiv(rest, at.row_blocks), builder.urem(rest, at.row_blocks), column_block)
         builder.ret_void()
 
     def _block(self, batch: ir.Value, row_block: ir.Value, column_block: ir.Value) -> None:
@@ -135,12 +136,10 @@ class _Task(Task):
                 left, right, totals = (self.moved(corner, (plane, step)) for corner, step in steps)
                 # Packed panels go on with the next plane, or else with the next part of the depth.
                 further = builder.select(
-                    self.is_set(at.packed_step),
-                    at.packed_step,
-                    self.word(slots.packed_depth_offsets, builder.sub(depth, WORD(1))),
+                    self.is_set(at.packed_step), at.packed_step, builder.mul(depth, WORD(panel_of(self.dtype)))
                 )
                 addresses = left, right, totals, self.moved(right, further), *map(self.slot, slots[-3:])
-                numbers = rows, span, depth, at.panel_step, at.sums_pitch, depth_block
+                numbers = rows, span, depth, at.has_runs, at.panel_step, at.sums_pitch, depth_block
                 multiply(self, slots.multiply, Multiplication._make([*addresses, *numbers]))
         self.run_stage(slots.combine, block := nested(of_rows, at.column_blocks, column_block))
         lines = builder.select(self.is_set(at.result_lines), at.result_lines, rows)

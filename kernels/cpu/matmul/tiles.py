@@ -12,11 +12,14 @@ from llvmlite import ir
 from ...language.dtypes import is_floating
 from ..codegen.access import Access
 from ..codegen.task import Task
-from ..codegen.vector import POINTER, WORD, Vector, least, loop, variable
+from ..codegen.vector import BYTE, POINTER, WORD, Vector, least, loop, variable
+from ..runtime.memory import ALIGNMENT
 from ..runtime.native import host
 
 HEIGHTS = (6, 4, 2, 1)  # The rows of a register tile. The lower ones take what is left.
-_UNROLLED = 4
+RUN = 8  # The steps of an unrolled loop.
+_MOST_DEPTH = 320  # Of a panel that is copied.
+_PREFETCHES = 3  # In eighths of a run's own bytes. The memory gives no more.
 
 
 class TilesTemplate(NamedTuple):
@@ -27,7 +30,10 @@ class TilesTemplate(NamedTuple):
 
 
 class Multiplication(NamedTuple):
-    """The function's arguments: seven addresses, and then numbers. Offsets, steps and pitches count elements."""
+    """The function's arguments: seven addresses, and then numbers. Offsets, steps and pitches count elements.
+
+    The right operand's columns are contiguous. It is *packed* if each panel's lines also follow one another.
+    """
 
     left: Any
     right: Any
@@ -39,17 +45,13 @@ class Multiplication(NamedTuple):
     rows: Any
     columns: Any
     depth: Any
-    panel_step: Any  # From one panel of the right operand's columns to the next.
+    has_runs: Any  # Whether the left operand is contiguous within each run of the depth.
+    panel_step: Any  # If the right operand is packed, from one panel to the next; or else 0.
     sums_pitch: Any  # It has room for whole vectors.
     adds: Any  # Whether the sums hold an earlier part of the depth.
 
 
 _ADDRESSES = 7
-
-
-def has_masks() -> bool:
-    """Tell whether a load can cheaply stop short, as it must to read the columns' operand in place."""
-    return host().vector_bytes >= 32
 
 
 def lanes_of(dtype: np.dtype) -> int:
@@ -83,85 +85,137 @@ def emit(function: ir.Function, template: TilesTemplate) -> None:
 
 def _in_order(total: Vector) -> Vector:
     """Return a sum, which is now computed before any later load. LLVM would load far ahead, and spill the tile."""
-    if not (has_masks() and is_floating(total.dtype)):
+    if host().vector_bytes < 32 or not is_floating(total.dtype):
         return total
     kind = ir.FunctionType(total.value.type, [total.value.type])
     return total.wrap(total.builder.asm(kind, "", "=v,0,~{memory}", [total.value], side_effect=True))
 
 
+class _Panel(NamedTuple):
+    """A packed part of the right operand, and what goes with it."""
+
+    lines: ir.Value
+    depth: ir.Value
+    left_offsets: ir.Value
+    sums: ir.Value
+    adds: ir.Value
+
+
 class _Tiles(Task):
     def emit(self) -> None:
         """A panel stays in the first-level cache while all rows pass by, and meanwhile the next panel is fetched."""
-        builder, panel, tallest = self.builder, panel_of(self.dtype), HEIGHTS[0]
+        builder, self.lanes, self.width = self.builder, lanes_of(self.dtype), panel_of(self.dtype)
         kinds = [POINTER if number < _ADDRESSES else WORD for number in range(len(Multiplication._fields))]
         self.at = at = Multiplication(*(self.word(WORD(number), kind=kind) for number, kind in enumerate(kinds)))
-        self.lanes = lanes = lanes_of(self.dtype)
-        tall_tiles = builder.udiv(at.rows, WORD(tallest))
-        # The tall tiles share the prefetching of a panel. This is what each asks for in one step.
-        share = builder.udiv(builder.add(WORD(panel), tall_tiles), builder.add(tall_tiles, WORD(1)))
-        self.share = builder.select(builder.icmp_signed(">", at.panel_step, WORD(panel)), share, WORD(0))
-        with loop(builder, WORD(0), at.columns, panel) as column:
-            right = self.moved(at.right, (builder.udiv(column, WORD(panel)), at.panel_step))
-            remaining, sums = builder.sub(at.columns, column), self.moved(at.sums, column)
-            has_more = builder.icmp_signed(">", remaining, WORD(panel))
-            ahead = builder.select(has_more, self.moved(right, at.panel_step), at.following)
-            count = builder.select(builder.icmp_signed(">=", remaining, WORD(panel)), tall_tiles, WORD(0))
-            with loop(builder, WORD(0), count) as number:  # Nearly all of the work is in these.
-                own = self.moved(ahead, (builder.mul(number, self.share), at.depth))
-                self._tile(right, sums, builder.mul(number, WORD(tallest)), tallest, [None] * (panel // lanes), own)
-            row, columns = builder.mul(count, WORD(tallest)), least(builder, remaining, WORD(panel))
-            whole = builder.udiv(builder.sub(columns, WORD(1)), WORD(lanes))
-            mask = self.lanes_before(builder.sub(columns, builder.mul(whole, WORD(lanes))), lanes)
-            for height in HEIGHTS:
-                stop = builder.sub(at.rows, builder.urem(builder.sub(at.rows, row), WORD(height)))
-                for width in range(panel // lanes):
-                    with builder.if_then(builder.icmp_signed("==", whole, WORD(width))):
-                        with loop(builder, row, stop, height) as top:
-                            self._tile(right, sums, top, height, [*[None] * width, mask if has_masks() else None])
-                row = stop
+        self.copy = variable(builder, ir.ArrayType(BYTE, _MOST_DEPTH * self.width * self.dtype.itemsize))
+        self.copy.align = ALIGNMENT
+        with (
+            loop(builder, WORD(0), at.columns, self.width) as column,
+            loop(builder, WORD(0), at.depth, _MOST_DEPTH) as top,
+        ):
+            depth = least(builder, builder.sub(at.depth, top), WORD(_MOST_DEPTH))
+            offsets, adds = self.slot(top, 0, at.left_offsets), self.is_set(builder.or_(at.adds, top))
+            self._panel(column, top, _Panel(self.copy, depth, offsets, self.moved(at.sums, column), adds))
         builder.ret_void()
 
+    def _panel(self, column: ir.Value, top: ir.Value, panel: _Panel) -> None:
+        builder, at, lanes, width = self.builder, self.at, self.lanes, self.width
+        is_packed, remaining = self.is_set(at.panel_step), builder.sub(at.columns, column)
+        step = builder.select(is_packed, at.panel_step, WORD(width))
+        right, offsets = (
+            self.moved(at.right, (builder.udiv(column, WORD(width)), step)),
+            self.slot(top, 0, at.right_offsets),
+        )
+        following = builder.select(
+            builder.icmp_signed(">", remaining, WORD(width)), self.moved(right, step), at.following
+        )
+        with builder.if_then(builder.not_(is_packed)):
+            self._copy_panel(right, offsets, panel.depth, remaining)
+        panel = panel._replace(lines=builder.select(is_packed, self.moved(right, (top, WORD(width))), self.copy))
+
+        # Two rows are too few to hide the latency of a multiply-add, so they join six others as two tiles of four.
+        tall, leftover = builder.udiv(at.rows, WORD(HEIGHTS[0])), builder.urem(at.rows, WORD(HEIGHTS[0]))
+        tall = builder.sub(
+            tall, builder.zext(builder.and_(self.is_set(tall), builder.icmp_signed("==", leftover, WORD(2))), WORD)
+        )
+        # The tiles share the prefetching of the next panel: a packed one's elements per step, or another's lines.
+        tiles = builder.add(builder.udiv(at.rows, WORD(HEIGHTS[0])), WORD(1))
+        share = builder.select(
+            is_packed, least(builder, self.blocks_in(WORD(width), tiles), WORD(width * _PREFETCHES // 8)), WORD(0)
+        )
+        lines = builder.select(is_packed, WORD(0), self.blocks_in(panel.depth, tiles))
+        vectors, row = self.blocks_in(least(builder, remaining, WORD(width)), WORD(lanes)), WORD(0)
+        for height in HEIGHTS:
+            stop = builder.sub(at.rows, builder.urem(builder.sub(at.rows, row), WORD(height)))
+            stop = builder.mul(tall, WORD(height)) if height == HEIGHTS[0] else stop
+            for count in range(1, width // lanes + 1):
+                is_usual = count * lanes == width and height >= HEIGHTS[1]  # Nearly all of the work is in these.
+                with (
+                    builder.if_then(builder.icmp_signed("==", vectors, WORD(count))),
+                    loop(builder, row, stop, height) as first,
+                ):
+                    if is_usual:
+                        turn = self.blocks_in(first, WORD(HEIGHTS[0]))
+                        start = builder.mul(turn, lines)
+                        with loop(builder, start, least(builder, builder.add(start, lines), panel.depth)) as line:
+                            self.vector(width, following, self.word(line, 0, offsets)).prefetch(0, for_writing=False)
+                    ahead = (
+                        (self.moved(following, (builder.mul(turn, share), panel.depth)), share) if is_usual else None
+                    )
+                    self._tile(panel, first, height, count, ahead)
+            row = stop
+
+    def _copy_panel(self, right: ir.Value, offsets: ir.Value, depth: ir.Value, columns: ir.Value) -> None:
+        builder, lanes, starts = self.builder, self.lanes, range(0, self.width, self.lanes)
+        masks = [self.lanes_before(builder.sub(columns, WORD(start)), lanes) for start in starts]
+        with builder.if_else(builder.icmp_signed(">=", columns, WORD(self.width))) as branches:
+            for branch, own in zip(branches, ([None] * len(masks), masks), strict=True):
+                with branch, loop(builder, WORD(0), depth) as step:
+                    line = self.moved(right, self.word(step, 0, offsets))
+                    for start, mask in zip(starts, own, strict=True):
+                        vector = self.vector(lanes, line, WORD(start)).load(mask)
+                        self.vector(lanes, self.copy, (step, WORD(self.width)), WORD(start)).store(vector)
+
     def _tile(
-        self,
-        right: ir.Value,
-        sums: ir.Value,
-        top: ir.Value,
-        height: int,
-        masks: list[Vector | None],
-        ahead: ir.Value | None = None,
+        self, panel: _Panel, top: ir.Value, height: int, count: int, ahead: tuple[ir.Value, ir.Value] | None
     ) -> None:
+        """Multiply some rows by `count` vectors. Given where and how fast to prefetch, it unrolls the loop."""
         builder, at, lanes = self.builder, self.at, self.lanes
         lefts = [self.moved(at.left, self.word(top, below, at.row_offsets)) for below in range(height)]
-        cells = [[Access.holding(Vector.constant(builder, 0, self.dtype, lanes)) for _ in masks] for _ in lefts]
+        cells = [[Access.holding(Vector.constant(builder, 0, self.dtype, lanes)) for _ in range(count)] for _ in lefts]
 
-        def add_step(step: ir.Value, further: int = 0) -> None:
-            line = self.moved(right, self.word(step, further, at.right_offsets))
-            vectors = [self.vector(lanes, line, WORD(n * lanes)).load(mask) for n, mask in enumerate(masks)]
-            offset = self.word(step, further, at.left_offsets)
-            for left, totals in zip(lefts, cells, strict=True):
-                factor = self.vector(1, left, offset).load().spread(lanes)
-                for vector, cell in zip(vectors, totals, strict=True):
-                    is_float, total = is_floating(self.dtype), cell.load()
-                    cell.store(vector.intrinsic("fmuladd", factor, total) if is_float else vector * factor + total)
-                for cell in totals:
-                    cell.store(_in_order(cell.load()))
+        def add_steps(first: ir.Value, steps: int, is_run: bool) -> None:
+            lines, start = self.moved(panel.lines, (first, WORD(self.width))), self.word(first, 0, panel.left_offsets)
+            for step in range(steps):
+                vectors = [self.vector(lanes, lines, WORD(step * self.width + n * lanes)).load() for n in range(count)]
+                offset = (start, WORD(step)) if is_run else (self.word(first, step, panel.left_offsets),)
+                for left, totals in zip(lefts, cells, strict=True):
+                    factor = self.vector(1, left, *offset).load().spread(lanes)
+                    for vector, cell in zip(vectors, totals, strict=True):
+                        is_float, total = is_floating(self.dtype), cell.load()
+                        cell.store(vector.intrinsic("fmuladd", factor, total) if is_float else vector * factor + total)
+                    for cell in totals if steps > 1 else ():
+                        cell.store(_in_order(cell.load()))
 
-        unrolled = WORD(0)
-        if ahead is not None:
-            unrolled = builder.and_(at.depth, WORD(-_UNROLLED))
-            with loop(builder, WORD(0), unrolled, _UNROLLED) as step:
-                self.vector(2 * lanes * len(masks), ahead, (step, self.share)).prefetch(0, for_writing=False)
-                for further in range(_UNROLLED):
-                    add_step(step, further)
-        with loop(builder, unrolled, at.depth) as step:
-            add_step(step)
-        lines = [self.moved(sums, (builder.add(top, WORD(below)), at.sums_pitch)) for below in range(height)]
+        unrolled = builder.and_(panel.depth, WORD(-RUN)) if ahead else WORD(0)
+        if ahead:
+            with builder.if_else(self.is_set(at.has_runs)) as branches:
+                for branch, steps in zip(branches, (RUN, RUN // 2), strict=True):
+                    with branch, loop(builder, WORD(0), unrolled, steps) as first:
+                        self.vector(steps * self.width * _PREFETCHES // 8, ahead[0], (first, ahead[1])).prefetch(
+                            0, False
+                        )
+                        add_steps(first, steps, steps == RUN)
+        with loop(builder, unrolled, panel.depth) as first:
+            add_steps(first, 1, False)
+        lines = [self.moved(panel.sums, (top, at.sums_pitch))]
+        lines += [self.moved(lines[0], (WORD(below), at.sums_pitch)) for below in range(1, height)]
         pairs = [
             (cell, self.vector(lanes, line, WORD(number * lanes)))
             for line, totals in zip(lines, cells, strict=True)
             for number, cell in enumerate(totals)
         ]
-        with builder.if_then(self.is_set(at.adds)):
+        with builder.if_then(panel.adds):
             for cell, target in pairs:
                 cell.store(cell.load() + target.load())
         for cell, target in pairs:

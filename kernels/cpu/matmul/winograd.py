@@ -16,7 +16,7 @@ import numpy as np
 
 from ...language.dtypes import compute_dtype, is_floating
 from ...language.kernel import Index, Instruction, Kernel, to_bits, type_of_index
-from ...language.rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, with_axes
+from ...language.rewrite import BodyBuilder, ExtraBuffers
 from ...language.sizes import hint, known_factor
 from ..codegen.schedule import LOCAL, Stage
 from ..runtime.native import host
@@ -28,11 +28,13 @@ from .blocking import (
     block_of,
     dense,
     extents_of,
-    is_in_panels,
+    has_runs,
+    is_dense,
     odd,
     panel_step_of,
     places_of,
     strides_of,
+    with_columns_lined_up,
 )
 from .microkernel import Layout
 from .tiles import HEIGHTS, panel_of
@@ -74,7 +76,10 @@ def steps(
     assert pairs
     plan = _Plan(kernel, groups, pairs, threads)
     searches = [_search(kernel, load, flags, place) for place, load in enumerate(plan.searched)]
-    other, copies = plan.other_operand(buffers)
+    other, copies = kernel.body[groups.packed], []
+    if not plan.has_planes and other.at.strides[groups.columns[-1]] != 1:
+        copy, rest = with_columns_lined_up(kernel, groups, buffers)
+        other, copies = rest.body[groups.packed], [copy]
     ways = plan.product(other)._replace(condition=(flags, False)), direct._replace(condition=(flags, True))
     return [*searches, *copies, *ways]
 
@@ -157,9 +162,9 @@ class _Plan:
         self.scratch = Scratch(tiled, groups.batch, kernel.body[kernel.find("dot")[0]].dtype)
         panel, (image, other) = panel_of(self.scratch.dtype), (kernel.body[number] for number in groups[:2])
         dot = kernel.body[kernel.find("dot")[0]]
-        self.has_planes = (
-            dot.has_planes and pairs.sums_taps and groups.packed == dot.operands[1] and is_in_panels(kernel, groups)
-        )
+        self.panel_step = panel_step_of(tiled, self.groups)
+        is_in_place = bool(self.panel_step) or is_dense(tiled, other, groups.columns)
+        self.has_planes = dot.has_planes and pairs.sums_taps and groups.packed == dot.operands[1] and is_in_place
         self.plane_step = other.at.strides[pairs.taps[1]]
         largest = other._replace(at=Index(other.at.offset + (9 + _PLANES) * self.plane_step, (0,) * len(extents)))
         self.searched = image, largest if self.has_planes else other
@@ -193,28 +198,6 @@ class _Plan:
         searched = sum(hint(_reach(self.kernel, load)[1]) for load in self.searched)
         searching = 4 * searched / lanes / self.tiled.points(self.groups.batch)
         return _PLANES * rows * max(vectors, 1.3) * depth + image + other + results + searching
-
-    def other_operand(self, buffers: ExtraBuffers) -> tuple[Instruction, list[Kernel]]:
-        """Return a load of the other operand with contiguous columns, and any kernel that must copy it so."""
-        kernel, groups = self.kernel, self.groups
-        other = kernel.body[groups.packed]
-        if self.has_planes or other.at.strides[groups.columns[-1]] == 1:
-            return other, []
-        # The copy walks every axis forwards, so that flipped taps still merge into one run.
-        own = other.at.strides
-        summed = sorted(
-            kernel.spans[groups.packed].difference(groups.batch, groups.columns), key=lambda x: -abs(hint(own[x]))
-        )
-        axes = [*groups.batch, *summed, *groups.columns]
-        at, builder = contiguous_index(kernel, axes), BodyBuilder()
-        source = builder.add(other._replace(at=Index(_reach(kernel, other)[0], tuple(map(abs, own)))))
-        buffer = buffers.add(kernel.size(axes) * other.dtype.itemsize)
-        builder.add(Instruction("store", other.dtype, (source,), buffer, at))
-        flipped = [axis for axis in axes if own[axis] < 0]
-        offset = sum(at.strides[axis] * (kernel.extents[axis] - 1) for axis in flipped)
-        at = Index(offset, tuple(-stride if axis in flipped else stride for axis, stride in enumerate(at.strides)))
-        copy = coalesce(with_axes(builder.finish(kernel.extents), axes))
-        return other._replace(buffer=buffer, at=at), [copy]
 
     def _window(self, access: Instruction, axes: Sequence[int], size: int) -> list[list[Instruction]]:
         """Return the accesses to a tile's window along two axes."""
@@ -304,7 +287,8 @@ class _Plan:
             inner=columns.inner,
             inner_span=columns.inner,
             outer_step=columns.inner,
-            panel_step=(self.has_planes and panel_step_of(kernel, self.groups)) or panel_of(scratch.dtype),
+            has_runs=has_runs(lefts[0], depth),
+            panel_step=self.panel_step if self.has_planes else 0,
             **places_of(panel=(0, 0), raw=(0, 0), sums=(sums[0].at.offset, pitch), transposed=transposed),
             results=results,
             result_lines=size,
