@@ -28,6 +28,7 @@ _COSTS = {
     **dict.fromkeys(("erf", "log2", "log10", "mod", "floor_mod", "floor_div"), 30),
     **dict.fromkeys(("pow", "erfc", "atan2"), 100),
     "constant": 0,
+    "literal": 0,
 }
 
 

@@ -1,12 +1,15 @@
 """Building kernel descriptions, and reshaping their axes without changing what they compute."""
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from .dtypes import compute_dtype, is_narrow_float
+from .dtypes import compute_dtype, is_integral, is_narrow_float
 from .kernel import COMBINING_OPERATIONS, Index, Instruction, Kernel
+
+_FOLDED: dict[str, Callable[..., int]] = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "cast": int}
 
 
 class BodyBuilder:
@@ -170,7 +173,29 @@ def _combine(builder: BodyBuilder, reduction: Instruction, values: list[int]) ->
     return total, dtype
 
 
-def expand_dot(kernel: Kernel) -> Kernel:
+def with_literal_shifts(kernel: Kernel) -> Kernel:
+    """Make each shift by a known count one by a ``literal``, which unlike a constant is part of the machine code."""
+    if not kernel.find("shift_left", "shift_right"):
+        return kernel
+    builder, moved, known = BodyBuilder(), list[int](), dict[int, int]()
+    for number, step in enumerate(kernel.body):
+        operands = [moved[operand] for operand in step.operands]
+        if step.operation in ("shift_left", "shift_right") and step.operands[1] in known:
+            operands[1] = builder.add(Instruction("literal", step.dtype, bits=known[step.operands[1]]))
+        moved.append(builder.add(step._replace(operands=tuple(operands))))
+        if is_integral(step.dtype) and not kernel.spans[number] and known.keys() >= set(step.operands):
+            fold = _FOLDED.get(step.operation)
+            value = fold(*map(known.get, step.operands)) if fold else _leaf_value(step)
+            if type(value) is int and 0 <= value < 64:  # No integer dtype wraps these.
+                known[number] = value
+    return builder.finish(kernel.extents, kernel.row_axes)
+
+
+def _leaf_value(step: Instruction) -> int | None:
+    return {"constant": step.bits, "index": step.at.offset}.get(step.operation)
+
+
+def expand_dot(kernel: Kernel, multiplication: str = "mul") -> Kernel:
     """Spell each ``dot`` as a sum of products."""
     builder = BodyBuilder()
     moved: list[int] = []
@@ -178,6 +203,9 @@ def expand_dot(kernel: Kernel) -> Kernel:
         operands = tuple(moved[operand] for operand in step.operands)
         if step.operation == "dot":
             (left, dtype), (right, _) = (_widened(builder, operand, step.dtype) for operand in operands)
-            step, operands = step._replace(operation="sum"), (builder.add(Instruction("mul", dtype, (left, right))),)
+            step, operands = (
+                step._replace(operation="sum"),
+                (builder.add(Instruction(multiplication, dtype, (left, right))),),
+            )
         moved.append(builder.add(step._replace(operands=operands)))
     return builder.finish(kernel.extents, kernel.row_axes)

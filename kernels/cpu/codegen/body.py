@@ -62,7 +62,8 @@ class Body:
                 self.define(number, from_memory(bits.view(storage_dtype(step.dtype)), step.dtype))
             elif step.at.offset != number:
                 self._strides[number] = self._strides[step.at.offset]
-                self._distances[number] = builder.sub(self._argument(slot + 1), offsets[step.at.offset])
+                distance = builder.sub(self._argument(slot + 1), offsets[step.at.offset])
+                self._distances[number] = WORD(step.bits * step.dtype.itemsize) if step.bits else distance
             elif step.at.strides:
                 self._strides[number] = {
                     axis: self._argument(slot + 2 + axis) if stride == ANY_STRIDE else WORD(stride)
@@ -124,6 +125,8 @@ class Body:
         operands = [self.values[operand] for operand in step.operands]
         if step.operation == "load":
             return self._load(number, *operands)
+        if step.operation == "literal":
+            return Vector.constant(self.builder, step.bits, step.dtype)
         if step.operation == "index":
             return self._index(number)
         if step.operation == "cast":
@@ -144,15 +147,26 @@ class Body:
             return value + lanes * Vector.of_scalar(builder, stride, type_of_index)
         return value
 
+    def _address(self, number: int, counters: list[tuple[int, ir.Value]]) -> ir.Value:
+        step, strides = self.kernel.body[number], self._strides[number]
+        counters = [(axis, counter) for axis, counter in counters if axis in strides]
+        if not counters:
+            return self._origins[step.at.offset]
+        if (key := (step.at.offset, *counters)) not in self._addresses:
+            start, (axis, counter) = self._address(number, counters[:-1]), counters[-1]
+            distance, element = self.builder.mul(counter, strides[axis]), element_type(storage_dtype(step.dtype))
+            self._addresses[key] = self.builder.gep(start, [distance], source_etype=element)
+        return self._addresses[key]
+
+    def locate(self, numbers: Iterable[int]) -> None:
+        """Work out now how far the loops so far move these accesses. LLVM would leave that in the innermost loop."""
+        for number in numbers:
+            self._address(number, list(self.counters.items()))
+
     def access(self, number: int, counters: dict[int, ir.Value], spans_lanes: bool = True) -> Access:
         """Return the memory that an instruction reads or writes at these counters."""
         step, vector = self.kernel.body[number], self.schedule.vector
-        address = self._addresses.get(key := (step.at.offset, *counters.items()))
-        if address is None:
-            address = self._origins[step.at.offset]
-            for term in self._terms(number, counters):
-                address = self.builder.gep(address, [term], source_etype=element_type(storage_dtype(step.dtype)))
-            self._addresses[key] = address
+        address = self._address(number, list(counters.items()))
         if number in self._distances:
             address = self.builder.gep(address, [self._distances[number]], source_etype=BYTE)
         if not (spans_lanes and step.at.strides[vector] and self.schedule.lanes > 1):

@@ -91,6 +91,22 @@ def exp(x: Vector) -> Vector:
     return vanishes.select(0, _scale(fraction + 1, whole, exponent))
 
 
+def _moderate_exp(x: Vector) -> Vector:
+    """Return e**x where that is a normal number."""
+    fraction, _, exponent = _exp_parts(x)
+    power = _power_of_two(exponent, x.dtype)
+    return _multiply_add(power, fraction, power)
+
+
+def _least_exponent(x: Vector) -> float:
+    return math.ceil(math.log(np.finfo(x.dtype).smallest_normal))
+
+
+def decay(x: Vector) -> Vector:
+    """Return e**x for x <= 0, and 0 in place of a subnormal result."""
+    return (x < _least_exponent(x)).select(0, _moderate_exp(x))
+
+
 def _moderate_expm1(x: Vector) -> Vector:
     fraction, _, exponent = _exp_parts(x)
     power = _power_of_two(exponent, x.dtype)
@@ -112,7 +128,7 @@ def tanh(x: Vector) -> Vector:
 
 def sigmoid(x: Vector) -> Vector:
     """Return 1 / (1 + e**-x), without overflow."""
-    decayed = exp(-abs(x))
+    decayed = _moderate_exp(falling := -abs(x)).except_where(falling < _least_exponent(x), lambda: exp(falling))
     return (x > 0).select(1, decayed) / (decayed + 1)
 
 
@@ -153,8 +169,7 @@ def erf(x: Vector) -> Vector:
     """Return the error function."""
     near = _multiply_add(x, _polynomial(x * x, polynomials.ERF), x)
     size = _at_most(abs(x), 4 if x.dtype == FLOAT32 else 6)
-    fraction, whole, exponent = _exp_parts(_polynomial(size - 1, polynomials.ERF_TAIL))
-    far = (1 - _scale(fraction + 1, whole, exponent)).intrinsic("copysign", x)
+    far = (1 - _moderate_exp(_polynomial(size - 1, polynomials.ERF_TAIL))).intrinsic("copysign", x)
     return (size > 1).select(far, near)
 
 

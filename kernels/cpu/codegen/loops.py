@@ -126,6 +126,7 @@ class _Nest:
             if is_value and kernel.spans[number] <= body.counters.keys() and ready.issuperset(step.operands):
                 ready.add(number)
         body.evaluate(ready)
+        body.locate(kernel.find("load", "store"))
 
     def _loops(self, axes: Sequence[int], roots: Sequence[int], inside: Callable[[], None]) -> None:
         self._hoist(roots)

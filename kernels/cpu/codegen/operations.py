@@ -99,13 +99,15 @@ def _power(base: Vector, exponent: Vector) -> Vector:
 def _shift(shift: Callable[[Vector, Vector], Vector], x: Vector, count: Vector) -> Vector:
     """Shift. LLVM leaves a count outside the width undefined, where NumPy shifts every bit out."""
     most = 8 * x.dtype.itemsize - 1
-    is_beyond = (count < 0) | (count > most)
-    shifted = shift(x, is_beyond.select(most, count))
-    return is_beyond.select(shift(shifted, count.like(1)), shifted)
+    is_beyond = count.view(np.dtype(f"u{count.dtype.itemsize}")) > most
+    if shift is operator.rshift and kind_of(x.dtype) == "i":
+        return x >> is_beyond.select(most, count)
+    return is_beyond.select(0, shift(x, count))
 
 
 OPERATIONS: dict[str, Callable[..., Vector]] = {
     "add": operator.add,
+    "term": Vector.term,
     "sub": operator.sub,
     "mul": operator.mul,
     "div": _divide,

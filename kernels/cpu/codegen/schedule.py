@@ -14,10 +14,11 @@ from typing import NamedTuple
 from ...language import partials
 from ...language.dtypes import is_floating, is_narrow_float
 from ...language.kernel import REDUCTIONS, Index, Kernel, cost_of, type_of_index
-from ...language.rewrite import BodyBuilder, ExtraBuffers, contiguous_index, expand_dot, unroll, with_axes
+from ...language.rewrite import BodyBuilder, ExtraBuffers, contiguous_index, unroll, with_axes, with_literal_shifts
 from ...language.sizes import Size, hint, known_factor, smaller
 from ..runtime.memory import ALIGNMENT
 from ..runtime.native import host
+from .sums import as_sum
 
 LOCAL = 1 << 30  # As a buffer: the worker's scratch memory, indexed from the first point of the task's tile.
 SHUFFLED_STRIDES = (-1, 2, 3, 4)  # Cheaper to load whole and shuffle than to gather.
@@ -79,7 +80,7 @@ class Stage(NamedTuple):
 def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
     """Return the stages that run a kernel."""
     if kernel.find("dot"):
-        kernel = expand_dot(kernel)
+        kernel = as_sum(kernel, host().vector_bytes // 4)
     is_large = _work(kernel) > _TASK_COST
     vector = kernel.contiguous_axis()
     if is_large and len(kernel.extents) > 1:
@@ -87,6 +88,7 @@ def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
         vector = min(reversed(range(len(kernel.extents))), key=lambda axis: _vector_cost(kernel, axis))
         if copied := _with_small_operand_copied(kernel, vector, buffers):
             return [stage for part in copied for stage in stages_of(part, buffers)]
+    kernel = with_literal_shifts(kernel)
     row = kernel.row_axes or _row_axes(kernel, vector, is_large)
     finals = [number for number in kernel.find(*REDUCTIONS) if kernel.body[number].reduced != row]
     schedule = _loops(kernel, row, vector, finals, is_large)
@@ -269,7 +271,9 @@ def _loops(kernel: Kernel, row: frozenset[int], vector: int, finals: list[int], 
     if finals and not row and (width <= _NARROW_ROW or only_reads):
         inner = next((kernel.body[number].reduced for number in finals if vector in kernel.body[number].kept), inner)
     lanes = native_lanes(kernel)
-    if kernel.find(*REDUCTIONS) and (len(order) == 1 or width > lanes):
+    if is_large and not kernel.find(*REDUCTIONS) and kernel.find("term") and width % (2 * lanes) == 0:
+        lanes *= 2
+    elif kernel.find(*REDUCTIONS) and (len(order) == 1 or width > lanes):
         lanes *= 2  # Two registers to a vector are two accumulators, which hide each other's latency.
     elif is_large and is_long_chain(kernel) and width >= 8 * lanes and _is_in_order(kernel, vector):
         lanes *= 2

@@ -14,6 +14,7 @@ from .schedule import LOCAL, SHUFFLED_STRIDES, Schedule, Stage
 
 ANY_STRIDE = 1 << 62
 WORDS_PER_AXIS = 4
+_MOST_LITERAL = 64
 
 
 class LoopTemplate(NamedTuple):
@@ -35,22 +36,25 @@ def template_of(stage: Stage) -> LoopTemplate:
 
     def blank(axis: int, stride: int) -> int:
         is_special = axis == schedule.vector and schedule.lanes > 1 and stride in (1, *SHUFFLED_STRIDES)
-        return stride if is_special or stride == 0 else ANY_STRIDE
+        return stride if is_special or stride == 0 or (axis in schedule.inner and is_literal(stride)) else ANY_STRIDE
 
-    # Accesses that differ only in their offsets share the work of an address. Each names the first of them.
+    def is_literal(number: int) -> bool:
+        # A loop over short groups, as of a compressed row, would spend as long on addresses as on its work.
+        return schedule.is_whole and type(number) is int and 0 < number <= _MOST_LITERAL
+
+    # Accesses that differ only in their offsets share the work of an address. Each names the first of them,
+    # and has its distance from that in `bits` if that is literal.
     firsts: dict[object, int] = {}
-    body = tuple(
-        step._replace(
-            at=Index(
-                firsts.setdefault((step.buffer, step.at.strides), number) if step.buffer >= 0 else number,
-                tuple(map(blank, range(len(step.at.strides)), step.at.strides)),
-            ),
-            bits=0,
-            buffer=step.buffer if step.buffer == LOCAL else min(step.buffer, 0),
+    body, steps = [], with_axes(stage.kernel, order).body
+    for number, step in enumerate(steps):
+        first = firsts.setdefault((step.buffer, step.at.strides), number) if step.buffer >= 0 else number
+        distance = step.at.offset - steps[first].at.offset
+        bits = step.bits if step.operation == "literal" else distance if is_literal(distance) else 0
+        at = Index(first, tuple(map(blank, range(len(step.at.strides)), step.at.strides)))
+        body.append(
+            step._replace(at=at, bits=bits, buffer=step.buffer if step.buffer == LOCAL else min(step.buffer, 0))
         )
-        for number, step in enumerate(with_axes(stage.kernel, order).body)
-    )
-    return LoopTemplate(Kernel((0,) * len(order), body), schedule)
+    return LoopTemplate(Kernel((0,) * len(order), tuple(body)), schedule)
 
 
 def argument_count(step: Instruction) -> int:

@@ -233,7 +233,17 @@ class Vector:
         return self.wrap(merged)
 
     def __add__(self, other: Operand) -> Vector:
-        return self.arithmetic(other, "fadd", "add")
+        return self.arithmetic(other, "fadd", "add").contractible()
+
+    def contractible(self) -> Vector:
+        """Allow this sum or product to be part of a fused multiply-add. LLVM fuses two only if both allow it."""
+        if is_floating(self.dtype):
+            self.value.flags.append("contract")
+        return self
+
+    def term(self, other: Vector) -> Vector:
+        """Return a product that need not be rounded before it is added, as in a ``dot``."""
+        return (self * other).contractible()
 
     def __sub__(self, other: Operand) -> Vector:
         return self.arithmetic(other, "fsub", "sub")

@@ -15,7 +15,7 @@ from llvmlite import ir
 from ...language.kernel import Routine
 from ...language.sizes import larger
 from ..codegen.access import Access
-from ..codegen.elementary import exp
+from ..codegen.elementary import decay
 from ..codegen.task import Task
 from ..codegen.vector import WORD, Vector, least, loop
 from ..matmul.blocking import Blocked, Offsets, Scratch
@@ -164,7 +164,9 @@ class _Attention(Task):
             other.row_offsets,
         )
         multiply(
-            self, self.at.multiply, Multiplication._make([*addresses, *extents, WORD(int(left.has_runs)), WORD(0), *how])
+            self,
+            self.at.multiply,
+            Multiplication._make([*addresses, *extents, WORD(int(left.has_runs)), WORD(0), *how]),
         )
 
     def _start_queries(self, block: ir.Value) -> None:
@@ -255,7 +257,7 @@ class _Attention(Task):
                 highest.store(_higher(highest.load(), score))
 
             def add_weights(column: ir.Value) -> None:
-                weights = exp((cell := self._cell("scores", row, column)).load() - shift)
+                weights = decay((cell := self._cell("scores", row, column)).load() - shift)
                 cell.store(self._scaled(weights, row, column))
                 total.store(total.load() + weights)
 
@@ -266,7 +268,7 @@ class _Attention(Task):
             with loop(builder, WORD(0), self.columns, lanes) as column:
                 add_weights(column)
             with builder.if_then(((old < new) & (old > -math.inf)).scalar()):
-                statistic(row, 1).store(statistic(row, 1).load() * (scale := exp(old - new)))
+                statistic(row, 1).store(statistic(row, 1).load() * (scale := decay(old - new)))
                 with loop(builder, WORD(0), at.value_width, lanes) as column:
                     cell = self.vector(lanes, self._result_row(self.top, row), column)
                     cell.store(cell.load() * scale)
@@ -304,7 +306,7 @@ class _Attention(Task):
                 is_nan = mean.compare("!=", mean)
 
                 def at_columns(column: ir.Value, mask: Vector | None) -> None:
-                    shares = exp(self._score(row, column, mask) - peak) * reciprocal
+                    shares = decay(self._score(row, column, mask) - peak) * reciprocal
                     slopes = self._scaled((cell := self._cell("slopes", row, column)).load(), row, column)
                     of_scores = (slopes.compare("==", 0) & is_nan).select(slopes, shares * (slopes - mean))
                     cell.store(self._kept(of_scores, row, column))

@@ -10,7 +10,7 @@ from ...language.dtypes import compute_dtype
 from ...language.kernel import Index, Instruction, Kernel
 from ...language.rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, with_axes
 from ...language.sizes import hint, is_same, known_factor, larger, smaller
-from ..codegen.schedule import AHEAD, LOCAL, Schedule, Stage, native_lanes
+from ..codegen.schedule import AHEAD, LOCAL, Schedule, Stage, is_long_chain, native_lanes
 from ..runtime.memory import ALIGNMENT, align
 from .microkernel import Layout
 from .tiles import RUN, lanes_of, panel_of
@@ -261,6 +261,10 @@ class Scratch:
         now, strides = list(map(hint, tiles)), list(map(hint, local.at.strides))
         order = sorted(range(len(now)), key=lambda axis: (now[axis] > 1, -strides[axis], axis == vector))
         ahead = (order[-2], AHEAD) if len(order) > 1 and now[order[-2]] > AHEAD else ()
-        if now[vector] <= _SHORT_RUN and len(order) > 1 and now[order[-2]] > 4:
+        lanes = native_lanes(nest)
+        is_ragged = now[vector] % lanes
+        if now[vector] % (2 * lanes) == 0 and is_long_chain(nest):
+            lanes *= 2
+        if is_ragged and now[vector] <= _SHORT_RUN and len(order) > 1 and now[order[-2]] > 4:
             order[-2:] = order[-1], order[-2]  # Its mask is then worked out once for many runs.
-        return Stage(nest, Schedule(tuple(order), (), vector, native_lanes(nest), ahead=ahead), tuple(tiles))
+        return Stage(nest, Schedule(tuple(order), (), vector, lanes, ahead=ahead), tuple(tiles))

@@ -42,6 +42,7 @@ _LEAST_PRODUCT = 512  # Multiply-adds per matrix, below which copying costs more
 _MOST_LINED_UP = 1 << 22
 _MOST_TASKS = 256
 _MOST_PARTS = 16
+_FEW_COLUMNS = 8
 _WINOGRAD_MARGIN = 0.85
 # In units of one vector multiply-add: copying a vector, starting a run of them, transposing one, and how much
 # dearer a copy is that leaves the cache.
@@ -61,7 +62,9 @@ def plan(kernel: Kernel, buffers: ExtraBuffers) -> list[Product | Kernel]:
     """Return the steps that run a ``dot``. It stays a kernel if it had better be a plain sum."""
     groups, _ = _both_ways(kernel)
     rows, columns, depth = map(kernel.points, groups[3:])
-    if min(rows, columns) == 1 or rows * columns * depth < _LEAST_PRODUCT:
+    # Few channels in each group cannot fill a tile. Plain loops fill their lanes with the groups, if those lie last.
+    has_groups_last = any(strides_of(kernel, groups.streamed)[axis] == 1 for axis in groups.batch)
+    if min(rows, columns) <= (_FEW_COLUMNS if has_groups_last else 1) or rows * columns * depth < _LEAST_PRODUCT:
         return [kernel]
     kernel, after = _with_split_depth(kernel, groups, buffers)
     options = _both_ways(kernel)

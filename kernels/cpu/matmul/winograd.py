@@ -50,7 +50,7 @@ _SCALES = 1, 0.5, 0.5, 1
 _PLANES = 16
 
 _LARGEST = 2.0**48  # No sum of products of smaller elements overflows.
-_COLUMNS, _DEPTH, _SUMS = 256, 64, 12_288  # Of a block. Its planes then about fill the second-level cache.
+_COLUMNS, _DEPTH, _SUMS = 256, 128, 12_288  # Of a block. Its planes then about fill the second-level cache.
 # In units of one vector multiply-add: making or combining a vector of each plane, and moving one vector.
 _IMAGE_PLANES, _OTHER_PLANES, _MOVE = 160, 50, 14
 _BOOL = np.dtype(bool)
@@ -174,7 +174,7 @@ class _Plan:
             block_of(tiled, depth, _DEPTH, is_limit=True),
             block_of(tiled, groups.columns, _COLUMNS, panel),
         )
-        height = _SUMS // max(hint(self.columns.size), _DEPTH)
+        height = _SUMS // max(hint(self.columns.size), hint(self.depth.size), 64)
         while True:
             self.rows = block_of(tiled, rows, height, HEIGHTS[0] if not pairs.sums_taps else 1)
             self.blocks = tiled.size(groups.batch) * self.rows.blocks * self.columns.blocks

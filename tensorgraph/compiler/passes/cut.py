@@ -188,7 +188,11 @@ class _Cutter:
     def _takes_guards(self, nest: Nest) -> bool:
         """Tell whether a nest is a convolution channel by channel. It runs as plain loops, which can skip padding."""
         contraction, operands = nest.node.primitive.contraction, nest.node.operands
-        return bool(self.takes_feeds and contraction and contraction.is_convolution) and operands[1].shape[1] == 1
+        return (
+            bool(self.takes_feeds and contraction and contraction.is_convolution)
+            and 1 in operands[1].shape[1:3]
+            and operands[1].shape[0] != 1
+        )
 
     def _is_compressed(self, node: Node) -> bool:
         return self.takes_feeds and node.primitive.kind is Kind.ELEMENTWISE and bool(expansion_of(node))
