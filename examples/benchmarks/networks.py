@@ -1,8 +1,8 @@
 """The weights and data of the workloads that are whole networks."""
 
 import numpy as np
-import pendulum
 from convnets import CONVNETS, shapes_of
+from runge_kutta import STARTS
 from sequences import BERT, LLAMA, LSTMS, PADDING, TRANSFORMERS, llama_shapes, lstm_shapes, transformer_shapes
 from weights import dense_layers, layer, random_weights, sized, transformer
 
@@ -18,7 +18,7 @@ CONTEXT = np.random.default_rng(0).integers(0, LLAMA["vocab_size"], POSITION)  #
 
 INFERENCE = ("resnet50", "mobilenet_v2", "unet", "bert_sentence", "bert_batch", "causal_2048", "lstm")
 STEPS = ("step_resnet20", "step_mobilenet_v2", "step_gpt", "step_lstm", "step_graph")
-RUNGE_KUTTA = ("runge_kutta", "runge_kutta_gradient")
+RUNGE_KUTTA = tuple(name + ending for name in STARTS for ending in ("", "_gradient"))
 TOKENS = ("token_float32", "token_bfloat16", "token_int8", "token_int4")
 SMALL_STEPS = ("step_tiny_mlp", "step_mlp", "step_lenet", "step_transformer")
 TRAINED = (*STEPS, *SMALL_STEPS)
@@ -118,7 +118,7 @@ DATA = {
     "step_gpt": texts(8, 128, vocabulary=2000, count=2),
     "step_lstm": texts(35, 20, vocabulary=2000, count=2),
     "step_graph": graph_data,
-    **dict.fromkeys(RUNGE_KUTTA, given(np.array(pendulum.START, np.float32))),
+    **{name: given(STARTS[name.removesuffix("_gradient")]) for name in RUNGE_KUTTA},
     **dict.fromkeys(TOKENS, texts(1, vocabulary=LLAMA["vocab_size"])),
     "step_tiny_mlp": labelled(32, 16, classes=4),
     "step_mlp": labelled(sized(128, 8192, 2), 784),

@@ -4,7 +4,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
-import pendulum
+import runge_kutta
 from networks import ADAM_EPSILON, CACHE_LENGTH, GPT2, HEADS, RATE
 
 
@@ -90,7 +90,10 @@ def gpt2(cache, weights, tokens, position):
 
 
 def last_state(start):
-    return jax.lax.scan(lambda state, _: (pendulum.advanced(jnp, state), None), start, length=pendulum.STEPS)[0]
+    def step(state, _):
+        return runge_kutta.advanced(jnp, state, runge_kutta.COUPLING), None
+
+    return jax.lax.scan(step, start, length=runge_kutta.STEPS)[0]
 
 
 def adam_step(loss_of, state, *batch):
@@ -118,9 +121,9 @@ def with_state(function, state, *constants):
 
 def build(name, weights):
     """Return the function whose call is one step, one image or one token."""
-    if name == "runge_kutta":
+    if name in runge_kutta.STARTS:
         return jax.jit(last_state)
-    if name == "runge_kutta_gradient":
+    if name.removesuffix("_gradient") in runge_kutta.STARTS:
         return jax.jit(jax.grad(lambda start: (last_state(start) ** 2).sum()))
     if name == "gpt2_token":
         shape = GPT2["n_head"], CACHE_LENGTH, GPT2["n_embd"] // GPT2["n_head"]

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import networks
-import pendulum
+import runge_kutta
 from convnets import CONVNETS
 from convnets_in_tensorgraph import sequence
 from networks import ADAM_EPSILON, CACHE_LENGTH, GPT2, HEADS, RATE
@@ -72,7 +72,8 @@ class GraphNetwork(nn.Cell):
 
 
 def last_state(start):
-    return ops.ForiLoop()(0, pendulum.STEPS, lambda _, state: pendulum.advanced(ops, state), start)
+    coupling = tg.Tensor(runge_kutta.COUPLING)
+    return ops.ForiLoop()(0, runge_kutta.STEPS, lambda _, state: runge_kutta.advanced(ops, state, coupling), start)
 
 
 def next_token(weights, storage):
@@ -124,8 +125,8 @@ def build(name, weights):
         return loaded(Recurrent(LSTMS[name]), weights)
     if name in networks.TOKENS:
         return next_token(weights, name.removeprefix("token_"))
-    if name == "runge_kutta":
+    if name in runge_kutta.STARTS:
         return tg.jit(last_state)
-    if name == "runge_kutta_gradient":
+    if name in networks.RUNGE_KUTTA:
         return tg.jit(tg.grad(lambda start: (last_state(start) ** 2).sum()))
     return resnet.with_weights(weights) if name == "resnet18" else gpt2.GPT2(GPT2, weights, CACHE_LENGTH)

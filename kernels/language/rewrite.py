@@ -1,15 +1,12 @@
 """Building kernel descriptions, and reshaping their axes without changing what they compute."""
 
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from .dtypes import compute_dtype, is_integral, is_narrow_float
+from .dtypes import compute_dtype, is_narrow_float
 from .kernel import COMBINING_OPERATIONS, Index, Instruction, Kernel
-
-_FOLDED: dict[str, Callable[..., int]] = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "cast": int}
 
 
 class BodyBuilder:
@@ -171,28 +168,6 @@ def _combine(builder: BodyBuilder, reduction: Instruction, values: list[int]) ->
         operands = (total, _widened(builder, value, reduction.dtype)[0])
         total = builder.add(Instruction(COMBINING_OPERATIONS[reduction.operation], dtype, operands))
     return total, dtype
-
-
-def with_literal_shifts(kernel: Kernel) -> Kernel:
-    """Make each shift by a known count one by a ``literal``, which unlike a constant is part of the machine code."""
-    if not kernel.find("shift_left", "shift_right"):
-        return kernel
-    builder, moved, known = BodyBuilder(), list[int](), dict[int, int]()
-    for number, step in enumerate(kernel.body):
-        operands = [moved[operand] for operand in step.operands]
-        if step.operation in ("shift_left", "shift_right") and step.operands[1] in known:
-            operands[1] = builder.add(Instruction("literal", step.dtype, bits=known[step.operands[1]]))
-        moved.append(builder.add(step._replace(operands=tuple(operands))))
-        if is_integral(step.dtype) and not kernel.spans[number] and known.keys() >= set(step.operands):
-            fold = _FOLDED.get(step.operation)
-            value = fold(*map(known.get, step.operands)) if fold else _leaf_value(step)
-            if type(value) is int and 0 <= value < 64:  # No integer dtype wraps these.
-                known[number] = value
-    return builder.finish(kernel.extents, kernel.row_axes)
-
-
-def _leaf_value(step: Instruction) -> int | None:
-    return {"constant": step.bits, "index": step.at.offset}.get(step.operation)
 
 
 def expand_dot(kernel: Kernel, multiplication: str = "mul") -> Kernel:

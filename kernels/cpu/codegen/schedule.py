@@ -13,11 +13,13 @@ from typing import NamedTuple
 
 from ...language import partials
 from ...language.dtypes import is_floating, is_narrow_float
-from ...language.kernel import REDUCTIONS, Index, Kernel, cost_of, type_of_index
-from ...language.rewrite import BodyBuilder, ExtraBuffers, contiguous_index, unroll, with_axes, with_literal_shifts
+from ...language.kernel import REDUCTIONS, Kernel, cost_of, type_of_index
+from ...language.rewrite import ExtraBuffers
 from ...language.sizes import Size, hint, known_factor, smaller
 from ..runtime.memory import ALIGNMENT
 from ..runtime.native import host
+from .folding import folded
+from .rewrites import with_small_operand_copied, with_stack_unrolled, with_tiny_axes_unrolled
 from .sums import as_sum
 
 LOCAL = 1 << 30  # As a buffer: the worker's scratch memory, indexed from the first point of the task's tile.
@@ -27,11 +29,7 @@ AHEAD = 4  # Lines of a tile that are prefetched, where the hardware cannot foll
 _TASK_COST = 1 << 17  # Points times cost: a few microseconds, about what it takes to wake a thread.
 _MOST_TASKS = 128
 _FEWEST_TASKS = 8
-_TINY_EXTENT = 4
-_REUSES = 32
 MOST_STEPS = 4
-_TINY_BODY = 1024
-_MOST_GATHERS = 32
 _SHORT_COLUMN = 64
 _NARROW_ROW = 128
 _TRANSPOSE_TILE = 64
@@ -82,13 +80,16 @@ def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
     if kernel.find("dot"):
         kernel = as_sum(kernel, host().vector_bytes // 4)
     is_large = _work(kernel) > _TASK_COST
+    kernel = kernel if is_large else with_stack_unrolled(kernel)
     vector = kernel.contiguous_axis()
     if is_large and len(kernel.extents) > 1:
-        kernel = _with_tiny_axes_unrolled(kernel)
+        kernel = with_tiny_axes_unrolled(kernel)
         vector = min(reversed(range(len(kernel.extents))), key=lambda axis: _vector_cost(kernel, axis))
-        if copied := _with_small_operand_copied(kernel, vector, buffers):
+        if kernel.points([vector]) >= native_lanes(kernel) and (
+            copied := with_small_operand_copied(kernel, vector, buffers)
+        ):
             return [stage for part in copied for stage in stages_of(part, buffers)]
-    kernel = with_literal_shifts(kernel)
+    kernel = folded(kernel)
     row = kernel.row_axes or _row_axes(kernel, vector, is_large)
     finals = [number for number in kernel.find(*REDUCTIONS) if kernel.body[number].reduced != row]
     schedule = _loops(kernel, row, vector, finals, is_large)
@@ -121,28 +122,6 @@ def _with_short_loops(kernel: Kernel, schedule: Schedule) -> Schedule:
     return schedule._replace(short=len(schedule.inner)) if is_window else schedule
 
 
-def _with_small_operand_copied(kernel: Kernel, vector: int, buffers: ExtraBuffers) -> list[Kernel]:
-    """If the same few elements would be gathered again and again, return a kernel that lines them up, and the rest."""
-    groups: dict[tuple[int, tuple[int, ...]], list[int]] = {}
-    for number in kernel.find("load"):
-        load, points = kernel.body[number], kernel.points(kernel.spans[number])
-        if load.at.strides[vector] not in (0, 1) and not load.operands and points * _REUSES <= _points(kernel):
-            groups.setdefault((load.buffer, load.at.strides), []).append(number)
-    if not groups or kernel.points([vector]) < native_lanes(kernel):
-        return []
-    numbers, builder, body = next(iter(groups.values())), BodyBuilder(), list(kernel.body)
-    axes = sorted(kernel.spans[numbers[0]], key=lambda axis: axis == vector)
-    at, size = contiguous_index(kernel, axes), kernel.size(axes)
-    buffer = buffers.add(len(numbers) * size * body[numbers[0]].dtype.itemsize)
-    for place, number in enumerate(numbers):
-        value, body[number] = (
-            builder.add(body[number]),
-            body[number]._replace(buffer=buffer, at=Index(place * size, at.strides)),
-        )
-        builder.add(body[number]._replace(operation="store", operands=(value,)))
-    return [with_axes(builder.finish(kernel.extents), axes), Kernel(kernel.extents, tuple(body), kernel.row_axes)]
-
-
 def _points(kernel: Kernel) -> int:
     return math.prod(map(hint, kernel.extents))
 
@@ -163,21 +142,6 @@ def _with_bypass(kernel: Kernel, schedule: Schedule) -> Schedule:
     starts = [store.at.offset, *(stride for axis, stride in enumerate(store.at.strides) if axis != vector)]
     fills_lines = math.gcd(*map(known_factor, starts), schedule.lanes) * store.dtype.itemsize % ALIGNMENT == 0
     return schedule._replace(bypassing=stores[0]) if in_order and fills_lines else schedule
-
-
-def _with_tiny_axes_unrolled(kernel: Kernel) -> Kernel:
-    """Unroll the axes whose loops would cost more than their work: the contiguous one, and a window's."""
-    reduced = {axis for step in kernel.body for axis in step.reduced}
-    contiguous, gathers = kernel.contiguous_axis(), False
-    candidates = {contiguous} | reduced - {0}  # The first is likely a batch, which would vary the code.
-    for axis in sorted(candidates, reverse=True):
-        extent = kernel.extents[axis]
-        is_tiny = type(extent) is not Size and extent <= _TINY_EXTENT
-        # Without its contiguous axis a kernel gathers, and each gather takes LLVM as long as a dozen other steps.
-        is_small = extent * len(kernel.find("load", "store")) <= _MOST_GATHERS if is_tiny and gathers else True
-        if is_tiny and is_small and extent * len(kernel.body) <= _TINY_BODY and len(kernel.extents) > 1:
-            kernel, gathers = unroll(kernel, axis), gathers or axis == contiguous
-    return kernel
 
 
 def _tile_counts(kernel: Kernel, tiles: Sequence[int]) -> list[int]:
