@@ -21,7 +21,7 @@ ELEMENTARY = """
 PRODUCTS = """
     matmul matmul_transposed batch_matmul einsum_0 einsum_1 einsum_2 tensor_dot batch_products matrix_products
     vector_products matrix_norm cholesky cholesky_solve matrix_power lstsq cond dense bidense LSTM conv2d
-    conv_transpose2d vander
+    conv_transpose2d vander scaled_dot_product_attention
 """.split()
 REFUSE_SINGULAR_MATRICES = ["qr"]
 SCALE_THEIR_OWN_WEIGHTS = ["cov"]  # The row's weights come from its operands, and weights of 0 define nothing.

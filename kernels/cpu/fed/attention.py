@@ -19,9 +19,9 @@ from ..codegen.elementary import decay
 from ..codegen.task import Task
 from ..codegen.vector import WORD, Vector, least, loop
 from ..matmul.blocking import Blocked, Offsets, Scratch
-from ..matmul.tiles import Multiplication, TilesTemplate, lanes_of, multiply
+from ..matmul.tiles import Multiplication, TilesTemplate, lanes_of, multiply, panel_of
 
-_QUERIES, _KEYS = 96, 128  # Of a block.
+_QUERIES, _KEYS = 192, 128  # Of a block.
 _UNDERFLOW = {4: 110, 8: 750}  # By the bytes of a float: how far below the highest score `exp` gives 0.
 
 
@@ -81,7 +81,7 @@ def plan(routine: Routine) -> Blocked:
         stages.append(scratch.copy(feed.body[store].operands[0], cell, own))
     (*_, rows, pitch), pitches = routine.shape, (regions["q"][1], regions["scores"][1])
     parts = (rows - queries) // (2 * keys) if template.is_gradient else -(-queries // _QUERIES)
-    tables = (Offsets((larger(widest, _KEYS),), (step,)) for step in (1, *pitches))
+    tables = (Offsets((larger(widest, max(_QUERIES, _KEYS)),), (step,)) for step in (1, *pitches))
     numbers = _Numbers(
         queries, keys, width, value_width, parts, rows, pitch, *pitches, TilesTemplate(routine.dtype), *tables
     )
@@ -146,7 +146,14 @@ class _Attention(Task):
     def _result_row(self, *rows: ir.Value) -> ir.Value:
         return self.moved(self.result, *((row, self.at.result_pitch) for row in rows))
 
-    def _multiply(self, left: _Matrix, right: str, extents: tuple[ir.Value, ...], sums: str | ir.Value) -> None:
+    def _multiply(
+        self,
+        left: _Matrix,
+        right: str,
+        extents: tuple[ir.Value, ...],
+        sums: str | ir.Value,
+        panel_step: ir.Value | None = None,
+    ) -> None:
         """Put a product of (rows, columns, depth) into a block; or add it to the rows of the result at an address."""
         other = self.blocks[right]
         target, *how = (
@@ -166,7 +173,7 @@ class _Attention(Task):
         multiply(
             self,
             self.at.multiply,
-            Multiplication._make([*addresses, *extents, WORD(int(left.has_runs)), WORD(0), *how]),
+            Multiplication._make([*addresses, *extents, WORD(int(left.has_runs)), panel_step or WORD(0), *how]),
         )
 
     def _start_queries(self, block: ir.Value) -> None:
@@ -196,11 +203,15 @@ class _Attention(Task):
                 inside(first)
 
     def _times_transposed(self, left: str, right: str, depth: ir.Value, sums: str) -> None:
-        at, target = self.at, self.blocks["transposed"].address
-        self.transpose(
-            self.lanes, self.blocks[right].address, at.narrow_pitch, target, at.wide_pitch, self.columns, depth
+        at, target, panel = self.at, self.blocks["transposed"].address, WORD(panel_of(self.dtype))
+        lines = self.builder.mul(self.blocks_in(depth, WORD(self.lanes)), WORD(self.lanes))
+        with loop(self.builder, WORD(0), self.columns, panel_of(self.dtype)) as key:
+            source = self.moved(self.blocks[right].address, (key, at.narrow_pitch))
+            keys = least(self.builder, panel, self.builder.sub(self.columns, key))
+            self.transpose(self.lanes, source, at.narrow_pitch, self.moved(target, (key, lines)), panel, keys, depth)
+        self._multiply(
+            self.blocks[left], "transposed", (self.rows, self.columns, depth), sums, self.builder.mul(lines, panel)
         )
-        self._multiply(self.blocks[left], "transposed", (self.rows, self.columns, depth), sums)
 
     def _is_visible(self, peak_of: Callable[[ir.Value], Vector]) -> ir.Value:
         """Return whether a score of the block could come near enough to its row's highest to have a share."""

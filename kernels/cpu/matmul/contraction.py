@@ -70,21 +70,17 @@ def plan(kernel: Kernel, buffers: ExtraBuffers) -> list[Product | Kernel]:
     options = _both_ways(kernel)
     ways = [(x, way) for x in options for way in _ways_to_read(kernel, x)]
 
-    def best(threads: int) -> _Plan:
-        return min((_Plan(kernel, *way, threads) for way in ways), key=_Plan.cost)
-
-    # Of a direct product only the depth's blocks affect the bits, and those ignore the threads. So must this choice.
-    threads = numba.config.NUMBA_NUM_THREADS
+    # The choice affects the order of the sums, so it must ignore the threads. Those only affect the other blocks.
+    chosen, threads = min((_Plan(kernel, *way, 1) for way in ways), key=_Plan.cost), numba.config.NUMBA_NUM_THREADS
     for groups in options:
-        if (cost := winograd.cost_of(kernel, groups)) and cost < _WINOGRAD_MARGIN * best(1).cost():
+        if (cost := winograd.cost_of(kernel, groups)) and cost < _WINOGRAD_MARGIN * chosen.cost():
             # The direct way seldom runs. With these groups it shares most of its code with the other.
             direct = _Plan(kernel, groups, _ways_to_read(kernel, groups)[0], threads).product()
             return [*winograd.steps(kernel, groups, direct, threads, buffers), *after]
-    chosen = best(threads)
     if chosen.way is _Way.LINED_UP:
         copy, rest = with_columns_lined_up(kernel, chosen.groups, buffers)
         return [copy, _Plan(rest, chosen.groups, _ways_to_read(rest, chosen.groups)[-1], threads).product(), *after]
-    return [chosen.product(), *after]
+    return [_Plan(kernel, chosen.groups, chosen.way, threads).product(), *after]
 
 
 def _ways_to_read(kernel: Kernel, groups: Groups) -> list[_Way]:
@@ -165,7 +161,8 @@ class _Plan:
         is_near = min(steps) <= 4 or (steps[-1] * self.dtype.itemsize <= _NEAR_BYTES and self.rows_run is groups.rows)
         is_used_once = kernel.points(groups.columns) <= panel_of(self.dtype)
         self.streams_in_place = is_plain(kernel, groups.streamed) and (is_near or is_used_once)
-        self.depth = block_of(kernel, groups.depth, _DEPTH, self.lanes, is_limit=True)
+        # Unless a row is contiguous, each step takes a cache line, and those must fit in the cache beside the panel.
+        self.depth = block_of(kernel, groups.depth, _DEPTH // (1 + (min(steps) > 4)), self.lanes, is_limit=True)
         self._choose_blocks(threads)
 
     def _run(self, number: int, usual: list[int], other: list[int]) -> list[int]:

@@ -85,7 +85,7 @@ def emit(function: ir.Function, template: TilesTemplate) -> None:
 
 def _in_order(total: Vector) -> Vector:
     """Return a sum, which is now computed before any later load. LLVM would load far ahead, and spill the tile."""
-    if host().vector_bytes < 32 or not is_floating(total.dtype):
+    if not (host().has_avx512 or host().vector_bytes == 32) or not is_floating(total.dtype):
         return total
     kind = ir.FunctionType(total.value.type, [total.value.type])
     return total.wrap(total.builder.asm(kind, "", "=v,0,~{memory}", [total.value], side_effect=True))
@@ -109,6 +109,15 @@ class _Tiles(Task):
         self.at = at = Multiplication(*(self.word(WORD(number), kind=kind) for number, kind in enumerate(kinds)))
         self.copy = variable(builder, ir.ArrayType(BYTE, _MOST_DEPTH * self.width * self.dtype.itemsize))
         self.copy.align = ALIGNMENT
+        # Two rows are too few to hide the latency of a multiply-add, so they join six others as two tiles of four.
+        tall, leftover = builder.udiv(at.rows, WORD(HEIGHTS[0])), builder.urem(at.rows, WORD(HEIGHTS[0]))
+        is_short = builder.and_(self.is_set(tall), builder.icmp_signed("==", leftover, WORD(2)))
+        self.tall_rows = builder.mul(builder.sub(tall, builder.zext(is_short, WORD)), WORD(HEIGHTS[0]))
+        # The tiles share the prefetching of the next panel: a packed one's elements per step, or another's lines.
+        tiles, is_packed = builder.add(tall, WORD(1)), self.is_set(at.panel_step)
+        share = least(builder, self.blocks_in(WORD(self.width), tiles), WORD(self.width * _PREFETCHES // 8))
+        self.share = builder.select(is_packed, share, WORD(0))
+        self.lines = builder.select(is_packed, WORD(0), self.blocks_in(at.depth, tiles))
         with (
             loop(builder, WORD(0), at.columns, self.width) as column,
             loop(builder, WORD(0), at.depth, _MOST_DEPTH) as top,
@@ -120,6 +129,7 @@ class _Tiles(Task):
 
     def _panel(self, column: ir.Value, top: ir.Value, panel: _Panel) -> None:
         builder, at, lanes, width = self.builder, self.at, self.lanes, self.width
+        share, lines = self.share, self.lines
         is_packed, remaining = self.is_set(at.panel_step), builder.sub(at.columns, column)
         step = builder.select(is_packed, at.panel_step, WORD(width))
         right, offsets = (
@@ -133,21 +143,10 @@ class _Tiles(Task):
             self._copy_panel(right, offsets, panel.depth, remaining)
         panel = panel._replace(lines=builder.select(is_packed, self.moved(right, (top, WORD(width))), self.copy))
 
-        # Two rows are too few to hide the latency of a multiply-add, so they join six others as two tiles of four.
-        tall, leftover = builder.udiv(at.rows, WORD(HEIGHTS[0])), builder.urem(at.rows, WORD(HEIGHTS[0]))
-        tall = builder.sub(
-            tall, builder.zext(builder.and_(self.is_set(tall), builder.icmp_signed("==", leftover, WORD(2))), WORD)
-        )
-        # The tiles share the prefetching of the next panel: a packed one's elements per step, or another's lines.
-        tiles = builder.add(builder.udiv(at.rows, WORD(HEIGHTS[0])), WORD(1))
-        share = builder.select(
-            is_packed, least(builder, self.blocks_in(WORD(width), tiles), WORD(width * _PREFETCHES // 8)), WORD(0)
-        )
-        lines = builder.select(is_packed, WORD(0), self.blocks_in(panel.depth, tiles))
         vectors, row = self.blocks_in(least(builder, remaining, WORD(width)), WORD(lanes)), WORD(0)
         for height in HEIGHTS:
             stop = builder.sub(at.rows, builder.urem(builder.sub(at.rows, row), WORD(height)))
-            stop = builder.mul(tall, WORD(height)) if height == HEIGHTS[0] else stop
+            stop = self.tall_rows if height == HEIGHTS[0] else stop
             for count in range(1, width // lanes + 1):
                 is_usual = count * lanes == width and height >= HEIGHTS[1]  # Nearly all of the work is in these.
                 with (

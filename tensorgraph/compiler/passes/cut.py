@@ -62,6 +62,7 @@ class Nest:
     is_routine: bool = False
     loops: list[list[Axis]] = field(default_factory=list)  # A routine has loops only if it is fed, by its `roots`.
     copies: Node | None = None  # The stored node that it only copies, for an update. The two may yet share memory.
+    has_channels_last: bool = False  # Whether it reads or writes a node that `layout` has laid out so.
     is_repeat: bool = False  # Whether it does earlier work again, to save keeping the result.
 
     def loads(self) -> list[tuple[Node, Affine]]:

@@ -22,7 +22,7 @@ _MAX_SIBLINGS = 4  # Recent readers of a buffer that a nest tries to join.
 # A kernel whose rows outgrow the cache, and are too few to share among threads, is quicker as several.
 _LONG_ROW = 1 << 19
 _FEW_ROWS = 4
-_LONG_COLUMN, _NARROW = 128, 1024
+_LONG_COLUMN = 128  # The places of one channel, if channels lie last.
 _ROWS_PER_LINE = 8  # Rows that lie side by side in memory are worked on together.
 
 Access = tuple[Node, Affine]
@@ -152,7 +152,7 @@ class _Fuser:
             if reduced[nest] and spans[nest] not in (everything, everything - row):
                 raise _Refusal("its reduction would be repeated along an axis that it does not have")
         together = _ROWS_PER_LINE if row and axes[-1] not in row else 1
-        if together > 1 and hint(_size(row)) > _LONG_COLUMN and hint(_size(everything - row)) <= _NARROW:
+        if together > 1 and hint(_size(row)) > _LONG_COLUMN and any(nest.has_channels_last for nest in nests):
             raise _Refusal("its columns are long, and are quicker read row by row in each pass")
         if _size(row) * together > _LONG_ROW and _size(everything - row) < _FEW_ROWS * together:
             raise _Refusal("all threads share its reduction, and must finish before it is read")

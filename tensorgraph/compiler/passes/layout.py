@@ -113,6 +113,7 @@ def _reindex(nest: Nest, parts: dict[Node, Shape]) -> None:
     for use in nest.uses:
         if use.is_load and use.node in parts:
             use.position = in_memory(use.node, use.position)
+    nest.has_channels_last = bool(moved)
     is_product = nest.node.primitive.kind is Kind.PRODUCT
     if moved and (nest.node in parts or not is_product):
         walks: list[dict[Axis, int]] = [offset_of(position).strides() for position in moved]

@@ -3,13 +3,15 @@
 import operator
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from ...compiler.ir.graph import Graph, in_order
 from ...compiler.ir.node import Node
 from ...compiler.passes.hoist import hoist
-from ...compiler.program.build import shared_program
+from ...compiler.program.build import compile_graph
+from ...compiler.program.program import Program
 from ...kernels.backend import Array, Backend
 from ...kernels.language.sizes import structurally
 from ..tensor.parameter import Parameter
@@ -18,6 +20,7 @@ from ..tensor.storage import LEAST_WATCHED, Storage, lendings, storage_of, versi
 from ..tensor.tensor import Tensor
 from ..tracing.tracer import Traced
 
+_programs: WeakValueDictionary[tuple[Graph, Backend], Program] = WeakValueDictionary()  # Equal layers share theirs.
 _version = operator.attrgetter("version")
 
 
@@ -53,6 +56,7 @@ class Derived:
         self._recipes = recipes
         self._sources = sorted({number for recipe in self._recipes for number in recipe.sources})
         self._backend = backend.plain
+        self._programs: dict[Graph, Program] = {}
         self._last: _Last | None = None
 
     def first_sources(self) -> list[int]:
@@ -71,6 +75,11 @@ class Derived:
             self._last = _Last(count, storages, list(stamps.values()), arrays)
         return arrays
 
+    def _program_for(self, graph: Graph) -> Program:
+        program = _programs.get(key := (graph, self._backend)) or compile_graph(graph, self._backend)
+        _programs[key] = self._programs[graph] = program
+        return program
+
     def _array(self, recipe: _Recipe, tensors: Sequence[Any], stamps: list[Hashable]) -> Array:
         graph, (first, *others) = recipe
         kept, key = storage_of(tensors[first]).derived, (graph, self._backend, *others)
@@ -78,7 +87,7 @@ class Derived:
         if (found := kept.get(key)) and found[0] == state:
             return found[1]
         kept[key] = found = None
-        (array,) = shared_program(graph, self._backend).run([settle(tensors[number]) for number in recipe.sources])
+        (array,) = self._program_for(graph).run([settle(tensors[number]) for number in recipe.sources])
         if None not in stamps:
             kept[key] = state, array
         return array

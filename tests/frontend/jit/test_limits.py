@@ -54,7 +54,7 @@ def test_a_deleted_cell_frees_its_plans_weights_and_workspace(graph_mode):
     for _ in range(10):
         net(x := Tensor(uniform((200, 300)))), tg.grad(net)(x)
     weight = weakref.ref(net[0].weight)
-    assert (programs(), memory.workspaces.find() is None) == (before + 2, False)
+    assert (programs(), memory.workspaces.find() is None) == (before + 2 + 3, False)  # Three pack weights.
     del net
     assert (programs(), weight(), memory.workspaces.find()) == (before, None, None)
 

@@ -28,6 +28,20 @@ def test_narrower_vectors(name, features):
     assert " passed" in output
 
 
+def test_the_blocks_of_wider_vectors():
+    """Plan as for AVX-512, with vectors that LLVM parts to suit this host."""
+    code = """
+        import pytest
+        from tensorgraph.kernels.cpu.runtime import native
+        wide = native.host()._replace(identity=native.host().identity + "wide", vector_bytes=64, vector_registers=32)
+        native.host = lambda: wide
+        tests = "tests/compiler/test_weights.py", "tests/compiler/test_attention.py"
+        chosen = "(packed and float32 and not 64) or (changing and dense) or (causal and float32)"
+        raise SystemExit(pytest.main(["-q", *tests, "-k", chosen]))
+    """
+    assert " passed" in run_python(code=code)
+
+
 def test_kernels_compile_for_aarch64():
     code = """
         import contextlib, numpy as np, tensorgraph as tg
