@@ -97,6 +97,10 @@ def _operations_of(node: Node) -> int:
     kind = node.primitive.kind
     if contraction := node.primitive.contraction:
         return 2 * node.size * math.prod(contraction.depth(*node.operands))
+    if "planes" in node.params:  # Attention has two products and its gradient five, if no block is hidden.
+        q, k, v, *_ = node.operands
+        of_width, of_value_width = (3, 2) if "parts" in node.params else (1, 1)
+        return 2 * math.prod(q.shape[:-1]) * k.shape[-2] * (of_width * q.shape[-1] + of_value_width * v.shape[-1])
     if kind in (Kind.REDUCTION, Kind.ROUTINE):
         return node.operands[-1].size
     return node.size if kind is Kind.ELEMENTWISE else 0

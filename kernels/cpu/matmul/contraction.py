@@ -3,7 +3,7 @@
 The axes fall into groups: the *rows* that only one operand has, the *columns* that only the other has, the
 *depth* that is summed, and the *batch*. A task takes a block of each group, which it sees as one flat axis.
 The microkernel multiplies the operands' blocks where they lie, through tables of offsets, or after an ordinary loop
-nest has packed them into scratch memory. Another nest does the elementwise work on the sums. So a convolution's
+nest has copied them into scratch memory. Another nest does the elementwise work on the sums. So a convolution's
 patches exist at most a block at a time.
 """
 
@@ -36,10 +36,13 @@ from .microkernel import Layout
 from .tiles import HEIGHTS, lanes_of, panel_of
 
 _DEPTH = 256  # Of a block. It also bounds each run of roundings.
-_PANEL_BYTES = 1 << 18  # Of the columns' block, and of the sums: both stay in the second-level cache.
-_BLOCK_BYTES, _COLUMNS, _NEAR_BYTES, _SHALLOW, _SHALLOW_BYTES = 1 << 17, 256, 256, 64, 1 << 14
+_COLUMNS = 256  # Of a block.
+_BLOCK_BYTES = 1 << 17  # Of the rows' block, and of the sums: both stay in the second-level cache.
+_SHALLOW, _SHALLOW_BYTES = 64, 1 << 14  # A depth up to which the sums take so little memory.
+_NEAR_BYTES = 256
+_MOST_PARTIAL_SUMS = 1 << 18
 _LEAST_PRODUCT = 512  # Multiply-adds per matrix, below which copying costs more than it saves.
-_MOST_LINED_UP = 1 << 22
+_MOST_LINED_UP = 1 << 22  # Elements.
 _MOST_TASKS = 256
 _MOST_PARTS = 16
 _FEW_COLUMNS = 8
@@ -107,9 +110,14 @@ def _both_ways(kernel: Kernel) -> list[Groups]:
 def _with_split_depth(kernel: Kernel, groups: Groups, buffers: ExtraBuffers) -> tuple[Kernel, list[Kernel]]:
     """Where a long sum has too few results to share among threads, make parts of it a batch, and add those after."""
     (number,) = kernel.find("dot")
-    dot, axis = kernel.body[number], groups.depth[0]
+    if panel_step_of(kernel, groups) and kernel.points(groups.columns) >= _MOST_PARTS * lanes_of(
+        kernel.body[number].dtype
+    ):
+        return kernel, []  # The threads share its panels.
+    # A window's taps stay together, for Winograd's method.
+    dot, axis = kernel.body[number], max(groups.depth, key=lambda axis: kernel.points([axis]) > 3)
     results, depth = kernel.points(dot.kept), kernel.points(dot.reduced)
-    most = min(_MOST_PARTS, depth // (4 * _DEPTH), _PANEL_BYTES // results, results * depth // (16 * TASK_STEPS))
+    most = min(_MOST_PARTS, depth // (4 * _DEPTH), _MOST_PARTIAL_SUMS // results, results * depth // (16 * TASK_STEPS))
     extent = kernel.extents[axis]
     # Each number of parts would need a schedule of its own, so a size tries only a few.
     counts = [count for count in range(most, 1, -1) if type(extent) is not Size or count in (2, 4, 8)]

@@ -103,6 +103,8 @@ class Primitive:
     """The rough price of one element, where an addition costs 1."""
     keeps_layout: bool = False
     """For a movement: whether every element stays where it is in memory."""
+    is_stored: bool = False
+    """For a movement: whether its result goes to memory, and is not just a view."""
     is_barrier: bool = False
     """Whether work on its result repeats earlier work on purpose, so that the two must not be shared."""
     source: Callable[..., Sequence[Any]] | None = None

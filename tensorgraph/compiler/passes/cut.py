@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ...kernels.language.sizes import hint, is_same
@@ -119,6 +119,7 @@ class _Cutter:
             node in self.stored
             or node.primitive.kind in (Kind.REDUCTION, Kind.PRODUCT, Kind.ROUTINE, Kind.UPDATE)
             or node.primitive is p.input_
+            or node.primitive.is_stored
         )
 
     def _recipes(self) -> dict[Node, frozenset[Node] | None]:
@@ -132,12 +133,18 @@ class _Cutter:
 
     def _epilogues(self) -> set[Node]:
         """Return the products, and the elementwise work that is all that uses one. Storing that costs no more."""
-        readers, found = Counter(x for node in self.order for x in set(node.operands)), set[Node]()
+        readers, found = defaultdict[Node, set[Node]](set), set[Node]()
         for node in self.order:
-            primitive = node.primitive
-            sources = [x for x in node.operands if x in found and readers[x] == 1 and x not in self.stored]
+            for operand in node.operands:
+                readers[operand].add(node)
+
+        def only_leads_to(source: Node, node: Node) -> bool:  # Perhaps also through a test, as in a ReLU.
+            return source not in self.stored and all(x is node or readers[x] == {node} for x in readers[source])
+
+        for node in self.order:
+            primitive, sources = node.primitive, (x for x in node.operands if x in found and is_same(x.size, node.size))
             is_pointwise = primitive.kind is Kind.ELEMENTWISE or primitive.keeps_layout
-            if primitive.kind is Kind.PRODUCT or (is_pointwise and any(is_same(x.size, node.size) for x in sources)):
+            if primitive.kind is Kind.PRODUCT or (is_pointwise and any(only_leads_to(x, node) for x in sources)):
                 found.add(node)
         return found
 

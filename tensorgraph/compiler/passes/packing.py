@@ -15,7 +15,7 @@ _LEAST_WORK = 1 << 16  # Multiply-adds.
 _FEW_PANELS = 8
 _LEAST_WINOGRAD_CHANNELS = 16
 
-packed = dataclasses.replace(p.identity, name="packed", simplifications=())  # Marks what is to be kept in memory.
+packed = dataclasses.replace(p.identity, name="packed", simplifications=(), is_stored=True)
 assert conv.contraction
 _conv_with_planes = dataclasses.replace(
     conv, name="conv_with_planes", contraction=dataclasses.replace(conv.contraction, has_planes=True)
@@ -57,16 +57,19 @@ def _conv(product: Node, panel: int) -> Node:
     panels = p.transpose(p.reshape(weights, shape=(count, width, channels, taps)), order=(0, 3, 2, 1))
     steps = {*product.params["strides"], *product.params["dilations"]}
     if window == [3, 3] and steps == {1} and channels >= _LEAST_WINOGRAD_CHANNELS:
-        largest = p.broadcast(p.max_(p.abs_(panels), axes=(0, 1, 2, 3)), shape=(count, 1, channels, width))
-        planes = _planes_along(_planes_along(p.reshape(panels, shape=(count, 3, 3, channels, width)), 1), 2)
-        panels = p.concat(panels, p.reshape(planes, shape=(count, 16, channels, width)), largest, axis=1)
-        primitive = _conv_with_planes
+        panels, primitive = _with_planes(packed(panels)), _conv_with_planes
     view = p.transpose(p.along(packed(panels), 1, range(taps)), order=(0, 3, 2, 1))
     return primitive(x, p.reshape(view, shape=(count, width, channels, *window)), **product.params)
 
 
-def _planes_along(taps: Node, axis: int) -> Node:
-    """Turn three taps into the four forms that Winograd's method multiplies."""
-    first, middle, last = (p.along(taps, axis, range(tap, tap + 1)) for tap in range(3))
-    ends, half = p.add(first, last), p.full(0.5, taps.dtype)
-    return p.concat(first, p.mul(p.add(ends, middle), half), p.mul(p.sub(ends, middle), half), last, axis=axis)
+def _with_planes(panels: Node) -> Node:
+    """Return the 9 taps along axis 1, the 16 planes that Winograd's method multiplies, and their largest magnitude."""
+
+    def forms(first: Node, middle: Node, last: Node) -> list[Node]:
+        ends, half = p.add(first, last), p.full(0.5, panels.dtype)
+        return [first, p.mul(p.add(ends, middle), half), p.mul(p.sub(ends, middle), half), last]
+
+    taps = [p.along(panels, 1, range(tap, tap + 1)) for tap in range(9)]
+    rows = zip(*(forms(*taps[column::3]) for column in range(3)), strict=True)
+    largest = p.broadcast(p.max_(p.abs_(panels), axes=(0, 1, 2, 3)), shape=taps[0].shape)
+    return p.concat(panels, *(plane for row in rows for plane in forms(*row)), largest, axis=1)
