@@ -113,10 +113,20 @@ class _Lowering:
             return self.add(Instruction("cast", node.dtype, (counter,)))
         if node.primitive.kind is Kind.ELEMENTWISE:
             return self.add(Instruction(node.primitive.name, node.dtype, operands))
+        if node.primitive is p.pad and self._is_zero_outside(*use.operands):
+            return operands[0]
         value = operands[-1]
         for operand, bounds in zip(operands[:-1], use.conditions, strict=False):
             value = self.add(Instruction("select", node.dtype, (self._holds(bounds), operand, value)))
         return value
+
+    def _is_zero_outside(self, inside: Use, fill: Use) -> bool:
+        """Tell whether padding is with the zeros that a guarded load gives in any case."""
+        inside = inside.same_as or inside
+        while inside.node.primitive.keeps_layout and inside.operands:
+            inside = inside.operands[0].same_as or inside.operands[0]
+        is_zero = fill.node.primitive is p.constant and fill.node.params["bits"] == 0
+        return is_zero and inside.is_load and inside.node not in self.computed
 
     def _gather(self, use: Use, first: Affine, index: int) -> int:
         _, extent, stride = around(use.node.operands[0].shape, use.node.params["axis"])
