@@ -130,10 +130,11 @@ def window(x: Array, axis: int, size: int, stride: int, dilation: int) -> Array:
     return x.take(starts[:, None] + dilation * np.arange(size), axis)
 
 
-def shear(x: Array, axis: int) -> Array:
-    """Shift each line along an axis back by its place on the next axis, and keep what all lines cover."""
+def shear(x: Array, axis: int, step: int) -> Array:
+    """Shift each line along an axis back by `step` times its place on the next axis, and keep what all lines cover."""
     places = np.arange(x.shape[axis + 1])
-    index: Any = *[slice(None)] * axis, np.arange(x.shape[axis] - len(places) + 1)[:, None] + places, places
+    starts = np.arange(x.shape[axis] - (len(places) - 1) * step)
+    index: Any = *[slice(None)] * axis, starts[:, None] + places * step, places
     return x[index]
 
 

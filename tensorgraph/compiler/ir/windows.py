@@ -50,28 +50,43 @@ def _in_phases(x: Node, axis: int, stride: int, dilation: int, start: int = 0) -
     return _regrouped(spread, axis, 1, (steps, stride))
 
 
-def _unsheared(x: Node, axis: int) -> Node:
-    """Move the elements along an axis, each by its place on the next axis, which comes out reversed."""
-    margin = x.shape[axis + 1] - 1
-    return shear(p.flipped(p.pad_along(x, axis, margin, margin), axis + 1), axis=axis)
+def _spread(x: Node, axis: int, step: int) -> Node:
+    """Put zeros between the elements along an axis, so that they lie `step` apart."""
+    span = (x.shape[axis] - 1) * step + 1
+    return p.unslice(
+        x, only_along(x.shape, axis, between(0, span, step)), (*x.shape[:axis], span, *x.shape[axis + 1 :])
+    )
 
 
-# The element at (i, n) of an axis and the next is the operand's at (i + n, n).
+def _unsheared(x: Node, axis: int, step: int) -> Node:
+    """Move the elements along an axis, each by `step` times its place on the next axis, which comes out reversed."""
+    margin = (x.shape[axis + 1] - 1) * step
+    return shear(p.flipped(p.pad_along(x, axis, margin, margin), axis + 1), axis=axis, step=step)
+
+
+def _shear_type(x: Node, axis: int, step: int) -> tuple[Shape, Any]:
+    return (*x.shape[:axis], x.shape[axis] - (x.shape[axis + 1] - 1) * step, *x.shape[axis + 1 :]), x.dtype
+
+
+# The element at (i, n) of an axis and the next is the operand's at (i + n * step, n).
 shear: Primitive = p.movement(
     "shear",
-    lambda x, axis: ((*x.shape[:axis], x.shape[axis] - x.shape[axis + 1] + 1, *x.shape[axis + 1 :]), x.dtype),
+    _shear_type,
     reference.shear,
-    gradient=lambda g, out, x, axis: [p.flipped(_unsheared(g, axis), axis + 1)],
+    gradient=lambda g, out, x, axis, step: [p.flipped(_unsheared(g, axis, step), axis + 1)],
     batch=p.batch_along_axis,
-    source=lambda at, operand, axis: [*at[:axis], at[axis] + at[axis + 1], *at[axis + 1 :]],
+    source=lambda at, operand, axis, step: [*at[:axis], at[axis] + at[axis + 1] * step, *at[axis + 1 :]],
 )
 
 
 def _window_gradient(g: Node, out: Node, x: Node, axis: int, size: int, stride: int, dilation: int) -> p.Gradients:
+    if dilation > stride:  # The gaps between the taps would outnumber those between the windows.
+        total = p.sum_(_unsheared(_spread(g, axis, stride), axis, dilation), axes=(axis + 1,))
+        return [_resized(_regrouped(total, axis, 2, [total.shape[axis]]), axis, x.shape[axis])]
     phases = _in_phases(g, axis + 1, stride, dilation)
     steps = phases.shape[axis + 1]
     if steps > _MOST_TERMS:
-        total = p.sum_(_unsheared(phases, axis), axes=(axis + 1,))
+        total = p.sum_(_unsheared(phases, axis, 1), axes=(axis + 1,))
     else:
         parts = (p.along(phases, axis + 1, range(n, n + 1)) for n in range(steps))
         total = functools.reduce(p.add, [p.pad_along(part, axis, n, steps - 1 - n) for n, part in enumerate(parts)])
@@ -96,6 +111,9 @@ def transposed_conv(g: Node, w: Node, strides: Shape, dilations: Shape, widths: 
 
     Each place within a stride gets filters of its own, so that the gaps between strides are not multiplied.
     """
+    for axis, (stride, dilation) in enumerate(zip(strides, dilations, strict=True)):
+        if dilation > stride > 1 and g.size:  # The gaps between the taps would outnumber those between the strides.
+            g, strides = _spread(g, 3 + axis, stride), (*strides[:axis], 1, *strides[axis + 1 :])
     rank, (groups, filters, channels) = len(strides), w.shape[:3]
     spacings = [dilation if stride == 1 else 1 for stride, dilation in zip(strides, dilations, strict=True)]
     margins: list[tuple[int, int]] = []

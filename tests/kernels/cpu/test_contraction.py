@@ -205,6 +205,28 @@ def test_the_gradient_of_a_pool_stores_nothing_for_each_tap(pool, window):
     assert report.intermediate_bytes < 6 * x.nbytes
 
 
+@pytest.mark.parametrize(("stride", "dilation"), [(1, 5), (2, 3), (2, 6), (3, 2)])
+def test_the_gradients_of_dilated_windows(stride, dilation, mode):
+    def loss(x, w):
+        pooled = sliding_windows.window_sums(x, (3,), (stride,), (dilation,))
+        return (ops.conv1d(x, w, None, stride, "pad", 2, dilation) ** 2).sum() + (pooled**2).sum()
+
+    def reference(x, w):
+        pooled = convolved(x, np.ones((2, 1, 3)), (stride,), [(0, 0)], (dilation,), 2)
+        return (convolved(x, w, (stride,), [(2, 2)], (dilation,), 1) ** 2).sum() + (pooled**2).sum()
+
+    arrays = samples((1, 2, 20), (3, 2, 3), dtype="float64")
+    found = Net(tg.grad(loss, (0, 1)))(*map(Tensor, arrays))
+    for got, want in zip(found, finite_differences(reference, arrays), strict=True):
+        np.testing.assert_allclose(got.asnumpy(), want, rtol=1e-6, atol=1e-6)
+
+
+def test_the_gradient_of_a_dilated_pool_stores_nothing_for_the_gaps():
+    x = ops.ones((2, 4, 64, 128))
+    report = tg.explain(tg.grad(lambda x: ops.max_pool2d(x, 7, 1, 3, dilation=5).square().sum()), x)
+    assert report.intermediate_bytes < 6 * x.nbytes
+
+
 def test_the_second_derivative_of_a_long_window(mode):
     def loss(x):
         return (sliding_windows.window_sums(x, (6,), (1,), (1,)) ** 2).sum() / 2
