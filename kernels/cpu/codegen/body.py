@@ -181,7 +181,7 @@ class Body:
         if guard:
             mask = guard & mask if mask else guard
         if mask and mask.lanes > access.lanes:
-            mask = Vector.of_scalar(self.builder, mask.any(), BOOL)
+            return mask.select(access.load(Vector.of_scalar(self.builder, mask.any(), BOOL)), 0)
         return access.load(mask)
 
     def store(self, number: int, access: Access) -> None:
