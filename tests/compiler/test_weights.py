@@ -1,5 +1,7 @@
 """Work on weights alone: it is done once for each version, and is never stale. Channels last, against NumPy."""
 
+import weakref
+
 import numpy as np
 import pytest
 from helpers import Net, check, uniform
@@ -8,6 +10,7 @@ import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, nn, ops
 from tensorgraph.compiler.passes import plan_cache
 from tensorgraph.compiler.passes.plan import make_plan
+from tensorgraph.frontend.tensor.storage import storage_of
 
 
 def launches_of(function, *arguments):
@@ -75,9 +78,26 @@ def test_writes_to_an_array_that_stays_out(name, calls_before, graph_mode):
     for _ in range(6):
         array *= 1.5
         net.check(x)
+    assert launches_of(net, Tensor(x)) == 1
     del array
     net.check(x)
     assert launches_of(net, Tensor(x)) == 1
+
+
+def test_quantizing_frees_the_packed_floats(graph_mode):
+    net, x = Scaled(), Tensor(uniform((64, 128)))
+    for _ in range(6):
+        net(x)
+    ((_, box),) = storage_of(net.weight).derived.values()
+    packed = weakref.ref(box[0])
+    tg.quantize(net, "int8")
+    assert packed() is None
+
+
+def test_a_weight_that_is_being_trained_is_not_kept():
+    net, x = Scaled(), Tensor(uniform((64, 128)))
+    tg.jit(tg.value_and_grad(net, None, [net.weight]))(x)
+    assert (len(storage_of(net.weight).derived), len(storage_of(net.scale).derived)) == (0, 1)
 
 
 def test_only_what_has_changed_is_done_again_and_traces_share_the_rest(graph_mode):

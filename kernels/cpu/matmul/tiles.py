@@ -166,7 +166,7 @@ class _Tiles(Task):
 
     def _copy_panel(self, right: ir.Value, offsets: ir.Value, depth: ir.Value, columns: ir.Value) -> None:
         builder, lanes, starts = self.builder, self.lanes, range(0, self.width, self.lanes)
-        masks = [self.lanes_before(builder.sub(columns, WORD(start)), lanes) for start in starts]
+        masks: list[Any] = [self.lanes_before(builder.sub(columns, WORD(start)), lanes) for start in starts]
         with builder.if_else(builder.icmp_signed(">=", columns, WORD(self.width))) as branches:
             for branch, own in zip(branches, ([None] * len(masks), masks), strict=True):
                 with branch, loop(builder, WORD(0), depth) as step:

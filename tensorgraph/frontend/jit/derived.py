@@ -1,7 +1,7 @@
 """What a compiled function derives from its weights alone, and keeps for as long as those stay the same."""
 
 import operator
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -16,11 +16,12 @@ from ...kernels.backend import Array, Backend
 from ...kernels.language.sizes import structurally
 from ..tensor.parameter import Parameter
 from ..tensor.recording import settle
-from ..tensor.storage import LEAST_WATCHED, Storage, lendings, storage_of, version_of
+from ..tensor.storage import Storage, lendings, storage_of, version_of
 from ..tensor.tensor import Tensor
 from ..tracing.tracer import Traced
 
 _programs: WeakValueDictionary[tuple[Graph, Backend], Program] = WeakValueDictionary()  # Equal layers share theirs.
+_SNAPSHOT = "snapshot"
 _version = operator.attrgetter("version")
 
 
@@ -33,17 +34,18 @@ class _Last(NamedTuple):
     lendings: int
     storages: list[Storage]
     versions: list[int]
-    arrays: list[Array]
+    boxes: list[list[Array]]  # As in a Storage, which may empty them.
 
 
 @structurally
 def split_off_derived(traced: Traced, backend: Backend) -> tuple[Graph, "Derived | None"]:
     """Return a trace's graph with further inputs for what it derives from steady tensors, and what gives those."""
+    # A weight whose gradient it takes is about to change, as is one that it writes.
     written, inputs = {number for number, _ in traced.writes}, traced.graph.inputs
     numbers = {
         inputs[number]: number
         for number, tensor in enumerate(traced.captured, traced.argument_count)
-        if number not in written and type(tensor) in (Parameter, Tensor)
+        if number not in written and id(tensor) not in traced.trained and type(tensor) in (Parameter, Tensor)
     }
     graph, values = hoist(traced.graph, numbers, backend)
     return graph, Derived([_recipe_for(value, numbers) for value in values], backend) if values else None
@@ -67,30 +69,33 @@ class Derived:
         """Return the further inputs, given a call's tensors. It should hold none of their arrays yet."""
         storages, last, count = [storage_of(tensors[number]) for number in self._sources], self._last, lendings[0]
         if last and (count, storages, list(map(_version, storages))) == last[:3]:
-            return last.arrays
-        self._last = last = None  # An old array goes before its successor comes.
+            arrays = [array for box in last.boxes for array in box]
+            if len(arrays) == len(last.boxes):
+                return arrays
         stamps = {number: _stamp_of(tensors[number]) for number in self._sources}
-        arrays = [self._array(recipe, tensors, list(map(stamps.get, recipe.sources))) for recipe in self._recipes]
-        if all(type(stamp) is int for stamp in stamps.values()):
-            self._last = _Last(count, storages, list(stamps.values()), arrays)
-        return arrays
+        found = [self._array(recipe, tensors, list(map(stamps.get, recipe.sources))) for recipe in self._recipes]
+        is_versioned = all(type(stamp) is int for stamp in stamps.values())
+        self._last = _Last(count, storages, list(stamps.values()), [box for _, box in found]) if is_versioned else None
+        return [array for array, _ in found]
 
     def _program_for(self, graph: Graph) -> Program:
         program = _programs.get(key := (graph, self._backend)) or compile_graph(graph, self._backend)
         _programs[key] = self._programs[graph] = program
         return program
 
-    def _array(self, recipe: _Recipe, tensors: Sequence[Any], stamps: list[Hashable]) -> Array:
+    def _array(self, recipe: _Recipe, tensors: Sequence[Any], stamps: list[Any]) -> tuple[Array, list[Array]]:
+        """Return an array, and the box in which it is kept."""
         graph, (first, *others) = recipe
         kept, key = storage_of(tensors[first]).derived, (graph, self._backend, *others)
         state = stamps, [storage_of(tensors[number]) for number in others]
-        if (found := kept.get(key)) and found[0] == state:
-            return found[1]
-        kept[key] = found = None
-        (array,) = self._program_for(graph).run([settle(tensors[number]) for number in recipe.sources])
+        old_state, box = kept.get(key, (None, []))
+        if old_state == state and (held := box.copy()):
+            return held[0], box
+        box.clear()  # The old array goes before its successor comes.
+        (array,) = box = self._program_for(graph).run([settle(tensors[number]) for number in recipe.sources])
         if None not in stamps:
-            kept[key] = state, array
-        return array
+            kept[key] = state, box
+        return array, box
 
 
 def _recipe_for(value: Node, numbers: dict[Node, int]) -> _Recipe:
@@ -104,7 +109,12 @@ def _stamp_of(tensor: Tensor) -> Any:
     """Return what stays equal while a tensor's elements do, or None."""
     if settle(tensor) is not tensor._value:  # Another thread is tracing it.
         return None
-    version, array = version_of(tensor), tensor._value
-    if version is None and isinstance(array, np.ndarray) and array.size < LEAST_WATCHED:
-        return array.tobytes()  # Nobody notes when so little is lent, but it is quick to compare.
-    return version
+    version, array, kept = version_of(tensor), tensor._value, storage_of(tensor).derived
+    if version is not None or not isinstance(array, np.ndarray):
+        kept.pop(_SNAPSHOT, None)
+        return version
+    # The user may have an array of this memory. Comparing it with a copy is still far quicker than packing it.
+    elements, (snapshot, _) = array.reshape(-1).view(np.uint8).data, kept.get(_SNAPSHOT, (None, []))
+    if snapshot is None or snapshot != elements:
+        kept[_SNAPSHOT] = (snapshot := bytearray(elements)), []
+    return snapshot

@@ -184,7 +184,7 @@ def hold_compressed(parameter: Parameter, matrix: Compressed) -> None:
     else:
         parameter_shapes["token"] = object()
     store(parameter, matrix)
-    storage_of(parameter).derived.clear()  # It may hold packed floats.
+    storage_of(parameter).forget_derived()  # It may hold packed floats.
     parameter.requires_grad = False
 
 

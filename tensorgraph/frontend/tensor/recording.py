@@ -36,6 +36,7 @@ class Recording(Builder, abc.ABC):
         super().__init__(parent, is_forward)
         # What each stand-in for a tensor's text is of, and in which format. Nested traces share the list.
         self.shown: list[tuple[Node, str]] = parent.shown if parent else []
+        self.trained: set[int] = parent.trained if parent else set()  # The ids of weights that have got a gradient.
         self.outside: dict[int, tuple[Tensor, Node]] = {}  # By the tensors' ids.
         self._weight_versions: list[dict[int, list[Node]]] = []
 
@@ -105,6 +106,7 @@ class Recording(Builder, abc.ABC):
         """Yield, for each weight, the nodes that stand for it in the block: one more after each write."""
         versions = {id(weight): [self.alias(self.node_of(weight))] for weight in weights}
         self.outside.update((id(weight), (weight, versions[id(weight)][0])) for weight in weights)
+        self.trained.update(versions)
         self._weight_versions.append(versions)
         try:
             yield [versions[id(weight)] for weight in weights]

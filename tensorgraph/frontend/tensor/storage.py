@@ -23,10 +23,16 @@ class Storage:
     def __init__(self) -> None:
         self.version = 0  # Rises with every write.
         self.watch: object = None  # The entry in `_watched` that this version began with.
-        self.derived: dict[Hashable, Any] = {}  # What compiled functions keep of work on these elements.
+        # What compiled functions keep of work on these elements: what each holds for, and a list with its array.
+        self.derived: dict[Hashable, tuple[Any, list[Array]]] = {}
         self.is_foreign = False  # Whether the memory is another library's, and so must stay on its device.
         self.has_warned = False  # Of a write to a copy of some of the elements.
         self.exports: dict[int, Any] = {}  # The GPU arrays whose addresses other libraries have, by their ids.
+
+    def forget_derived(self) -> None:
+        """Free what compiled functions keep of work on the elements."""
+        while self.derived:
+            self.derived.popitem()[1][1].clear()
 
 
 class Stored:

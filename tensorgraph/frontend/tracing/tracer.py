@@ -119,6 +119,7 @@ class Traced(NamedTuple):
     literals: list[Array]
     float_inputs: list[tuple[int, np.dtype]]
     writes: list[tuple[int, int]]  # The number of an argument or captured tensor, and of the output it gets.
+    trained: set[int]  # The ids of the weights whose gradients it takes.
     outcome: Outcome
     kept_alive: Any  # What the call's key knows by id.
 
@@ -252,6 +253,7 @@ def trace(
         literals=list(literals.values()),
         float_inputs=list(recording.float_inputs),
         writes=writes,
+        trained=recording.trained,
         outcome=outcome,
         kept_alive=(function, static),
     )
