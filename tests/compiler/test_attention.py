@@ -67,6 +67,7 @@ def test_causal_attention_of_any_shape(shape, dtype, graph_mode):
 SHOWS = np.random.default_rng(0).random((2, 1, 100, 300)) < 0.7
 SHOWS[0, :, :, :140] = SHOWS[1, :, :, 120:] = False  # Whole blocks of keys, at either end.
 SOMETIMES_NONE = SHOWS & (np.arange(100) != 7)[:, None]
+FIRST_ROW = Tensor(np.arange(30)[:, None] == 0)
 PADDING = np.where(SHOWS[:, :, :1], 0, -10_000).astype(np.float32)
 
 
@@ -92,7 +93,8 @@ SPELLINGS = {
         lambda s: ops.softmax((s * 0.5 + Tensor(PADDING)).reshape(6, 100, 300)).reshape(s.shape),
         {"bias": PADDING},
     ),
-    "dropped": (lambda s: ops.where(Tensor(SHOWS), ops.softmax(s * 0.5) * 1.25, 0), {"factor": SHOWS * 1.25}),
+    "transposed": (lambda s: ops.softmax(ops.einsum("bhij->hbij", s) / 2).swapaxes(0, 1), {}),
+    "dropped": (lambda s: ops.softmax(s * 0.5) * Tensor(SHOWS) * 1.25, {"factor": SHOWS * 1.25}),
 }
 
 
@@ -111,15 +113,28 @@ def test_spellings(name, graph_mode):
         lambda s: ops.softmax(s * ops.arange(30)),
         lambda s: ops.exp(s - s.max(-1)) / ops.exp(s - s.max(-1)).sum(-1),
         lambda s: ops.where(s > 0, ops.softmax(s), 1.0),
+        lambda s: ops.softmax(s.masked_fill(FIRST_ROW, -np.inf)).masked_fill(FIRST_ROW, 0),
+        lambda s: (e := ops.exp(s - s.max(-1, keepdims=True))) / ops.stop_gradient(e.sum(-1, keepdims=True)),
     ],
 )
 def test_near_misses_keep_their_meaning(shares):
-    def function(q, k, v):
-        return shares(q @ k.T) @ v
+    both = with_gradients(lambda q, k, v: shares(q @ k.T) @ v)
+    tensors = [Tensor(x / 2) for x in operands((), 30, 30, 4, 4, "float64")]
+    for got, want in zip(tg.jit(both)(*tensors), both(*tensors), strict=True):
+        check(got, want.asnumpy(), "float64", 100)
 
-    arrays = [x / 2 for x in operands((), 30, 30, 4, 4, "float64")[:3]]
-    want = function(*map(Tensor, arrays)).asnumpy()
-    check(tg.jit(function)(*map(Tensor, arrays)), want, "float64", np.abs(want).max())
+
+def test_dropout_drops_the_same_shares_in_both_directions(graph_mode):
+    """The values are an identity, so the result shows the shares."""
+    both = with_gradients(lambda q, k, v: ops.scaled_dot_product_attention(q, k, v, dropout_p=0.25, scale=0.5))
+    q, k, _, g = operands((2,), 40, 40, 4, 40)
+    arrays = q, k, np.tile(np.eye(40, dtype=np.float32), (2, 1, 1)), g
+    found = Net(both)(*map(Tensor, arrays))
+    is_kept = found[0].asnumpy() != 0
+    assert 0.7 < is_kept.mean() < 0.8
+    assert routines(both, *arrays) == ["attention(", "attention_gradient("]
+    for got, want in zip(found, expected(*arrays, 0.5, factor=is_kept / 0.75), strict=True):
+        check(got, want, scale=np.abs(want).max())
 
 
 def test_a_hidden_key_counts_if_its_score_outweighs_the_mask(graph_mode):

@@ -1,5 +1,6 @@
 """Work on weights alone: it is done once for each version, and is never stale. Channels last, against NumPy."""
 
+import gc
 import weakref
 
 import numpy as np
@@ -96,8 +97,19 @@ def test_quantizing_frees_the_packed_floats(graph_mode):
 
 def test_a_weight_that_is_being_trained_is_not_kept():
     net, x = Scaled(), Tensor(uniform((64, 128)))
-    tg.jit(tg.value_and_grad(net, None, [net.weight]))(x)
+    (step := tg.jit(tg.value_and_grad(net, None, [net.weight])))(x)
     assert (len(storage_of(net.weight).derived), len(storage_of(net.scale).derived)) == (0, 1)
+    del step
+
+
+def test_nothing_outlives_the_functions_that_use_it():
+    weight, x = Parameter(uniform((128, 128))), Tensor(uniform((64, 128)))
+    functions = [tg.jit(lambda x, scale=scale: x @ (weight * scale)) for scale in (0.125, 0.375)]
+    assert [function(x).shape for function in functions] == [(64, 128)] * 2
+    assert len(storage_of(weight).derived) == 2
+    functions.clear()
+    gc.collect()
+    assert not storage_of(weight).derived
 
 
 def test_only_what_has_changed_is_done_again_and_traces_share_the_rest(graph_mode):

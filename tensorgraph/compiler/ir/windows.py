@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...kernels.language.sizes import larger, smaller
+from ...kernels.language.sizes import hint, larger, smaller
 from . import primitives as p
 from . import reference, types
 from .node import Contraction, Kind, Linear, Node, Primitive, Shape
@@ -16,6 +16,7 @@ from .ranges import between, counted, only_along, whole
 
 Widths = tuple[tuple[int, int], ...]  # The padding before and after, for each spatial axis.
 
+LEAST_CHANNELS = 16
 _MOST_TERMS = 4  # Written out in the gradient of a window. More would outgrow a kernel, and then be stored.
 
 
@@ -146,6 +147,27 @@ def _conv_gradient(
     of_filters = conv(*exchanged, strides=dilations, dilations=strides, widths=_unpadded(len(widths)))
     of_input = transposed_conv(g, w, strides, dilations, widths, x.shape[3:]) if x.size else None
     return of_input, _led_by(of_filters, 1, 2)
+
+
+def is_convolution(node: Node) -> bool:
+    """Tell whether a node is a convolution."""
+    return bool(node.primitive.contraction and node.primitive.contraction.is_convolution)
+
+
+def is_depthwise(node: Node) -> bool:
+    """Tell whether a node is a convolution with many groups of one channel each."""
+    return (
+        is_convolution(node)
+        and hint(node.operands[0].shape[2]) == 1
+        and hint(node.operands[0].shape[1]) >= LEAST_CHANNELS
+    )
+
+
+def wants_channels_last(node: Node) -> bool:
+    """Tell whether a node is a convolution with enough groups or filters to fill vector lanes."""
+    if is_depthwise(node) or not is_convolution(node):
+        return is_depthwise(node)
+    return hint(node.shape[2] * (node.shape[1] if hint(node.operands[0].shape[1]) == 1 else 1)) >= LEAST_CHANNELS
 
 
 def _with_padding_apart(node: Node) -> Node | None:

@@ -17,6 +17,7 @@ from ..ir import primitives as p
 from ..ir.compressed import expansion_of
 from ..ir.graph import Graph
 from ..ir.node import Feeds, Kind, Node
+from ..ir.windows import is_depthwise, wants_channels_last
 from .affine import Affine, Axis, Position, coordinates_of, new_loop, offset_of, position_of
 
 MAX_OPERATIONS = 256  # In one kernel; compile time and register pressure grow with it.
@@ -24,6 +25,7 @@ _MAX_INLINE_PIECES = 4  # A concatenation that is read in place evaluates every 
 _CHEAP = 8  # The cost of work that is quicker done again than loaded.
 _AFFORDABLE = 128  # The cost of work that is done again to save a kernel, or a store far larger than its inputs.
 _MOST_REPEATED_NODES = 64
+_MOST_GUARDED_TAPS = 4  # Along one axis.
 
 _UNKNOWN_PLACE = Affine(-1)  # No store has this index, so none is fused with such a load.
 
@@ -111,6 +113,7 @@ class _Cutter:
         }
         self.stored = self.outputs.union(self.reasons)
         self.requests: defaultdict[Node, list[Use]] = defaultdict(list)
+        self.has_chains = sum(map(wants_channels_last, graph.nodes)) > 1
         self.recipes = self._recipes()
         self.epilogues = self._epilogues()
 
@@ -194,13 +197,8 @@ class _Cutter:
         return False
 
     def _takes_guards(self, nest: Nest) -> bool:
-        """Tell whether a nest is a convolution channel by channel. It runs as plain loops, which can skip padding."""
-        contraction, operands = nest.node.primitive.contraction, nest.node.operands
-        return (
-            bool(self.takes_feeds and contraction and contraction.is_convolution)
-            and 1 in operands[1].shape[1:3]
-            and operands[1].shape[0] != 1
-        )
+        """Tell whether a nest runs as unrolled loops with its channels in the lanes. Those can skip padding."""
+        return self.takes_feeds and self.has_chains and is_depthwise(nest.node) and _has_few_taps(nest.node)
 
     def _is_compressed(self, node: Node) -> bool:
         return self.takes_feeds and node.primitive.kind is Kind.ELEMENTWISE and bool(expansion_of(node))
@@ -360,6 +358,10 @@ class _Cutter:
             nest.roots.append(self._request(nest, piece, position_of([row, column], shape)))
             self.nests.append(nest)
             start += shape[1]
+
+
+def _has_few_taps(convolution: Node) -> bool:
+    return all(hint(extent) <= _MOST_GUARDED_TAPS for extent in convolution.operands[1].shape[3:])
 
 
 def _needs_coordinates(node: Node) -> bool:

@@ -7,31 +7,29 @@ change: no kernel is added, and one at the edge of a chain transposes as it goes
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from ...kernels.language.sizes import hint
 from ..ir.node import Kind, Node, Shape
+from ..ir.windows import LEAST_CHANNELS, is_convolution, is_depthwise, wants_channels_last
 from .affine import Affine, Axis, Position, coordinates_of, current, offset_of, position_of
 from .cut import Nest, Use
 
-LEAST_CHANNELS = 16
 
-
-def put_channels_last(nests: list[Nest], fixed: Container[Node]) -> None:
+def put_channels_last(nests: list[Nest], fixed: Iterable[Node]) -> None:
     """Change the nests' indices and the order of their loops. The `fixed` nodes stay in C order."""
-    convolutions = [nest for nest in nests if _wants_channels_last(nest.node)]
+    convolutions = [nest for nest in nests if wants_channels_last(nest.node)]
     if len(convolutions) < 2:  # A lone one would transpose on both sides.
         return
-    chooser = _Chooser(nests, fixed)
+    # A convolution with several small groups fills its lanes with places instead, and reads its image in C order.
+    grouped = [
+        x for x in nests if is_convolution(x.node) and not wants_channels_last(x.node) and hint(x.node.shape[1]) > 1
+    ]
+    chooser = _Chooser(nests, {*fixed, *(_load_behind(nest.roots[0]).node for nest in grouped)})
     for nest in convolutions:
         chooser.start_at(nest)
     for nest in nests:
         _reindex(nest, chooser.parts)
-
-
-def _wants_channels_last(node: Node) -> bool:
-    contraction = node.primitive.contraction
-    return bool(contraction and contraction.is_convolution) and hint(math.prod(node.shape[1:3])) >= LEAST_CHANNELS
 
 
 def _accesses(nest: Nest) -> Iterator[tuple[Node, Position]]:
@@ -66,8 +64,7 @@ class _Chooser:
         ):  # It gives a gradient of filters, and takes its operands as they are.
             return
         # If groups have one channel each, any further filters stand for places between the strides.
-        is_depthwise = image.node.shape[2] == 1 and hint(image.node.shape[1]) >= LEAST_CHANNELS
-        self._choose(node, _parted(node.shape, 1, 2 if is_depthwise else 3))
+        self._choose(node, _parted(node.shape, 1, 2 if is_depthwise(node) else 3))
         load, at = _load_behind(image), coordinates_of(image.position, _parted(image.node.shape, 1, 3))
         if at and load.is_load and hint(math.prod(image.node.shape[1:3])) >= LEAST_CHANNELS:
             self._follow(at[1], load.node, load.position)

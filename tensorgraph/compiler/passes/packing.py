@@ -8,8 +8,7 @@ import numpy as np
 from ...kernels.language.sizes import hint
 from ..ir import primitives as p
 from ..ir.node import Node
-from ..ir.windows import conv
-from .layout import LEAST_CHANNELS
+from ..ir.windows import LEAST_CHANNELS, conv
 
 _LEAST_WORK = 1 << 16  # Multiply-adds.
 _FEW_PANELS = 8

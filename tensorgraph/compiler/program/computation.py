@@ -74,6 +74,8 @@ def elements_of(primitive: Primitive, operands: Sequence[Typed], shape: Sequence
     if primitive.contraction:
         products = elements * math.prod(primitive.contraction.depth(*operands)) // _MULTIPLY_ADDS_PER_ELEMENT
         return max(products, *(math.prod(operand.shape) for operand in operands))
+    if primitive.name.startswith("attention"):  # NumPy would store its scores.
+        return math.prod(operands[0].shape[:-1]) * operands[1].shape[-2]
     if primitive.kind in (Kind.REDUCTION, Kind.ROUTINE):
         return max(elements, math.prod(operands[-1].shape))
     return elements

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.language.kernel import from_bits
-from ...kernels.language.sizes import Size, is_same
+from ...kernels.language.sizes import Size, hint, is_same
 from ..ir import primitives as p
 from ..ir.attention import PLANES, attention
 from ..ir.node import Node, Shape
@@ -43,6 +43,8 @@ def as_attention(shares: Node, values: Node) -> Node | None:
     batch = broadcast_shapes(shares.shape[:-2], values.shape[:-2])
     if any(extent in (0, 1) for extent in (*q.shape[-2:], *values.shape[-2:])) or not math.prod(batch):
         return None
+    if hint(math.prod(batch)) > hint(math.prod(shares.shape[:-2])):  # Each batch of values would repeat the scores.
+        return None
     planes = {name: x for name, x in zip(PLANES, (bias, keep, factor), strict=True) if x}
     operands = [_spread(x, (*batch, *x.shape[-2:])) for x in (q, p.swap_last(keys), values)]
     operands += [_spread(x, (*batch, *shares.shape[-2:])) for x in planes.values()]
@@ -73,19 +75,35 @@ def _is_number(node: Node, number: float) -> bool:
 
 
 def _regroups(node: Node) -> bool:
-    """Tell whether a node reshapes only the axes before the last two."""
+    """Tell whether a node reshapes or transposes only the axes before the last two."""
+    if node.primitive is p.transpose:
+        return node.params["order"][-2:] == (len(node.shape) - 2, len(node.shape) - 1)
     return node.primitive is p.reshape and is_same(node.shape[-2:], node.operands[0].shape[-2:])
 
 
-def _regrouped(x: Node | None, reshape: Node, is_plane: bool = True) -> Node | None:
+def _regrouped(x: Node | None, move: Node, is_plane: bool = True) -> Node | None:
     if x is None:
         return None
-    own = reshape.shape[-2:] if is_plane else x.shape[-2:]
-    return p.reshape(_spread(x, (*reshape.operands[0].shape[:-2], *own)), shape=(*reshape.shape[:-2], *own))
+    own = move.shape[-2:] if is_plane else x.shape[-2:]
+    x = _spread(x, (*move.operands[0].shape[:-2], *own))
+    return move.on(x) if move.primitive is p.transpose else move.on(x, shape=(*move.shape[:-2], *own))
 
 
-def _regrouped_scores(scores: _Scores, reshape: Node) -> _Scores:
-    return _Scores._make(_regrouped(x, reshape, number >= 2) for number, x in enumerate(scores))
+def _regrouped_scores(scores: _Scores, move: Node) -> _Scores:
+    return _Scores._make(_regrouped(x, move, number >= 2) for number, x in enumerate(scores))
+
+
+def _is_dropout(node: Node) -> bool:
+    """Tell whether a selection keeps elements at random, and zeroes the others.
+
+    A factor can stand for that. It cannot for any other selection, which may be there to remove a whole row of NaN.
+    """
+    test, _, otherwise = map(_bare, node.operands)
+    if test.primitive is not p.less or not _is_number(otherwise, 0):
+        return False
+    while test.primitive.name in ("less", "mul", "cast"):
+        test = test.operands[0]
+    return test.primitive is p.shift_right
 
 
 def _shares(node: Node, steps: int) -> tuple[_Scores, Node | None, bool] | None:
@@ -97,10 +115,13 @@ def _shares(node: Node, steps: int) -> tuple[_Scores, Node | None, bool] | None:
     name, operands = node.primitive.name, node.operands
     if steps and _regroups(node) and (inner := _shares(operands[0], steps - 1)):
         return _regrouped_scores(inner[0], node), _regrouped(inner[1], node), inner[2]
-    places = {"mul": (0, 1), "div": (0,), "select": (1, 2)}.get(name, ()) if steps else ()
-    for place in places:  # As in dropout.
-        is_linear = name != "select" or _is_number(_bare(operands[3 - place]), 0)
-        if is_linear and _is_like(operands[place], node) and (inner := _shares(operands[place], steps - 1)):
+    places = {"mul": (0, 1), "div": (0,), "select": (1,)}.get(name, ()) if steps else ()
+    for place in places:
+        if (
+            (name != "select" or _is_dropout(node))
+            and _is_like(operands[place], node)
+            and (inner := _shares(operands[place], steps - 1))
+        ):
             factor = inner[1] or p.full(1, node.dtype)
             return inner[0], node.on(*operands[:place], factor, *operands[place + 1 :]), inner[2]
     return None
@@ -108,9 +129,8 @@ def _shares(node: Node, steps: int) -> tuple[_Scores, Node | None, bool] | None:
 
 def _reduced(node: Node, name: str) -> Node | None:
     """Return what a node reduces along its last axis."""
-    while (
-        node.primitive.keeps_layout and node.primitive.name in ("reshape", "stop_gradient") and node.shape[-1:] == (1,)
-    ):
+    # The maximum cancels out of a softmax, so its gradient does not matter.
+    while node.primitive in (p.reshape, *[p.stop_gradient] * (name == "max")) and node.shape[-1:] == (1,):
         found = node.operands[0]
         if found.primitive is p.reshape and node.primitive is p.reshape:  # The axis was dropped, and is put back.
             found = found.operands[0]

@@ -1,9 +1,10 @@
 """What a compiled function derives from its weights alone, and keeps for as long as those stay the same."""
 
+import functools
 import operator
+import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -20,7 +21,8 @@ from ..tensor.storage import Storage, lendings, storage_of, version_of
 from ..tensor.tensor import Tensor
 from ..tracing.tracer import Traced
 
-_programs: WeakValueDictionary[tuple[Graph, Backend], Program] = WeakValueDictionary()  # Equal layers share theirs.
+# Equal layers share their programs, and so do all traces.
+_programs: weakref.WeakValueDictionary[tuple[Graph, Backend], Program] = weakref.WeakValueDictionary()
 _SNAPSHOT = "snapshot"
 _version = operator.attrgetter("version")
 
@@ -86,13 +88,16 @@ class Derived:
     def _array(self, recipe: _Recipe, tensors: Sequence[Any], stamps: list[Any]) -> tuple[Array, list[Array]]:
         """Return an array, and the box in which it is kept."""
         graph, (first, *others) = recipe
-        kept, key = storage_of(tensors[first]).derived, (graph, self._backend, *others)
-        state = stamps, [storage_of(tensors[number]) for number in others]
+        program = self._programs.get(graph) or self._program_for(graph)
+        kept, key = storage_of(tensors[first]).derived, (id(program), *others)
+        # The entry goes with the last trace that has this program.
+        lease = weakref.ref(program, functools.partial(kept.pop, key))
+        state = stamps, [storage_of(tensors[number]) for number in others], lease
         old_state, box = kept.get(key, (None, []))
         if old_state == state and (held := box.copy()):
             return held[0], box
         box.clear()  # The old array goes before its successor comes.
-        (array,) = box = self._program_for(graph).run([settle(tensors[number]) for number in recipe.sources])
+        (array,) = box = program.run([settle(tensors[number]) for number in recipe.sources])
         if None not in stamps:
             kept[key] = state, box
         return array, box

@@ -69,7 +69,10 @@ def evaluate_together(roots: Sequence[Node]) -> list[Any]:
         return inputs.get(node) or copies[node]
 
     for node in order:
-        if passed := passed_through(node):
+        maker = node.operands[0] if node.primitive.kind is Kind.RESULT else node
+        if maker.primitive.implement and maker.value is None:  # Kernels compute it, and its operands with it.
+            copies[node] = node.copy_on(tuple(map(copy_of, node.operands)))
+        elif passed := passed_through(node):
             if passed.value is None and passed not in copies:
                 return _interpret(backend, order, roots)
             copies[node] = copy_of(passed)
@@ -121,7 +124,7 @@ def _run_several(backend: Backend, primitive: Primitive, operands: Sequence[Any]
         return action_for(primitive, params, backend).run(operands)
     inputs = list(map(known, operands))
     primitive.infer(*inputs, **params)
-    results = primitive.decompose(*inputs, **params)
+    results = (primitive.implement or primitive.decompose)(*inputs, **params)
     return _interpret(backend, interpreter.still_to_compute(results), results)
 
 

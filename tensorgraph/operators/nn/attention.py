@@ -112,8 +112,8 @@ def attend(
     A query from which all keys are hidden gets zeros. Working `in_blocks` pays if the shares go unused.
     """
     width = query.shape[2] // heads
-    q, k, v = (x.reshape(*x.shape[:2], heads, width).swapaxes(1, 2) for x in (query, key, value))
-    scores = widened(matmul(q * width**-0.5, k.swapaxes(2, 3)))
+    q, k, v = (widened(x).reshape(*x.shape[:2], heads, width).swapaxes(1, 2) for x in (query, key, value))
+    scores = matmul(q * width**-0.5, k.swapaxes(2, 3))
     for mask in masks:
         if missing := key.shape[1] - mask.shape[-1]:
             mask = concat([mask, zeros((*mask.shape[:-1], missing), dtype_of(mask))], -1)
@@ -121,6 +121,7 @@ def attend(
             scores = select(mask, float("-inf"), scores)
         else:
             scores = scores + convert(mask, dtype_of(scores))
-    shares = convert(dropout(masked_softmax(scores), drop_rate), dtype_of(v))
+    shares = dropout(masked_softmax(scores), drop_rate)
     mixed = matmul(shares, v) if in_blocks else apply(p.matmul, shares, v)
-    return mixed.swapaxes(1, 2).reshape(query.shape), shares if needs_shares else None
+    dtype = dtype_of(value)
+    return convert(mixed, dtype).swapaxes(1, 2).reshape(query.shape), convert(shares, dtype) if needs_shares else None
