@@ -1,4 +1,5 @@
 import functools
+import gc
 import hashlib
 import signal
 import threading
@@ -29,6 +30,10 @@ def pytest_configure(config):
         config.pluginmanager.register(
             GpuResults(path, config.getoption("gpu_patience"), hasattr(config, "workerinput"))
         )
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection, of which tests ask for many, walks through all the tests' own objects.
 
 
 @functools.cache

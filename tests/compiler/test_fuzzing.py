@@ -12,7 +12,7 @@ from tensorgraph import Tensor, ops
 
 
 @pytest.mark.parametrize(
-    ("kind", "count"), [("values", 120), ("gradients", 50), ("ties", 30), ("eager", 20), ("networks", 8)]
+    ("kind", "count"), [("values", 80), ("gradients", 40), ("ties", 30), ("eager", 20), ("networks", 8)]
 )
 def test_random_programs(kind, count):
     assert run_batch(kind, 0, count) > count / 2

@@ -158,6 +158,8 @@ class _Plan:
             extents[place], extents[tap] = -(-extents[place] // 2), 1
         self.tiled = tiled = Kernel(tuple(extents), kernel.body)
         rows, depth = ([axis for axis in axes if axis not in pairs.taps] for axes in (groups.rows, groups.depth))
+        if not pairs.sums_taps:  # The channels come last if they lie last, before any taps of a third axis.
+            rows.sort(key=lambda axis: -strides_of(kernel, groups.streamed)[axis])
         self.groups = groups._replace(rows=rows, depth=depth)
         self.scratch = Scratch(tiled, groups.batch, kernel.body[kernel.find("dot")[0]].dtype)
         panel, (image, other) = panel_of(self.scratch.dtype), (kernel.body[number] for number in groups[:2])

@@ -155,12 +155,14 @@ def is_convolution(node: Node) -> bool:
 
 
 def is_depthwise(node: Node) -> bool:
-    """Tell whether a node is a convolution with many groups of one channel each."""
-    return (
-        is_convolution(node)
-        and hint(node.operands[0].shape[2]) == 1
-        and hint(node.operands[0].shape[1]) >= LEAST_CHANNELS
-    )
+    """Tell whether a node is a convolution with many groups of one channel and one filter each.
+
+    The gradient of a strided one counts too. It has a filter for each place within a stride.
+    """
+    if not is_convolution(node):
+        return False
+    _, groups, channels, *space = map(hint, node.operands[0].shape)
+    return channels == 1 and groups >= LEAST_CHANNELS and hint(node.shape[2]) in (1, 2 ** max(len(space), 2))
 
 
 def wants_channels_last(node: Node) -> bool:

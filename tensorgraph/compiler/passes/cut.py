@@ -181,7 +181,8 @@ class _Cutter:
         if node.primitive is p.constant:
             return True
         is_view = node.primitive.kind is Kind.MOVEMENT and not node.primitive.corners
-        is_guard = node.primitive is p.pad and all(self._takes_guards(use.nest) for use in uses if use.needs_memory)
+        is_guard = node.primitive is p.pad and memory_of(node.operands[0]).primitive is not p.input_
+        is_guard = is_guard and all(self._takes_guards(use.nest) for use in uses if use.needs_memory)
         if not (is_view or is_guard) and any(use.needs_memory for use in uses) and not self._is_compressed(node):
             self.reasons[node] = "a matmul or convolution reads its operands from memory"
         elif len(node.operands) > _MAX_INLINE_PIECES and _is_concatenation(node):

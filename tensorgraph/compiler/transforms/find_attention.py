@@ -18,6 +18,7 @@ from ..ir.results import results_of
 from ..ir.types import broadcast_shapes
 
 _MOST_STEPS = 8  # Between the first product and the softmax, and between that and the second.
+_WIDEST = 1024
 _LEAST_QUERIES, _LEAST_KEYS = 24, 24  # Fewer make few scores, and would not repay the copies of each block.
 
 
@@ -45,6 +46,8 @@ def as_attention(shares: Node, values: Node) -> Node | None:
         return None
     if hint(math.prod(batch)) > hint(math.prod(shares.shape[:-2])):  # Each batch of values would repeat the scores.
         return None
+    if max(hint(q.shape[-1]), hint(values.shape[-1])) > max(_WIDEST, hint(shares.shape[-1])):
+        return None  # The scores are then the smallest part.
     planes = {name: x for name, x in zip(PLANES, (bias, keep, factor), strict=True) if x}
     operands = [_spread(x, (*batch, *x.shape[-2:])) for x in (q, p.swap_last(keys), values)]
     operands += [_spread(x, (*batch, *shares.shape[-2:])) for x in planes.values()]

@@ -22,6 +22,8 @@ from tensorgraph.kernels.cpu.runtime.native import host
 @pytest.mark.skipif(platform.machine() != "x86_64" or host().vector_bytes < 32, reason="needs a host with AVX2")
 @pytest.mark.parametrize(("name", "features"), [("haswell", "+avx,+avx2,+fma,+f16c"), ("x86-64", "+sse2")])
 def test_narrower_vectors(name, features):
+    if "avx2" in features and not host().has_avx512:
+        pytest.skip("all other tests run with this host's AVX2")
     tests = "tests/kernels/test_numerics.py", "tests/compiler/test_fusion.py", "tests/kernels/cpu/test_contraction.py"
     chosen = "(CPU] or CPU- or (test_matmul and float32)) and not eager and not deeper and not casts and not int"
     output = run_python("-m", "pytest", "-q", *tests, "-k", chosen, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features)
