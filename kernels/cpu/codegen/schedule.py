@@ -30,6 +30,7 @@ _TASK_COST = 1 << 17  # Points times cost: a few microseconds, about what it tak
 _MOST_TASKS = 128
 _FEWEST_TASKS = 8
 MOST_STEPS = 4
+_MOST_GATHERS = 40
 _SHORT_COLUMN = 64
 _NARROW_ROW = 128
 _TRANSPOSE_TILE = 64
@@ -83,8 +84,11 @@ def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage]:
     kernel = kernel if is_large else with_stack_unrolled(kernel)
     vector = kernel.contiguous_axis()
     if is_large and len(kernel.extents) > 1:
-        kernel = with_tiny_axes_unrolled(kernel)
-        vector = min(reversed(range(len(kernel.extents))), key=lambda axis: _vector_cost(kernel, axis))
+        unrolled = with_tiny_axes_unrolled(kernel)
+        # Each gather takes LLVM as long as a dozen other steps, and very many take it far longer still.
+        gathers = sum(stride not in (0, 1) for stride in _strides(unrolled, _best_vector(unrolled)))
+        kernel = unrolled if gathers <= _MOST_GATHERS else kernel
+        vector = _best_vector(kernel)
         if kernel.points([vector]) >= native_lanes(kernel) and (
             copied := with_small_operand_copied(kernel, vector, buffers)
         ):
@@ -179,6 +183,10 @@ def native_lanes(kernel: Kernel) -> int:
     dtypes = {step.dtype for step in kernel.body if step.operation != "index" and step.dtype != type_of_index}
     widest = max((4 if is_floating(dtype) else dtype.itemsize for dtype in dtypes), default=4)
     return host().vector_bytes // min(widest, 4)
+
+
+def _best_vector(kernel: Kernel) -> int:
+    return min(reversed(range(len(kernel.extents))), key=lambda axis: _vector_cost(kernel, axis))
 
 
 def _vector_cost(kernel: Kernel, axis: int) -> float:

@@ -157,12 +157,15 @@ def is_convolution(node: Node) -> bool:
 def is_depthwise(node: Node) -> bool:
     """Tell whether a node is a convolution with many groups of one channel and one filter each.
 
-    The gradient of a strided one counts too. It has a filter for each place within a stride.
+    Its gradients count too. That of a strided one's input has a filter for each place within a stride, and that of its
+    filters has batch and channels exchanged.
     """
     if not is_convolution(node):
         return False
-    _, groups, channels, *space = map(hint, node.operands[0].shape)
-    return channels == 1 and groups >= LEAST_CHANNELS and hint(node.shape[2]) in (1, 2 ** max(len(space), 2))
+    batch, groups, channels, *space = map(hint, node.operands[0].shape)
+    filters = hint(node.shape[2])
+    is_single = (channels == 1 and filters in (1, 2 ** max(len(space), 2))) or (batch, filters) == (1, 1)
+    return groups >= LEAST_CHANNELS and is_single
 
 
 def wants_channels_last(node: Node) -> bool:

@@ -198,7 +198,7 @@ class _Cutter:
         return False
 
     def _takes_guards(self, nest: Nest) -> bool:
-        """Tell whether a nest runs as unrolled loops with its channels in the lanes. Those can skip padding."""
+        """Tell whether a nest runs as plain loops with its channels in the lanes. Those can skip padding."""
         return self.takes_feeds and self.has_chains and is_depthwise(nest.node) and _has_few_taps(nest.node)
 
     def _is_compressed(self, node: Node) -> bool:
@@ -362,7 +362,10 @@ class _Cutter:
 
 
 def _has_few_taps(convolution: Node) -> bool:
-    return all(hint(extent) <= _MOST_GUARDED_TAPS for extent in convolution.operands[1].shape[3:])
+    """Tell whether the window is small; or in a gradient of filters, the result, which then holds the taps."""
+    image, filters = convolution.operands
+    taps = (filters if hint(image.shape[2]) == 1 else convolution).shape[3:]
+    return all(hint(extent) <= _MOST_GUARDED_TAPS for extent in taps)
 
 
 def _needs_coordinates(node: Node) -> bool:
