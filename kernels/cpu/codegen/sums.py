@@ -12,7 +12,8 @@ _MOST_VECTORS = 8  # That share a scale.
 
 def as_sum(kernel: Kernel, lanes: int) -> Kernel:
     """Spell a kernel's ``dot`` as a sum of terms, each a product that may fuse with its addition."""
-    return _in_streams(_with_scale_outside(kernel, lanes) or expand_dot(kernel, "term"))
+    expanded = _with_scale_outside(kernel, lanes) or expand_dot(kernel, "term")
+    return expanded if kernel.body[kernel.find("dot")[0]].is_convolution else _in_streams(expanded)
 
 
 def _in_streams(kernel: Kernel) -> Kernel:
