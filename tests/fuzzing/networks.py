@@ -1,9 +1,11 @@
 """Random networks with weights, compiled and in NumPy.
 
-They reach what single primitives do not: packed weights, channels last, attention, fed scatters and native loops.
+They reach what single primitives do not: packed and compressed weights, channels last, attention, fed scatters and
+native loops.
 """
 
 import contextlib
+import functools
 import math
 import random
 from typing import NamedTuple
@@ -13,13 +15,14 @@ import pytest
 from hypothesis import strategies as st
 
 import tensorgraph as tg
-from tensorgraph import Parameter, Tensor, ops
+from tensorgraph import Parameter, Tensor, nn, ops
 from tensorgraph.compiler.passes import hoist, packing
 from tensorgraph.compiler.program.computation import policy
 
 from .checks import TUNINGS
 from .memory import guarding
 
+DTYPES = "float32", "float64"
 CHANNELS = 16, 32, 17, 24, 48, 3, 64, 80
 
 
@@ -134,8 +137,26 @@ def recurrent(at, x):
     return outputs.reshape(x.shape[2], x.shape[0], x.shape[3], -1).permute(1, 3, 0, 2)
 
 
-KINDS = conv, depthwise, residual, joined, shuffled, normalized, pooled, moved, dense, attention, messages, recurrent
-LAYERS = {layer.__name__: layer for layer in KINDS}
+@functools.cache
+def _compressed_layers(seed, inputs, outputs, storage):
+    """Return the same layer in both dtypes. The reference asks first, since no trace can quantize."""
+    weight = np.random.default_rng(seed).uniform(-1, 1, (outputs, inputs)).astype(np.float32) / np.float32(inputs**0.5)
+    layers = {
+        x: nn.Dense(inputs, outputs, Tensor(weight.astype(x)), has_bias=False, dtype=getattr(tg, x)) for x in DTYPES
+    }
+    return {dtype: tg.quantize(layer, storage) for dtype, layer in layers.items()}
+
+
+def compressed(at, x):
+    """Scale the channels by two products with a compressed matrix, of one row or of one for each image."""
+    storage, hidden = at.pick(["int4", "int8", "bfloat16"]), at.pick([256, 96, 100])
+    rows = ops.tile(x.mean(at.pick([(0, 2, 3), (2, 3)])).reshape(-1, x.shape[1]), (1, 4))
+    layer = _compressed_layers(at.seed, int(rows.shape[1]), hidden, storage)[at.dtype]
+    return x * ops.sigmoid(ops.tanh(layer(rows)) @ layer.weight)[:, : x.shape[1], None, None]
+
+
+OF_IMAGES = conv, depthwise, residual, joined, shuffled, normalized, pooled, moved
+LAYERS = {layer.__name__: layer for layer in (*OF_IMAGES, dense, attention, messages, recurrent, compressed)}
 
 
 def networks():
@@ -144,7 +165,7 @@ def networks():
         Network,
         st.lists(layers, min_size=2, max_size=6),
         st.tuples(*map(st.sampled_from, [(2, 1, 3), CHANNELS, (12, 7, 19, 2), (9, 16, 5, 1)])),
-        st.sampled_from(["float32", "float64"]),
+        st.sampled_from(DTYPES),
         st.sampled_from(list(TUNINGS)),
         st.sampled_from(["sized", "guarded after", "guarded before", "planned"]),
     )
