@@ -125,7 +125,8 @@ def test_only_what_has_changed_is_done_again_and_traces_share_the_rest(graph_mod
 def test_no_product_stores_a_compressed_matrix_as_floats(storage, rows, graph_mode, monkeypatch):
     def noting(graph, backend):
         plan = make_plan(graph, backend)
-        stored.extend(node.nbytes for step in plan.steps for node in step.nodes if node.dtype == np.float32)
+        if len(graph.nodes) > 1:  # To decide a branch, the trace itself runs primitives one at a time.
+            stored.extend(node.nbytes for step in plan.steps for node in step.nodes if node.dtype.itemsize == 4)
         return plan
 
     layer = tg.quantize(nn.Dense(512, 512, Tensor(uniform((512, 512)) / 30), has_bias=False), storage)
@@ -135,6 +136,8 @@ def test_no_product_stores_a_compressed_matrix_as_floats(storage, rows, graph_mo
         (lambda x: x @ layer.weight, x @ weight),
         (lambda x: x @ layer.weight[:256].T, x @ weight[:256].T),
         (lambda x: ops.ForiLoop()(0, 2, lambda _, y: layer(y), x), x @ weight.T @ weight.T),
+        (lambda x: layer(y) if (y := layer(x)).sum() > -1e9 else y, x @ weight.T @ weight.T),
+        (lambda x: layer(ops.ForiLoop()(0, 2, lambda _, y: -y, layer(x))), x @ weight.T @ weight.T),
     ]
     stored = []
     monkeypatch.setattr(plan_cache, "make_plan", noting)

@@ -5,6 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from ..ir import primitives as p
+from ..ir.compressed import expansion_of
 from ..ir.graph import Graph, in_order, read_from_outside
 from ..ir.node import Kind, Node
 
@@ -28,6 +29,7 @@ def partition(
     """
     ranks = {node: number for number, node in enumerate(order)}
     handed_on: defaultdict[int, dict[Node, None]] = defaultdict(dict)
+    expanding: set[Node] = set()  # The steps from compressed matrices to their floats, which each part takes again.
     parts = []
     for number in reversed(range(len(roots))):
 
@@ -36,6 +38,10 @@ def partition(
             maker = node.operands[0] if node.primitive.kind is Kind.RESULT else node
             if node in known or _is_free(node) or part_of[maker] >= number:
                 return node in known
+            if node not in expanding:
+                expanding.update(expansion_of(node) or ())
+            if node in expanding:
+                return False
             handed_on[part_of[maker]][node] = None
             return True
 
