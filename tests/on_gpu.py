@@ -20,6 +20,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SECONDS = {"smoke": 60, "tests": 450, "bench": 450}
+WORKERS = min(len(os.sched_getaffinity(0)), 16)
 PACKAGES = (
     "numpy numba llvmlite numba-cuda cuda-core cuda-bindings nvidia-nvvm nvidia-nvjitlink nvidia-cublas torch jax"
 )
@@ -29,8 +30,7 @@ def pytest_command(part, options):
     # Other plugins on a shared machine can fail a run in which warnings are errors.
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--continue-on-collection-errors"]
     if importlib.util.find_spec("xdist"):
-        workers = min(len(os.sched_getaffinity(0)), 16)
-        command += ["-p", "xdist.plugin", "-n", str(workers), "--max-worker-restart", "200"]
+        command += ["-p", "xdist.plugin", "-n", str(WORKERS), "--max-worker-restart", "200"]
     command += [f"--gpu-results={options.out / part}.jsonl", f"--gpu-patience={min(SECONDS[part] - 15, 150)}"]
     smoke = "tests/kernels/cuda/test_gpu_smoke.py"
     return command + ([smoke] if part == "smoke" else [f"--ignore={smoke}", *(["-k", options.k] if options.k else [])])
@@ -39,7 +39,8 @@ def pytest_command(part, options):
 def benchmark_command(options):
     command = [sys.executable, "examples/benchmarks/run.py", *options.workloads, "--device", "GPU", "--resume"]
     command += ["--json", options.out / "bench.json"]
-    return command + (["--rehearse", "--seconds", "0"] if options.rehearse else ["--seconds", "0.3"])
+    jobs = "--jobs", str(WORKERS)
+    return command + (["--rehearse", "--seconds", "0"] if options.rehearse else ["--seconds", "0.2", *jobs])
 
 
 def run(command, environment, log, seconds):

@@ -4,8 +4,12 @@ import collections
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from subprocess import PIPE
 from typing import NamedTuple
@@ -38,9 +42,12 @@ CONTENDERS = {
     "llama.cpp": Contender("with_llama_cpp", ["llama_cpp", "gguf"], set(TOKENS)),
 }
 OURS, EAGER_OURS, JAX, COMPILED_TORCH, EAGER_TORCH, *RUNTIMES = CONTENDERS  # The runtimes run files, on the CPU only.
-END_OF_TURN = "end of turn"
+END_OF_TURN, BEFORE_TIMING = "end of turn", "end of turn; the next is timed"
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 FOLDER = Path(__file__).resolve().parent
+DRAINING_SECONDS = 0.05  # For the card to finish what a paused process has queued.
+
+running = set()  # The workers' processes.
 
 
 def those_with(names, contenders):
@@ -54,15 +61,19 @@ class Worker:
     def __init__(self, stack, contender, task, seconds, names, environment):
         command = [sys.executable, FOLDER / "worker.py", contender, task, str(seconds), *names]
         self.process = subprocess.Popen(command, env=os.environ | environment, stdin=PIPE, stdout=PIPE, text=True)
+        running.add(self.process)
+        stack.callback(running.discard, self.process)
         stack.enter_context(self.process)
         stack.callback(self.process.kill)
         self.result = None
+        self.is_timing = False
         self.has_started = self.until_end_of_turn()
 
     def until_end_of_turn(self):
         """Wait for the worker to pass its turn or to end, and tell whether it goes on."""
         for line in self.process.stdout:
-            if line.strip() == END_OF_TURN:
+            if line.strip() in (END_OF_TURN, BEFORE_TIMING):
+                self.is_timing = line.strip() == BEFORE_TIMING
                 return True
             with contextlib.suppress(ValueError):  # A library may print too.
                 self.result = json.loads(line)
@@ -93,8 +104,8 @@ def in_turns(sides, task, seconds=0, names=(), environments=None):
             )
             for side in sides
         }
-        running = list(workers.values())
-        while running := [worker for worker in running if worker.take_turn()]:
+        unfinished = list(workers.values())
+        while unfinished := [worker for worker in unfinished if worker.take_turn()]:
             pass
         for worker in workers.values():
             if worker.process.returncode:
@@ -127,6 +138,40 @@ def workloads_in_turns(contenders, seconds, names):
                     yield side, name, None
                     if worker.has_started:
                         workers[side] = started(side, names[number + 1 :])
+
+
+@contextlib.contextmanager
+def alone(process):
+    """Pause every other worker."""
+    others = running - {process}
+    try:
+        for other in others:
+            other.send_signal(signal.SIGSTOP)
+        time.sleep(DRAINING_SECONDS)
+        yield
+    finally:
+        for other in others:
+            other.send_signal(signal.SIGCONT)
+
+
+def workloads_at_once(contenders, seconds, names, jobs):
+    """Like `workloads_in_turns`, with a process for each pair. Several compile at once, but each is timed alone."""
+    timing = threading.Lock()
+
+    def measure(side, name):
+        with contextlib.ExitStack() as stack:
+            worker = Worker(stack, side, "workloads", seconds, [name], {})
+            while not worker.has_measured(name) and worker.take_turn():
+                if worker.is_timing:
+                    with timing, alone(worker.process):
+                        while worker.take_turn() and worker.is_timing:
+                            pass
+            return side, name, worker.result if worker.has_measured(name) else None
+
+    pairs = [(side, name) for name in names for side in those_with([name], contenders)]
+    pairs.sort(key=lambda pair: pair[0] != COMPILED_TORCH or pair[1] not in NETWORKS)  # The longest start first.
+    with ThreadPoolExecutor(jobs) as pool:
+        yield from (done.result() for done in as_completed([pool.submit(measure, *pair) for pair in pairs]))
 
 
 def check_gpu(parser):

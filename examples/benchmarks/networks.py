@@ -4,7 +4,7 @@ import numpy as np
 from convnets import CONVNETS, shapes_of
 from runge_kutta import STARTS
 from sequences import BERT, LLAMA, LSTMS, PADDING, TRANSFORMERS, llama_shapes, lstm_shapes, transformer_shapes
-from weights import dense_layers, layer, random_weights, sized, transformer
+from weights import batch, dense_layers, layer, random_weights, sized, transformer
 
 RATE, HEADS, CHECKED_CALLS = 1e-3, 4, 10
 ADAM_EPSILON = 1e-15  # MindSpore adds it before the bias correction and PyTorch after, so it must not matter.
@@ -13,7 +13,7 @@ CACHE_LENGTH, POSITION = 256, 128
 # The convolutional networks train by momentum. Adam's first steps go by the gradients' signs, which rounding flips.
 # The rates are large enough to move the first losses, and small enough for the contenders to agree on them.
 MOMENTUM, MOMENTUM_RATES = 0.9, {"step_resnet20": 1e-3, "step_mobilenet_v2": 3e-6}
-NODES, EDGES, GRAPH_WIDTHS = 10_000, 100_000, (64, 64, 64, 64, 16)
+NODES, EDGES, GRAPH_WIDTHS = batch(10_000, 200_000), batch(100_000, 2_000_000), (64, 64, 64, 64, 16)
 CONTEXT = np.random.default_rng(0).integers(0, LLAMA["vocab_size"], POSITION)  # The text before a Llama's token.
 
 INFERENCE = ("resnet50", "mobilenet_v2", "unet", "bert_sentence", "bert_batch", "causal_2048", "lstm")
@@ -22,7 +22,7 @@ RUNGE_KUTTA = tuple(name + ending for name in STARTS for ending in ("", "_gradie
 TOKENS = ("token_float32", "token_bfloat16", "token_int8", "token_int4")
 SMALL_STEPS = ("step_tiny_mlp", "step_mlp", "step_lenet", "step_transformer")
 TRAINED = (*STEPS, *SMALL_STEPS)
-WHOLE_NETWORKS = (*INFERENCE, *STEPS, *RUNGE_KUTTA, *TOKENS)  # A run on a GPU leaves these out, unless it names them.
+WHOLE_NETWORKS = (*INFERENCE, *STEPS, *RUNGE_KUTTA, *TOKENS)
 SMALL_NETWORKS = (*SMALL_STEPS, "resnet18", "gpt2_token")
 NETWORKS = (*WHOLE_NETWORKS, *SMALL_NETWORKS)
 
@@ -106,17 +106,17 @@ SHAPES = {
 }
 # Each takes a generator of random numbers, and returns the arguments of one call.
 DATA = {
-    "resnet50": floats(1, 3, 224, 224),
-    "mobilenet_v2": floats(1, 3, 224, 224),
-    "unet": floats(1, 3, 160, 160),
+    "resnet50": floats(batch(1, 64), 3, 224, 224),
+    "mobilenet_v2": floats(batch(1, 64), 3, 224, 224),
+    "unet": floats(batch(1, 64), 3, 160, 160),
     "bert_sentence": padded_texts(1, 32, BERT.vocabulary),
-    "bert_batch": padded_texts(8, 64, BERT.vocabulary),
-    "causal_2048": texts(1, 2048, vocabulary=2000),
-    "lstm": floats(100, 8, 256),
-    "step_resnet20": labelled(32, 3, 32, 32),
-    "step_mobilenet_v2": labelled(16, 3, 64, 64),
-    "step_gpt": texts(8, 128, vocabulary=2000, count=2),
-    "step_lstm": texts(35, 20, vocabulary=2000, count=2),
+    "bert_batch": padded_texts(batch(8, 64), batch(64, 256), BERT.vocabulary),
+    "causal_2048": texts(batch(1, 16), 2048, vocabulary=2000),
+    "lstm": floats(100, batch(8, 256), 256),
+    "step_resnet20": labelled(batch(32, 512), 3, 32, 32),
+    "step_mobilenet_v2": labelled(batch(16, 256), 3, 64, 64),
+    "step_gpt": texts(batch(8, 256), 128, vocabulary=2000, count=2),
+    "step_lstm": texts(35, batch(20, 256), vocabulary=2000, count=2),
     "step_graph": graph_data,
     **{name: given(STARTS[name.removesuffix("_gradient")]) for name in RUNGE_KUTTA},
     **dict.fromkeys(TOKENS, texts(1, vocabulary=LLAMA["vocab_size"])),

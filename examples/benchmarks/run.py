@@ -23,6 +23,7 @@ from contenders import (
     in_turns,
     reaches_gpu,
     those_with,
+    workloads_at_once,
     workloads_in_turns,
 )
 from networks import NETWORKS, WHOLE_NETWORKS
@@ -61,17 +62,24 @@ def measure_main(results, contenders, names, options):
 
     names = [name for name in names if not all(is_done(side, name) for side in those_with([name], contenders))]
     names.sort(key=errors.__contains__)  # What has never run comes before what has failed.
-    for side, name, found in workloads_in_turns(contenders, options.seconds, names) if names else ():
+    if options.jobs > 1:
+        measured = workloads_at_once(contenders, options.seconds, names, options.jobs)
+    else:
+        measured = workloads_in_turns(contenders, options.seconds, names)
+    for side, name, found in measured if names else ():
         errors.get(name, {}).pop(side, None)
         if found is None:
             errors.setdefault(name, {})[side] = "it failed; the traceback is in the run's output"
         else:
-            results["steady"][side][name], results["first"][side][name] = min(found["times"][name])
+            results["steady"][side][name], first = min(found["times"][name])
+            if options.jobs == 1:  # Or the first call has shared the machine.
+                results["first"][side][name] = first
             results.setdefault("versions", {})[side] = found["version"]
             answers[side, name] = found["answers"].get(name)
         if found and side == OURS:
             results.setdefault("bytes", {}).update(found["bytes"])
-            if bandwidth := found["bandwidth"]:
+            if bandwidth := found["bandwidth"]:  # The best of all processes', since another may have disturbed one.
+                bandwidth = max(bandwidth, results.get("limits", {}).get("bandwidth", 0))
                 results["limits"] = {"bandwidth": bandwidth}
                 results["floors"] = {name: size / bandwidth for name, size in results["bytes"].items()}
         for peer in contenders[1:] if answers.get((OURS, name)) else ():
@@ -135,14 +143,14 @@ def main():
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--device", choices=["CPU", "GPU"], default="CPU")
     parser.add_argument("--seconds", type=float, default=1.0, help="per workload and form; less in the sweep")
+    parser.add_argument("--jobs", type=int, default=1, help="processes that compile the part 'main' at once (Unix)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="store the results as they come, for report.py")
     parser.add_argument("--resume", action="store_true", help="keep the main workloads that the file has already")
     parser.add_argument("--rehearse", action="store_true", help="try a GPU run at tiny sizes, in the emulator")
     options = parser.parse_args()
     options.parts = options.parts or (PARTS if options.device == "CPU" else ["main"])
-    options.names = options.names or [
-        name for name in ALL_NAMES if options.device == "CPU" or name not in WHOLE_NETWORKS
-    ]
+    left_out = WHOLE_NETWORKS if options.rehearse else ()  # They would take the emulator hours.
+    options.names = options.names or [name for name in ALL_NAMES if name not in left_out]
     if unknown := set(options.names) - set(ALL_NAMES):
         parser.error(f"unknown workloads: {', '.join(sorted(unknown))}")
 

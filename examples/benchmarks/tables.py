@@ -2,7 +2,7 @@
 
 from statistics import geometric_mean
 
-from contenders import EAGER_OURS, EAGER_TORCH, JAX, OURS, RUNTIMES
+from contenders import ALL_NAMES, EAGER_OURS, EAGER_TORCH, JAX, OURS, RUNTIMES
 from networks import INFERENCE, NETWORKS, RUNGE_KUTTA, SMALL_STEPS, STEPS, TOKENS, WHOLE_NETWORKS
 from streams import WARM_CALLS
 from sweep import GROWTH
@@ -10,6 +10,7 @@ from workloads import FUSED
 
 NETWORK_GROUPS = {"Inference": INFERENCE, "Training steps": STEPS, "Runge-Kutta": RUNGE_KUTTA, "Tokens": TOKENS}
 GROUPS = {"Fused": FUSED, "Matmul and convolution": ["matmul", "conv_relu"], "Small training steps": SMALL_STEPS}
+ORDER = {name: place for place, name in enumerate(ALL_NAMES)}  # Results come in any order.
 CLIFF = 0.7
 PER_SECOND = {"ms": 1e3, "µs": 1e6}
 
@@ -44,7 +45,7 @@ def times_table(title, times, notes=(), floors=None, unit="ms"):
     ratios = ratios_of(times)
     header = ["Workload", *(f"{contender}, {unit}" for contender in times)] + ["Ratio"] * bool(ratios)
     rows = []
-    for name, ours in next(iter(times.values())).items():
+    for name, ours in sorted(next(iter(times.values())).items(), key=lambda item: ORDER.get(item[0], 0)):
         row = [name, *(figure(each[name] * PER_SECOND[unit]) if name in each else "" for each in times.values())]
         row += [f"{ratios[name]:.2f}" if name in ratios else ""] if ratios else []
         if floors:
@@ -143,10 +144,12 @@ def as_markdown(results):
         limits = [f"Copy bandwidth: {results['limits']['bandwidth'] / 1e9:.0f} GB/s."] if "limits" in results else []
         parts.append(times_table("Steady calls", graph, [*summaries(graph, GROUPS), *limits], results.get("floors")))
         first = {side: times for side, times in results["first"].items() if side not in (EAGER_TORCH, *RUNTIMES)}
-        parts.append(times_table("First calls", of_graph_mode(first)))
+        if first[OURS]:
+            parts.append(times_table("First calls", of_graph_mode(first)))
         if EAGER_OURS in steady:
             eager, groups = of_eager_mode(steady), {"Fused": FUSED, "Whole networks and steps": NETWORKS}
             parts.append(times_table("Eager mode", eager, summaries(eager, groups)))
+        if first.get(EAGER_OURS):
             parts.append(times_table("First calls in eager mode", {EAGER_OURS: first[EAGER_OURS]}))
     if rows := [
         [label, figure(ours), other, *([figure(theirs), f"{theirs / ours:.2f}"] if theirs and ours else ["", ""])]

@@ -8,19 +8,19 @@ import statistics
 import sys
 import time
 
-from contenders import END_OF_TURN
+from contenders import BEFORE_TIMING, END_OF_TURN
 from workloads import DEVICE
 
 QUEUED_CALLS = 10
-LONGEST_GPU_TURN_SECONDS = 150
+LONGEST_GPU_TURN_SECONDS = 300
 TURN_SECONDS, SETTLING_SECONDS = 0.1, 0.02
 
 
-def pass_turn(settling=SETTLING_SECONDS):
+def pass_turn(settling=SETTLING_SECONDS, message=END_OF_TURN):
     """Let this process's threads stop spinning, and wait while each other contender has a turn."""
     time.sleep(settling)
     faulthandler.cancel_dump_traceback_later()
-    print(END_OF_TURN, flush=True)
+    print(message, flush=True)
     sys.stdin.readline()
     if DEVICE == "GPU":  # A contender that hangs must not use up the others' time on the card.
         faulthandler.dump_traceback_later(LONGEST_GPU_TURN_SECONDS, exit=True)
@@ -42,7 +42,7 @@ def steady_times(functions, inputs, wait, seconds):
     """Return each function's median time of a call, over batches that each take about a millisecond or more."""
     times = [[] for _ in functions]
     for _ in range(max(1, round(seconds / TURN_SECONDS))):
-        pass_turn()
+        pass_turn(message=BEFORE_TIMING)
         for function, own in zip(functions, times, strict=True):
             # These calls also bring back what the others have pushed out of the cache.
             calls = max(1, int(1e-3 / min(time_of_call(function, inputs, wait, 1) for _ in range(2))))

@@ -8,6 +8,10 @@ def sized(on_cpu, on_gpu, in_rehearsal):
     return {"CPU": on_cpu, "GPU": on_gpu, "rehearsal": in_rehearsal}[SIZES]
 
 
+def batch(on_cpu, on_gpu):
+    return sized(on_cpu, on_gpu, on_cpu)
+
+
 def layer(name, *shape):
     return {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
 

@@ -84,7 +84,9 @@ def answer_of(name, arrays):
     if not (folder := os.environ.get("BENCHMARK_ANSWERS")):
         return as_tuple(WORKLOADS[name].answer(*widened(arrays)))
     if not (path := Path(folder, f"{name}.npz")).exists():
-        np.savez(unfinished := path.with_suffix(".new.npz"), *as_tuple(WORKLOADS[name].answer(*widened(arrays))))
+        np.savez(
+            unfinished := path.with_suffix(f".{os.getpid()}.npz"), *as_tuple(WORKLOADS[name].answer(*widened(arrays)))
+        )
         unfinished.replace(path)
     with np.load(path) as stored:
         return tuple(stored.values())
