@@ -41,6 +41,17 @@ class Tf32(NamedTuple):
     convolution: bool = False
 
 
+class Fusion(NamedTuple):
+    """What a back end's kernels are good at. The defaults are the CPU's."""
+
+    after_matmul: bool = True  # Whether a product of two matrices takes elementwise work. Other products always do.
+    pads_convolutions: bool = False  # Whether every convolution can read zeros beyond its image.
+    # A kernel whose rows are longer than this, and too few to share among threads, is quicker as several.
+    long_row: int = 1 << 19
+    few_rows: int = 4
+    rows_per_line: int = 8  # Rows that lie side by side in memory are worked on together.
+
+
 def aligned(size: int) -> int:
     """Round up the bytes of an intermediate, so that the next starts where every back end's widest loads can."""
     return -(-size // 256) * 256
@@ -68,7 +79,7 @@ class Backend(abc.ABC):
     """A place where arrays live and kernels run."""
 
     is_host: bool
-    fuses_after_matmul: bool
+    fusion = Fusion()
     takes_feeds = False  # Whether its routines and products can compute an operand as they go.
     can_stop = False  # Whether a launcher may launch STOP. Its `run` then tells whether it has stopped.
     can_repeat = False  # Whether a launcher can also `repeat` its launches, as the body of a loop.

@@ -13,7 +13,7 @@ import numpy as np
 import tensorgraph as tg
 from tensorgraph import Tensor, nn
 from tensorgraph.kernels.cuda.codegen import routines, toolchain
-from tensorgraph.kernels.cuda.runtime.launcher import source_of
+from tensorgraph.kernels.cuda.codegen.stages import source_of
 from tensorgraph.kernels.language.dtypes import is_floating, via_dtype
 
 ROOT = Path(__file__).parent.parent

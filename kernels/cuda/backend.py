@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..backend import Array, Backend, Tf32, on_host
+from ..backend import Array, Backend, Fusion, Tf32, on_host
 from ..language.kernel import Kernel, Launch, Routine
 from .runtime.array import DeviceArray
 from .runtime.device import is_emulating, open_device
@@ -17,7 +17,8 @@ class CudaBackend(Backend):
     """Runs kernels on one card."""
 
     is_host = False
-    fuses_after_matmul = False  # cuBLAS takes no general epilogue.
+    # cuBLAS takes no general epilogue. A row has one block at most, and a large card runs over a hundred at once.
+    fusion = Fusion(after_matmul=False, pads_convolutions=True, long_row=1 << 16, few_rows=128, rows_per_line=64)
 
     def __init__(self, number: int, is_emulated: bool) -> None:
         self.device = open_device(number, is_emulated)
@@ -39,7 +40,7 @@ class CudaBackend(Backend):
 
     def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
         """Return a kernel's Numba CUDA source."""
-        return describe(kernel, buffer_names)
+        return describe(kernel, buffer_names, self.device.tf32)
 
     def unstack(self, array: Array) -> list[Array]:
         """Return copies of the slices, since a view would not be aligned."""

@@ -9,8 +9,8 @@ from ...language.kernel import COMBINING_OPERATIONS, Instruction, identity_of
 from ...language.partials import total_dtype
 from . import operations
 from .body import variable_names
-from .schedule import BLOCK, WARP, Schedule
-from .writer import Writer
+from .schedule import Schedule
+from .writer import BLOCK, WARP, Writer
 
 
 class Accumulator:
@@ -61,8 +61,8 @@ class Accumulator:
                     take(variable, f"cuda.shfl_xor_sync(WHOLE_WARP, {sent}, {distance})")
             if spacing * team > WARP:
                 name = operations.type_name(carrier)
-                shared = writer.declare(f"shared_{name}", f"cuda.shared.array({BLOCK}, {name})")
-                first = writer.declare("peer", f"i32(thread & {WARP - 1 if spacing > 1 else BLOCK - team})")
+                shared = writer.shared(f"shared_{name}", schedule.threads, name)
+                first = writer.declare("peer", f"i32(thread & {WARP - 1 if spacing > 1 else schedule.threads - team})")
                 writer.let(f"{shared}[thread]", sent)
                 writer.line("cuda.syncthreads()")
                 writer.let(variable, operations.cast(f"{shared}[{first}]", carrier, self.dtype))

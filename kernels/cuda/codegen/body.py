@@ -1,7 +1,7 @@
 """The source of a kernel's instructions at one place in its loops. The loops around them are in `loops`."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ class Point(NamedTuple):
 
     counters: dict[int, str]
     width: int = 1
-    tag: str = ""  # Tells apart the packs of one row that a thread holds at once.
+    tag: str = ""  # Tells apart the packs that a thread holds at once.
     conditions: tuple[str, ...] = ()  # Where one fails, the counters are safe to read at, but the point is not real.
 
 
@@ -38,14 +38,14 @@ class Body:
         self._values = self._values.parents
 
     def _tag(self, axes: Iterable[int], point: Point) -> str:
-        return point.tag if any(axis in self.schedule.inner for axis in axes) else ""
+        return point.tag if any(axis in (self.schedule.inner or self.schedule.outer) for axis in axes) else ""
 
     def _key(self, number: int, point: Point) -> tuple[int, str]:
         return number, self._tag(self.kernel.spans[number], point)
 
-    def define(self, number: int, variables: list[str]) -> None:
+    def define(self, number: int, variables: list[str], point: Point) -> None:
         """Give a reduction its value."""
-        self._values[number, ""] = variables
+        self._values[self._key(number, point)] = variables
 
     def missing(self, roots: Iterable[int], point: Point) -> list[int]:
         """Return what these instructions need, themselves included, that this scope lacks."""
@@ -131,6 +131,16 @@ class Body:
             else:
                 for place, element in zip(places, elements, strict=True):
                     self.writer.let(f"{pointer}[{place}]", element)
+
+
+def decoded(writer: Writer, number: str, extents: Mapping[str, int], tag: str = "") -> list[str]:
+    """Return the coordinates of the point that has this number in C order, among axes with these names."""
+    coordinates = []
+    for name, extent in list(extents.items())[:0:-1]:
+        above = writer.let(f"above{name}{tag}", writer.quotient(number, f"n{name}", extent))
+        coordinates.append(f"({number} - {above} * n{name})")
+        number = above
+    return [number, *reversed(coordinates)][: len(extents)]
 
 
 def variable_names(stem: str, width: int) -> list[str]:

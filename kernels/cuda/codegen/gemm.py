@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...language.dtypes import is_floating
 from ...language.kernel import Index, Instruction, Kernel
 from ...language.rewrite import BodyBuilder, ExtraBuffers, coalesce, contiguous_index, without_idle_axes
+from .contraction import Contraction, follows_memory
 
 _LARGEST = 2**31 - 1  # cuBLAS takes sizes as C ints.
 
@@ -46,7 +46,7 @@ def _stride(kernel: Kernel, at: Index, axes: Sequence[int]) -> int | None:
 def _matrix(
     kernel: Kernel, access: Instruction, batch: list[int], rows: list[int], columns: list[int]
 ) -> Matrix | None:
-    if access.buffer < 0:
+    if access.buffer < 0 or (access.operation == "load" and access.operands):
         return None
     between, down, across = (_stride(kernel, access.at, axes) for axes in (batch, rows, columns))
     for unit, leading, axes, is_transposed in ((down, across, rows, False), (across, down, columns, True)):
@@ -55,21 +55,12 @@ def _matrix(
     return None
 
 
-def split(kernel: Kernel, buffers: ExtraBuffers) -> list[Kernel | Gemm] | None:
-    """Return the steps of a kernel that has a ``dot``; None for integers, and for a product with a vector."""
-    (number,) = kernel.find("dot")
-    dot = kernel.body[number]
-    stores = [kernel.body[effect] for effect in kernel.effects]
+def split(kernel: Kernel, product: Contraction, buffers: ExtraBuffers) -> list[Kernel | Gemm] | None:
+    """Return the steps of a floating product, or None if it is too large for cuBLAS."""
+    (number, left, right, rows, columns, depth, batch), sizes = product, product.sizes(kernel)
+    dot, stores = kernel.body[number], [kernel.body[effect] for effect in kernel.effects]
     is_plain = [step.operands for step in stores] == [(number,)]
-    # In column-major order, the axis along which the result is contiguous counts its rows.
-    last = min(dot.kept, key=lambda axis: abs(stores[0].at.strides[axis]), default=-1)
-    right, left = sorted(dot.operands, key=lambda operand: last in kernel.spans[operand])
-    rows, columns = (
-        sorted(dot.kept & kernel.spans[one] - kernel.spans[other]) for one, other in ((left, right), (right, left))
-    )
-    batch, depth = sorted(dot.kept - {*rows, *columns}), sorted(dot.reduced)
-    sizes = [kernel.size(axes) for axes in (rows, columns, depth, batch)]
-    if not is_floating(dot.dtype) or not rows or not columns or max(sizes) > _LARGEST:
+    if max(sizes) > _LARGEST:
         return None
 
     def temporary(operation: str, down: list[int], across: list[int]) -> tuple[Instruction, Matrix]:
@@ -82,7 +73,11 @@ def split(kernel: Kernel, buffers: ExtraBuffers) -> list[Kernel | Gemm] | None:
     factors = []
     for operand, down, across in ((left, rows, depth), (right, depth, columns)):
         if not (matrix := _matrix(kernel, kernel.body[operand], batch, down, across)):
-            store, matrix = temporary("store", down, across)
+            if follows_memory(kernel, operand, across, down):
+                store, matrix = temporary("store", across, down)
+                matrix = matrix._replace(is_transposed=True)
+            else:
+                store, matrix = temporary("store", down, across)
             builder = BodyBuilder()
             builder.add(store._replace(operands=(builder.copy(kernel, kernel.needed_by([operand]), {})[operand],)))
             before.append(coalesce(without_idle_axes(builder.finish(kernel.extents))))
@@ -92,8 +87,6 @@ def split(kernel: Kernel, buffers: ExtraBuffers) -> list[Kernel | Gemm] | None:
     result = _matrix(kernel, stores[0], batch, rows, columns) if is_plain else None
     if not result or result.is_transposed:
         load, result = temporary("load", rows, columns)
-        builder = BodyBuilder()
-        builder.copy(kernel, kernel.needed_by(kernel.effects, [number]), {number: builder.add(load)})
-        after.append(coalesce(without_idle_axes(builder.finish(kernel.extents))))
-    gemm = Gemm(dot.dtype, sizes[0], sizes[1], sizes[2], sizes[3], factors[0], factors[1], result, dot.is_convolution)
+        after.append(coalesce(without_idle_axes(product.epilogue(kernel, load))))
+    gemm = Gemm(dot.dtype, *sizes, factors[0], factors[1], result, dot.is_convolution)
     return [*before, gemm, *after]

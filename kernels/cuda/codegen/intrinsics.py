@@ -1,213 +1,225 @@
-"""What kernel source can name on a real GPU. Each intrinsic is one instruction, or nearly.
+"""What kernel source can call on a real GPU, as LLVM instructions. Each name is one instruction, or nearly.
 
-`emulator.builtins` gives the same names their meanings in NumPy.
+The emulator gives the same names their meanings in NumPy.
 """
 
-import math
+import functools
+import itertools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 
-# numba-cuda 0.30 still calls this, which NumPy 2.5 removed.
-if not hasattr(np, "row_stack"):
-    vars(np)["row_stack"] = np.vstack
+from ...language.dtypes import is_floating
+from .operations import BOOL, FLOAT32
 
-from numba import cuda, types
-from numba.cuda import libdevice
-from numba.cuda.extending import intrinsic
-
-_GLOBAL_MEMORY = 1
-_I16, _I32, _F32 = ir.IntType(16), ir.IntType(32), ir.FloatType()
+GLOBAL_MEMORY, SHARED_MEMORY = 1, 3
+INT32, UINT16 = np.dtype(np.int32), np.dtype(np.uint16)
+_I1, _I16, _I32, _I64, _F32 = (*map(ir.IntType, (1, 16, 32, 64)), ir.FloatType())
+_BUTTERFLY = 3  # NVVM's number for the shuffle that pairs lanes by exclusive or.
+_COPY_AT_ONCE = ".reg .b32 x; mov.b32 x, 0; @!skips ld.global.b32 x, [$1]; st.shared.b32 [$0], x;"
 
 
-def _typed(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Callable[..., Any]]:
-    return signature, lambda context, builder, _, values: emit(builder, *values)
+class Value(NamedTuple):
+    """A number in a register; or a pointer, with the dtype of its elements."""
+
+    llvm: Any
+    dtype: np.dtype
 
 
-def _ptx(builder: Any, result: Any, text: str, constraints: str, *operands: Any) -> Any:
-    kind = ir.FunctionType(result, [operand.type for operand in operands])
-    return builder.asm(kind, text, constraints, operands, side_effect=False)
+def llvm_type(dtype: np.dtype) -> Any:
+    """Return the type of a dtype's values."""
+    if is_floating(dtype):
+        return _F32 if dtype == FLOAT32 else ir.DoubleType()
+    return _I1 if dtype == BOOL else ir.IntType(8 * dtype.itemsize)
 
 
-def _arithmetic(name: str) -> Any:
-    @intrinsic
-    def operation(_: Any, x: Any, y: Any) -> Any:
-        def emit(builder: Any, first: Any, second: Any) -> Any:
-            if x.name.startswith(("int", "uint")):
-                return getattr(builder, name)(first, second)
-            # With an explicit rounding mode, PTX forbids contraction into a fused multiply-add.
-            constraints = "=f,f,f" if x.bitwidth == 32 else "=d,d,d"
-            return _ptx(builder, first.type, f"{name}.rn.f{x.bitwidth} $0, $1, $2;", constraints, first, second)
-
-        return _typed(x(x, y), emit) if x == y else None
-
-    return operation
+def common_dtype(*values: Value) -> np.dtype:
+    """Return the dtype that some values share. Source converts nothing in silence."""
+    if len({value.dtype for value in values}) > 1:
+        raise TypeError(f"the operands have several types: {[str(value.dtype) for value in values]}")
+    return values[0].dtype
 
 
-@intrinsic
-def divide(_: Any, x: Any, y: Any) -> Any:
-    """Divide integers of one type, rounding toward zero."""
-    return _typed(x(x, y), ir.IRBuilder.sdiv if x.signed else ir.IRBuilder.udiv) if x == y else None
+def _number(literal: Value) -> int:
+    return int(literal.llvm.constant)
 
 
-@intrinsic
-def select(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
-    """Choose between two values of one type, without a branch."""
-    return _typed(if_true(types.boolean, if_true, if_false), ir.IRBuilder.select) if if_true == if_false else None
+class Intrinsics:
+    """Each public method is a function of the source. It adds its instructions to `builder`."""
 
+    def __init__(self, builder: Any, capability: tuple[int, int]) -> None:
+        self._builder, self._copies_in_background = builder, capability >= (8, 0)
+        for name in ("add", "sub", "mul"):
+            setattr(self, name, functools.partial(self._arithmetic, name))
+        for width in (2, 4, 8, 16):
+            setattr(self, f"load{width}", functools.partial(self._load_pack, width))
 
-@intrinsic
-def float_bits(_: Any, x: Any) -> Any:
-    """Read a float32's bits as an int32."""
-    return _typed(types.int32(types.float32), lambda builder, value: builder.bitcast(value, _I32))
+    def _call(self, name: str, result: Any, *operands: Any) -> Any:
+        module, kind = self._builder.module, ir.FunctionType(result, [operand.type for operand in operands])
+        return self._builder.call(module.globals.get(name) or ir.Function(module, kind, name), operands)
 
+    def _ptx(self, result: Any, text: str, constraints: str, *operands: Any) -> Any:
+        kind = ir.FunctionType(result, [operand.type for operand in operands])
+        return self._builder.asm(kind, text, constraints, operands, side_effect=False)
 
-@intrinsic
-def half_to_float(_: Any, bits: Any) -> Any:
-    """Return the float32 that equals the float16 with these bits."""
-    return _typed(types.float32(types.uint16), lambda builder, x: _ptx(builder, _F32, "cvt.f32.f16 $0, $1;", "=f,h", x))
+    def _effect(self, text: str, constraints: str = "", *operands: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        self._builder.asm(kind, text, constraints + "~{memory}", operands, side_effect=True)
 
+    def _arithmetic(self, name: str, x: Value, y: Value) -> Value:
+        if not is_floating(dtype := common_dtype(x, y)):
+            return Value(getattr(self._builder, name)(x.llvm, y.llvm), dtype)
+        # With an explicit rounding mode, PTX forbids contraction into a fused multiply-add.
+        text, constraints = f"{name}.rn.f{8 * dtype.itemsize} $0, $1, $2;", "=f,f,f" if dtype == FLOAT32 else "=d,d,d"
+        return Value(self._ptx(x.llvm.type, text, constraints, x.llvm, y.llvm), dtype)
 
-@intrinsic
-def float_to_half(_: Any, x: Any) -> Any:
-    """Round a float32 or a float64 to float16, and return the bits."""
-    text, constraints = f"cvt.rn.f16.f{x.bitwidth} $0, $1;", "=h,f" if x.bitwidth == 32 else "=h,d"
-    return _typed(types.uint16(x), lambda builder, value: _ptx(builder, _I16, text, constraints, value))
+    def libdevice(self, name: str) -> Callable[..., Value]:
+        """Return a function of libdevice, whose result has its operands' type."""
+        return lambda *xs: Value(self._call(f"__nv_{name}", xs[0].llvm.type, *(x.llvm for x in xs)), common_dtype(*xs))
 
+    def register(self, name: str) -> Value:
+        """Read a special register, such as `tid.x`."""
+        return Value(self._call(f"llvm.nvvm.read.ptx.sreg.{name}", _I32), INT32)
 
-@intrinsic
-def bfloat_to_float(_: Any, bits: Any) -> Any:
-    """Return the float32 that equals the bfloat16 with these bits, which are its upper half."""
+    def syncthreads(self) -> None:
+        """Wait for all threads of the block."""
+        self._call("llvm.nvvm.barrier0", ir.VoidType())
 
-    def emit(builder: Any, value: Any) -> Any:
-        return builder.bitcast(builder.shl(builder.zext(value, _I32), _I32(16)), _F32)
+    def shfl_xor_sync(self, members: Value, x: Value, distance: Value) -> Value:
+        """Return the value of the lane whose number differs from this one's by these bits."""
+        builder, count = self._builder, x.dtype.itemsize // 4
+        words = builder.bitcast(x.llvm, ir.VectorType(_I32, count))
+        for place in map(_I32, range(count)):
+            word, result = builder.extract_element(words, place), ir.LiteralStructType([_I32, _I1])
+            operands = _I32(_number(members)), _I32(_BUTTERFLY), word, _I32(_number(distance)), _I32(31)
+            word = builder.extract_value(self._call("llvm.nvvm.shfl.sync.i32", result, *operands), 0)
+            words = builder.insert_element(words, word, place)
+        return Value(builder.bitcast(words, x.llvm.type), x.dtype)
 
-    return _typed(types.float32(types.uint16), emit)
+    def divide(self, x: Value, y: Value) -> Value:
+        """Divide integers of one type, rounding toward zero."""
+        divide = self._builder.sdiv if common_dtype(x, y).kind == "i" else self._builder.udiv
+        return Value(divide(x.llvm, y.llvm), x.dtype)
 
+    def select(self, condition: Value, if_true: Value, if_false: Value) -> Value:
+        """Choose between two values of one type, without a branch."""
+        return Value(self._builder.select(condition.llvm, if_true.llvm, if_false.llvm), common_dtype(if_true, if_false))
 
-@intrinsic
-def float_to_bfloat(_: Any, x: Any) -> Any:
-    """Round a float32 to bfloat16, and return the bits. Cards before sm_80 have no instruction for this."""
+    def float_bits(self, x: Value) -> Value:
+        """Read a float32's bits as an int32."""
+        return Value(self._builder.bitcast(x.llvm, _I32), INT32)
 
-    def emit(builder: Any, value: Any) -> Any:
-        bits = builder.bitcast(value, _I32)
+    def half_to_float(self, bits: Value) -> Value:
+        """Return the float32 that equals the float16 with these bits."""
+        return Value(self._ptx(_F32, "cvt.f32.f16 $0, $1;", "=f,h", bits.llvm), FLOAT32)
+
+    def float_to_half(self, x: Value) -> Value:
+        """Round a float32 or a float64 to float16, and return the bits."""
+        text = f"cvt.rn.f16.f{8 * x.dtype.itemsize} $0, $1;"
+        return Value(self._ptx(_I16, text, "=h,f" if x.dtype == FLOAT32 else "=h,d", x.llvm), UINT16)
+
+    def bfloat_to_float(self, bits: Value) -> Value:
+        """Return the float32 that equals the bfloat16 with these bits, which are its upper half."""
+        builder = self._builder
+        return Value(builder.bitcast(builder.shl(builder.zext(bits.llvm, _I32), _I32(16)), _F32), FLOAT32)
+
+    def float_to_bfloat(self, x: Value) -> Value:
+        """Round a float32 to bfloat16, and return the bits. Cards before sm_80 have no instruction for this."""
+        builder = self._builder
+        bits, is_nan = builder.bitcast(x.llvm, _I32), builder.fcmp_unordered("uno", x.llvm, x.llvm)
         is_odd = builder.and_(builder.lshr(bits, _I32(16)), _I32(1))
         nearest = builder.lshr(builder.add(bits, builder.add(is_odd, _I32(0x7FFF))), _I32(16))
-        return builder.select(builder.fcmp_unordered("uno", value, value), _I16(0x7FC0), builder.trunc(nearest, _I16))
+        return Value(builder.select(is_nan, _I16(0x7FC0), builder.trunc(nearest, _I16)), UINT16)
 
-    return _typed(types.uint16(types.float32), emit)
+    def pointer(self, address: Value, dtype: np.dtype) -> Value:
+        """Return an address in global memory as a pointer to elements of a type."""
+        return Value(self._builder.inttoptr(address.llvm, llvm_type(dtype).as_pointer(GLOBAL_MEMORY)), dtype)
 
+    def shared_memory(self, count: Value, dtype: np.dtype) -> Value:
+        """Set aside elements in the block's shared memory, aligned for any pack, and return a pointer to them."""
+        module, array = self._builder.module, ir.ArrayType(llvm_type(dtype), _number(count))
+        cells = ir.GlobalVariable(module, array, module.get_unique_name("cells"), SHARED_MEMORY)
+        cells.linkage, cells.align, cells.initializer = "internal", 16, array(ir.Undefined)
+        return Value(self._builder.gep(cells, [_I32(0), _I32(0)]), dtype)
 
-@intrinsic
-def pointer(_: Any, address: Any, element: Any) -> Any:
-    """Return an address in global memory as a pointer to elements of a type."""
+    def place(self, base: Value, index: Value) -> Any:
+        """Return the address of an element."""
+        if index.dtype.kind != "i":
+            raise TypeError(f"an index is signed, not {index.dtype}")
+        return self._builder.gep(base.llvm, [index.llvm])
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = context.get_data_type(element.dtype)
-        return builder.addrspacecast(builder.inttoptr(values[0], kind.as_pointer(_GLOBAL_MEMORY)), kind.as_pointer())
-
-    return types.CPointer(element.dtype)(types.uint64, element), emit
-
-
-@intrinsic
-def load_if(_: Any, condition: Any, base: Any, index: Any) -> Any:
-    """Load where the condition holds, and give zero elsewhere. Numba is slow to compile many Python branches."""
-
-    def emit(builder: Any, holds: Any, elements: Any, place: Any) -> Any:
-        before = builder.block
-        with builder.if_then(holds):
-            loaded, inside = builder.load(builder.gep(elements, [place])), builder.block
+    def load_if(self, condition: Value, base: Value, index: Value) -> Value:
+        """Load where the condition holds, and give zero elsewhere."""
+        builder = self._builder
+        before, place = builder.block, self.place(base, index)
+        with builder.if_then(condition.llvm):
+            loaded, inside = builder.load(place), builder.block
         merged = builder.phi(loaded.type)
         merged.add_incoming(loaded.type(0), before)
         merged.add_incoming(loaded, inside)
-        return merged
+        return Value(merged, base.dtype)
 
-    return _typed(base.dtype(types.boolean, base, types.int64), emit)
+    def _pack_at(self, base: Value, index: Value, width: int) -> tuple[Any, int, int]:
+        """Return the address of a pack as a vector of words, its bytes, and the elements in a word.
 
+        A vector instruction has at most four parts, so narrow elements share 32-bit words.
+        """
+        size = width * base.dtype.itemsize
+        sharing = max(1, min(4, size) // base.dtype.itemsize)
+        word = ir.IntType(8 * sharing * base.dtype.itemsize) if sharing > 1 else llvm_type(base.dtype)
+        kind = ir.VectorType(word, width // sharing).as_pointer(base.llvm.type.addrspace)
+        return self._builder.bitcast(self.place(base, index), kind), size, sharing
 
-def _pack_at(builder: Any, base: Any, index: Any, element: Any, width: int) -> tuple[Any, int, int]:
-    """Return the address of a pack as a vector of words, its bytes, and the elements in a word.
+    def _load_pack(self, width: int, base: Value, index: Value) -> tuple[Value, ...]:
+        builder, (address, size, sharing), elements = self._builder, self._pack_at(base, index, width), []
+        words = builder.load(address, align=size)
+        for number in range(width):
+            word = builder.extract_element(words, _I32(number // sharing))
+            if sharing > 1:
+                shift = word.type(number % sharing * 8 * base.dtype.itemsize)
+                word = builder.trunc(builder.lshr(word, shift), llvm_type(base.dtype))
+            elements.append(Value(word, base.dtype))
+        return tuple(elements)
 
-    A vector instruction has at most four parts, so narrow elements share 32-bit words.
-    """
-    size = width * element.bitwidth // 8
-    word = base.type.pointee if element.bitwidth >= 32 else ir.IntType(min(32, 8 * size))
-    sharing = 1 if element.bitwidth >= 32 else word.width // element.bitwidth
-    return (
-        builder.bitcast(builder.gep(base, [index]), ir.VectorType(word, width // sharing).as_pointer()),
-        size,
-        sharing,
-    )
-
-
-def _load_pack(width: int) -> Any:
-    @intrinsic
-    def load(_: Any, base: Any, index: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            address, size, sharing = _pack_at(builder, values[0], values[1], base.dtype, width)
-            words, elements = builder.load(address, align=size), []
-            for number in range(width):
-                word = builder.extract_element(words, _I32(number // sharing))
-                if sharing > 1:
-                    shift = word.type(number % sharing * base.dtype.bitwidth)
-                    word = builder.trunc(builder.lshr(word, shift), values[0].type.pointee)
-                elements.append(word)
-            return context.make_tuple(builder, signature.return_type, elements)
-
-        return types.UniTuple(base.dtype, width)(base, types.int64), emit
-
-    return load
-
-
-@intrinsic
-def store_pack(_: Any, base: Any, index: Any, elements: Any) -> Any:
-    """Store neighbouring elements with one instruction. The place must be a multiple of their size."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, size, sharing = _pack_at(builder, values[0], values[1], base.dtype, elements.count)
-        words = address.type.pointee(ir.Undefined)
-        for first in range(0, elements.count, sharing):
-            word, *others = (builder.extract_value(values[2], first + place) for place in range(sharing))
+    def store_pack(self, base: Value, index: Value, elements: tuple[Value, ...]) -> None:
+        """Store neighbouring elements with one instruction. The place must be a multiple of their size."""
+        builder, (address, size, sharing) = self._builder, self._pack_at(base, index, len(elements))
+        words, bits = address.type.pointee(ir.Undefined), 8 * common_dtype(base, *elements).itemsize
+        for first in range(0, len(elements), sharing):
+            (word, *others), kind = (each.llvm for each in elements[first : first + sharing]), words.type.element
             for place, other in enumerate(others, 1):
-                kind = words.type.element
-                shifted = builder.shl(builder.zext(other, kind), kind(place * base.dtype.bitwidth))
-                word = builder.or_(builder.zext(word, kind), shifted)
+                word = builder.or_(builder.zext(word, kind), builder.shl(builder.zext(other, kind), kind(place * bits)))
             words = builder.insert_element(words, word, _I32(first // sharing))
         builder.store(words, address, align=size)
-        return context.get_dummy_value()
 
-    return (types.void(base, types.int64, elements), emit) if elements.dtype == base.dtype else None
+    def copy_if(self, condition: Value, cells: Value, place: Value, base: Value, index: Value) -> None:
+        """Start to copy a float32 into shared memory, or zero if the condition fails. Old cards copy at once."""
+        builder = self._builder
+        into, out_of = builder.ptrtoint(self.place(cells, place), _I32), builder.ptrtoint(self.place(base, index), _I64)
+        copy = "cp.async.ca.shared.global [$0], [$1], 4, skips;" if self._copies_in_background else _COPY_AT_ONCE
+        text = f"{{ .reg .pred skips; setp.eq.u32 skips, $2, 0; {copy} }}"
+        self._effect(text, "r,l,r,", into, out_of, builder.zext(condition.llvm, _I32))
 
+    def end_copies(self) -> None:
+        """Close a group of copies."""
+        if self._copies_in_background:
+            self._effect("cp.async.commit_group;")
 
-def device_function(function: Callable[..., Any]) -> Any:
-    """Make a function of one or two numbers, with an annotated result, callable from a kernel.
+    def wait_for_copies(self, unfinished: Value) -> None:
+        """Wait for all of this thread's groups of copies but the last few."""
+        if self._copies_in_background:
+            self._effect(f"cp.async.wait_group {_number(unfinished)};")
 
-    `cuda.jit` would ask the driver about the card; and with `inline="always"`, which does not, compile
-    time grows with the square of the number of calls.
-    """
+    def zeros(self, count: Value) -> tuple[Value, ...]:
+        """Return a tuple of float32 zeros."""
+        return (Value(_F32(0), FLOAT32),) * _number(count)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return context.compile_internal(builder, function, signature, values)
-
-    def typed(*operands: Any) -> tuple[Any, Callable[..., Any]]:
-        return function.__annotations__["return"](*map(types.unliteral, operands)), emit
-
-    return intrinsic((lambda _, x: typed(x)) if function.__code__.co_argcount == 1 else lambda _, x, y: typed(x, y))
-
-
-NAMESPACE: dict[str, Any] = {
-    **{f"i{bits}": getattr(types, f"int{bits}") for bits in (8, 16, 32, 64)},
-    **{f"u{bits}": getattr(types, f"uint{bits}") for bits in (8, 16, 32, 64)},
-    **{"f32": types.float32, "f64": types.float64, "addresses": types.CPointer(types.uint64)},
-    **{name: _arithmetic(name) for name in ("add", "sub", "mul")},
-    **{f"load{width}": _load_pack(width) for width in (2, 4, 8, 16)},
-    **{"divide": divide, "select": select, "pointer": pointer, "store_pack": store_pack},
-    **{"float_bits": float_bits, "half_to_float": half_to_float, "float_to_half": float_to_half},
-    **{"bfloat_to_float": bfloat_to_float, "float_to_bfloat": float_to_bfloat},
-    **{"cuda": cuda, "libdevice": libdevice, "inf": math.inf, "WHOLE_WARP": 0xFFFFFFFF},
-    "device_function": device_function,
-    "load_if": load_if,
-    "boolean": types.boolean,
-}
+    def add_products(self, *tiles: tuple[Value, ...]) -> tuple[Value, ...]:
+        """Given totals, rows and columns, add `rows[i] * columns[j]` to `totals[j * len(rows) + i]`, rounding once."""
+        totals, rows, columns = tiles
+        return tuple(
+            Value(self._call("llvm.fma.f32", _F32, row.llvm, column.llvm, total.llvm), FLOAT32)
+            for total, (column, row) in zip(totals, itertools.product(columns, rows), strict=True)
+        )

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from ...language.dtypes import is_floating
 from ...language.kernel import REDUCTIONS, Index, Instruction
 from .accumulators import Accumulator
-from .body import Body, Point
-from .schedule import BLOCK, Stage
-from .writer import Source, Writer
+from .body import Body, Point, decoded
+from .schedule import TILE_ACROSS, TILE_PACKS, Stage
+from .writer import BLOCK, NARROW_LIMIT, WARP, Grid, Source, Writer
 
 _RUN_STEPS = 32  # How many packs a thread adds up before they join its total, which bounds the rounding error.
-_NARROW_LIMIT = 1 << 30  # Leaves room in 32 bits for a counter that has passed its end.
+_REGISTERS = 1 << 16  # That the threads of a block share.
 
 
 def source_of(stage: Stage) -> Source:
@@ -19,20 +19,21 @@ def source_of(stage: Stage) -> Source:
     return _Nest(stage).source()
 
 
-def _index_type(stage: Stage) -> str:
+def index_type_of(stage: Stage) -> str:
+    """Return the narrower type that holds all of a stage's indices."""
     kernel, schedule = stage
-    reaches = [kernel.size(schedule.outer), kernel.size(schedule.inner)]
+    reaches = [schedule.count(kernel, schedule.outer) * schedule.width, kernel.size(schedule.inner)]
     for step in kernel.body:
         lengths = zip(step.at.strides, kernel.extents, strict=False)
         parts = schedule.blocks * BLOCK * max(step.at.strides) if step.reduced and step.at.strides else 0
         reaches.append(abs(step.at.offset) + sum(abs(stride) * extent for stride, extent in lengths) + parts)
-    return "i32" if max(reaches) < _NARROW_LIMIT else "i64"
+    return "i32" if max(reaches) < NARROW_LIMIT else "i64"
 
 
 class _Nest:
     def __init__(self, stage: Stage) -> None:
         self.kernel, self.schedule = kernel, schedule = stage
-        self.writer = Writer(_index_type(stage))
+        self.writer = Writer(index_type_of(stage))
         self.body = Body(stage, self.writer)
         self.passes, self.per_row = kernel.work_by_pass(frozenset(schedule.inner))
         self.carried: dict[tuple[int, str], Accumulator] = {}
@@ -40,7 +41,7 @@ class _Nest:
 
     def source(self) -> Source:
         writer, schedule = self.writer, self.schedule
-        teams = BLOCK // schedule.team
+        teams = schedule.threads // schedule.team
         writer.declare("thread", "i32(cuda.threadIdx.x)")
         if schedule.team == 1:
             member, team = "0", "thread"
@@ -57,37 +58,60 @@ class _Nest:
         self._hold_columns()
         self._hoist(self.kernel.effects, Point({}))
         if schedule.team == 1:
-            self._sweep("row", schedule.outer, Point({}), self._row)
+            self._sweep("row", schedule.outer, Point({}), self._rows, 1 if schedule.inner else schedule.unroll)
         else:
             self._sweep_together(team)
         for (number, tag), accumulator in self.carried.items():
             point = next((point for point in self.held if point.tag == tag), Point({}, conditions=("is_leader",)))
             self._leave_partial(self.kernel.body[number], accumulator.variables, point, schedule.outer[0], "first_row")
-        return writer.finish()
+        grid = Grid(schedule.blocks, schedule.chunks, schedule.threads)
+        return writer.finish(grid, _REGISTERS // grid.threads if grid.threads > BLOCK else 0)
 
     def _count(self, name: str, axes: Sequence[int]) -> str:
-        width = self.schedule.width if self.schedule.vector in axes else 1
-        return self.writer.parameter(f"{name}_count", self.kernel.size(axes) // width)
+        return self.writer.parameter(f"{name}_count", self.schedule.count(self.kernel, axes))
 
     def _decoded(self, number: str, axes: Sequence[int], outside: Point, tag: str = "") -> Point:
         """Return the point that has this number among the packs of some axes."""
         writer, schedule, counters = self.writer, self.schedule, dict(outside.counters)
-        unsigned = writer.index_type.replace("i", "u")
-        for axis in reversed(axes):
-            width, position = schedule.width if axis == schedule.vector else 1, number
-            if axis != axes[0]:
-                extent = writer.parameter(f"n{axis}", self.kernel.extents[axis] // width)
-                number = writer.let_index(f"above{axis}{tag}", f"divide({unsigned}({position}), {unsigned}({extent}))")
-                position = f"({position} - {number} * {extent})"
+        in_tile, conditions = self._places_in_tile() if schedule.across in axes else {}, outside.conditions
+        if in_tile:
+            number = writer.let_index(f"tile{tag}", f"{number} >> {BLOCK.bit_length() - 1}")
+        extents = {str(axis): schedule.extent(self.kernel, axis) for axis in axes}
+        for axis, position in zip(axes, decoded(writer, number, extents, tag), strict=True):
+            width = schedule.width if axis == schedule.vector else 1
+            if axis in in_tile:
+                last = writer.parameter(f"last{axis}", self.kernel.extents[axis] // width - 1)
+                position = writer.let_index(f"in_tile{axis}{tag}", f"{position} * {in_tile[axis]}")
+                conditions += (writer.let(f"has{axis}{tag}", f"{position} <= {last}"),)
+                position = f"min({position}, {last})"
             counters[axis] = writer.let_index(f"i{axis}{tag}", f"{position} * {width}" if width > 1 else position)
-        return Point(counters, schedule.width if schedule.vector in axes else outside.width, tag, outside.conditions)
+        return Point(counters, schedule.width if schedule.vector in axes else outside.width, tag, conditions)
+
+    def _places_in_tile(self) -> dict[int, str]:
+        """Return for each of a tile's axes its extent, plus this thread's place along it. A warp has some of both."""
+        lanes = self.schedule.lanes_across
+        packs, low = WARP // lanes, lanes.bit_length() - 1
+        across = f"(thread & {lanes - 1}) + ((thread >> 5) & {packs - 1}) * {lanes}"
+        along = f"((thread >> {low}) & {packs - 1}) + (thread >> {10 - low}) * {packs}"
+        return {self.schedule.across: f"{TILE_ACROSS} + {across}", self.schedule.vector: f"{TILE_PACKS} + {along}"}
+
+    def _turn(self, name: str, axes: Sequence[int], outside: Point, unroll: int) -> list[Point]:
+        """Return the points of one turn of a loop. Those beyond its end are safe, but not real."""
+        writer, points = self.writer, [self._decoded(name, axes, outside, "a" * (unroll > 1))]
+        for turn, tag in enumerate(string.ascii_lowercase[1:unroll], 1):
+            number = writer.let_index(f"{name}_{tag}", f"{name} + {turn} * {name}_step")
+            is_real = writer.let(f"has_{tag}", f"{number} < {name}_count")
+            where = outside._replace(conditions=(*outside.conditions, is_real))
+            points.append(self._decoded(writer.let(number, f"select({is_real}, {number}, {name})"), axes, where, tag))
+        return points
 
     def _sweep(
         self,
         name: str,
         axes: Sequence[int],
         outside: Point,
-        inside: Callable[[Point], None],
+        inside: Callable[[list[Point]], None],
+        unroll: int,
         after_run: Callable[[], None] | None = None,
     ) -> None:
         """Loop over this thread's share of some axes. `after_run` follows every few steps."""
@@ -98,15 +122,15 @@ class _Nest:
             if after_run:
                 stop = writer.let_index("run_end", f"min({name} + {_RUN_STEPS} * {name}_step, {count})")
             with body.scope(f"while {name} < {stop}"):
-                inside(self._decoded(name, axes, outside))
-                writer.let_index(name, f"{name} + {name}_step")
+                inside(self._turn(name, axes, outside, unroll))
+                writer.let_index(name, f"{name} + {unroll} * {name}_step" if unroll > 1 else f"{name} + {name}_step")
             if after_run:
                 after_run()
         if len(self.kernel.extents) == len(axes) == 1 and self.schedule.width > 1 and not self.kernel.row_axes:
             # The elements after the last whole pack.
             writer.let_index("tail", f"{count} * {self.schedule.width} + first_{name}")
             with body.scope(f"while tail < {writer.parameter('n0', self.kernel.extents[0])}"):
-                inside(Point({0: "tail"}, conditions=outside.conditions))
+                inside([Point({0: "tail"}, conditions=outside.conditions)])
                 writer.let_index("tail", f"tail + {name}_step")
             if after_run:
                 after_run()
@@ -118,7 +142,7 @@ class _Nest:
         with self.body.scope(f"while row - ({team}) < {count}"):
             writer.let("is_row", f"row < {count}")
             safe = writer.let("safe_row", f"select(is_row, row, {writer.index_type}(0))")
-            self._row(self._decoded(safe, self.schedule.outer, Point({}, conditions=("is_row",))))
+            self._rows([self._decoded(safe, self.schedule.outer, Point({}, conditions=("is_row",)))])
             writer.let_index("row", "row + row_step")
 
     def _hold_columns(self) -> None:
@@ -149,10 +173,13 @@ class _Nest:
                 waiting.add(number)
         self.body.evaluate(set(missing) - waiting, point)
 
-    def _row(self, point: Point) -> None:
-        for members in self.passes:
-            self._pass(members, point)
-        self._write(self.per_row, point, ("is_leader",) if self.schedule.team > 1 else ())
+    def _rows(self, points: list[Point]) -> None:
+        for point in points:
+            for members in self.passes:
+                self._pass(members, point)
+            self.body.evaluate([self.kernel.body[number].operands[0] for number in self.per_row], point)
+        for point in points:  # No load may follow a store, or it would have to wait for it.
+            self._write(self.per_row, point, ("is_leader",) if self.schedule.team > 1 else ())
 
     def _pass(self, members: list[int], row: Point) -> None:
         kernel, body, writer, schedule = self.kernel, self.body, self.writer, self.schedule
@@ -165,29 +192,34 @@ class _Nest:
             if not schedule.steps and total.reduction.operation == "sum" and is_floating(total.dtype)
         }
 
-        def step(point: Point) -> None:
-            body.evaluate([kernel.body[number].operands[0] for number in members], point)
-            for number, total in totals.items():
-                terms = body.value(kernel.body[number].operands[0], point, point.width)
-                runs.get(number, total).add(terms, point.conditions[len(row.conditions) :])
-            self._write(effects, point, ())
+        def step(points: list[Point]) -> None:
+            for point in points:
+                body.evaluate([kernel.body[number].operands[0] for number in members], point)
+            for point in points:
+                for number, total in totals.items():
+                    terms = body.value(kernel.body[number].operands[0], point, point.width)
+                    runs.get(number, total).add(terms, point.conditions[len(row.conditions) :])
+                self._write(effects, point, ())
 
         def after_run() -> None:
             for number, run in runs.items():
                 totals[number].add(run.variables)
                 run.reset()
 
-        for held in self.held:
-            step(held._replace(counters=row.counters | held.counters, conditions=row.conditions + held.conditions))
+        step(
+            [
+                x._replace(counters=row.counters | x.counters, conditions=row.conditions + x.conditions)
+                for x in self.held
+            ]
+        )
         if not self.held:
-            self._sweep("pack", schedule.inner, row, step, after_run if runs else None)
+            self._sweep("pack", schedule.inner, row, step, schedule.unroll, after_run if runs else None)
         for number, total in totals.items():
             variables = total.share(schedule)  # They are all alike unless the result varies within a pack.
-            body.define(number, variables if schedule.vector in kernel.spans[number] else variables[:1])
+            body.define(number, variables if schedule.vector in kernel.spans[number] else variables[:1], row)
 
     def _write(self, effects: list[int], point: Point, conditions: tuple[str, ...]) -> None:
         kernel, body, schedule = self.kernel, self.body, self.schedule
-        body.evaluate([kernel.body[number].operands[0] for number in effects], point)
         for number in effects:
             step = kernel.body[number]
             values = body.value(step.operands[0], point)

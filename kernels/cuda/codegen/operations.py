@@ -1,7 +1,7 @@
 """The source of each elementwise operation: an expression, and the device functions that it calls.
 
-Numba widens integers and mixes float64 into float32 arithmetic at any chance, so every literal and
-every integer result is given its type. `add`, `sub` and `mul` are intrinsics that wrap or round to their
+As in Numba, a bare literal and the result of an operator on integers have 64 bits, so each of those
+is given its type. `add`, `sub` and `mul` are intrinsics that wrap or round to their
 operands' type, and that no compiler contracts into a fused multiply-add.
 """
 
@@ -68,7 +68,7 @@ def div_{T}(x, y) -> {T}:
 _SHIFTS = {"shift_left": "<<", "shift_right": ">>"}
 _SHIFT = """
 def NAME_{T}(x, count) -> {T}:
-    # Numba shifts in 64 bits, and leaves a larger count undefined.
+    # A shift has 64 bits, and a larger count is undefined.
     is_beyond = (count < {T}(0)) | (count > {T}(63))
     shifted = {T}(x SIGN select(is_beyond, {T}(63), count))
     return select(is_beyond, {T}(shifted SIGN {T}(1)), shifted)
@@ -211,6 +211,9 @@ def dtype_named(name: str) -> np.dtype:
     return BOOL if name == "boolean" else np.dtype(f"{name[0]}{int(name[1:]) // 8}")
 
 
+TYPES = {name: dtype_named(name) for name in "f32 f64 i8 i16 i32 i64 u8 u16 u32 u64".split()}
+
+
 def literal(number: float, dtype: np.dtype) -> str:
     """Return a typed constant."""
     return str(bool(number)) if dtype == BOOL else f"{type_name(dtype)}({number})"
@@ -287,6 +290,6 @@ def functions_called_by(text: str) -> list[str]:
     """Return the source of the device functions that a text calls, directly or not, each after those it calls."""
     sources: dict[str, None] = {}
     for stem, type_ in dict.fromkeys(re.findall(r"(?<!def )\b(\w+)_([fiu]\d+)\(", text)):
-        source = "@device_function" + _function(stem, type_)
+        source = _function(stem, type_).lstrip()
         sources.update(dict.fromkeys([*functions_called_by(source), source]))
     return list(sources)

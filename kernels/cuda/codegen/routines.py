@@ -9,8 +9,7 @@ import numpy as np
 from ...language.kernel import Routine
 from ...language.rewrite import ExtraBuffers
 from . import operations
-from .schedule import BLOCK
-from .writer import Source, Writer
+from .writer import BLOCK, Grid, Source, Writer
 
 _MOST_BLOCKS = 1 << 16
 _CHUNK = 32  # The elements that one thread of a scan takes.
@@ -86,7 +85,6 @@ class Written(NamedTuple):
     """A launch whose source is ready."""
 
     source: Source
-    blocks: int
     dtype: np.dtype
 
 
@@ -120,7 +118,7 @@ def _written(writer: Writer, routine: Routine, steps: int, text: str, **numbers:
         for line in filter(str.strip, (_POINT + text).splitlines()):
             writer.line(line)
         writer.let_index("point", f"point + cuda.gridDim.x * {BLOCK}")
-    return Written(writer.finish(), min(-(-count // BLOCK), _MOST_BLOCKS), routine.dtype)
+    return Written(writer.finish(Grid(min(-(-count // BLOCK), _MOST_BLOCKS))), routine.dtype)
 
 
 def _scan(routine: Routine, source: int, result: int, buffers: ExtraBuffers) -> list[Written]:

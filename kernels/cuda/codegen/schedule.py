@@ -4,6 +4,7 @@ Every choice depends on the shapes alone, and nothing is atomic, so a sum has th
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,17 +16,20 @@ from ...language.rewrite import (
     ExtraBuffers,
     coalesce,
     contiguous_index,
-    expand_dot,
     unroll,
     without_idle_axes,
 )
-from . import gemm
+from .writer import BLOCK, WARP
 
-WARP = 32
-BLOCK = 256  # With this many threads a block fits, however many registers each takes.
 ACCESS_BYTES = 16
-_MOST_BLOCKS = 1 << 16
+SECTOR_BYTES = 32  # What the memory moves at a time.
+TILE_ACROSS, TILE_PACKS = 32, 8  # The points that a block of a transposing kernel takes.
+_LARGEST_TEAM = 1024
+_BYTES_IN_FLIGHT = 32  # That each thread must ask for at once, to keep the memory busy.
+_MOST_UNROLL = 4
+_MOST_BLOCKS = 1 << 18
 _FULL_GRID = 1024  # Blocks that keep a large card busy.
+_CARRYING_BLOCKS = 792
 _STEPS_PER_THREAD = 8  # The least work that is worth a partial result.
 _MOST_CARRIED_ROWS = 256
 _MOST_STEPS = 8
@@ -45,6 +49,24 @@ class Schedule(NamedTuple):
     steps: int  # The packs that each thread holds in registers through all passes; 0 if every pass is a loop.
     blocks: int
     chunks: int = 1  # The teams that share one row, each leaving a partial result.
+    unroll: int = 1  # The packs that one turn of the innermost loop takes.
+    across: int = -1  # If some access lies side by side along another axis than `vector`, blocks take tiles of the two.
+    lanes_across: int = 1  # The neighbouring threads that follow that axis, and so fill a sector.
+
+    @property
+    def threads(self) -> int:
+        """The threads in a block."""
+        return max(BLOCK, self.team)
+
+    def extent(self, kernel: Kernel, axis: int) -> int:
+        """Return the number of packs along an axis, or of tiles."""
+        packs = kernel.extents[axis] // (self.width if axis == self.vector else 1)
+        tile = {self.vector: TILE_PACKS, self.across: TILE_ACROSS}.get(axis, 1) if self.across >= 0 else 1
+        return -(-packs // tile)
+
+    def count(self, kernel: Kernel, axes: Sequence[int]) -> int:
+        """Return the number of packs of some axes, with those that fill up the last tiles."""
+        return math.prod(self.extent(kernel, axis) for axis in axes) * (BLOCK if self.across in axes else 1)
 
 
 class Stage(NamedTuple):
@@ -54,23 +76,8 @@ class Stage(NamedTuple):
     schedule: Schedule
 
 
-def stages_of(kernel: Kernel, buffers: ExtraBuffers) -> list[Stage | gemm.Gemm]:
-    """Return the launches that run a kernel."""
-    stages: list[Stage | gemm.Gemm] = []
-    pending: list[Kernel | Stage | gemm.Gemm] = [kernel]
-    while pending:
-        item = pending.pop(0)
-        if isinstance(item, Kernel):
-            pending[:0] = _refine(item, buffers)
-        else:
-            stages.append(item)
-    return stages
-
-
-def _refine(kernel: Kernel, buffers: ExtraBuffers) -> list[Kernel | Stage | gemm.Gemm]:
-    """Schedule a kernel, or part it into simpler ones."""
-    if kernel.find("dot"):
-        return [*(gemm.split(kernel, buffers) or [expand_dot(kernel)])]
+def refine(kernel: Kernel, buffers: ExtraBuffers) -> Sequence[Kernel | Stage]:
+    """Schedule a kernel that has no ``dot``, or part it into simpler ones."""
     vector, everything = kernel.contiguous_axis(), frozenset(range(len(kernel.extents)))
     extent = kernel.extents[vector]
     is_tiny = extent <= _TINY_EXTENT and extent * len(kernel.body) <= _SOURCE_BUDGET
@@ -87,7 +94,7 @@ def _refine(kernel: Kernel, buffers: ExtraBuffers) -> list[Kernel | Stage | gemm
     counts = [1] * len(everything)
     if finals:
         fewest = min(math.ceil(kernel.size(schedule.outer) * schedule.team / BLOCK / _MOST_CARRIED_ROWS), _MOST_BLOCKS)
-        schedule = schedule._replace(blocks=max(fewest, min(_FULL_GRID, schedule.blocks // _STEPS_PER_THREAD)))
+        schedule = schedule._replace(blocks=max(fewest, min(_CARRYING_BLOCKS, schedule.blocks // _STEPS_PER_THREAD)))
         counts[schedule.outer[0]] = schedule.blocks * BLOCK // schedule.team
     elif schedule.chunks > 1:
         counts[schedule.inner[0]], finals = schedule.chunks, list(reduced)
@@ -129,7 +136,8 @@ def is_packed(step: Instruction, vector: int, width: int) -> bool:
     )
 
 
-def _width(kernel: Kernel, vector: int, allows_tail: bool) -> int:
+def width_of(kernel: Kernel, vector: int, allows_tail: bool = False) -> int:
+    """Return the most elements along the vector axis that a thread can move as one pack."""
     accesses = [number for number, step in enumerate(kernel.body) if step.buffer >= 0 and step.at.strides[vector] == 1]
     widest_span = max((len(kernel.spans[number]) for number in accesses), default=0)
     largest = [kernel.body[number] for number in accesses if len(kernel.spans[number]) == widest_span]
@@ -155,17 +163,55 @@ def _schedule(kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool
     order = sorted(range(len(kernel.extents)), key=lambda axis: axis == vector)
     outer, inner = tuple(axis for axis in order if axis not in row), tuple(axis for axis in order if axis in row)
     revisits = bool(kernel.row_axes) or has_finals
-    width = _width(kernel, vector, allows_tail=len(order) == 1 and not revisits)
+    width = width_of(kernel, vector, allows_tail=len(order) == 1 and not revisits)
     rows, packs = (max(kernel.size(axes) // (width if vector in axes else 1), 1) for axes in (outer, inner))
     steps = 0
     if vector in row:
         team = min(BLOCK, max(min(WARP, _power_of_two(packs)), _power_of_two(packs // (3 if revisits else 8))))
-        steps = -(-packs // team)
-        if not revisits or steps > _MOST_STEPS or steps * width * _source_size(kernel) > _SOURCE_BUDGET:
+        if kernel.row_axes and not has_finals and packs > _MOST_STEPS * BLOCK:
+            team = _LARGEST_TEAM  # With fewer rows under way at once, each is still in the cache for its next pass.
+        steps, most_steps = -(-packs // team), _MOST_STEPS if team <= BLOCK else _MOST_STEPS // 2
+        if not revisits or steps > most_steps or steps * width * _source_size(kernel) > _SOURCE_BUDGET:
             steps = 0
     else:  # Neighbouring threads take neighbouring columns, and a team runs down each.
         is_shared = packs > WARP and (rows < _FULL_GRID * BLOCK or packs > WARP * WARP)
         team = BLOCK // min(WARP, _power_of_two(rows)) if is_shared else 1
-    blocks = min(math.ceil(rows * team / BLOCK), _MOST_BLOCKS)
-    chunks = 1 if revisits or team == 1 else max(1, min(_FULL_GRID // blocks, packs // (team * _STEPS_PER_THREAD)))
-    return Schedule(outer, inner, vector, width, team, steps, blocks, chunks)
+    schedule = Schedule(outer, inner, vector, width, team, steps, 0)
+    if not inner:
+        schedule = _with_tiles(kernel, schedule)
+        rows = max(schedule.count(kernel, outer), 1)
+    blocks = math.ceil(rows * team / schedule.threads)
+    most_chunks = _FULL_GRID * (4 if vector in row else 1) // blocks
+    chunks = 1 if revisits or team == 1 else max(1, min(most_chunks, packs // (team * _STEPS_PER_THREAD)))
+    turns = packs // (team * chunks) if inner else blocks // _FULL_GRID
+    unroll = 1 if steps or kernel.size(order) <= _LARGE else _unroll(kernel, vector, width, turns)
+    blocks = min(blocks if inner else math.ceil(blocks / unroll), _MOST_BLOCKS)
+    return schedule._replace(blocks=blocks, chunks=chunks, unroll=unroll)
+
+
+def _largest_accesses(kernel: Kernel) -> list[Instruction]:
+    """Return the loads and stores that vary along every axis."""
+    everything = len(kernel.extents)
+    return [
+        kernel.body[n] for n, span in enumerate(kernel.spans) if kernel.body[n].buffer >= 0 and len(span) == everything
+    ]
+
+
+def _unroll(kernel: Kernel, vector: int, width: int, turns: int) -> int:
+    """Return how many packs a thread should load before it uses any. A card does not run ahead of a loop's test."""
+    loaded = width * sum(step.dtype.itemsize for step in _largest_accesses(kernel) if step.operation == "load")
+    wanted = _BYTES_IN_FLIGHT // (loaded or ACCESS_BYTES // 2)
+    most = min(wanted, turns, _MOST_UNROLL, _SOURCE_BUDGET // (4 * width * _source_size(kernel)))
+    return _power_of_two(most + 1) // 2 or 1
+
+
+def _with_tiles(kernel: Kernel, schedule: Schedule) -> Schedule:
+    """Let an elementwise kernel that transposes use the whole of each sector that it touches."""
+    least = TILE_ACROSS // 2
+    for step in _largest_accesses(kernel) if kernel.extents[schedule.vector] >= least else ():
+        if abs(step.at.strides[schedule.vector]) * step.dtype.itemsize >= SECTOR_BYTES:
+            for axis, stride in enumerate(step.at.strides):
+                if abs(stride) == 1 and kernel.extents[axis] >= least:
+                    lanes = min(max(SECTOR_BYTES // step.dtype.itemsize, 8), 16)
+                    return schedule._replace(across=axis, lanes_across=lanes)
+    return schedule

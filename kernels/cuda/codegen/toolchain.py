@@ -1,4 +1,4 @@
-"""From kernel source to a cubin. Numba serves only as a compiler here, so none of this needs a driver."""
+"""From kernel source to a cubin. numba-cuda serves only to reach NVVM, so none of this needs a driver."""
 
 import functools
 import importlib.metadata
@@ -21,12 +21,18 @@ class Cubin(NamedTuple):
 
 def to_ptx(source: str, capability: Capability) -> str:
     """Compile the `kernel` of a source to PTX."""
-    from .intrinsics import NAMESPACE
+    from numba.cuda.cudadrv import nvvm
 
-    namespace = {**NAMESPACE, "__name__": __name__}
-    exec(compile(source, "<tensorgraph kernel>", "exec", dont_inherit=True), namespace)
-    kernel = namespace["kernel"]
-    return str(namespace["cuda"].compile_ptx(kernel, tuple(kernel.__annotations__.values()), cc=capability)[0])
+    from .translation import translate
+
+    kernel, most_registers = translate(source, capability)
+    kernel.module.triple, kernel.module.data_layout = "nvptx64-nvidia-cuda", nvvm.NVVM().data_layout
+    nvvm.add_ir_version(kernel.module)
+    nvvm.set_cuda_kernel(kernel)
+    ptx = nvvm.compile_ir(str(kernel.module), opt=3, arch=f"compute_{capability[0]}{capability[1]}").decode()
+    if most_registers:  # The directive stands between the parameters and the body.
+        ptx = re.sub(r"(\.entry \w+\([^)]*\))", rf"\1\n.maxnreg {most_registers}", ptx)
+    return str(ptx.strip("\0"))
 
 
 def assemble(ptx: str, capability: Capability) -> tuple[Cubin, str]:

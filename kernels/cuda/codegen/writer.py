@@ -6,16 +6,30 @@ from typing import NamedTuple
 
 from . import operations
 
+WARP = 32
+BLOCK = 256  # With this many threads a block fits, however many registers each takes.
+_NARROW_BITS = 30
+NARROW_LIMIT = 1 << _NARROW_BITS  # Of 32-bit indices. It leaves room for a counter that has passed its end.
+
+
+class Grid(NamedTuple):
+    """The threads of a launch."""
+
+    blocks: int
+    chunks: int = 1  # The grid's second axis.
+    threads: int = BLOCK
+
 
 class Source(NamedTuple):
-    """A module that defines `kernel`, and the arguments after its first, which points to its buffers' addresses.
+    """A module that defines `kernel`, whose first parameters are its buffers' addresses, and how to launch it.
 
     The text alone determines the machine code. Sizes, strides and constants are arguments.
     """
 
     text: str
-    arguments: list[int]  # The bits of each.
+    arguments: list[int]  # The bits of each, after the addresses.
     buffers: list[int]  # The kernel's buffers, in the order of their addresses.
+    grid: Grid
 
 
 class Writer:
@@ -66,12 +80,29 @@ class Writer:
         if number not in self._buffers:
             self._buffers.append(number)
         place = self._buffers.index(number)
-        return self.declare(f"b{place}", f"pointer(buffers[{place}], {type_name})")
+        return self.declare(f"b{place}", f"pointer(address{place}, {type_name})")
 
-    def finish(self) -> Source:
-        """Return the source."""
-        parameters = ["buffers: addresses", *(f"{name}: {kind}" for name, (kind, _) in self._parameters.items())]
+    def quotient(self, number: str, name: str, divisor: int) -> str:
+        """Return an expression that divides an index by the parameter `name`, which gets this value."""
+        self.parameter(name, divisor)
+        if self.index_type == "i64":
+            return f"i64(divide(u64({number}), u64({name})))"
+        # A division takes some 25 instructions. This multiplication by the reciprocal is exact below NARROW_LIMIT.
+        divisor = max(divisor, 1)
+        shift = _NARROW_BITS + (divisor - 1).bit_length()
+        factor = self.parameter(f"{name}_factor", -(-(1 << shift) // divisor), "u32")
+        return f"i32(mul(u64(u32({number})), u64({factor})) >> u64({self.parameter(f'{name}_shift', shift, 'u32')}))"
+
+    def shared(self, name: str, count: int, type_name: str) -> str:
+        """Return the pointer to elements in the block's shared memory."""
+        return self.declare(name, f"shared_memory({count}, {type_name})")
+
+    def finish(self, grid: Grid, most_registers: int = 0) -> Source:
+        """Return the source. A limit on each thread's registers lets more threads run at once."""
+        parameters = [f"address{place}: u64" for place in range(len(self._buffers))]
+        parameters += [f"{name}: {kind}" for name, (kind, _) in self._parameters.items()]
         declarations = [f"    {name} = {value}" for name, value in self._declarations.items()]
         kernel = "\n".join([f"def kernel({', '.join(parameters)}):", *declarations, *self._lines, ""])
-        text = "\n\n".join([*operations.functions_called_by(kernel), kernel])
-        return Source(text, [bits for _, bits in self._parameters.values()], self._buffers)
+        limit = [f"MOST_REGISTERS = {most_registers}\n"] if most_registers else []
+        text = "\n\n".join([*limit, *operations.functions_called_by(kernel), kernel])
+        return Source(text, [bits for _, bits in self._parameters.values()], self._buffers, grid)

@@ -8,13 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...language.dtypes import is_integral, kind_of, named
-from ..codegen.operations import MATH, dtype_named
+from ..codegen.operations import MATH, TYPES
 from .memory import EmulationError
-
-TYPES = {
-    name: dtype_named(name)
-    for name in ("f32", "f64", *(kind + bits for kind in "iu" for bits in ("8", "16", "32", "64")))
-}
 
 
 def typed(value: Any) -> np.ndarray:
@@ -59,6 +54,10 @@ def _fused_multiply_add(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarr
     return x * y + z  # For float32 operands, the product is exact in float64.
 
 
+def _add_products(totals: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return (totals + (columns.astype(np.float64)[:, None] * rows).reshape(totals.shape)).astype(np.float32)
+
+
 def _power(base: np.ndarray, exponent: np.ndarray) -> np.ndarray:
     # Given one exponent for all, NumPy takes 0.5 as a square root.
     return np.power(*(np.array(operand, ndmin=1) for operand in np.broadcast_arrays(base, exponent)))
@@ -90,6 +89,7 @@ NAMESPACE: dict[str, Any] = {
     "sub": _of_one_type(np.subtract),
     "mul": _of_one_type(np.multiply),
     "divide": _of_one_type(divide),
+    "add_products": _of_one_type(_add_products, TYPES["f32"]),
     "select": select,
     "min": lambda x, y: np.minimum(widened(x), widened(y)),
     "float_bits": _of_one_type(lambda x: x.view(np.int32), TYPES["f32"]),

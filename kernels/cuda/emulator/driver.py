@@ -226,7 +226,7 @@ class Machine:
             raise EmulationError(f"a grid of {columns} x {rows} blocks of {threads} threads cannot be launched")
         module, heap = self._objects[function], self._card.heap
         places = (ctypes.c_void_p * len(module.parameters)).from_address(parameters)
-        sizes = [TYPES.get(kind, TYPES["u64"]).itemsize for _, kind in module.parameters]
+        sizes = [TYPES[kind].itemsize for _, kind in module.parameters]
         values = list(map(ctypes.string_at, places, sizes))
         self._owner(stream).submit(lambda: module.launch(heap, (columns, rows), threads, values))
 

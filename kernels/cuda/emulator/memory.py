@@ -129,6 +129,11 @@ class SharedArray:
         self._cells[cells], self._writers[cells], self._is_written[cells] = values, threads, True
         self._touch(threads, indices, self._writers)
 
+    def check_pack(self, indices: np.ndarray, width: int) -> None:
+        """Check that packs start at multiples of their size."""
+        if (indices % width).any():
+            raise EmulationError(f"a pack of {width} {self.dtype} elements is not aligned in shared memory")
+
     def pass_barrier(self, blocks: np.ndarray) -> None:
         """Forget the accesses of the blocks for which `blocks` is true."""
         for record in (self._writers, self._readers):

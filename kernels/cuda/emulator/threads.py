@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ...language.dtypes import is_floating
-from ..codegen.schedule import WARP
+from ..codegen.writer import WARP
 from . import builtins
 from .builtins import typed, widened
 from .memory import EmulationError, Heap, Pointer, SharedArray
@@ -45,12 +45,10 @@ class Module:
     @np.errstate(all="ignore")
     def launch(self, heap: Heap, grid: tuple[int, int], block_threads: int, arguments: Sequence[bytes]) -> None:
         """Run the kernel, given each argument's bytes."""
-        values: dict[str, Any] = {}
-        for (name, kind), raw in zip(self.parameters, arguments, strict=True):
-            if kind == "addresses":
-                values[name] = Pointer(heap.elements_from(int.from_bytes(raw, "little"), np.dtype(np.uint64)))
-            else:
-                values[name] = np.frombuffer(raw, builtins.TYPES[kind]).reshape(())
+        values = {
+            name: np.frombuffer(raw, builtins.TYPES[kind]).reshape(())
+            for (name, kind), raw in zip(self.parameters, arguments, strict=True)
+        }
         # Last block first, since nothing promises an order.
         blocks, at_once = np.arange(grid[0] * grid[1], dtype=np.int32)[::-1], _THREADS_AT_ONCE // block_threads
         for start in range(0, len(blocks), at_once):
@@ -70,12 +68,12 @@ class _Threads:
         self.active = np.ones(self.count, bool)
         self.variables: dict[str, Any] = {}
         self.shared: list[SharedArray] = []
+        self.copies: list[list[tuple[Any, ...]]] = [[]]  # The groups that are under way. The last is open.
         rows, columns = np.divmod(np.repeat(blocks, block_threads), grid[0])
         cuda = SimpleNamespace(
             threadIdx=SimpleNamespace(x=np.arange(self.count, dtype=np.int32) % block_threads),
             blockIdx=SimpleNamespace(x=columns, y=rows),
             gridDim=SimpleNamespace(x=np.int32(grid[0]), y=np.int32(grid[1])),
-            shared=SimpleNamespace(array=self._shared_array),
             syncthreads=self._barrier,
             shfl_xor_sync=self._shuffle,
         )
@@ -84,10 +82,15 @@ class _Threads:
             **{f"load{width}": functools.partial(self._load_pack, width) for width in (2, 4, 8, 16)},
             **{name: functools.partial(self._call, function) for name, function in module.functions.items()},
             "cuda": cuda,
+            "shared_memory": self._shared_array,
             "load_if": self._load_if,
+            "copy_if": self._copy_if,
+            "end_copies": lambda: self.copies.append([]),
+            "wait_for_copies": self._wait_for_copies,
+            "zeros": lambda count: np.zeros((count, self.count), np.float32),
             "store_pack": self._store_pack,
             "divide": self._divide,
-            "pointer": lambda address, dtype: Pointer(heap.elements_from(int(address[0]), dtype)),
+            "pointer": lambda address, dtype: Pointer(heap.elements_from(int(address), dtype)),
         }
 
     def run(self, function: ast.FunctionDef, arguments: dict[str, Any]) -> Any:
@@ -173,7 +176,8 @@ class _Threads:
             case ast.BoolOp(op=ast.And(), values=operands):
                 return functools.reduce(np.logical_and, map(self._value, operands))
             case ast.Subscript(value=array, slice=index):
-                return self._load(self._value(array), self._value(index))
+                elements, place = self._value(array), self._value(index)
+                return elements[place] if isinstance(elements, np.ndarray) else self._load(elements, place)
             case ast.Tuple(elts=elements):
                 return tuple(map(self._value, elements))
         raise EmulationError(f"the emulator does not know the expression {ast.unparse(expression)}")
@@ -207,11 +211,25 @@ class _Threads:
             raise EmulationError(f"a value of type {typed(value).dtype} is stored as {array.dtype}")
         array.write(np.flatnonzero(self.active), self._of_active(index), self._of_active(value))
 
-    def _load_pack(self, width: int, pointer: Pointer, index: Any) -> list[np.ndarray]:
-        pointer.check_pack(self._of_active(index), width)
-        return [self._load(pointer, index + element) for element in range(width)]
+    def _copy_if(self, condition: Any, cells: SharedArray, place: Any, pointer: Pointer, index: Any) -> None:
+        """The cells hold NaN until the thread has waited for them."""
+        values = self._of_active(self._load_if(condition, pointer, index))
+        self._store(cells, place, np.float32(np.nan))
+        self.copies[-1].append((cells, np.flatnonzero(self.active), self._of_active(place), values))
 
-    def _store_pack(self, pointer: Pointer, index: Any, values: Sequence[Any]) -> None:
+    def _wait_for_copies(self, unfinished: int) -> None:
+        while len(self.copies) > unfinished + 1:
+            for cells, *arguments in self.copies.pop(0):
+                cells.write(*arguments)
+
+    def _load_pack(self, width: int, pointer: Pointer | SharedArray, index: Any) -> np.ndarray:
+        pointer.check_pack(first := self._of_active(index), width)
+        threads, places = np.tile(np.flatnonzero(self.active), width), np.add.outer(np.arange(width), first)
+        loaded = np.zeros((width, self.count), pointer.dtype)
+        loaded[:, self.active] = pointer.read(threads, places.ravel()).reshape(width, -1)
+        return loaded
+
+    def _store_pack(self, pointer: Pointer | SharedArray, index: Any, values: Sequence[Any]) -> None:
         pointer.check_pack(self._of_active(index), len(values))
         for element, value in enumerate(values):
             self._store(pointer, index + element, value)

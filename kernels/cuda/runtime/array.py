@@ -39,7 +39,7 @@ class DeviceArray:
     def from_host(device: Device, array: np.ndarray) -> DeviceArray:
         """Queue a copy of a C-ordered array to a card."""
         result = DeviceArray(device, array.shape, array.dtype)
-        with device.current():
+        with device.current:
             device.upload(result.base.address, array.ctypes.data, array.nbytes)
         return result
 
@@ -69,7 +69,7 @@ class DeviceArray:
 
     def _transfer(self, function: str, target: int, source: int) -> None:
         if self.size:
-            with self.device.current():
+            with self.device.current:
                 self.device.driver.call(function, target, source, self.nbytes, self.device.stream)
 
     def reshape(self, shape: tuple[int, ...]) -> DeviceArray:

@@ -6,10 +6,9 @@ import functools
 import gc
 import os
 import threading
-import weakref
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +16,8 @@ from ...backend import Tf32
 from ...interrupts import Hold
 from ..codegen import toolchain
 from ..codegen.gemm import Gemm, Matrix
-from ..codegen.schedule import BLOCK
 from ..codegen.toolchain import Capability, Cubin
+from ..codegen.writer import Grid
 from . import bindings as lib
 from .bindings import CudaError, Library
 from .staging import Staging
@@ -42,13 +41,40 @@ class Platform(NamedTuple):
 class Block:
     """Device memory. It goes back to its pool when nothing refers to it."""
 
-    __slots__ = ("__weakref__", "address", "is_exported", "release", "size")
-    release: weakref.finalize
+    __slots__ = ("__weakref__", "address", "is_exported", "pool", "size")
 
-    def __init__(self, address: int, size: int) -> None:
+    def __init__(self, address: int, size: int, pool: deque[int] | None = None) -> None:
+        self.pool = pool
         self.address = address
         self.size = size  # 0 for another library's memory.
         self.is_exported = False
+
+    def __del__(self) -> None:
+        if self.pool is not None:
+            self.pool.append(self.address)
+
+
+class _Context(NamedTuple):
+    """Makes a card's context this thread's for a block, and keeps other threads off the stream."""
+
+    driver: Library
+    handle: int
+    lock: Any
+    popped: Any = ctypes.pointer(lib.handle())
+
+    def __enter__(self) -> None:
+        self.lock.acquire()
+        try:
+            self.driver.call("cuCtxPushCurrent_v2", self.handle)
+        except BaseException:
+            self.lock.release()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self.driver.call("cuCtxPopCurrent_v2", self.popped)
+        finally:
+            self.lock.release()
 
 
 class Device:
@@ -65,6 +91,7 @@ class Device:
             raise _unusable(f"card {number} has compute capability {self.capability}; use one with 7.5 or more")
         self._context = self.driver.get("cuDevicePrimaryCtxRetain", card)
         self._lock = threading.RLock()
+        self.current = _Context(self.driver, self._context, self._lock)
         self._free: defaultdict[int, deque[int]] = defaultdict(deque)
         self._exported: defaultdict[int, deque[int]] = defaultdict(deque)  # Free, but other streams may read them.
         self.tf32 = Tf32()
@@ -73,23 +100,13 @@ class Device:
         # The garbage collector may run during a capture, so it only leaves notes here and calls no driver.
         self.retired_graphs: deque[int] = deque()
         self.retired_owners: deque[object] = deque()
-        with self.current():
+        with self.current:
             self.stream = self.driver.get("cuStreamCreate", lib.CU_STREAM_NON_BLOCKING)
         self.upload = Staging(self.driver, self.stream).upload
 
-    @contextlib.contextmanager
-    def current(self) -> Iterator[None]:
-        """Make the card's context this thread's, and keep other threads off the stream."""
-        with self._lock:
-            self.driver.call("cuCtxPushCurrent_v2", self._context)
-            try:
-                yield
-            finally:
-                self.driver.get("cuCtxPopCurrent_v2")
-
     def synchronize(self) -> None:
         """Wait for all our work. Takes the context."""
-        with self.current():
+        with self.current:
             owners = len(self.retired_owners)
             self.driver.call("cuStreamSynchronize", self.stream)
             for _ in range(owners):
@@ -114,8 +131,7 @@ class Device:
             free = self._free[rounded]
             if not free and self._exported[rounded]:
                 self._reclaim_exported()
-            block = Block(free.pop() if free else self._fresh(rounded), rounded)
-            self._release_to(free, block)
+            block = Block(free.pop() if free else self._fresh(rounded), rounded, free)
             if self._platform.note_use:
                 self._platform.note_use(block.address, size)
         return block
@@ -124,11 +140,6 @@ class Device:
         unit = max(512, (1 << size.bit_length() - 1) // self._platform.size_classes)
         return -(-size // unit) * unit
 
-    @staticmethod
-    def _release_to(pool: deque[int], block: Block) -> None:
-        block.release = weakref.finalize(block, pool.append, block.address)
-        block.release.atexit = False
-
     def export(self, block: Block) -> None:
         """Note that another library may use a block, and wait for our work on it. Takes the context.
 
@@ -136,22 +147,21 @@ class Device:
         overwritten in place, and is reused only after a wait for every stream.
         """
         with self._lock:
-            if block.size and not block.is_exported:
-                block.release.detach()
-                self._release_to(self._exported[block.size], block)
+            if block.size:
+                block.pool = self._exported[block.size]
             block.is_exported = True
         self.synchronize()
 
     def _reclaim_exported(self) -> None:
         counts = [(size, len(addresses)) for size, addresses in self._exported.items()]
-        with self.current():
+        with self.current:
             self.driver.call("cuCtxSynchronize_v2", self._context)
         for size, count in counts:  # Not those that were freed during the wait.
             self._free[size].extend(self._exported[size].popleft() for _ in range(count))
 
     def _fresh(self, size: int) -> int:
         try:
-            with self.current():
+            with self.current:
                 return self._making_room(self.driver, "cuMemAlloc_v2", size)
         except MemoryError:
             raise MemoryError(f"GPU {self.number} is out of memory: {size:,} more bytes do not fit") from None
@@ -178,16 +188,17 @@ class Device:
 
     def function(self, source: str) -> int:
         """Return the kernel that a source defines, compiled and loaded. Takes the context."""
-        with self.current():
+        with self.current:
             if source not in self._functions:
                 cubin = self._platform.cubin_for(source, self.capability)
                 module = self._making_room(self.driver, "cuModuleLoadData", cubin.code)
                 self._functions[source] = self.driver.get("cuModuleGetFunction", module, cubin.entry.encode())
             return self._functions[source]
 
-    def launch(self, function: int, grid: tuple[int, int], parameters: int) -> None:
+    def launch(self, function: int, grid: Grid, parameters: int) -> None:
         """Queue a kernel. `parameters` is the address of a list of its arguments' addresses."""
-        self.driver.call("cuLaunchKernel", function, *grid, 1, BLOCK, 1, 1, 0, self.stream, parameters, None)
+        blocks, chunks, threads = grid
+        self.driver.call("cuLaunchKernel", function, blocks, chunks, 1, threads, 1, 1, 0, self.stream, parameters, None)
 
     @functools.cached_property
     def _cublas(self) -> tuple[Library, int, Block]:
@@ -220,12 +231,13 @@ class Device:
             *(gemm.batches, compute_type, lib.CUBLAS_GEMM_DEFAULT),
         )
 
-    def capture(self, queue_work: Callable[[], None]) -> int:
-        """Return a graph that does, each time it is launched, what a function queues."""
+    def capture(self, steps: Sequence[Callable[[], None]]) -> int:
+        """Return a graph that does, each time it is launched, what some functions queue."""
         with Hold():  # A stream that is left capturing refuses all further work.
             try:
                 self.driver.call("cuStreamBeginCapture_v2", self.stream, lib.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
-                queue_work()
+                for step in steps:
+                    step()
                 graph = self.driver.get("cuStreamEndCapture", self.stream)
             except BaseException:
                 with contextlib.suppress(CudaError):  # The first error is the one to report.

@@ -27,7 +27,7 @@ def import_array(device: Device, owner: Any) -> DeviceArray:
         raise ValueError("a CUDA array with a mask or in another byte order is not supported")
     if not math.prod(shape):
         return DeviceArray(device, shape, dtype)
-    with device.current():
+    with device.current:
         home = ctypes.c_int()
         device.driver.call("cuPointerGetAttribute", ctypes.pointer(home), CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)
         if home.value != device.number:

@@ -1,44 +1,35 @@
-"""A list of launches, queued on the stream one by one at first, and as one CUDA graph once it repeats."""
+"""A list of launches, queued on the stream one by one at first, and as CUDA graphs once it repeats."""
 
+import ctypes
+import functools
+import itertools
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ...backend import aligned
+from ...backend import Tf32, aligned
 from ...counters import counters
 from ...language.kernel import Kernel, Launch, Routine
 from ...language.rewrite import ExtraBuffers
-from ..codegen import loops, routines
 from ..codegen.gemm import Gemm
-from ..codegen.schedule import BLOCK, Stage, stages_of
-from ..codegen.writer import Source
+from ..codegen.stages import Generated, source_of, stages_of
 from .array import DeviceArray
 from .bindings import CudaError
 from .device import Device
 
-_MOST_GRAPHS = 8
-_SLOT_WORDS = 2  # A scalar's place in the table, which is aligned like any buffer.
+_MOST_ADDRESS_SETS = 8
+_SLOT_BYTES = 16  # A scalar's place on the card, which is aligned like any buffer.
+
+Addresses = tuple[int, ...]  # Of the arrays, and then of the arena.
 
 
-def _stages(kernel: Kernel | Routine, extra: ExtraBuffers) -> Sequence[Stage | Gemm | routines.Written]:
-    return routines.stages_of(kernel, extra) if isinstance(kernel, Routine) else stages_of(kernel, extra)
-
-
-def source_of(stage: Stage | routines.Written) -> Source:
-    """Return the Numba CUDA source of a stage."""
-    return stage.source if isinstance(stage, routines.Written) else loops.source_of(stage)
-
-
-def _grid(stage: Stage | routines.Written) -> tuple[int, int]:
-    return (stage.blocks, 1) if isinstance(stage, routines.Written) else (stage.schedule.blocks, stage.schedule.chunks)
-
-
-def describe(kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
+def describe(kernel: Kernel | Routine, buffer_names: Sequence[str], tf32: Tf32) -> str:
     """Return the source of each launch that runs a kernel."""
     extra = ExtraBuffers(len(buffer_names))
-    stages = _stages(kernel, extra)
+    stages = stages_of(kernel, extra, tf32)
     names = [*buffer_names, *(f"temporary{number}" for number in range(len(extra.sizes)))]
     parts = []
     for stage in stages:
@@ -47,112 +38,149 @@ def describe(kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
             sizes = f"m={stage.rows}, n={stage.columns}, k={stage.depth}, batches={stage.batches}"
             parts.append(f"# cublasGemmStridedBatchedEx: {result} from {left} and {right}; {sizes}\n")
         else:
-            source, (blocks, chunks) = source_of(stage), _grid(stage)
+            source = source_of(stage)
+            blocks, chunks, threads = source.grid
             buffers = ", ".join(f"b{place} is {names[number]}" for place, number in enumerate(source.buffers))
-            parts.append(f"# {blocks} x {chunks} blocks of {BLOCK} threads; {buffers}\n{source.text}")
+            parts.append(f"# {blocks} x {chunks} blocks of {threads} threads; {buffers}\n{source.text}")
     return "\n".join(parts).rstrip()
 
 
-def _retire(graphs: dict[bytes, int], retired: deque[int]) -> None:
-    retired.extend(filter(None, graphs.values()))
+class _Step(NamedTuple):
+    """One call of the driver or of cuBLAS, and the numbers of the arrays that it uses."""
+
+    queue: Callable[[Addresses], None]
+    arrays: frozenset[int]
+
+
+def _retire(replays: dict[Addresses, list[int | _Step]], retired: deque[int]) -> None:
+    while replays:
+        retired.extend(part for part in replays.popitem()[1] if isinstance(part, int))
 
 
 class Launcher:
     """Launches that work on `array_count` arrays, and on an arena that has the number after theirs.
 
-    Kernels read their buffers' addresses from a table on the card, so a graph stays valid when those
-    change. cuBLAS takes addresses as arguments, so there is one graph for each set of those, and
-    for each choice of TF32.
+    A graph holds its kernels' addresses, so there is one for each set of those that comes again. The pool hands out the
+    same few in a steady loop. Arrays that keep changing all the same are *volatile*: the launches that use them are
+    queued one by one, between graphs of the rest.
     """
 
     def __init__(self, device: Device, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> None:
-        self._device, self._launch_count = device, len(launches)
-        self._workspace_bytes = first_extra = aligned(arena_bytes)
-        places: list[tuple[int, int]] = []
-        self._fixed: list[int] = []  # The entries of the table that a graph holds a copy of.
-        self._steps: list[Callable[[], None]] = []
-        self._first_entries: list[tuple[np.ndarray, int]] = []
-        for kernel, own_places in launches:
-            stages = _stages(kernel, extra := ExtraBuffers(len(own_places)))
-            buffers, end = list(own_places), first_extra
+        self._device, self._launches, self._array_count, self._arena_bytes = device, launches, array_count, arena_bytes
+        self._scalars, self._uploaded = (ctypes.c_char * (_SLOT_BYTES * array_count))(), b""
+        self._scalars_on_card = device.allocate(0)
+        self._replays: dict[Addresses, list[int | _Step]] = {}  # Empty for addresses that have been seen only once.
+        self._volatile: set[int] = set()
+        self._prepare()
+        if len(self._steps) > 1:
+            weakref.finalize(self, _retire, self._replays, device.retired_graphs).atexit = False
+
+    def _prepare(self) -> None:
+        """Compile the steps, for the present choice of TF32."""
+        tf32, steps = self._device.tf32, []
+        self._workspace_bytes = first_extra = aligned(self._arena_bytes)
+        for kernel, places in self._launches:
+            stages = stages_of(kernel, extra := ExtraBuffers(len(places)), tf32)
+            buffers, end = list(places), first_extra
             for size in extra.sizes:
-                buffers.append((array_count, end))
+                buffers.append((self._array_count, end))
                 end += aligned(size)
             self._workspace_bytes = max(self._workspace_bytes, end)
-            for stage in stages:
-                if isinstance(stage, Gemm):
-                    used = [matrix.buffer for matrix in (stage.left, stage.right, stage.result)]
-                    self._fixed += range(len(places), len(places) + 3)
-                    self._steps.append(self._product(stage, len(places)))
-                else:
-                    source, grid = source_of(stage), _grid(stage)
-                    used = source.buffers
-                    self._steps.append(self._kernel(device.function(source.text), grid, source.arguments, len(places)))
-                places += [buffers[number] for number in used]
+            steps += [self._product(x, buffers) if isinstance(x, Gemm) else self._kernel(x, buffers) for x in stages]
+        _retire(self._replays, self._device.retired_graphs)
+        self._steps, self._is_capturable, self._tf32 = steps, len(steps) > 1, tf32
 
-        self._arrays, self._offsets = np.array(places, np.int64).reshape(-1, 2).T
-        self._first_slot = len(places) + len(places) % _SLOT_WORDS
-        self._table = np.zeros(self._first_slot + _SLOT_WORDS * array_count, np.int64)
-        self._table_on_card = device.allocate(self._table.nbytes)
-        self._table_address, self._uploaded = self._table.ctypes.data, b""
-        for words, entry in self._first_entries:
-            words[0] = self._table_on_card.address + 8 * entry
-        self._is_capturable = len(self._steps) > 1
-        self._graphs: dict[bytes, int] = {}  # 0 for addresses that have been seen only once.
-        weakref.finalize(self, _retire, self._graphs, device.retired_graphs).atexit = False
-
-    def _kernel(self, function: int, grid: tuple[int, int], arguments: list[int], entry: int) -> Callable[[], None]:
+    def _kernel(self, stage: Generated, buffers: list[tuple[int, int]]) -> _Step:
+        source, device = source_of(stage), self._device
+        function, grid = device.function(source.text), source.grid
+        places = [(word, *buffers[number]) for word, number in enumerate(source.buffers)]
         # The driver reads each argument's bytes from the low end of its word.
-        words = np.array([0, *arguments, 0, *arguments], np.int64)
-        count, device = 1 + len(arguments), self._device
-        words[count:] = words.ctypes.data + 8 * np.arange(count)
-        self._first_entries.append((words, entry))
-        pointers = words.ctypes.data + 8 * count
-        return lambda: device.launch(function, grid, pointers)
+        count = len(places) + len(source.arguments)
+        words = (ctypes.c_int64 * count)(*[0] * len(places), *source.arguments)
+        first = ctypes.addressof(words)
+        pointers = (ctypes.c_void_p * count)(*range(first, first + 8 * count, 8))
 
-    def _product(self, gemm: Gemm, entry: int) -> Callable[[], None]:
-        return lambda: self._device.multiply(gemm, self._table[entry : entry + 3].tolist())
+        def queue(addresses: Addresses) -> None:
+            for word, array, offset in places:
+                words[word] = addresses[array] + offset
+            device.launch(function, grid, ctypes.addressof(pointers))
+
+        return _Step(queue, frozenset(array for _, array, _ in places))
+
+    def _product(self, gemm: Gemm, buffers: list[tuple[int, int]]) -> _Step:
+        device, places = self._device, [buffers[matrix.buffer] for matrix in (gemm.left, gemm.right, gemm.result)]
+        return _Step(
+            lambda addresses: device.multiply(gemm, [addresses[array] + offset for array, offset in places]),
+            frozenset(array for array, _ in places),
+        )
 
     def run(self, inputs: Sequence[DeviceArray | np.ndarray], outputs: Sequence[DeviceArray]) -> None:
         """Queue the launches, and return without waiting. An input on the host must have at most one element."""
-        device, table = self._device, self._table
-        counters.launches += self._launch_count
+        device = self._device
+        counters.launches += len(self._launches)
         if not self._steps:
             return
-        with device.current():
+        with device.current:
             device.clean_up()
-            workspace = device.workspace(self._workspace_bytes)
-            addresses = []
-            for number, array in enumerate((*inputs, *outputs)):
-                if isinstance(array, DeviceArray):
+            if device.tf32 != self._tf32:
+                self._prepare()
+            workspace, addresses, has_scalars = device.workspace(self._workspace_bytes), [], False
+            for array in (*inputs, *outputs):
+                if type(array) is DeviceArray:
                     addresses.append(array.base.address)
-                else:  # A scalar travels in the table.
-                    slot = self._first_slot + _SLOT_WORDS * number
-                    table[slot] = int.from_bytes(array.tobytes(), "little", signed=True)
-                    addresses.append(self._table_on_card.address + 8 * slot)
-            table[: len(self._arrays)] = np.array([*addresses, workspace.address])[self._arrays] + self._offsets
-            if (content := table.tobytes()) != self._uploaded:
-                self._uploaded = b""  # After an interrupt, the card may hold either table.
-                device.upload(self._table_on_card.address, self._table_address, len(content))
+                else:
+                    addresses.append(self._slot_with(len(addresses), array))  # type: ignore[arg-type]
+                    has_scalars = True
+            if has_scalars and (content := self._scalars.raw) != self._uploaded:
+                self._uploaded = b""  # After an interrupt, the card may hold either.
+                device.upload(self._scalars_on_card.address, ctypes.addressof(self._scalars), len(content))
                 self._uploaded = content
-            self._queue(table[self._fixed].tobytes() + bytes(device.tf32))
+            self._queue((*addresses, workspace.address if self._workspace_bytes else 0))
 
-    def _queue_each(self) -> None:
-        for step in self._steps:
-            step()
+    def _slot_with(self, number: int, scalar: np.ndarray) -> int:
+        """Return the address on the card to which a scalar will be uploaded."""
+        if not self._scalars_on_card.size:
+            self._scalars_on_card = self._device.allocate(len(self._scalars))
+        start = _SLOT_BYTES * number
+        self._scalars[start : start + scalar.nbytes] = scalar.tobytes()  # type: ignore[call-overload]
+        return self._scalars_on_card.address + start
 
-    def _queue(self, key: bytes) -> None:
-        device, graphs = self._device, self._graphs
-        if key in graphs and self._is_capturable:
+    def _queue(self, addresses: Addresses) -> None:
+        device = self._device
+        for part in (self._is_capturable and self._replay_for(addresses)) or self._steps:
+            if isinstance(part, int):
+                device.driver.call("cuGraphLaunch", part, device.stream)
+            else:
+                part.queue(addresses)
+
+    def _replay_for(self, addresses: Addresses) -> list[int | _Step]:
+        """Return the graphs and steps to queue for these addresses, or nothing if they are new."""
+        replays, key = self._replays, addresses
+        if self._volatile:
+            key = tuple(0 if number in self._volatile else address for number, address in enumerate(addresses))
+        if key not in replays:
+            if len(replays) < _MOST_ADDRESS_SETS:
+                replays[key] = []
+            else:  # The first few sets are left out, since weights and the arena may have moved once.
+                latest = [*list(replays)[_MOST_ADDRESS_SETS // 2 :], key]
+                moves = [len(set(column)) > 1 for column in zip(*latest, strict=True)]
+                self._volatile.update(itertools.compress(range(self._array_count), moves))
+                _retire(replays, self._device.retired_graphs)
+            return []
+        if not replays[key]:
             try:
-                graphs[key] = graphs.pop(key) or device.capture(self._queue_each)
+                replays[key] = self._captured(addresses)
             except (CudaError, MemoryError):
                 # Another library's call can spoil a capture. A fault of ours shows again in the plain launches.
                 self._is_capturable = False
+        return replays[key]
+
+    def _captured(self, addresses: Addresses) -> list[int | _Step]:
+        parts: list[int | _Step] = []
+        for is_steady, run in itertools.groupby(self._steps, lambda step: self._volatile.isdisjoint(step.arrays)):
+            steps = list(run)
+            if is_steady and len(steps) > 1:
+                parts.append(self._device.capture([functools.partial(step.queue, addresses) for step in steps]))
             else:
-                device.driver.call("cuGraphLaunch", graphs[key], device.stream)
-                return
-        self._queue_each()
-        graphs.setdefault(key, 0)
-        if len(graphs) > _MOST_GRAPHS and (oldest := graphs.pop(next(iter(graphs)))):
-            device.retired_graphs.append(oldest)
+                parts += steps
+        return parts

@@ -12,12 +12,13 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from ...kernels.backend import Fusion
 from ...kernels.language.sizes import hint, is_same
 from ..ir import primitives as p
 from ..ir.compressed import expansion_of
 from ..ir.graph import Graph
 from ..ir.node import Feeds, Kind, Node
-from ..ir.windows import is_depthwise, wants_channels_last
+from ..ir.windows import is_convolution, is_depthwise, wants_channels_last
 from .affine import Affine, Axis, Position, coordinates_of, new_loop, offset_of, position_of
 
 MAX_OPERATIONS = 256  # In one kernel; compile time and register pressure grow with it.
@@ -88,20 +89,20 @@ def whole_operands(node: Node, feeds: Feeds | None = None) -> list[Node]:
     return [memory_of(node.operands[0])] if node.primitive.kind is Kind.GATHER else []
 
 
-def cut(graph: Graph, takes_feeds: bool) -> tuple[list[Nest], dict[Node, str]]:
+def cut(graph: Graph, takes_feeds: bool, fusion: Fusion) -> tuple[list[Nest], dict[Node, str]]:
     """Return a graph's nests, producers first, and the reason for each store that fusion cannot undo.
 
     If the back end `takes_feeds`, routines and products may compute an operand as they go.
     """
-    cutter = _Cutter(graph, takes_feeds)
+    cutter = _Cutter(graph, takes_feeds, fusion)
     for node in reversed(cutter.order):
         cutter.visit(node)
     return cutter.nests[::-1], cutter.reasons
 
 
 class _Cutter:
-    def __init__(self, graph: Graph, takes_feeds: bool) -> None:
-        self.takes_feeds = takes_feeds
+    def __init__(self, graph: Graph, takes_feeds: bool, fusion: Fusion) -> None:
+        self.takes_feeds, self.fusion = takes_feeds, fusion
         self.order = [*graph.inputs, *graph.nodes]
         self.outputs = set(graph.outputs)
         self.nests: list[Nest] = []
@@ -181,8 +182,7 @@ class _Cutter:
         if node.primitive is p.constant:
             return True
         is_view = node.primitive.kind is Kind.MOVEMENT and not node.primitive.corners
-        is_guard = node.primitive is p.pad and memory_of(node.operands[0]).primitive is not p.input_
-        is_guard = is_guard and all(self._takes_guards(use.nest) for use in uses if use.needs_memory)
+        is_guard = node.primitive is p.pad and all(self._takes_guards(x.nest, node) for x in uses if x.needs_memory)
         if not (is_view or is_guard) and any(use.needs_memory for use in uses) and not self._is_compressed(node):
             self.reasons[node] = "a matmul or convolution reads its operands from memory"
         elif len(node.operands) > _MAX_INLINE_PIECES and _is_concatenation(node):
@@ -197,8 +197,13 @@ class _Cutter:
             return True
         return False
 
-    def _takes_guards(self, nest: Nest) -> bool:
-        """Tell whether a nest runs as plain loops with its channels in the lanes. Those can skip padding."""
+    def _takes_guards(self, nest: Nest, padded: Node) -> bool:
+        """Tell whether a product can skip padding. On a CPU, those can that run as plain loops over their channels."""
+        image, fill = padded.operands
+        if self.fusion.pads_convolutions:
+            return is_convolution(nest.node) and fill.primitive is p.constant and fill.params["bits"] == 0
+        if memory_of(image).primitive is p.input_:
+            return False
         return self.takes_feeds and self.has_chains and is_depthwise(nest.node) and _has_few_taps(nest.node)
 
     def _is_compressed(self, node: Node) -> bool:

@@ -11,19 +11,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ...kernels.backend import Fusion
 from ...kernels.language.sizes import hint
 from ..ir.node import Kind, Node
+from ..ir.windows import is_convolution
 from .affine import Affine, Axis, current, offset_of, paired_axes, position_of
 from .cut import MAX_OPERATIONS, Nest
 
 _MAX_ACCESSES = 64
 _MAX_SEARCH = 256  # Groups visited in looking for a cycle, before one is assumed.
 _MAX_SIBLINGS = 4  # Recent readers of a buffer that a nest tries to join.
-# A kernel whose rows outgrow the cache, and are too few to share among threads, is quicker as several.
-_LONG_ROW = 1 << 19
-_FEW_ROWS = 4
 _LONG_COLUMN = 128  # The places of one channel, if channels lie last.
-_ROWS_PER_LINE = 8  # Rows that lie side by side in memory are worked on together.
 
 Access = tuple[Node, Affine]
 
@@ -45,18 +43,18 @@ class Group:
     depth: int = 0
 
 
-def fuse(nests: list[Nest], reasons: dict[Node, str], fuses_after_matmul: bool) -> list[Group]:
+def fuse(nests: list[Nest], reasons: dict[Node, str], fusion: Fusion) -> list[Group]:
     """Return the kernels in an order in which they can run, and add to `reasons` why each stays apart."""
-    fuser = _Fuser(nests, reasons, fuses_after_matmul)
+    fuser = _Fuser(nests, reasons, fusion)
     for nest in nests:
         fuser.add(nest)
     return fuser.in_running_order()
 
 
 class _Fuser:
-    def __init__(self, nests: list[Nest], reasons: dict[Node, str], fuses_after_matmul: bool) -> None:
+    def __init__(self, nests: list[Nest], reasons: dict[Node, str], fusion: Fusion) -> None:
         self.reasons = reasons
-        self.fuses_after_matmul = fuses_after_matmul
+        self.fusion = fusion
         self.rank = {nest: number for number, nest in enumerate(nests)}
         self.loads = {nest: nest.loads() for nest in nests}
         self.group_of: dict[Nest, Group] = {}
@@ -143,7 +141,11 @@ class _Fuser:
             inputs = {node for node, _ in self.loads[products[0]]}
             if any(reduced[n] or spans[n] != result or n.node in inputs for n in nests if n is not products[0]):
                 raise _Refusal("a matmul takes only elementwise work on its result")
-            if not self.fuses_after_matmul and any(nest.operations for nest in nests):
+            if (
+                not self.fusion.after_matmul
+                and _is_of_matrices(products[0].node)
+                and any(nest.operations for nest in nests)
+            ):
                 raise _Refusal("this device's matmul takes no work on its result")
         if len(rows) > 1:
             raise _Refusal("it is reduced along other axes than the rows of the kernel that reads it")
@@ -151,10 +153,10 @@ class _Fuser:
         for nest in nests:
             if reduced[nest] and spans[nest] not in (everything, everything - row):
                 raise _Refusal("its reduction would be repeated along an axis that it does not have")
-        together = _ROWS_PER_LINE if row and axes[-1] not in row else 1
+        together = self.fusion.rows_per_line if row and axes[-1] not in row else 1
         if together > 1 and hint(_size(row)) > _LONG_COLUMN and any(nest.has_channels_last for nest in nests):
             raise _Refusal("its columns are long, and are quicker read row by row in each pass")
-        if _size(row) * together > _LONG_ROW and _size(everything - row) < _FEW_ROWS * together:
+        if _size(row) * together > self.fusion.long_row and _size(everything - row) < self.fusion.few_rows * together:
             raise _Refusal("all threads share its reduction, and must finish before it is read")
         return list(row)
 
@@ -172,6 +174,10 @@ class _Fuser:
             else:
                 done[pending.pop()] = None
         return list(done)
+
+
+def _is_of_matrices(product: Node) -> bool:
+    return not is_convolution(product) and 1 not in map(hint, product.shape[-2:])
 
 
 def _size(axes: Iterable[Axis]) -> int:

@@ -49,10 +49,10 @@ def make_plan(graph: Graph, backend: Backend) -> Plan:
     for node in graph.nodes:
         if hint(node.nbytes) > _MOST_BYTES:
             raise MemoryError(f"no room for a {node.dtype} tensor of shape {node.shape}, not even for its addresses")
-    nests, reasons = cut(graph, backend.takes_feeds)
+    nests, reasons = cut(graph, backend.takes_feeds, backend.fusion)
     if backend.is_host:
         put_channels_last(nests, {*graph.inputs, *graph.outputs})
-    groups = fuse(nests, reasons, backend.fuses_after_matmul)
+    groups = fuse(nests, reasons, backend.fusion)
     kept = {*graph.outputs, *(node for group in groups for node, _ in group.loads)}
     steps = []
     for group in groups:

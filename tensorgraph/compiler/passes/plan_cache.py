@@ -23,7 +23,7 @@ def cached_plan(graph: Graph, backend: Backend) -> Plan:
     if len(graph.nodes) < _LEAST_NODES or backend.probe:
         return make_plan(graph, backend)
     nodes, symbols = [*graph.inputs, *graph.nodes], symbols_of(graph) or Symbols()
-    kind = backend.is_host, backend.fuses_after_matmul
+    kind = backend.is_host, backend.fusion
     name = cache.name_for(repr((_passes_digest(), kind, symbols.facts(), graph.structure)))
     if stored := cache.read(name):
         file = io.BytesIO(stored)

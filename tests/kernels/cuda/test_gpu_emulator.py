@@ -38,7 +38,7 @@ FAULTS = {
         lambda text: text.replace("other_f32 = cuda.shfl", "if has_b: other_f32 = cuda.shfl"),
         "only some threads of a warp reach a shuffle",
     ),
-    "overrun by one pack": (lambda text: text.replace("< pack_count", "<= pack_count"), "index 3000 is out of bounds"),
+    "overrun by one pack": (lambda text: text.replace("< pack_count", "<= pack_count"), "index 3003 is out of bounds"),
     "shared overrun": (
         lambda text: text.replace("[thread]", "[thread + 1]"),
         "out of bounds for 256 elements of shared",
@@ -74,6 +74,6 @@ def test_either_variable_turns_it_on_and_no_cpu_kernel_runs(variable):
         tg.set_context(device_target="GPU")
         square = tg.jit(lambda x: x * x)
         x = tg.Tensor([2.0, 3.0])
-        print(square(x), "def kernel(buffers: addresses" in str(tg.explain(square, x)), "numba" in sys.modules)
+        print(square(x), "def kernel(address0: u64" in str(tg.explain(square, x)), "numba" in sys.modules)
     """
     assert run_python(code=code, **{"TENSORGRAPH_EMULATE_GPU": 0, variable: 1}) == "[4. 9.] True False"

@@ -58,7 +58,7 @@ def test_tensors_stay_on_the_card_until_they_are_read(gpu, mode, calls):
     calls.clear()
     for rate in rates[6:]:
         step(x, rate)
-    assert calls["HtoD"] < x.nbytes / 2  # Only tables of addresses.
+    assert calls["HtoD"] < x.nbytes / 2  # Only the rates.
     assert (calls["DtoH"], calls["cuStreamSynchronize"], calls["cuMemAlloc"]) == (0, 0, 0)
     check(weight, trained(rates))
     assert calls["DtoH"] == weight.nbytes
@@ -80,17 +80,31 @@ def test_every_eager_operator_launches_a_kernel(gpu, calls):
     assert calls["cuLaunchKernel"] == 2
 
 
-def test_a_repeated_plan_replays_as_one_graph_with_new_addresses_and_scalars(gpu, graph_mode, calls):
-    net, results = Net(lambda x, k: ops.softmax(ops.softmax(x * k, 0), 1)), []
-    inputs = samples(*[(20, 30)] * 8)
-    for number, x in enumerate(inputs):
-        if number == 3:
+def test_a_repeated_plan_replays_as_one_graph_with_new_scalars(gpu, graph_mode, calls):
+    net, x = Net(lambda x, k: ops.softmax(ops.softmax(x * k, 0), 1)), ops.ones((20, 30))
+    for number in range(8):
+        if number == 4:
             calls.clear()
-        results.append(net(Tensor(x), number / 4))
-    assert (calls["cuGraphLaunch"], calls["cuLaunchKernel"], calls["cuStreamBeginCapture"]) == (5, 0, 0)
+        check(net(x, number / 4), np.full((20, 30), 1 / 30))
+    assert (calls["cuGraphLaunch"], calls["cuLaunchKernel"], calls["cuStreamBeginCapture"]) == (4, 0, 0)
+
+
+def test_only_the_launches_whose_arrays_keep_moving_stay_out_of_the_graph(gpu, graph_mode, calls):
+    def function(x, k):
+        for axis in (0, 1, 0, 1):
+            x = ops.softmax(x * k, axis)
+        return x
+
+    net, inputs, results = Net(function), samples(*[(20, 30)] * 18), []
+    for number, x in enumerate(list(map(Tensor, inputs))):
+        if number == 13:
+            calls.clear()
+        results.append(net(x, number / 4))
+    assert (calls["cuGraphLaunch"], calls["cuLaunchKernel"], calls["cuStreamBeginCapture"]) == (5, 15, 0)
     for number, (x, result) in enumerate(zip(wide(inputs), results, strict=True)):
-        inner = np.exp(np.exp(x * number / 4) / np.exp(x * number / 4).sum(0))
-        check(result, inner / inner.sum(1, keepdims=True))
+        for axis in (0, 1, 0, 1):
+            x = np.exp(x * number / 4) / np.exp(x * number / 4).sum(axis, keepdims=True)
+        check(result, x)
     del net
     gc.collect()
     check(Tensor(1.0) + 1, 2)

@@ -14,7 +14,7 @@ from tensorgraph.compiler.ir.node import Kind, Primitive
 from tensorgraph.frontend.tensor.dispatch import apply
 from tensorgraph.frontend.tensor.tensor import wrap
 from tensorgraph.kernels.cuda.codegen import loops, toolchain
-from tensorgraph.kernels.cuda.codegen.schedule import BLOCK
+from tensorgraph.kernels.cuda.codegen.writer import BLOCK
 from tensorgraph.kernels.cuda.runtime import bindings, launcher
 from tensorgraph.kernels.language import dtypes
 
@@ -81,7 +81,7 @@ SCHEDULES = {
     "guarded": (lambda x: ops.pad(x, (1, 3)) * ops.arange(304), [(64, 300)], lambda s: s.team == 1),
     "part of a warp": (ops.softmax, [(5000, 24)], lambda s: s.team < 32 and s.steps),
     "row in registers": (ops.softmax, [(5000, 2048)], lambda s: s.team > 32 and s.steps),
-    "row in loops": (ops.softmax, [(50, 100_000)], lambda s: s.team == BLOCK and not s.steps),
+    "row in loops": (ops.softmax, [(500, 100_000)], lambda s: s.team > BLOCK and not s.steps),
     "columns": (lambda x: ops.softmax(x, 0), [(500, 512)], lambda s: s.vector in s.outer and s.team > 1),
     "short columns": (lambda x: x.sum(0), [(8, 100_000)], lambda s: s.inner and s.team == 1),
     "split columns": (lambda x: x.mean(0), [(100_000, 12)], lambda s: s.vector in s.outer and s.chunks > 1),
@@ -118,11 +118,10 @@ def test_benchmark_kernels_do_not_spill(compiled_for, emulator, stages, monkeypa
     from with_tensorgraph import FORMS
     from workloads import WORKLOADS
 
-    kernels = {"conv_relu": 3}  # cuBLAS takes neither the padding before it nor the ReLU after.
     for name, workload in WORKLOADS.items():
         shapes = workload.shapes["GPU"]
         dtypes = ["bool" if (name, number) == ("masked_softmax", 1) else "float32" for number in range(len(shapes))]
-        assert len(tg.explain(FORMS[name][0], *map(unfilled, shapes, dtypes)).kernels) == kernels.get(name, 1)
+        assert len(tg.explain(FORMS[name][0], *map(unfilled, shapes, dtypes)).kernels) == 1
     for stage in stages:
         for report in check_assembly(stage, compiled_for)[1]:
             assert "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in report
@@ -142,7 +141,7 @@ def test_compiles_without_numpys_row_stack():
         import numpy as np
         vars(np).pop("row_stack", None)  # As in NumPy 2.5.
         from tensorgraph.kernels.cuda.codegen import toolchain
-        print(".entry" in toolchain.to_ptx("def kernel(buffers: addresses):\\n    buffers[0] = u64(1)", (8, 0)))
+        print(".entry" in toolchain.to_ptx("def kernel(address: u64):\\n    cells = pointer(address, u64)", (8, 0)))
     """
     assert run_python(code=code) == "True"
 
