@@ -80,7 +80,6 @@ class Backend(abc.ABC):
 
     is_host: bool
     fusion = Fusion()
-    takes_feeds = False  # Whether its routines and products can compute an operand as they go.
     can_stop = False  # Whether a launcher may launch STOP. Its `run` then tells whether it has stopped.
     can_repeat = False  # Whether a launcher can also `repeat` its launches, as the body of a loop.
 
@@ -132,6 +131,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def stack(self, slices: Sequence[Array], shape: tuple[int, ...], dtype: np.dtype) -> Array:
         """Return a new array of this type that has these slices along its first axis."""
+
+    def can_attend(self, dtype: np.dtype, width: int) -> bool:
+        """Tell whether attention on heads of this width is worth running in blocks."""
+        return dtype in (np.float32, np.float64)
 
     def panel_of(self, dtype: np.dtype) -> int:
         """Return how many columns of a matrix its products like side by side, or 0 if packing gains nothing."""

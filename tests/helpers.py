@@ -12,8 +12,9 @@ import numpy as np
 
 import tensorgraph as tg
 from tensorgraph import Tensor, nn
-from tensorgraph.kernels.cuda.codegen import routines, toolchain
+from tensorgraph.kernels.cuda.codegen import toolchain
 from tensorgraph.kernels.cuda.codegen.stages import source_of
+from tensorgraph.kernels.cuda.codegen.writer import Written
 from tensorgraph.kernels.language.dtypes import is_floating, via_dtype
 
 ROOT = Path(__file__).parent.parent
@@ -121,9 +122,7 @@ def check_assembly(stage, compiled_for=(8, 0)):
     source, reports = source_of(stage).text, []
     ptx, cubins = assembled(source, compiled_for)
     assert not re.search(r"\.extern|trap;|atom\.", ptx), source  # Nothing to link, and no way to raise.
-    if all(
-        step.dtype != np.float64 for step in ([stage] if isinstance(stage, routines.Written) else stage.kernel.body)
-    ):
+    if all(step.dtype != np.float64 for step in ([stage] if isinstance(stage, Written) else stage.kernel.body)):
         assert ".f64" not in ptx, source
     for cubin, report in cubins:
         assert cubin.code.startswith(b"\x7fELF")

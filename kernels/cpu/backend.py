@@ -24,7 +24,6 @@ class CpuBackend(Backend):
     """Runs kernels on the host's cores."""
 
     is_host = True
-    takes_feeds = True
     can_stop = True
     can_repeat = True
 

@@ -53,6 +53,10 @@ class CudaBackend(Backend):
             whole.set_slice(number, self.export_array(part))
         return whole
 
+    def can_attend(self, dtype: np.dtype, width: int) -> bool:
+        """Tell whether attention is worth running in tiles. Wider heads would compute their scores several times."""
+        return dtype == np.float32 and width <= 256
+
     def allow_tf32(self, allowed: Tf32) -> None:
         """Choose how cuBLAS multiplies float32 from now on."""
         self.device.tf32 = allowed

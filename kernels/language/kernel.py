@@ -206,9 +206,9 @@ class Routine(NamedTuple):
                                      that the index gives, unless that lies outside range(`extent`)
     ===========  ==================  ===================================================================
 
-    A back end that `takes_feeds` may get operands as the values that the kernel `feed` stores, in their order, and
+    A routine may get operands as the values that the kernel `feed` stores, in their order, and then
     computes them a block at a time. That kernel's buffers come first. `loops` has its axes for each of the routine's.
-    Such a back end also has ``attention`` and ``attention_gradient``, which `compiler.ir.attention` defines.
+    There are also ``attention`` and ``attention_gradient``, which `compiler.ir.attention` defines.
     """
 
     name: str

@@ -43,7 +43,8 @@ def check_all(function, arrays, *how, **planes):
     both = with_gradients(function)
     for got, want in zip(Net(both)(*map(Tensor, arrays)), expected(*arrays, *how, **planes), strict=True):
         check(got, want, str(arrays[0].dtype), np.abs(want).max())
-    assert routines(both, *arrays) == ["attention(", "attention_gradient("]
+    is_plain = tg.get_context("device_target") == "GPU" and arrays[0].dtype == np.float64
+    assert routines(both, *arrays) == ([] if is_plain else ["attention(", "attention_gradient("])
 
 
 @pytest.mark.parametrize(
@@ -52,10 +53,11 @@ def check_all(function, arrays, *how, **planes):
         (((2, 3), 24, 25, 5, 7), "float32"),
         (((), 530, 401, 16, 40), "float32"),
         (((2,), 97, 300, 70, 3), "float32"),
+        (((1,), 70, 66, 20, 150), "float32"),
         (((1,), 200, 270, 9, 12), "float64"),
     ],
 )
-def test_causal_attention_of_any_shape(shape, dtype, graph_mode):
+def test_causal_attention_of_any_shape(shape, dtype, graph_mode, device):
     def function(q, k, v):
         is_past = ops.arange(k.shape[-2]) <= ops.arange(q.shape[-2])[:, None]
         return ops.softmax(ops.where(is_past, q @ k.swapaxes(-1, -2) / 3, -np.inf)) @ v
@@ -99,7 +101,7 @@ SPELLINGS = {
 
 
 @pytest.mark.parametrize("name", SPELLINGS)
-def test_spellings(name, graph_mode):
+def test_spellings(name, graph_mode, device):
     shares, planes = SPELLINGS[name]
     check_all(lambda q, k, v: shares(q @ k.swapaxes(2, 3)) @ v, operands((2, 3), 100, 300, 8, 8), 0.5, **planes)
 
@@ -124,7 +126,7 @@ def test_near_misses_keep_their_meaning(shares):
         check(got, want.asnumpy(), "float64", 100)
 
 
-def test_dropout_drops_the_same_shares_in_both_directions(graph_mode):
+def test_dropout_drops_the_same_shares_in_both_directions(graph_mode, device):
     """The values are an identity, so the result shows the shares."""
     both = with_gradients(lambda q, k, v: ops.scaled_dot_product_attention(q, k, v, dropout_p=0.25, scale=0.5))
     q, k, _, g = operands((2,), 40, 40, 4, 40)
@@ -147,7 +149,7 @@ def test_a_hidden_key_counts_if_its_score_outweighs_the_mask(graph_mode):
 
 
 @pytest.mark.parametrize("place", range(3))
-def test_nan_spreads_as_in_the_formula(place):
+def test_nan_spreads_as_in_the_formula(place, device):
     def function(q, k, v):
         return ops.softmax(q @ k.T + Tensor(np.where(np.tri(300) > 0, 0, -np.inf), tg.float32)) @ v
 
@@ -172,7 +174,7 @@ def test_further_derivatives_batches_and_a_learned_bias():
         check(got, want.asnumpy(), "float64", 100 * np.abs(want.asnumpy()).max())
 
 
-def test_any_length_takes_one_further_trace(graph_mode):
+def test_any_length_takes_one_further_trace(graph_mode, device):
     both = Net(with_gradients(lambda q, k, v: ops.scaled_dot_product_attention(q, k, v, is_causal=True, scale=0.5)))
     before = tg.stats()["traces"]
     for length in (30, 41, 2, 97, 300):
@@ -183,7 +185,7 @@ def test_any_length_takes_one_further_trace(graph_mode):
     assert tg.stats()["traces"] - before == 2
 
 
-def test_memory_is_linear_in_the_length():
+def test_memory_is_linear_in_the_length(device):
     both = with_gradients(lambda q, k, v: ops.scaled_dot_product_attention(q, k, v, is_causal=True))
     short, long = (
         tg.explain(both, *map(Tensor, operands((4,), n, n, 16, 16))).intermediate_bytes for n in (1024, 4096)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ...language.kernel import Index, Instruction
+from ...language.kernel import Index, Instruction, Kernel
 from . import operations
 from .schedule import Stage, is_packed
 from .writer import Writer
@@ -61,6 +61,13 @@ class Body:
         """Return an evaluated instruction's variables; if a width is given, one for each element."""
         variables = self._values[self._key(number, point)]
         return variables * width if width and len(variables) == 1 else variables
+
+    def source_of(self, number: int, point: Point) -> str | None:
+        """Return the pointer and the index of an instruction that is a plain load, as the arguments of a call."""
+        step = self.kernel.body[number]
+        if step.operation != "load" or step.operands:
+            return None
+        return f"{self._pointer(step)}, {self._places(step.at, point, 1)[0]}"
 
     def _compute(self, number: int, point: Point) -> list[str]:
         step, writer = self.kernel.body[number], self.writer
@@ -141,6 +148,12 @@ def decoded(writer: Writer, number: str, extents: Mapping[str, int], tag: str = 
         coordinates.append(f"({number} - {above} * n{name})")
         number = above
     return [number, *reversed(coordinates)][: len(extents)]
+
+
+def counters_of(writer: Writer, kernel: Kernel, number: str, axes: Sequence[int], tag: str = "") -> dict[int, str]:
+    """Return a variable for each coordinate of the point that has this number among some of a kernel's axes."""
+    places = decoded(writer, number, {f"_{axis}": kernel.extents[axis] for axis in axes}, tag)
+    return {axis: writer.let_index(f"i_{axis}{tag}", place) for axis, place in zip(axes, places, strict=True)}
 
 
 def variable_names(stem: str, width: int) -> list[str]:

@@ -87,6 +87,11 @@ class Intrinsics:
         """Wait for all threads of the block."""
         self._call("llvm.nvvm.barrier0", ir.VoidType())
 
+    def syncthreads_or(self, condition: Value) -> Value:
+        """Wait for all threads of the block, and tell whether the condition holds in any."""
+        found = self._call("llvm.nvvm.barrier0.or", _I32, self._builder.zext(condition.llvm, _I32))
+        return Value(self._builder.icmp_unsigned("!=", found, _I32(0)), BOOL)
+
     def shfl_xor_sync(self, members: Value, x: Value, distance: Value) -> Value:
         """Return the value of the lane whose number differs from this one's by these bits."""
         builder, count = self._builder, x.dtype.itemsize // 4
@@ -108,8 +113,9 @@ class Intrinsics:
         return Value(self._builder.select(condition.llvm, if_true.llvm, if_false.llvm), common_dtype(if_true, if_false))
 
     def float_bits(self, x: Value) -> Value:
-        """Read a float32's bits as an int32."""
-        return Value(self._builder.bitcast(x.llvm, _I32), INT32)
+        """Read a float's bits as a signed integer."""
+        dtype = np.dtype(f"i{x.dtype.itemsize}")
+        return Value(self._builder.bitcast(x.llvm, llvm_type(dtype)), dtype)
 
     def half_to_float(self, bits: Value) -> Value:
         """Return the float32 that equals the float16 with these bits."""

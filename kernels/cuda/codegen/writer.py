@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
+
 from . import operations
 
 WARP = 32
 BLOCK = 256  # With this many threads a block fits, however many registers each takes.
+_MOST_BLOCKS = 1 << 18
 _NARROW_BITS = 30
 NARROW_LIMIT = 1 << _NARROW_BITS  # Of 32-bit indices. It leaves room for a counter that has passed its end.
 
@@ -32,6 +35,13 @@ class Source(NamedTuple):
     grid: Grid
 
 
+class Written(NamedTuple):
+    """A launch of a routine, whose source is ready."""
+
+    source: Source
+    dtype: np.dtype
+
+
 class Writer:
     """Collects lines, declarations and parameters."""
 
@@ -46,6 +56,11 @@ class Writer:
     def line(self, text: str) -> None:
         """Add a statement."""
         self._lines.append("    " * self._depth + text)
+
+    def lines(self, text: str) -> None:
+        """Add the statements of a text."""
+        for line in filter(str.strip, text.splitlines()):
+            self.line(line)
 
     def let(self, name: str, value: str) -> str:
         """Add an assignment, and return the variable."""
@@ -64,6 +79,14 @@ class Writer:
         self._depth += bool(header)
         yield
         self._depth -= bool(header)
+
+    @contextmanager
+    def each_point(self, count: int) -> Iterator[Grid]:
+        """Let what is added in the block run for each `point` in range(count), on the grid that is given."""
+        self.let_index("point", f"cuda.blockIdx.x * {BLOCK} + cuda.threadIdx.x")
+        with self.block(f"while point < {self.parameter('count', count)}"):
+            yield Grid(min(-(-count // BLOCK), _MOST_BLOCKS))
+            self.let_index("point", f"point + cuda.gridDim.x * {BLOCK}")
 
     def declare(self, name: str, value: str) -> str:
         """Define a variable at the top of the kernel, once."""

@@ -79,7 +79,7 @@ _UNLIKE_NUMPY: dict[str, Callable[..., Any]] = {
 }
 _LIBDEVICE = {
     name + suffix: _rounding_once(_UNLIKE_NUMPY.get(name) or getattr(np, name), TYPES[type_name])
-    for name in (*MATH.values(), "copysign", "fma")
+    for name in (*MATH.values(), "copysign", "fma", "fmax")
     for suffix, type_name in (("f", "f32"), ("", "f64"))
 }
 
@@ -92,7 +92,7 @@ NAMESPACE: dict[str, Any] = {
     "add_products": _of_one_type(_add_products, TYPES["f32"]),
     "select": select,
     "min": lambda x, y: np.minimum(widened(x), widened(y)),
-    "float_bits": _of_one_type(lambda x: x.view(np.int32), TYPES["f32"]),
+    "float_bits": lambda x: x.view(f"i{x.itemsize}"),
     "half_to_float": _of_one_type(lambda bits: bits.view(np.float16).astype(np.float32), TYPES["u16"]),
     "float_to_half": lambda x: x.astype(np.float16).view(np.uint16),
     "bfloat_to_float": _of_one_type(lambda bits: bits.view(named("bfloat16")).astype(np.float32), TYPES["u16"]),

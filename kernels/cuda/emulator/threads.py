@@ -75,6 +75,7 @@ class _Threads:
             blockIdx=SimpleNamespace(x=columns, y=rows),
             gridDim=SimpleNamespace(x=np.int32(grid[0]), y=np.int32(grid[1])),
             syncthreads=self._barrier,
+            syncthreads_or=self._vote,
             shfl_xor_sync=self._shuffle,
         )
         self.names: dict[str, Any] = {
@@ -177,7 +178,7 @@ class _Threads:
                 return functools.reduce(np.logical_and, map(self._value, operands))
             case ast.Subscript(value=array, slice=index):
                 elements, place = self._value(array), self._value(index)
-                return elements[place] if isinstance(elements, np.ndarray) else self._load(elements, place)
+                return elements[place] if isinstance(elements, np.ndarray | tuple) else self._load(elements, place)
             case ast.Tuple(elts=elements):
                 return tuple(map(self._value, elements))
         raise EmulationError(f"the emulator does not know the expression {ast.unparse(expression)}")
@@ -249,6 +250,10 @@ class _Threads:
         blocks = self._groups_here(self.block_threads, "block reach a barrier")
         for array in self.shared:
             array.pass_barrier(blocks)
+
+    def _vote(self, condition: Any) -> np.ndarray:
+        self._barrier()
+        return np.repeat((self.active & condition).reshape(self.block_count, -1).any(1), self.block_threads)
 
     def _shuffle(self, members: int, value: Any, distance: int) -> np.ndarray:
         if (

@@ -89,24 +89,21 @@ def whole_operands(node: Node, feeds: Feeds | None = None) -> list[Node]:
     return [memory_of(node.operands[0])] if node.primitive.kind is Kind.GATHER else []
 
 
-def cut(graph: Graph, takes_feeds: bool, fusion: Fusion) -> tuple[list[Nest], dict[Node, str]]:
-    """Return a graph's nests, producers first, and the reason for each store that fusion cannot undo.
-
-    If the back end `takes_feeds`, routines and products may compute an operand as they go.
-    """
-    cutter = _Cutter(graph, takes_feeds, fusion)
+def cut(graph: Graph, fusion: Fusion) -> tuple[list[Nest], dict[Node, str]]:
+    """Return a graph's nests, producers first, and the reason for each store that fusion cannot undo."""
+    cutter = _Cutter(graph, fusion)
     for node in reversed(cutter.order):
         cutter.visit(node)
     return cutter.nests[::-1], cutter.reasons
 
 
 class _Cutter:
-    def __init__(self, graph: Graph, takes_feeds: bool, fusion: Fusion) -> None:
-        self.takes_feeds, self.fusion = takes_feeds, fusion
+    def __init__(self, graph: Graph, fusion: Fusion) -> None:
+        self.fusion = fusion
         self.order = [*graph.inputs, *graph.nodes]
         self.outputs = set(graph.outputs)
         self.nests: list[Nest] = []
-        self.feeds = {x: x.primitive.feeds(x) for x in graph.nodes if takes_feeds and x.primitive.feeds}
+        self.feeds = {x: x.primitive.feeds(x) for x in graph.nodes if x.primitive.feeds}
         self.reasons = {
             x: f"{node.primitive} reads it from memory"
             for node in self.order
@@ -204,10 +201,10 @@ class _Cutter:
             return is_convolution(nest.node) and fill.primitive is p.constant and fill.params["bits"] == 0
         if memory_of(image).primitive is p.input_:
             return False
-        return self.takes_feeds and self.has_chains and is_depthwise(nest.node) and _has_few_taps(nest.node)
+        return self.has_chains and is_depthwise(nest.node) and _has_few_taps(nest.node)
 
     def _is_compressed(self, node: Node) -> bool:
-        return self.takes_feeds and node.primitive.kind is Kind.ELEMENTWISE and bool(expansion_of(node))
+        return node.primitive.kind is Kind.ELEMENTWISE and bool(expansion_of(node))
 
     def _is_worth_repeating(self, node: Node, uses: list[Use]) -> bool:
         if len(uses) == 1 and node not in self.epilogues:

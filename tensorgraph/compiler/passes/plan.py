@@ -49,7 +49,7 @@ def make_plan(graph: Graph, backend: Backend) -> Plan:
     for node in graph.nodes:
         if hint(node.nbytes) > _MOST_BYTES:
             raise MemoryError(f"no room for a {node.dtype} tensor of shape {node.shape}, not even for its addresses")
-    nests, reasons = cut(graph, backend.takes_feeds, backend.fusion)
+    nests, reasons = cut(graph, backend.fusion)
     if backend.is_host:
         put_channels_last(nests, {*graph.inputs, *graph.outputs})
     groups = fuse(nests, reasons, backend.fusion)

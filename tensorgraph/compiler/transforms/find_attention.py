@@ -7,8 +7,7 @@ their twins with strong zeros share.
 import math
 from typing import NamedTuple
 
-import numpy as np
-
+from ...kernels.backend import Backend
 from ...kernels.language.kernel import from_bits
 from ...kernels.language.sizes import Size, hint, is_same
 from ..ir import primitives as p
@@ -31,9 +30,9 @@ class _Scores(NamedTuple):
     keep: Node | None = None
 
 
-def as_attention(shares: Node, values: Node) -> Node | None:
+def as_attention(shares: Node, values: Node, backend: Backend) -> Node | None:
     """Return the product of two nodes as attention, if it is that and is large enough."""
-    if not shares.dtype == values.dtype in (np.float32, np.float64):
+    if shares.dtype != values.dtype or not backend.can_attend(values.dtype, hint(values.shape[-1])):
         return None
     if not (found := _shares(shares, _MOST_STEPS)):
         return None

@@ -20,9 +20,11 @@ from ..shape.movement import expand_dims, squeeze
 def _as_attention(x: Tensor, y: Tensor) -> Tensor | None:
     """Return a traced product as attention, if x is a softmax of another product."""
     recording = state.recording
-    if not (recording and recording.is_trace and settings.backend.takes_feeds and min(x.ndim, y.ndim) >= 2):
+    if not (recording and recording.is_trace and min(x.ndim, y.ndim) >= 2):
         return None
-    if x.shape[-1] != y.shape[-2] or not (found := as_attention(recording.node_of(x), recording.node_of(y))):
+    if x.shape[-1] != y.shape[-2]:
+        return None
+    if not (found := as_attention(recording.node_of(x), recording.node_of(y), settings.backend)):
         return None
     for node in in_order([found], lambda node: node.scope is not None or node.primitive is p.input_):
         node.location = user_location()
