@@ -23,10 +23,14 @@ from .common.api import ms_class as ms_class
 from .common.api import ms_function as ms_function
 from .common.api import mutable as mutable
 from .common.api import set_recursion_limit as set_recursion_limit
-from .common.seed import get_rng_state as get_rng_state
+from .common.generator import Generator as Generator
+from .common.generator import default_generator as default_generator
+from .common.generator import get_rng_state as get_rng_state
+from .common.generator import initial_seed as initial_seed
+from .common.generator import manual_seed as manual_seed
+from .common.generator import seed as seed
+from .common.generator import set_rng_state as set_rng_state
 from .common.seed import get_seed as get_seed
-from .common.seed import manual_seed as manual_seed
-from .common.seed import set_rng_state as set_rng_state
 from .common.seed import set_seed as set_seed
 from .compat import names as _names
 from .context import *  # noqa: F403
@@ -63,9 +67,10 @@ __version__ = "0.1.0"
 
 _override.apply_override()
 set_context = context.set_context
-_names.complete_modules()  # This also gives `communication`, `dataset` and `numpy`, which are imported on first use.
+_names.complete_modules()  # This also gives the modules below, which are imported on first use.
 
 if _typing.TYPE_CHECKING:
     from . import communication as communication
     from . import dataset as dataset
+    from . import mint as mint
     from . import numpy as numpy

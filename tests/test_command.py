@@ -51,7 +51,7 @@ def test_a_script_runs_as_under_python(command, tmp_path):
             if name.startswith("mindspore"):
                 assert module is sys.modules[module.__spec__.name]
                 assert module.__spec__.name == name.replace("mindspore", "tensorgraph")
-        assert importlib.util.find_spec("mindspore.numpy") and not importlib.util.find_spec("mindspore.mint")
+        assert importlib.util.find_spec("mindspore.numpy") and not importlib.util.find_spec("mindspore.rewrite")
         assert sys.path[0] == os.path.dirname(__file__) and sys.argv[0] == __file__
 
         class Net(mindspore.nn.Cell):

@@ -12,8 +12,11 @@ from typing import Any, NoReturn
 from .moved import MovedModules
 
 _ROOT = "tensorgraph"
-_PUBLIC = "_c_expression _checkparam amp common communication context dataset dtype nn numpy ops runtime train".split()
-_ON_REQUEST = ("communication", "dataset", "numpy")  # Programs that do not use them do not pay for their import.
+_PUBLIC = """
+    _c_expression _checkparam amp common communication context dataset dtype mint nn numpy ops runtime train
+""".split()
+# Programs that do not use these do not pay for their import.
+_ON_REQUEST = ("communication", "dataset", "mint", "numpy")
 
 # MindSpore divides its names among files differently. Each row has a package, the module that has all the names which
 # MindSpore keeps there, and MindSpore's files in it. Those that we have gain the names; the rest are made on request.
@@ -42,10 +45,9 @@ _PATHS = (
 
 # What a program may ask of MindSpore's Tensor.
 _TENSOR_NAMES = """
-    angle bernoulli_ cauchy conj data data_ptr device eigvals exponential_ from_dlpack geqrf has_init igamma
-    igammac imag init_data is_complex is_pinned log_normal move_to nextafter normal_ orgqr ormqr pin_memory random_ real
-    register_hook requires_grad_ set_ set_const_arg set_dtype soft_shrink storage storage_offset to_ to_coo to_csr
-    to_dlpack uniform uniform_ untyped_storage
+    angle conj data data_ptr device eigvals from_dlpack geqrf has_init igamma igammac imag init_data is_complex
+    is_pinned move_to nextafter orgqr ormqr pin_memory real register_hook requires_grad_ set_ set_const_arg set_dtype
+    soft_shrink storage storage_offset to_ to_coo to_csr to_dlpack untyped_storage
 """
 
 

@@ -10,6 +10,7 @@ from ..operators import table
 from .arrays import ArrayMethods
 from .construction import ConstructionMethods
 from .conversion import ConversionMethods
+from .drawing import DrawingMethods
 from .in_place import InPlaceMethods
 from .linear import LinearMethods
 from .math import MathMethods
@@ -28,6 +29,7 @@ class WrittenMethods(
     ReductionMethods,
     LinearMethods,
     InPlaceMethods,
+    DrawingMethods,
 ):
     """All that are written out."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from ..dtype import Type
 from ..errors import operator_error
 from ..frontend.tensor.promotion import Operand
 from ..frontend.tensor.tensor import Tensor, dtype_of
@@ -26,7 +27,16 @@ class ArrayMethods:
         """Arrange the same elements in another shape, given whole or extent by extent."""
         return movement.reshape(self, spread_out(extents if shape is None else (*extents, shape)))
 
-    view = viewing(reshape)
+    @viewing
+    def view(self: Any, *extents: Any, shape: Any = None, dtype: Any = None) -> Tensor:
+        """Do as `reshape`; or, given a dtype, return a copy in which the same bytes are read as that."""
+        if len(extents) == 1 and isinstance(extents[0], Type):
+            extents, dtype = (), either(extents=extents[0], dtype=dtype)
+        if dtype is None:
+            return self.reshape(*extents) if shape is None else self.reshape(*extents, shape=shape)
+        if extents or shape is not None:
+            raise operator_error(TypeError, "takes a shape or a dtype, not both")
+        return creation.reinterpret(self, dtype)
 
     def broadcast_to(self: Any, *shape: Any) -> Tensor:
         """Repeat along new leading axes and axes of extent 1."""

@@ -4,23 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..errors import operator_error
 from ..frontend.tensor.promotion import Operand
 from ..frontend.tensor.tensor import Tensor
 from ..operators.math import arithmetic, logic, pointwise
-from ..operators.random import sampling
 
 
 class MathMethods:
     """A part of Tensor. A method is written out only where its arguments differ from its function's."""
 
     __slots__ = ()
-
-    def bernoulli(self: Any, *, generator: Any = None) -> Tensor:
-        """Draw ones with this tensor's elements as their probabilities, and else zeros."""
-        if generator is not None:
-            raise operator_error(NotImplementedError, "does not support a generator; seed it with set_seed")
-        return sampling.bernoulli(self, self)
 
     def where(self: Any, condition: Operand, y: Operand) -> Tensor:
         """Take this tensor where the condition holds, and y elsewhere."""
@@ -29,6 +21,9 @@ class MathMethods:
     def round(self: Any, decimals: int = 0) -> Tensor:
         """Round to the nearest number with so many decimals, and to the even one at a tie."""
         return arithmetic.round(self, decimals=decimals)
+
+    def __round__(self: Any, ndigits: int | None = None) -> Tensor:
+        return arithmetic.round(self, decimals=0 if ndigits is None else ndigits)
 
     def float_power(self: Any, other: Operand) -> Tensor:
         """Return self ** other in float64."""

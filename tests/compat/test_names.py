@@ -24,7 +24,7 @@ LACK = " does not exist. If MindSpore has it, tensorgraph does not implement it.
         ("tg.dataset.vision.Resise", AttributeError, "tensorgraph.dataset.vision.Resise", "Resize"),
         ("tg.ops.Qqq", AttributeError, "tensorgraph.ops.Qqq", None),
         ("from tensorgraph.ops import softmx", ImportError, "tensorgraph.ops.softmx", "softmax"),
-        ("from tensorgraph import mint", ImportError, "tensorgraph.mint", ""),
+        ("from tensorgraph import rewrite", ImportError, "tensorgraph.rewrite", ""),
         ("from tensorgraph.nn.optim.lamb import Lamp", ImportError, "tensorgraph.nn.optim.lamb.Lamp", "Lamb"),
         ("import tensorgraph.rewrite.api", ModuleNotFoundError, "tensorgraph.rewrite", ""),
         ("from tensorgraph.nn.optimm import SGD", ModuleNotFoundError, "tensorgraph.nn.optimm", "optim"),
@@ -42,9 +42,9 @@ def test_a_missing_name_is_explained(code, kind, path, nearest):
 
 def test_probes_answer_no():
     tensor = Tensor(1.0)
-    for owner, name in (tg, "mint"), (ops, "Qqq"), (nn, "__wrapped__"), (tensor, "conj"), (Tensor, "conj"):
+    for owner, name in (tg, "rewrite"), (ops, "Qqq"), (nn, "__wrapped__"), (tensor, "conj"), (Tensor, "conj"):
         assert not hasattr(owner, name)
-    assert importlib.util.find_spec("tensorgraph.mint") is None
+    assert importlib.util.find_spec("tensorgraph.rewrite") is None
     assert {"conj", "data"}.isdisjoint(dir(tensor))
     assert "data" in dir(Parameter(1.0))
     assert "sum" in dict(inspect.getmembers(Tensor))

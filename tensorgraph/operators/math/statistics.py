@@ -114,10 +114,15 @@ def _tally(bins: Tensor, length: int, weights: Tensor | None = None) -> Tensor:
 @operator
 def bincount(input: Operand, weights: Operand | None = None, minlength: int = 0) -> Tensor:
     """Count each value of a vector of integers, or add up its weights, as floats. The length depends on the data."""
+    return as_float(occurrences(input, weights, minlength))
+
+
+def occurrences(input: Operand, weights: Operand | None, minlength: int) -> Tensor:
+    """Like `bincount`, but without weights the counts are int64."""
     x = as_tensor(input)
     if not is_integral(dtype_of(x)):
         raise operator_error(TypeError, f"needs an integer dtype, not {dtype_of(x)}")
-    amounts, dtype = (None, FLOAT32) if weights is None else working(weights)
+    amounts, dtype = (None, INT64) if weights is None else working(weights)
     if x.ndim != 1 or (amounts is not None and amounts.shape != x.shape):
         raise operator_error(ValueError, f"needs a vector, with a weight for each element if any; got shape {x.shape}")
     if extent(minlength, "minlength") < 0:

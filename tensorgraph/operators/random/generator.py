@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import SupportsInt
+from typing import Any, SupportsInt
 
 import numpy as np
 
@@ -123,8 +123,13 @@ def checked_seed(seed: int | None, name: str = "seed") -> int:
     return number
 
 
+def seeds_for(start: int, seed: int = 0) -> tuple[int, ...]:
+    """Return what names the stream of an operator's seed, under a generator's or the global seed `start`."""
+    return seed, start, 1
+
+
 def _seeds_of(seed: int) -> tuple[int, ...]:
-    return (seed, 0, 0) if _global_seed is None else (seed, _global_seed, 1)
+    return (seed, 0, 0) if _global_seed is None else seeds_for(_global_seed, seed)
 
 
 def shared_stream(seed: int | None = None) -> Stream:
@@ -140,6 +145,14 @@ def shared_stream(seed: int | None = None) -> Stream:
 def private_stream(*seeds: int) -> Stream:
     """Return a new stream. One that a traced function makes starts afresh on each call, as in eager mode."""
     return Stream(*map(Tensor, _start(seeds)))
+
+
+def stream_of(generator: Any) -> Stream:
+    """Return the stream of a draw's `generator` argument. None stands for the one that all draws share."""
+    stream = shared_stream() if generator is None else getattr(generator, "_stream", None)
+    if not isinstance(stream, Stream):
+        raise operator_error(TypeError, f"generator must be a Generator or None, not {type(generator).__name__}")
+    return stream
 
 
 def reseed(seed: int) -> None:

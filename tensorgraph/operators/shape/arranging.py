@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...errors import operator_error
+from ...frontend import tree
 from ...frontend.tensor.extremes import unpaired
 from ...frontend.tensor.promotion import Operand, as_tensor
 from ...frontend.tensor.tensor import Tensor
@@ -90,6 +91,15 @@ def expand_as(input: Operand, other: Tensor) -> Tensor:
 def deepcopy(input_x: Operand) -> Tensor:
     """Return the same elements, in memory of their own."""
     return as_tensor(input_x).copy()
+
+
+def identity(input_x: Any) -> Any:
+    """Return a copy of a tensor. A tuple, a list or a dict of tensors, such as gradients, is returned as it is."""
+    if tree.is_container(input_x):
+        leaves = tree.flatten(input_x)[0]
+        if not leaves or any(isinstance(leaf, Tensor) for leaf in leaves):
+            return input_x
+    return deepcopy(input_x)
 
 
 def reverse(x: Operand, axis: Sequence[int]) -> Tensor:

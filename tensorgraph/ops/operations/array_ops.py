@@ -1,6 +1,7 @@
 """Shapes, creation, conversion, rearrangement, choice and search, as classes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ... import dtype as dtypes
 from ...errors import operator_error
@@ -8,7 +9,7 @@ from ...frontend.tensor.promotion import Operand, as_tensor
 from ...frontend.tensor.tensor import Tensor
 from ...operators.arguments import flag, integer, integers, one_axis
 from ...operators.math import reductions
-from ...operators.shape import creation, movement
+from ...operators.shape import arranging, creation, movement
 from .._built_in import BuiltIn
 from ._from_table import *
 
@@ -21,9 +22,9 @@ from .scatter_ops import *
 class Identity(BuiltIn):
     """Copy a tensor."""
 
-    def __call__(self, x: Operand) -> Tensor:
-        """Return the copy."""
-        return as_tensor(x).copy()
+    def __call__(self, x: Any) -> Any:
+        """Return the copy, or a tuple of tensors as it is."""
+        return arranging.identity(x)
 
 
 class Shape(BuiltIn):

@@ -89,11 +89,11 @@ class HookBackward(BuiltIn):
 
 
 class Partial(BuiltIn):
-    """Binds the first arguments of a function."""
+    """Binds the first arguments of a function, and any by keyword."""
 
-    def __call__(self, function: Callable[..., Any], *args: Any) -> Callable[..., Any]:
+    def __call__(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Callable[..., Any]:
         """Return the function of the other arguments."""
-        return functools.partial(function, *args)
+        return functools.partial(function, *args, **kwargs)
 
 
 class PyFunc(BuiltIn):
