@@ -37,7 +37,7 @@ _PATHS = (
     ("ops.function", "ops", "array_func clip_func debug_func image_func linalg_func math_func nn_func other_func"),
     ("ops.function", "ops", "parameter_func random_func spectral_func"),
     ("ops.operations", "ops", "array_ops debug_ops image_ops inner_ops linalg_ops math_ops nn_ops other_ops"),
-    ("ops.operations", "ops", "random_ops sparse_ops"),
+    ("ops.operations", "ops", "_sequence_ops random_ops sparse_ops"),
     # These files are ours. Pickles of release 0.1 look in them for classes that now come from the table.
     ("ops.operations", "ops", "detection_ops layout_ops loss_ops reduction_ops scatter_ops special_ops"),
     ("train.metrics", "nn.metrics", "accuracy confusion_matrix error fbeta loss metric precision recall topk"),

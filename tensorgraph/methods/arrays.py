@@ -11,7 +11,7 @@ from ..frontend.tensor.promotion import Operand
 from ..frontend.tensor.tensor import Tensor, dtype_of
 from ..frontend.tensor.views import viewing
 from ..kernels.language.dtypes import kind_of
-from ..operators.arguments import either, one_axis, sizes, spread_out
+from ..operators.arguments import check_device, either, one_axis, sizes, spread_out
 from ..operators.composition import operator
 from ..operators.index import gathering
 from ..operators.shape import arranging, creation, diagonals, movement, paddings
@@ -38,11 +38,16 @@ class ArrayMethods:
             raise operator_error(TypeError, "takes a shape or a dtype, not both")
         return creation.reinterpret(self, dtype)
 
-    def broadcast_to(self: Any, *shape: Any) -> Tensor:
+    def broadcast_to(self: Any, *extents: Any, shape: Any = None, size: Any = None) -> Tensor:
         """Repeat along new leading axes and axes of extent 1."""
-        return movement.broadcast_to(self, spread_out(shape))
+        wanted = either((), extents=spread_out(extents or (None,)), shape=shape, size=size)
+        return movement.broadcast_to(self, wanted)
 
     expand = broadcast_to
+
+    def expand_as(self: Any, other: Any = None, *, x: Any = None) -> Tensor:
+        """Broadcast to another tensor's shape."""
+        return arranging.expand_as(self, either(other=other, x=x))
 
     def squeeze(self: Any, *axes: Any, axis: Any = None, dim: Any = None) -> Tensor:
         """Remove those of the axes, by default all, that have extent 1."""
@@ -54,14 +59,18 @@ class ArrayMethods:
 
     @viewing
     @operator
-    def permute(self: Any, *axes: Any) -> Tensor:
+    def permute(self: Any, *axes: Any, dims: Any = None) -> Tensor:
         """Put the axes in this order."""
-        return movement.transpose(self, spread_out(axes))
+        return movement.transpose(self, spread_out(axes) if dims is None else either(axes=axes or None, dims=dims))
 
     @viewing
     @operator
-    def transpose(self: Any, *axes: Any) -> Tensor:
+    def transpose(self: Any, *axes: Any, dim0: int | None = None, dim1: int | None = None) -> Tensor:
         """Reverse the axes; or exchange two; or, given a sequence or more than two, put them in that order."""
+        if named := [axis for axis in (dim0, dim1) if axis is not None]:
+            axes = (*axes, *named)
+            if len(axes) != 2 or dim1 is None:
+                raise operator_error(TypeError, "takes dim0 and dim1 together, and no other axes with them")
         return (
             movement.swapaxes(self, *axes) if len(axes) == 2 else movement.transpose(self, spread_out(axes or (None,)))
         )
@@ -81,9 +90,12 @@ class ArrayMethods:
     mH = mT  # noqa: N815
     H = property(arranging.t)
 
-    def split(self: Any, split_size: Any, axis: Any = None, *, dim: Any = None) -> tuple[Tensor, ...]:
+    def split(
+        self: Any, split_size: Any = None, axis: Any = None, *, dim: Any = None, split_size_or_sections: Any = None
+    ) -> tuple[Tensor, ...]:
         """Cut along `axis` or `dim`, by default the first, into pieces of one size or of the listed sizes."""
-        return movement.split(self, split_size, either(0, axis=axis, dim=dim))
+        pieces = either(split_size=split_size, split_size_or_sections=split_size_or_sections)
+        return movement.split(self, pieces, either(0, axis=axis, dim=dim))
 
     def chunk(self: Any, chunks: int, axis: Any = None, *, dim: Any = None) -> tuple[Tensor, ...]:
         """Cut along `axis` or `dim`, by default the first, into at most `chunks` pieces."""
@@ -131,7 +143,10 @@ class ArrayMethods:
         """Return zeros, by default in this tensor's dtype."""
         return self.new_full(size, 0, dtype=dtype)
 
-    new_empty = new_zeros
+    def new_empty(self: Any, size: Any, dtype: Any = None, *, device: str | None = None) -> Tensor:
+        """Return a tensor to be filled later, by default in this tensor's dtype. It holds zeros."""
+        check_device(device)
+        return self.new_zeros(size, dtype)
 
     def new_ones(self: Any, size: Any, dtype: Any = None) -> Tensor:
         """Return ones, by default in this tensor's dtype."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..frontend.tensor.promotion import Operand
 from ..frontend.tensor.tensor import Tensor
+from ..operators.arguments import either
 from ..operators.math import arithmetic, logic, pointwise
 
 
@@ -24,6 +25,14 @@ class MathMethods:
 
     def __round__(self: Any, ndigits: int | None = None) -> Tensor:
         return arithmetic.round(self, decimals=0 if ndigits is None else ndigits)
+
+    def floor_divide(self: Any, other: Any = None, *, y: Any = None) -> Tensor:
+        """Return self // other."""
+        return arithmetic.floor_div(self, either(other=other, y=y))
+
+    def remainder(self: Any, other: Any = None, *, divisor: Any = None, y: Any = None) -> Tensor:
+        """Return self % other, which has the divisor's sign."""
+        return arithmetic.floor_mod(self, either(other=other, divisor=divisor, y=y))
 
     def float_power(self: Any, other: Operand) -> Tensor:
         """Return self ** other in float64."""

@@ -25,14 +25,14 @@ from ..operators.math.special import erfinv
 from ..operators.math.statistics import histc
 from ..operators.nn.activations import sigmoid
 from ..operators.shape.arranging import dstack, hstack, ravel, roll, t, unbind
-from ..operators.shape.creation import arange, eye, full, full_like, linspace, ones_like, zeros_like
+from ..operators.shape.creation import arange, eye, full_like, linspace, ones_like, zeros_like
 from ..operators.shape.diagonals import tril, triu
 from ..operators.shape.movement import broadcast_to, flip, reshape, swapaxes, tile, unsqueeze
 from . import linalg, nn, special
 from ._arrays import cat, chunk, clone, diag, flatten, index_add, index_select, narrow, permute, repeat_interleave
 from ._arrays import scatter, scatter_add, select, split, squeeze, stack, transpose
-from ._creation import bernoulli, empty, empty_like, meshgrid, multinomial, normal, ones, rand, rand_like, randint
-from ._creation import randint_like, randn, randn_like, randperm, zeros
+from ._creation import bernoulli, empty, empty_like, full, meshgrid, multinomial, normal, ones, rand, rand_like
+from ._creation import randint, randint_like, randn, randn_like, randperm, zeros
 from ._math import allclose, bitwise_not, bmm, cdist, dot, equal, frac, item, mv, softmax, sqrt, trace, triangular_solve
 from ._reductions import all, amax, amin, any, argmax, argmin, argsort, bincount, count_nonzero, cummax, cummin, cumsum
 from ._reductions import diff, logsumexp, max, mean, median, min, nansum, norm, prod, sort, std, std_mean, sum, topk

@@ -53,7 +53,9 @@ def select(input: Operand, dim: int, index: int) -> Tensor:
 
 
 def cat(tensors: Sequence[Operand], dim: int = 0) -> Tensor:
-    """Join tensors along an existing axis."""
+    """Join tensors along an existing axis. An empty vector, as a cache starts with, goes with any rank."""
+    if isinstance(tensors, tuple | list) and any(getattr(x, "ndim", 0) > 1 for x in tensors):
+        tensors = [x for x in tensors if getattr(x, "shape", None) != (0,)]
     return movement.concat(tensors, dim)
 
 

@@ -9,7 +9,7 @@ from ..errors import operator_error
 from ..frontend.tensor.promotion import BOOL, FLOAT32, INT64, Operand, as_tensor, convert, promote
 from ..frontend.tensor.tensor import Tensor, dtype_of
 from ..kernels.language.dtypes import compute_dtype, is_integral
-from ..operators.arguments import extent, flag, not_negative, one_of, sizes, spread_out
+from ..operators.arguments import check_device, extent, flag, not_negative, sizes, spread_out
 from ..operators.host import require
 from ..operators.random import distributions
 from ..operators.random.distributions import dtype_of_kind
@@ -29,12 +29,6 @@ def _shape(extents: tuple[Any, ...], size: Sizes | None) -> tuple[int, ...]:
     return sizes(spread_out(extents) if size is None else size, "size")
 
 
-def _check_device(device: str | None) -> None:
-    """Accept MindSpore's names of devices. A tensor moves to the context's device when it is first used."""
-    if device is not None:
-        one_of(device.lower() if isinstance(device, str) else device, "device", "cpu", "gpu", "ascend", "npu")
-
-
 def zeros(size: Any, *, dtype: Any = None) -> Tensor:
     """Return zeros, float32 by default."""
     return creation.zeros(size, dtype)
@@ -45,15 +39,21 @@ def ones(size: Any, *, dtype: Any = None) -> Tensor:
     return creation.ones(size, dtype)
 
 
+def full(size: Any, fill_value: Operand, *, dtype: Any = None) -> Tensor:
+    """Return a tensor that holds one value everywhere. That may come in a tensor of one element."""
+    is_lone = isinstance(fill_value, Tensor) and fill_value.size == 1
+    return creation.full(size, as_tensor(fill_value).reshape(()) if is_lone else fill_value, dtype=dtype)
+
+
 def empty(*extents: Any, size: Sizes | None = None, dtype: Any = None, device: str | None = None) -> Tensor:
     """Return a tensor to be filled later. It holds zeros, and is float32 by default."""
-    _check_device(device)
+    check_device(device)
     return creation.zeros(_shape(extents, size), dtype)
 
 
 def empty_like(input: Operand, *, dtype: Any = None, device: str | None = None) -> Tensor:
     """Return `empty` in the input's shape and by default its dtype."""
-    _check_device(device)
+    check_device(device)
     return creation.zeros_like(input, dtype=dtype)
 
 

@@ -127,6 +127,12 @@ def one_of(value: Any, name: str, *choices: str) -> str:
     return value
 
 
+def check_device(device: str | None) -> None:
+    """Accept MindSpore's names of devices. A tensor moves to the context's device when it is first used."""
+    if device is not None:
+        one_of(device.lower() if isinstance(device, str) else device, "device", "cpu", "gpu", "ascend", "npu")
+
+
 def at_least(value: Any, name: str, least: int) -> int:
     """Return an argument that must be an integer of some size."""
     number = integer(value, name)

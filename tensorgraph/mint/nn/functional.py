@@ -3,14 +3,16 @@
 # isort: skip_file
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from ...frontend.tensor.promotion import Operand, as_tensor
 from ...frontend.tensor.tensor import Tensor
+from ...operators.composition import operator
 from ...operators.index.gathering import embedding
 from ...operators.math.elementary import tanh
-from ...operators.nn import batch_normalization, patches
+from ...operators.nn import batch_normalization, patches, resizing
 from ...operators.nn.activations import gelu, hardshrink, hardsigmoid, hardswish, prelu, sigmoid, softplus, softshrink
 from ...operators.nn.adaptive_pooling import adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d
 from ...operators.nn.adaptive_pooling import adaptive_max_pool2d
@@ -22,7 +24,6 @@ from ...operators.nn.grid_sampling import grid_sample
 from ...operators.nn.normalization import group_norm, layer_norm
 from ...operators.nn.patches import pixel_shuffle
 from ...operators.nn.regression_losses import l1_loss, mse_loss, soft_margin_loss
-from ...operators.nn.resizing import interpolate
 from ...operators.shape import creation, paddings
 from .._arrays import flatten
 from ._activations import dropout, elu, elu_, glu, hardtanh, hardtanh_, leaky_relu, log_softmax, logsigmoid, mish
@@ -68,6 +69,33 @@ def one_hot(tensor: Operand, num_classes: int = -1) -> Tensor:
     """Add a last axis of int64 with a 1 at each index. By default it just holds the largest."""
     labels = creation.integer_tensor(tensor, "tensor")
     return creation.one_hot(labels, int(labels.amax()) + 1 if num_classes == -1 else num_classes)
+
+
+def _snapped(factor: float, extent: int) -> float:
+    """Return the factor by which nearest pixels are picked. A result as long or twice as long repeats them evenly."""
+    for whole in 1, 2:
+        if whole < factor and math.floor(extent * factor) == extent * whole:
+            return whole
+    return factor
+
+
+@operator
+def interpolate(
+    input: Operand,
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+) -> Tensor:
+    """Resize the axes after N and C, to a size or by a factor. A recomputed factor is the ratio of the whole sizes."""
+    x = as_tensor(input)
+    if mode == "nearest" and scale_factor is not None:
+        space = x.shape[2:]
+        factors = scale_factor if isinstance(scale_factor, Sequence) else [scale_factor] * len(space)
+        if len(factors) == len(space) and any(factor % 1 for factor in factors):
+            scale_factor = tuple(map(_snapped, factors, space))
+    return resizing.interpolated(x, size, scale_factor, mode, align_corners, recompute_scale_factor, pins_lone=False)
 
 
 def upsample(

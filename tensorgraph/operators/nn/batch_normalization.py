@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from ...errors import operator_error
 from ...frontend.tensor.promotion import Operand, as_tensor, convert, in_dtype, widened
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import check_rank, flag, real
-from ..assignment import assign
+from ..assignment import assign, stop_gradient
 from ..composition import operator, strong_zeros
 from ..math.elementary import rsqrt
 from ..math.reductions import mean
+from ..shape.creation import full
+from ..shape.movement import concat
 
 
 def fraction(value: Any, name: str) -> float:
@@ -76,6 +79,35 @@ def normalize_channels(
     scale = rsqrt(variance + epsilon)
     result = deviations * (scale if factor is None else scale * factor)
     return convert(result if shift is None else result + shift, dtype_of(x)), center, variance
+
+
+@strong_zeros
+def normalize_across_ranks(
+    x: Tensor,
+    gamma: Operand | None,
+    beta: Operand | None,
+    moving_mean: Operand | None,
+    moving_variance: Operand | None,
+    momentum: float,
+    epsilon: float,
+    summed: Callable[[Tensor], Tensor],
+) -> Tensor:
+    """Normalize (N, C, ...) by the statistics of several ranks' batches. `summed` adds up a vector over those ranks."""
+    check_rank(x.shape, "the input", 2, math.inf)
+    wide, axes = widened(x), (0, *range(2, x.ndim))
+    own_count = full(1, math.prod(x.shape[axis] for axis in axes), dtype=wide.dtype)
+    totals = summed(concat([wide.sum(axes), own_count]))
+    count = stop_gradient(totals[-1])
+    center = totals[:-1] / count
+    # From sums of squares, in one exchange, the variance would lose its digits beside a large mean.
+    deviations = wide - per_channel(center, "the mean", wide, 1)
+    variance = summed((deviations * deviations).sum(axes)) / count
+    _move(moving_mean, center, momentum)
+    _move(moving_variance, variance * count / (count - 1).maximum(1), momentum)
+    result = deviations * per_channel(rsqrt(variance + epsilon), "the variance", wide, 1)
+    if gamma is not None:
+        result = result * per_channel(gamma, "the scale", wide, 1)
+    return convert(result if beta is None else result + per_channel(beta, "the shift", wide, 1), dtype_of(x))
 
 
 @operator

@@ -140,6 +140,19 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
 ) -> Tensor:
     """Resize the axes after N and C, to a size or by a factor. A recomputed factor is the ratio of the whole sizes."""
+    return interpolated(input, size, scale_factor, mode, align_corners, recompute_scale_factor, pins_lone=True)
+
+
+def interpolated(
+    input: Operand,
+    size: int | Sequence[int] | None,
+    scale_factor: float | Sequence[float] | None,
+    mode: str,
+    align_corners: bool | None,
+    recompute_scale_factor: bool | None,
+    pins_lone: bool,
+) -> Tensor:
+    """Do `interpolate`. If it `pins_lone`, a linear result of one element is the first input, as in `ops`."""
     x, (method, rank) = as_tensor(input), _MODES[one_of(mode, "mode", *_MODES)]
     check_rank(x.shape, "the input", 3, 5)
     if (size is None) == (scale_factor is None):
@@ -155,6 +168,6 @@ def interpolate(
             raise operator_error(ValueError, f"scale_factor {scale_factor} does not suit shape {x.shape}")
         size = [_scaled(extent, factor) for extent, factor in zip(x.shape[2:], factors, strict=True)]
         ratios = None if recompute_scale_factor else [1 / float(factor) for factor in factors]
-    is_lone = mode == "linear" and extents(size, "size") == (1,)  # MindSpore puts this output on the first input.
+    is_lone = pins_lone and mode == "linear" and extents(size, "size") == (1,)
     mapping = "corners" if align_corners or is_lone else "origin" if mode == "nearest" else "edges"
     return resize(x, rank or x.ndim, size, method, mapping, ratios)

@@ -22,7 +22,7 @@ ROWS = (
     Row(arranging.dsplit, ops="dsplit", methods="dsplit"),
     Row(arranging.dstack, ops="dstack"),
     Row(arranging.expand, ops="expand", classes="Expand"),
-    Row(arranging.expand_as, ops="expand_as", methods="expand_as"),
+    Row(arranging.expand_as, ops="expand_as"),
     Row(arranging.fliplr, ops="fliplr", methods="fliplr"),
     Row(arranging.flipud, ops="flipud", methods="flipud"),
     Row(arranging.hsplit, ops="hsplit", methods="hsplit"),

@@ -7,7 +7,7 @@ from ... import dtype as dtypes
 from ...errors import operator_error
 from ...frontend.tensor.promotion import Operand, as_tensor
 from ...frontend.tensor.tensor import Tensor
-from ...operators.arguments import flag, integer, integers, one_axis
+from ...operators.arguments import check_rank, flag, integer, integers, one_axis
 from ...operators.math import reductions
 from ...operators.shape import arranging, creation, movement
 from .._built_in import BuiltIn
@@ -41,6 +41,32 @@ class DType(BuiltIn):
     def __call__(self, x: Operand) -> dtypes.Type:
         """Return the type."""
         return as_tensor(x).dtype
+
+
+class TensorToTuple(BuiltIn):
+    """Read a vector's elements."""
+
+    def __call__(self, x: Operand) -> tuple[Any, ...]:
+        """Return them as Python numbers."""
+        return tuple(TensorToList()(x))
+
+
+class TensorToList(BuiltIn):
+    """Read a vector's elements."""
+
+    def __call__(self, x: Operand) -> list[Any]:
+        """Return them as Python numbers."""
+        vector = as_tensor(x)
+        check_rank(vector.shape, "the input", 0, 1)
+        return vector.ravel().tolist()
+
+
+class TensorToScalar(BuiltIn):
+    """Read a tensor's only element."""
+
+    def __call__(self, x: Operand) -> Any:
+        """Return it as a Python number."""
+        return as_tensor(x).item()
 
 
 class Fill(BuiltIn):
@@ -158,7 +184,7 @@ __all__ = [
     "Fills", "Identity", "LinSpace", "LogSpace", "MaskedFill", "MatrixBandPart", "Meshgrid", "MirrorPad", "OneHot",
     "Ones", "OnesLike", "Pack", "Pad", "PadV3", "Padding", "Range", "Rank", "Reshape", "ReverseSequence", "ReverseV2",
     "Roll", "ScalarToArray", "ScalarToTensor", "Select", "Shape", "Size", "Slice", "Split", "SplitV", "Squeeze",
-    "Stack", "StopGradient", "StridedSlice", "TensorShape", "Tile", "Transpose", "Tril", "TrilIndices", "Triu",
-    "TriuIndices", "TupleToArray", "Unpack", "Unstack", "Zeros", "ZerosLike",
+    "Stack", "StopGradient", "StridedSlice", "TensorShape", "TensorToList", "TensorToScalar", "TensorToTuple", "Tile",
+    "Transpose", "Tril", "TrilIndices", "Triu", "TriuIndices", "TupleToArray", "Unpack", "Unstack", "Zeros", "ZerosLike",
 ]
 # fmt: on

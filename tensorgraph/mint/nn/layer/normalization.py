@@ -7,11 +7,13 @@ from ....errors import operator_error
 from ....frontend.tensor.tensor import Tensor
 from ....operators.arguments import flag, not_negative, positive, sizes
 from ....operators.assignment import assign, assign_add
-from ....operators.nn.batch_normalization import fraction, normalize_channels
+from ....operators.distributed import mpi
+from ....operators.distributed.collectives import all_reduce
+from ....operators.nn.batch_normalization import fraction, normalize_across_ranks, normalize_channels
 from .. import functional
 from ._layer import Layer, new_parameter
 
-__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "GroupNorm", "LayerNorm"]
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "GroupNorm", "LayerNorm", "SyncBatchNorm"]
 
 
 class _BatchNorm(Layer):
@@ -90,6 +92,31 @@ class BatchNorm3d(_BatchNorm):
     """Batch normalization of (N, C, D, H, W). It starts in training mode. `momentum` weights the new batch."""
 
     _ranks = (5,)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Batch normalization of (N, C, ...) by the statistics of all ranks' batches. It starts in training mode."""
+
+    _ranks = 2, 3, 4, 5
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: str | None = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, dtype)
+        self.process_group = None if process_group is None else mpi.check_group(process_group)
+
+    def _normalized(self, x: Tensor, uses_batch: bool, momentum: Any) -> Tensor:
+        if not self.training or mpi.joined is None or mpi.joined.size == 1:
+            return super()._normalized(x, uses_batch, momentum)
+        parameters = self.weight, self.bias, self.running_mean, self.running_var
+        return normalize_across_ranks(x, *parameters, momentum, self.eps, lambda vector: all_reduce(vector, "sum"))
 
 
 class GroupNorm(Layer):
