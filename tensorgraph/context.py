@@ -11,19 +11,28 @@ from .kernels.cpu.backend import CPU
 from .operators.distributed import mpi
 
 __all__ = [
+    "COMPATIBLE",
     "GRAPH_MODE",
+    "LAX",
     "PYNATIVE_MODE",
+    "STRICT",
     "ParallelMode",
     "get_auto_parallel_context",
     "get_context",
     "reset_auto_parallel_context",
     "set_auto_parallel_context",
     "set_context",
+    "set_deterministic",
     "set_device",
 ]
 
 GRAPH_MODE = 0
 PYNATIVE_MODE = 1
+
+# The values of `jit_syntax_level`. Tracing runs any Python, whichever is set.
+STRICT = 0
+COMPATIBLE = 1
+LAX = 2
 
 # MindSpore's options that steer only its logs, dumps, memory and speed. They are kept and have no effect.
 _INERT_OPTIONS: dict[str, Any] = {
@@ -161,6 +170,13 @@ def set_device(device_target: str, device_id: int | None = None) -> None:
     set_context(device_target=device_target, device_id=0 if device_id is None else device_id)
 
 
+def set_deterministic(deterministic: bool) -> None:
+    """Set the context's option `deterministic`."""
+    if not isinstance(deterministic, bool):
+        raise TypeError(f"set_deterministic: expected a bool, not {deterministic!r}")
+    set_context(deterministic="ON" if deterministic else "OFF")
+
+
 class ParallelMode:
     """The values of `parallel_mode`. Only the first two are supported."""
 
@@ -169,6 +185,7 @@ class ParallelMode:
     HYBRID_PARALLEL = "hybrid_parallel"
     SEMI_AUTO_PARALLEL = "semi_auto_parallel"
     AUTO_PARALLEL = "auto_parallel"
+    MODE_LIST = (STAND_ALONE, DATA_PARALLEL, HYBRID_PARALLEL, SEMI_AUTO_PARALLEL, AUTO_PARALLEL)
 
 
 _PARALLEL_FLAGS = {"gradients_mean": False, "parameter_broadcast": False}

@@ -10,7 +10,7 @@ from ..frontend.tensor.tensor import compressed_of, dtype_of
 from ..kernels.interrupts import Hold
 from ..kernels.language.dtypes import is_floating
 from .cell import Cell
-from .optim import Optimizer
+from .optim.optimizer import Updater
 
 SomeCell = TypeVar("SomeCell", bound=Cell)
 
@@ -29,7 +29,7 @@ def quantize(cell: SomeCell, format: str) -> SomeCell:
         raise kind(f"quantize: format must be one of the strings {FORMATS}, not {format!r}")
     if state.recording:
         raise RuntimeError("quantize cannot be used inside a function that is being traced or differentiated")
-    if any(isinstance(member, Optimizer) for _, member in cell.cells_and_names()):
+    if any(isinstance(member, Updater) for _, member in cell.cells_and_names()):
         raise ValueError(f"quantize: {cell.cls_name} holds an optimizer; pass the network alone")
     floats, others = [], []
     for path, weight in cell.parameters_and_names():

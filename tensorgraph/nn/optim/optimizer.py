@@ -31,15 +31,36 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Gradients = Sequence[Tensor]
 
 
-class Optimizer(Cell):
+class Updater(Cell):
+    """What all optimizers share: they write to weights that belong to a network, and keep a state of their own."""
+
+    _lists_by_name = True
+    parameters: ParameterTuple
+
+    def _run_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with Hold(is_on=not (state.recording and state.recording.is_trace)):  # No step is left half applied.
+            return super()._run_in_python(args, kwargs)
+
+    def parameters_and_names(self, name_prefix: str = "", expand: bool = True) -> Iterator[tuple[str, Parameter]]:
+        """Yield the weights and the state under their names, since their places here would not tell them apart."""
+        for _, parameter in super().parameters_and_names(expand=expand):
+            yield f"{name_prefix}.{parameter.name}" if name_prefix else parameter.name, parameter
+
+    def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
+        """Put a prefix before the names of the state. The weights belong to their network, and keep theirs."""
+        weights = set(map(id, self.parameters))
+        for parameter in self.get_parameters(recurse):
+            if id(parameter) not in weights:
+                parameter.name = prefix + parameter._own_name
+
+
+class Optimizer(Updater):
     """The base of optimizers: define `construct(gradients)`, which writes to `parameters`.
 
     `parameters` is a list of Parameters, or of dicts with the keys params, lr, weight_decay, grad_centralization and
     order_params. Without groups, the weight decay skips the names that hold "beta" or "gamma". The rate is a number,
     a list with one for each step, or a LearningRateSchedule. Gradients are divided by `loss_scale`.
     """
-
-    _lists_by_name = True
 
     def __init__(self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0) -> None:
         super().__init__(auto_prefix=False)
@@ -102,10 +123,6 @@ class Optimizer(Cell):
                     if id(parameter) not in weights and not parameter._is_attribute:
                         _widen(parameter)
 
-    def _run_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        with Hold(is_on=not (state.recording and state.recording.is_trace)):  # No step is left half applied.
-            return super()._run_in_python(args, kwargs)
-
     @property
     def target(self) -> str:
         """Where MindSpore would apply sparse gradients. All are dense here, and stay on the context's device."""
@@ -114,18 +131,6 @@ class Optimizer(Cell):
     @target.setter
     def target(self, value: str) -> None:
         self._target = one_of(value, "target", "CPU", "GPU")
-
-    def parameters_and_names(self, name_prefix: str = "", expand: bool = True) -> Iterator[tuple[str, Parameter]]:
-        """Yield the weights and the state under their names, since their places here would not tell them apart."""
-        for _, parameter in super().parameters_and_names(expand=expand):
-            yield f"{name_prefix}.{parameter.name}" if name_prefix else parameter.name, parameter
-
-    def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
-        """Put a prefix before the names of the state. The weights belong to their network, and keep theirs."""
-        weights = set(map(id, self.parameters))
-        for parameter in self.get_parameters(recurse):
-            if id(parameter) not in weights:
-                parameter.name = prefix + parameter._own_name
 
     def get_lr(self) -> Any:
         """Return the rate of the next step; if groups have their own, a tuple with one for each weight."""
@@ -238,7 +243,8 @@ def _grouped(rates: Sequence[Any], is_dynamic: bool) -> ParameterTuple | CellLis
     return CellList([cells[id(rate)] for rate in rates], auto_prefix=False)
 
 
-def _checked(optimizer: Optimizer, gradients: Any) -> tuple[Tensor, ...]:
+def checked_gradients(optimizer: Updater, gradients: Any) -> tuple[Tensor, ...]:
+    """Return the gradients, which must match the optimizer's weights."""
     owner, weights = optimizer.cls_name, optimizer.parameters
     if not isinstance(gradients, tuple | list):
         raise TypeError(f"{owner}: the gradients must be a tuple of Tensors, not a {type(gradients).__name__}")
@@ -258,8 +264,8 @@ def one_step(update: Callable[[Any, Gradients], None]) -> Callable[..., Any]:
     """Decorate a built-in optimizer's `construct`: check the gradients first, and convert them."""
 
     @functools.wraps(update)
-    def construct(self: Optimizer, gradients: Gradients) -> tuple[bool, ...]:
-        pairs = zip(_checked(self, gradients), self.parameters, strict=True)
+    def construct(self: Updater, gradients: Gradients) -> tuple[bool, ...]:
+        pairs = zip(checked_gradients(self, gradients), self.parameters, strict=True)
         update(self, [convert(gradient, compute_dtype(dtype_of(weight))) for gradient, weight in pairs])
         return (True,) * len(gradients)
 
