@@ -6,8 +6,12 @@ from . import datasets as datasets
 from . import transforms as transforms
 from . import vision as vision
 from ._batching import BatchInfo as BatchInfo
+from ._transform import Implementation as Implementation
+from .cifar import Cifar10Dataset as Cifar10Dataset
+from .cifar import Cifar100Dataset as Cifar100Dataset
 from .datasets import Dataset as Dataset
 from .datasets import zip as zip
+from .image_folder import ImageFolderDataset as ImageFolderDataset
 from .mnist import FashionMnistDataset as FashionMnistDataset
 from .mnist import MnistDataset as MnistDataset
 from .samplers import *  # noqa: F403

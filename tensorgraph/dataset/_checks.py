@@ -1,5 +1,7 @@
 """Checks of the arguments that only datasets have. `operators.arguments` has the general ones."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from ..operators.arguments import at_least, positive
@@ -37,3 +39,18 @@ def only_speed_options(options: dict[str, Any], caller: str) -> None:
     for name, value in options.items():
         if name not in _SPEED_OPTIONS and value is not None:
             raise TypeError(f"{caller}: the option {name} is not supported")
+
+
+def folder(path: str | os.PathLike[str], caller: str) -> Path:
+    """Return a path that must be a folder."""
+    found = Path(path).expanduser()
+    if not found.is_dir():
+        raise ValueError(f"{caller}: {found} is not a folder")
+    return found
+
+
+def parts_of(usage: Any, caller: str) -> list[str]:
+    """Return which of "train" and "test" a `usage` asks for."""
+    if usage not in (None, "train", "test", "all"):
+        raise ValueError(f'{caller}: usage must be "train", "test" or "all", not {usage!r}')
+    return ["test", "train"] if usage in (None, "all") else [usage]

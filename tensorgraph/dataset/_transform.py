@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import enum
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -13,17 +15,48 @@ from ._blocks import Block, as_array, rows_of
 Operation = Callable[..., Any]
 
 
-class Transform:
+class Implementation(enum.IntEnum):
+    """MindSpore's two versions of a transform, for arrays and for Pillow's images. Here the input's type decides."""
+
+    PY = 0
+    C = 1
+
+
+class RowTransform:
+    """A built-in operation. In a pipeline it draws from its stage's random numbers."""
+
+    def _on_row(self, values: Sequence[Any], random: np.random.Generator) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    def __call__(self, *data: Any) -> Any:
+        """Transform the values of one row."""
+        values = self._on_row(data, config._seeding().random)
+        return values[0] if len(values) == 1 else values
+
+
+class ValueTransform(RowTransform):
+    """An operation on one column."""
+
+    def _on_value(self, value: Any, random: np.random.Generator) -> Any:
+        raise NotImplementedError
+
+    def _on_row(self, values: Sequence[Any], random: np.random.Generator) -> tuple[Any, ...]:
+        return (self._on_value(_only(values, self), random),)
+
+    def __call__(self, data: Any) -> Any:  # type: ignore[override]
+        """Transform one value."""
+        result = self._on_value(data, config._seeding().random)
+        return np.asarray(result, order="C") if isinstance(result, np.ndarray) else result
+
+
+class Transform(ValueTransform):
     """An operation on one column, written for many rows at once."""
 
     def _apply(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
         raise NotImplementedError
 
-    def __call__(self, data: Any) -> np.ndarray:
-        """Transform one value."""
-        return np.asarray(
-            self._apply(as_array(data, type(self).__name__)[None], config._seeding().random)[0], order="C"
-        )
+    def _on_value(self, value: Any, random: np.random.Generator) -> Any:
+        return self._apply(as_array(value, type(self).__name__)[None], random)[0, ...]
 
 
 class Compose:
@@ -52,22 +85,21 @@ def flattened(operations: Any, caller: str) -> list[Operation]:
     return found
 
 
-def _is_built_in(operation: Any) -> bool:
-    return isinstance(operation, Transform) and type(operation).__call__ is Transform.__call__
+def _is_built_in(operation: Any, kind: type[RowTransform] = RowTransform) -> bool:
+    return isinstance(operation, kind) and type(operation).__call__ in (RowTransform.__call__, ValueTransform.__call__)
 
 
-def _on_block(operation: Any, columns: Block, random: np.random.Generator) -> Block:
+def _only(columns: Sequence[Any], operation: RowTransform) -> Any:
     if len(columns) != 1:
         raise RuntimeError(f"{type(operation).__name__}: takes one column, but got {len(columns)}")
-    return [operation._apply(columns[0], random)]
+    return columns[0]
 
 
-def call_in_turn(operations: list[Operation], values: Sequence[Any], random: np.random.Generator) -> tuple[Any, ...]:
+def call_in_turn(operations: Sequence[Any], values: Sequence[Any], random: np.random.Generator) -> tuple[Any, ...]:
     """Run operations on one row. Between two of a user's functions, values may be of any type."""
     for operation in operations:
         if _is_built_in(operation):
-            (column,) = _on_block(operation, [as_array(value, "map")[None] for value in values], random)
-            values = (column[0, ...],)
+            values = operation._on_row(values, random)
         else:
             result = operation(*values)
             values = result if isinstance(result, tuple) else (result,)
@@ -75,13 +107,13 @@ def call_in_turn(operations: list[Operation], values: Sequence[Any], random: np.
 
 
 def applier(operations: list[Operation], random: np.random.Generator) -> Callable[[Block], Iterable[Block]]:
-    """Return a function from a block to one block of results or, if a user's function is involved, to one per row."""
-    leading = next((index for index, each in enumerate(operations) if not _is_built_in(each)), len(operations))
-    whole, by_row = operations[:leading], operations[leading:]
+    """Return a function from a block to one block of results or, if some work goes by row, to one per row."""
+    whole: list[Any] = list(itertools.takewhile(lambda operation: _is_built_in(operation, Transform), operations))
+    by_row = operations[len(whole) :]
 
     def apply(columns: Block) -> Iterable[Block]:
         for operation in whole:
-            columns = _on_block(operation, columns, random)
+            columns = [operation._apply(_only(columns, operation), random)]
         if not by_row:
             return [columns]
         results = (call_in_turn(by_row, row, random) for row in rows_of([columns]))

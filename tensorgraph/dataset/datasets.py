@@ -127,6 +127,14 @@ class Dataset:
         """Return the count of the last `repeat`: 1 without one, and -1 if it is endless."""
         return self._inputs[0].get_repeat_count() if self._inputs else 1
 
+    def num_classes(self) -> int | None:
+        """Return the number of classes, if the source is a folder of them."""
+        return self._inputs[0].num_classes() if self._inputs else None
+
+    def get_class_indexing(self) -> dict[str, int]:
+        """Return each class's label by its name, if the source is a folder of them."""
+        return self._inputs[0].get_class_indexing() if self._inputs else {}
+
     def get_col_names(self) -> list[str]:
         """Return the names of the columns."""
         return list(self._columns)

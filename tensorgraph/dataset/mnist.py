@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from . import _checks as check
 from .samplers import select_sampler
 from .sources import _InMemory
 
-_PREFIXES = {"train": ["train"], "test": ["t10k"], "all": ["t10k", "train"]}
+_PREFIXES = {"train": "train", "test": "t10k"}
 _CHUNK_BYTES = 1 << 20
 _MOST_BYTES = 1 << 31  # 45 times MNIST. It bounds what a small gzip file can unpack to.
 
@@ -61,10 +62,10 @@ def _find(folder: Path, stem: str, rank: int) -> Path | None:
     return None
 
 
-def _load(folder: Path, usage: str) -> list[np.ndarray]:
+def _load(folder: Path, prefixes: list[str]) -> list[np.ndarray]:
     images: list[np.ndarray] = []
     labels: list[np.ndarray] = []
-    for prefix in _PREFIXES[usage]:
+    for prefix in prefixes:
         image_path = _find(folder, f"{prefix}-images", 3)
         label_path = _find(folder, f"{prefix}-labels", 1)
         if image_path is None and label_path is None:
@@ -77,7 +78,7 @@ def _load(folder: Path, usage: str) -> list[np.ndarray]:
         if (size := images[-1].shape[1:]) != images[0].shape[1:]:
             raise RuntimeError(f"the images in {image_path} are {size}, but the test images are {images[0].shape[1:]}")
     if not images:
-        raise RuntimeError(f"{folder} has no {_PREFIXES[usage][-1]}-images-idx3-ubyte, plain or gzipped")
+        raise RuntimeError(f"{folder} has no {prefixes[-1]}-images-idx3-ubyte, plain or gzipped")
     return [np.concatenate(images)[..., None], np.concatenate(labels, dtype=np.uint32)]
 
 
@@ -96,13 +97,9 @@ class MnistDataset(_InMemory):
         shard_id: int | None = None,
         cache: None = None,
     ) -> None:
-        if usage not in (None, *_PREFIXES):
-            raise ValueError(f'{type(self).__name__}: usage must be "train", "test" or "all", not {usage!r}')
-        folder = Path(dataset_dir).expanduser()
-        if not folder.is_dir():
-            raise ValueError(f"{type(self).__name__}: {folder} is not a folder")
+        parts, folder = check.parts_of(usage, type(self).__name__), check.folder(dataset_dir, type(self).__name__)
         sampler = select_sampler(num_samples, shuffle, sampler, num_shards, shard_id)
-        super().__init__(_load(folder, usage or "all"), ["image", "label"], sampler)
+        super().__init__(_load(folder, [_PREFIXES[part] for part in parts]), ["image", "label"], sampler)
 
 
 class FashionMnistDataset(MnistDataset):

@@ -157,7 +157,6 @@ def test_a_subclass_with_its_own_call_sees_single_rows():
         (ValueError, "std", lambda: vision.Normalize([0], [0])),
         (RuntimeError, "expected an image", lambda: vision.HWC2CHW()(IMAGES)),
         (RuntimeError, "pad_if_needed", lambda: vision.RandomCrop(5)(IMAGES[0])),
-        (ValueError, "PILCUBIC", lambda: vision.Resize(2, Inter.PILCUBIC)),
         (TypeError, "size", lambda: vision.Resize((1, 2, 3))),
         (ValueError, "prob", lambda: vision.RandomHorizontalFlip(2)),
     ],

@@ -11,7 +11,8 @@ import numpy as np
 from ...dtype import _to_numpy
 from ...kernels.language.dtypes import kind_of
 from ...operators.arguments import at_least, between, flag, within
-from .._transform import Transform
+from .._transform import RowTransform, Transform
+from ._pillow import by_plane, filter_for, is_picture, picture_of, pixels_of
 from ._resampling import resized
 from .utils import Border, Inter
 
@@ -40,7 +41,7 @@ def _integers(value: Any, name: str, lengths: tuple[int, ...], least: int) -> tu
     return tuple(at_least(each, name, least) for each in values)
 
 
-def _with_channels(rows: np.ndarray, owner: Transform, allows_frames: bool = True) -> np.ndarray:
+def _with_channels(rows: np.ndarray, owner: RowTransform, allows_frames: bool = True) -> np.ndarray:
     """Check that the rows are images, and give plain ones a last axis of one channel."""
     if rows.ndim < 3 or (rows.ndim > 4 and not allows_frames) or kind_of(rows.dtype) not in "biuf" or not rows.size:
         found = f"{rows.dtype} of shape {rows.shape[1:]}"
@@ -115,22 +116,41 @@ class _Spatial(Transform):
         result = self._moved(_with_channels(rows, self), random)
         return result[..., 0] if rows.ndim == 3 else result
 
+    def _on_value(self, value: Any, random: np.random.Generator) -> Any:
+        if is_picture(value):
+            return picture_of(super()._on_value(pixels_of(value), random))
+        return super()._on_value(value, random)
+
 
 class Resize(_Spatial):
-    """Resize to a height and a width or, for one number, so that the shorter side has that length."""
+    """Resize to a height and a width or, for one number, so that the shorter side has that length.
+
+    Pillow, which smooths as it shrinks, resizes its own images, and arrays for `Inter.ANTIALIAS` and `Inter.PILCUBIC`.
+    """
 
     def __init__(self, size: Integers, interpolation: Inter = Inter.LINEAR) -> None:
         self.size = _integers(size, "size", (1, 2), 1)
         if not isinstance(interpolation, Inter):
             raise TypeError(f"Resize: interpolation must be an Inter, not {interpolation!r}")
-        if interpolation in (Inter.ANTIALIAS, Inter.PILCUBIC):
-            raise ValueError(f"Resize: Inter.{interpolation.name} is not supported; use AREA or CUBIC")
         self.interpolation = interpolation
 
-    def _moved(self, images: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        old = images.shape[-3:-1]
+    def _new_size(self, old: Sequence[int]) -> tuple[int, int]:
         height, width = self.size if len(self.size) == 2 else (side * self.size[0] // min(old) for side in old)
-        return images if (height, width) == old else resized(images, (height, width), self.interpolation)
+        return height, width
+
+    def _by_pillow(self, picture: Any, fill: Any = None) -> Any:
+        return picture.resize(self._new_size(picture.size[::-1])[::-1], filter_for(self.interpolation))
+
+    def _on_value(self, value: Any, random: np.random.Generator) -> Any:
+        return self._by_pillow(value) if is_picture(value) else super()._on_value(value, random)
+
+    def _moved(self, images: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        if (size := self._new_size(images.shape[-3:-1])) == images.shape[-3:-1]:
+            return images
+        if self.interpolation not in (Inter.ANTIALIAS, Inter.PILCUBIC):
+            return resized(images, size, self.interpolation)
+        results = [by_plane(self._by_pillow, image) for image in images.reshape(-1, *images.shape[-3:])]
+        return np.reshape(results, (*images.shape[:-3], *size, -1))
 
 
 def _padded(images: np.ndarray, sides: Sequence[int], fill: Sequence[int], mode: Border) -> np.ndarray:
