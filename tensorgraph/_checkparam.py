@@ -2,6 +2,7 @@
 
 import enum
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,12 +11,32 @@ from .operators import arguments
 
 
 class Rel(enum.Enum):
-    """Which ends belong to a range."""
+    """A comparison, or which ends belong to a range."""
 
+    EQ = "=="
+    NE = "!="
+    LT = "<"
+    LE = "<="
+    GT = ">"
+    GE = ">="
+    IN = "in"
+    NOT_IN = "not in"
     INC_NEITHER = "()"
     INC_LEFT = "[)"
     INC_RIGHT = "(]"
     INC_BOTH = "[]"
+
+
+_COMPARISONS: dict[Rel, Callable[[Any, Any], Any]] = {
+    Rel.EQ: operator.eq,
+    Rel.NE: operator.ne,
+    Rel.LT: operator.lt,
+    Rel.LE: operator.le,
+    Rel.GT: operator.gt,
+    Rel.GE: operator.ge,
+    Rel.IN: lambda value, others: value in others,
+    Rel.NOT_IN: lambda value, others: value not in others,
+}
 
 
 def _checked(check: Callable[..., Any], value: Any, name: str | None, owner: str | None, *details: Any) -> Any:
@@ -100,3 +121,84 @@ class Validator:
     def check_non_negative_float(arg_value: Any, arg_name: str | None = None, prim_name: str | None = None) -> float:
         """Require a finite float of at least 0."""
         return _in_range(float, arg_value, 0, math.inf, Rel.INC_LEFT, arg_name, prim_name)
+
+    @staticmethod
+    def check(
+        arg_name: str | None,
+        arg_value: Any,
+        value_name: str,
+        value: Any,
+        rel: Rel = Rel.EQ,
+        prim_name: str | None = None,
+        excp_cls: type[Exception] = ValueError,
+    ) -> Any:
+        """Require a comparison with another value to hold."""
+        if not _COMPARISONS[rel](arg_value, value):
+            other = f"{value_name} ({value!r})" if value_name else repr(value)
+            reason = f"{arg_name or 'the argument'} must be {rel.value} {other}, not {arg_value!r}"
+            raise excp_cls(f"{prim_name}: {reason}" if prim_name else reason)
+        return arg_value
+
+    @staticmethod
+    def check_number(arg_name: str, arg_value: Any, value: float, rel: Rel, prim_name: str | None) -> Any:
+        """Require a comparison with a number to hold."""
+        return Validator.check(arg_name, arg_value, "", value, rel, prim_name)
+
+    @staticmethod
+    def check_is_int(arg_value: Any, arg_name: str | None = None, prim_name: str | None = None) -> int:
+        """Require an int."""
+        return Validator.check_value_type(arg_name, arg_value, int, prim_name)
+
+    @staticmethod
+    def check_is_float(arg_value: Any, arg_name: str | None = None, prim_name: str | None = None) -> float:
+        """Require a finite float."""
+        return _in_range(float, arg_value, -math.inf, math.inf, Rel.INC_NEITHER, arg_name, prim_name)
+
+    @staticmethod
+    def check_int(
+        arg_value: Any, value: Any, rel: Rel, arg_name: str | None = None, prim_name: str | None = None
+    ) -> int:
+        """Require an int for which a comparison holds."""
+        number = Validator.check_is_int(arg_value, arg_name, prim_name)
+        return Validator.check(arg_name, number, "", value, rel, prim_name)
+
+    @staticmethod
+    def check_float(
+        arg_value: Any, value: Any, rel: Rel, arg_name: str | None = None, prim_name: str | None = None
+    ) -> float:
+        """Require a finite float for which a comparison holds."""
+        number = Validator.check_is_float(arg_value, arg_name, prim_name)
+        return Validator.check(arg_name, number, "", value, rel, prim_name)
+
+    @staticmethod
+    def check_equal_int(arg_value: Any, value: int, arg_name: str | None = None, prim_name: str | None = None) -> int:
+        """Require one int."""
+        return Validator.check_int(arg_value, value, Rel.EQ, arg_name, prim_name)
+
+    @staticmethod
+    def check_isinstance(arg_name: str, arg_value: Any, classes: Any) -> Any:
+        """Require an instance of some classes. As in MindSpore, the error is a ValueError."""
+        if not isinstance(arg_value, classes):
+            raise ValueError(f"{arg_name} must be an instance of {classes}, not {type(arg_value).__name__}")
+        return arg_value
+
+    @staticmethod
+    def check_type_name(arg_name: str, arg_type: Any, valid_types: Any, prim_name: str | None) -> Any:
+        """Require one of some dtypes."""
+        kinds = valid_types if isinstance(valid_types, list | tuple) else [valid_types]
+        return Validator.check(arg_name, arg_type, "", kinds, Rel.IN, prim_name, TypeError)
+
+
+def twice(x: Any) -> tuple[int, ...]:
+    """Return two positive ints, given one or both."""
+    return arguments.per_axis(x, "the argument", 2)
+
+
+def triple(x: Any) -> tuple[int, ...]:
+    """Return three positive ints, given one or all."""
+    return arguments.per_axis(x, "the argument", 3)
+
+
+# MindSpore 2 has the checks and the relations in the module itself.
+globals().update({name: getattr(Validator, name) for name in vars(Validator) if name.startswith("check")})
+globals().update(Rel.__members__)

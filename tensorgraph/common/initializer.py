@@ -1,7 +1,7 @@
 """First values for Parameters. They are drawn on the host, from a seed that `np.random` gives."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,14 @@ def _calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     if nonlinearity not in gains:
         raise ValueError(f"initializer: nonlinearity must be one of {', '.join(gains)}, not {nonlinearity!r}")
     return gains[nonlinearity]
+
+
+def _init_random_uniform(a: float, b: float, shape: Sequence[int]) -> np.ndarray:
+    return _generator().uniform(a, b, tuple(shape)).astype(np.float32)
+
+
+def _init_random_normal(mean: float, sigma: float, shape: Sequence[int]) -> np.ndarray:
+    return _generator().normal(mean, sigma, tuple(shape)).astype(np.float32)
 
 
 def _uniform(shape: tuple[int, ...], sigma: float) -> np.ndarray:
@@ -274,6 +282,16 @@ class Sparse(Initializer):
 _BY_NAME: dict[str, type[Initializer]] = {"zeros": Zero, "ones": One} | {
     name.lower(): globals()[name] for name in set(__all__) - {"Constant", "Initializer", "Sparse", "initializer"}
 }
+
+
+def _register(*aliases: str) -> Callable[[type[Initializer]], type[Initializer]]:
+    """Return a decorator that makes a program's own Initializer known by its name, and by some others."""
+
+    def register(kind: type[Initializer]) -> type[Initializer]:
+        _BY_NAME.update(dict.fromkeys((name.lower().replace("_", "") for name in (kind.__name__, *aliases)), kind))
+        return kind
+
+    return register
 
 
 def initializer(init: Any, shape: int | Sequence[int] | None = None, dtype: Any = float32) -> Tensor:

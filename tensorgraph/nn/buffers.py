@@ -10,6 +10,7 @@ from ..frontend.tensor.extremes import unpaired
 from ..frontend.tensor.parameter import Parameter, by_name
 from ..frontend.tensor.tensor import Tensor
 from .loading import converted, former_names, load_into
+from .offered import is_taken
 
 if TYPE_CHECKING:
     from .cell import Cell
@@ -33,7 +34,7 @@ class WithBuffers:
         if not isinstance(name, str) or not isinstance(tensor := unpaired(tensor), Tensor | None):
             kinds = f"{type(name).__name__} and {type(tensor).__name__}"
             raise TypeError(f"register_buffer: expected a str, and a Tensor or None, not {kinds}")
-        if not name or "." in name or (hasattr(self, name) and name not in self._is_persistent):
+        if not name or "." in name or (is_taken(self, name) and name not in self._is_persistent):
             raise KeyError(f"register_buffer: the name {name!r} is empty, holds a dot, or is taken")
         self._is_persistent = {**self._is_persistent, name: persistent}
         setattr(self, name, tensor)

@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
+from .. import ops
 from ..common.api import JitConfig
 from ..dtype import _to_numpy, bfloat16, float16, float32
 from ..errors import calls_for_user
@@ -21,11 +22,15 @@ from ..frontend.tracing.observer import Observer
 from ..frontend.tracing.trace import Trace
 from ..frontend.tracing.tracer import take_apart, trace
 from ..frontend.tracked import attributes_of
+from ..operators.arguments import at_least
 from ..operators.assignment import assign
 from .buffers import WithBuffers
 from .extras import Extras, Hook
+from .offered import Members, Offered, is_taken, offered
+from .precision import cast_floats
 
 _NO_EXTRAS = Extras()
+_PRECISION_FLAGS = {"bf16": bfloat16, "fp16": float16, "fp32": float32}
 
 
 class Cell(WithBuffers, CompiledByMode):
@@ -39,7 +44,13 @@ class Cell(WithBuffers, CompiledByMode):
     _extras = _NO_EXTRAS
     _prefix = ""  # What the names of its Parameters start with.
     _former_prefix: str | None = None  # What they start with in older files, if this Cell joined a built network.
+    _phase = "train"
     bprop_debug = False
+    # Subclasses and libraries that were written for MindSpore use these.
+    _cells: Any = Offered(lambda cell: Members(cell, Cell))
+    _params: Any = Offered(lambda cell: Members(cell, Parameter))
+    cast = offered(ops.Cast)
+    phase: Any = Offered(lambda cell: cell._phase)
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
         self._auto_prefix = auto_prefix
@@ -144,7 +155,7 @@ class Cell(WithBuffers, CompiledByMode):
             raise TypeError(f"{self.cls_name}: a name must be a str, not {name!r}")
         if not name or (refuses_dots and "." in name):
             raise KeyError(f"{self.cls_name}: a name must not be empty or hold a dot, but is {name!r}")
-        if not isinstance(getattr(self, name, None), kind | None):
+        if is_taken(self, name) and not isinstance(getattr(self, name), kind | None):
             raise KeyError(f"{self.cls_name}: the attribute {name!r} exists, and is no {kind.__name__}")
         if not isinstance(member, kind | None):
             raise TypeError(f"{self.cls_name}: {name!r} must be a {kind.__name__}, not {type(member).__name__}")
@@ -172,6 +183,15 @@ class Cell(WithBuffers, CompiledByMode):
                 seen.add(id(cell))
                 yield path, cell
                 pending += [(_joined(path, name), child) for name, child in reversed(cell.name_cells().items())]
+
+    def get_sub_cell(self, target: str) -> Cell:
+        """Return the Cell at a dotted path below this one."""
+        cell = self
+        for name in target.split(".") if target else ():
+            if name not in (children := cell.name_cells()):
+                raise AttributeError(f"{self.cls_name} has no Cell {target!r}: {cell.cls_name} has no child {name!r}")
+            cell = children[name]
+        return cell
 
     def parameters_and_names(self, name_prefix: str = "", expand: bool = True) -> Iterator[tuple[str, Parameter]]:
         """Yield each Parameter once, with its dotted path; a Cell's own come before its children's."""
@@ -229,10 +249,17 @@ class Cell(WithBuffers, CompiledByMode):
         return self
 
     def add_flags(self, **flags: Any) -> Self:
-        """Set attributes that `get_flags` then lists. Those that ask for another precision are refused."""
-        for name in flags.keys() & {"bf16", "fp16", "fp32"}:
-            if flags[name]:
-                raise ValueError(f"{self.cls_name}: the flag {name!r} is not supported; use to_float")
+        """Set attributes that `get_flags` then lists. `fp16`, `bf16` and `fp32` act as `to_float` does."""
+        chosen = [name for name in _PRECISION_FLAGS if flags.get(name)]
+        if len(chosen) > 1:
+            raise ValueError(f"{self.cls_name}: the flags {' and '.join(chosen)} exclude one another")
+        present = [name for name in _PRECISION_FLAGS if self.get_flags().get(name)]
+        if chosen:
+            self.to_float(_PRECISION_FLAGS[chosen[0]])
+            flags = dict.fromkeys(present, False) | flags
+        elif not flags.keys().isdisjoint(present):
+            self._extras = self._extras._replace(precision=None, owns_precision=False)
+            self._pass_precision_down()
         vars(self).update(flags, _flags=self.get_flags() | flags)
         return self
 
@@ -251,7 +278,8 @@ class Cell(WithBuffers, CompiledByMode):
         self.jit_config_dict = jit_config.jit_config_dict
 
     def set_train(self, mode: bool = True) -> Self:
-        """Set `training` on this Cell and all below it."""
+        """Set `training` on this Cell and all below it, and this Cell's `phase` to "train" or "predict"."""
+        self._phase = "train" if mode else "predict"
         for _, cell in self.cells_and_names():
             cell.training = mode
         return self
@@ -267,6 +295,10 @@ class Cell(WithBuffers, CompiledByMode):
         self._pass_precision_down()
         return self
 
+    def cast_inputs(self, inputs: Any, dst_type: Any) -> tuple[Any, ...]:
+        """Return the inputs, with their floating tensors converted."""
+        return cast_floats(tuple(inputs), _to_numpy(dst_type))
+
     def _pass_precision_down(self) -> None:
         seen, pending = set(), self.cells()
         while pending:
@@ -279,6 +311,11 @@ class Cell(WithBuffers, CompiledByMode):
     def set_grad(self, requires_grad: bool = True) -> Self:
         """Set `requires_grad`. Any Cell can be differentiated, whether or not it is set."""
         self.requires_grad = requires_grad
+        return self
+
+    def set_comm_fusion(self, fusion_type: int, recurse: bool = True) -> Self:
+        """Return the Cell. MindSpore sends gradients in groups of one number; here all of them travel together."""
+        at_least(fusion_type, "fusion_type", 0)
         return self
 
     def set_inputs(self, *inputs: Any, **kwargs: Any) -> None:

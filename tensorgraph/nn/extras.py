@@ -53,7 +53,7 @@ class Extras(NamedTuple):
         """Run a Cell."""
         if self.expected:
             for description, model, given in _described(cell, dict(self.expected), args, kwargs):
-                _check_tensor(description, model, given)
+                check_tensor(description, model, given)
         construct: Callable[..., Any] = cell.construct
         if self.precision is not None:
             if state.recording is None and isinstance(construct, Transformed) and construct.is_jitted:
@@ -149,7 +149,8 @@ def _described(
                 yield f"{where} describes input {key} as", model, leaf
 
 
-def _check_tensor(start: str, model: Tensor, given: Any) -> None:
+def check_tensor(start: str, model: Tensor, given: Any) -> None:
+    """Raise unless a value is a tensor like the model, in which -1 fits any extent. `start` opens the message."""
     if not isinstance(given, Tensor) or given.dtype != model.dtype:
         found = given.dtype if isinstance(given, Tensor) else type(given).__name__
         raise TypeError(f"{start} a Tensor of {model.dtype}, but it is {found}")

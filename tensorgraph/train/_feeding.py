@@ -23,17 +23,18 @@ def passes(dataset: Any) -> Iterator[Iterable[Any]]:
             dataset.reset()
 
 
-def _endless(dataset: Any) -> Iterator[Any]:
+def endless(dataset: Any, complaint: str) -> Iterator[Any]:
+    """Yield the rows of one epoch after another. An epoch without rows raises the complaint."""
     for rows in passes(dataset):
         row = None
         for row in rows:
             yield row
         if row is None:
-            raise ValueError("Model: train_dataset ran out of rows before sink_size steps")
+            raise ValueError(complaint)
 
 
 def stretches(dataset: Any, steps: int) -> Iterator[Iterable[Any]]:
     """Yield epochs of `steps` rows. Each begins where the last one ended."""
-    rows = _endless(dataset)
+    rows = endless(dataset, "Model: train_dataset ran out of rows before sink_size steps")
     while True:
         yield itertools.islice(rows, steps)

@@ -119,8 +119,6 @@ def test_cell_methods():
     assert not net.cells()
     with pytest.raises(KeyError, match="dot"):
         net.insert_child_to_cell("a.b", nn.ReLU())
-    with pytest.raises(ValueError, match="fp16"):
-        net.add_flags(fp16=True)
 
 
 def test_a_changed_setting_outlasts_other_changes_until_it_is_deleted():

@@ -48,3 +48,4 @@ if __name__ == "mindspore":
     sys.meta_path.insert(0, _Alias)
     _Alias.exec_module(sys.modules[__name__])
     sys.modules[__name__].set_context(views=True)  # MindSpore's programs write through slices.
+    vars(sys.modules[__name__])["__version__"] = importlib.import_module("tensorgraph.version").__version__

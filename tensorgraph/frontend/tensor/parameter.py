@@ -130,9 +130,7 @@ class Parameter(Tensor, Tracked):
         elif value.shape == self.shape:
             dispatch.write_copy(self, value)
         elif slice_shape and state.recording is None:
-            refuse_compressed(self, "change the shape of", "replace it by a new Parameter")
-            store(self, copy_of(array_of(value)))
-            parameter_shapes["token"] = object()
+            retype(self, value)
         else:
             raise operator_error(
                 ValueError, f"{self.name} has shape {self.shape}, but the data has shape {value.shape}"
@@ -140,10 +138,16 @@ class Parameter(Tensor, Tracked):
         return self
 
     def assign_value(self, value: Any) -> Self:
-        """Replace the value, as `set_data` does."""
-        return self.set_data(value)
+        """Replace the value, as `set_data` does. Outside compiled code and gradients, it may have another shape."""
+        return self.set_data(value, slice_shape=True)
 
-    def init_data(self, layout: Any = None, set_sliced: bool = False) -> Self:
+    def set_dtype(self, dtype: Any) -> Any:
+        """Convert the Parameter itself, and return the dtype. An optimizer that has it keeps its state as it is."""
+        if (converted := Tensor(self, dtype)).dtype != self.dtype:
+            retype(self, converted)
+        return self.dtype
+
+    def init_data(self, layout: Any = None, set_sliced: bool = False) -> Self:  # type: ignore[override]
         """Return the Parameter, which has had its value since it was made."""
         if layout is not None:
             raise operator_error(ValueError, "does not support a layout")
@@ -161,6 +165,18 @@ class Parameter(Tensor, Tracked):
         if held := compressed_of(self):
             last += f", compressed={held.layout.format}"
         return f"Parameter (name={self.name}, shape={self.shape}, dtype={self.dtype}, {last})"
+
+
+def retype(tensor: Tensor, value: Tensor) -> None:
+    """Give a tensor a copy of a value of another shape or dtype."""
+    refuse_compressed(tensor, "change the shape or dtype of", "replace it by a new Parameter")
+    change = f"cannot turn {tensor.dtype} of shape {tensor.shape} into {value.dtype} of shape {value.shape}"
+    if state.recording:
+        raise operator_error(ValueError, f"{change} in compiled code or under a gradient")
+    if type(tensor)._is_view:
+        raise operator_error(ValueError, f"{change}, since it is a view of another tensor")
+    store(tensor, copy_of(array_of(value)))
+    parameter_shapes["token"] = object()
 
 
 def refuse_training(weight: Tensor, action: str = "take the gradient of") -> None:

@@ -2,7 +2,7 @@
 
 import builtins
 import math
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Tensor(Stored, Methods):
     __array_priority__ = 100  # Makes `array + tensor` our operator, not NumPy's.
     __hash__ = object.__hash__
     _value: Value
+    has_init = False
     _is_view = False
     _is_parameter = False
     _is_part = False  # Of a compressed matrix, which fixes its dtype.
@@ -71,6 +72,12 @@ class Tensor(Stored, Methods):
     def numel(self) -> builtins.int:
         """Return the number of elements."""
         return self.size
+
+    def init_data(self, slice_index: Any = None, shape: Any = None, opt_shard_group: Any = None) -> Self:
+        """Return the tensor. An initializer has filled it already, so `has_init` is False."""
+        if slice_index is not None or opt_shard_group is not None or tuple(shape or self.shape) != self.shape:
+            raise NotImplementedError("init_data: a slice of a tensor serves model parallelism, which is not supported")
+        return self
 
     def __len__(self) -> builtins.int:
         if not self.shape:

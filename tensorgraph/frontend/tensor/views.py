@@ -51,6 +51,7 @@ class View(Tensor):
         held = recording.read(self._base) if recording else self._base._value
         moment = held if isinstance(held, Node) else (id(held), storage_of(self._base).version)
         if cached is None or (cached[0] != moment and (recording or not isinstance(held, Node))):
+            self._check_base()
             cached = self._cached = moment, _moved(self._base, self._movements)._value
         return cached[1]
 
@@ -58,8 +59,16 @@ class View(Tensor):
     def _value(self, value: Value) -> None:
         self._write_through(wrap(value))
 
+    def _check_base(self) -> None:
+        if self._movements and self._base.shape != (shape := self._movements[0][3]):
+            raise RuntimeError(
+                f"this is a view of a tensor of shape {shape}, which has since been given shape {self._base.shape}; "
+                "take the view again, or call .copy() on it beforehand"
+            )
+
     def _write_through(self, source: Tensor) -> None:
         """Give the base's elements that this view shows the values of `source`."""
+        self._check_base()
         for number, (primitive, _, setting, shape) in reversed(list(enumerate(self._movements))):
             if primitive is p.reshape:
                 source = apply(p.reshape, source, shape=shape)

@@ -13,4 +13,5 @@ from .pooling import *
 from .rnn_cells import *
 from .rnns import *
 from .shaping import *
+from .sync_batch_norm import *
 from .transformer import *

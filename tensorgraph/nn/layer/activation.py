@@ -10,6 +10,7 @@ from ...frontend.tensor.tensor import Tensor
 from ...kernels.language.dtypes import is_float_scalar
 from ...operators.arguments import Axes, check_rank, flag, integer, positive, real
 from ..cell import Cell
+from ..offered import Offered, offered
 
 # fmt: off
 __all__ = [
@@ -29,6 +30,8 @@ def _interval(low: float, high: float, low_name: str, high_name: str) -> tuple[f
 class ReLU(Cell):
     """max(x, 0)."""
 
+    relu = offered(ops.ReLU)
+
     def construct(self, input: Tensor) -> Tensor:
         """Return the activation."""
         return ops.relu(input)
@@ -36,6 +39,8 @@ class ReLU(Cell):
 
 class ReLU6(Cell):
     """x, limited to [0, 6]."""
+
+    relu6 = offered(ops.ReLU6)
 
     def construct(self, x: Tensor) -> Tensor:
         """Return the activation."""
@@ -61,6 +66,8 @@ class SiLU(Cell):
 class Tanh(Cell):
     """The hyperbolic tangent."""
 
+    tanh = offered(ops.Tanh)
+
     def construct(self, x: Tensor) -> Tensor:
         """Return the activation."""
         return ops.tanh(x)
@@ -77,6 +84,8 @@ class Tanhshrink(Cell):
 class FastGelu(Cell):
     """A cheap approximation of GELU."""
 
+    fast_gelu = offered(ops.FastGeLU)
+
     def construct(self, x: Tensor) -> Tensor:
         """Return the activation."""
         return ops.fast_gelu(x)
@@ -84,6 +93,8 @@ class FastGelu(Cell):
 
 class Sigmoid(Cell):
     """1 / (1 + exp(-x))."""
+
+    sigmoid = offered(ops.Sigmoid)
 
     def construct(self, x: Tensor) -> Tensor:
         """Return the activation."""
@@ -101,6 +112,8 @@ class Softsign(Cell):
 class HSigmoid(Cell):
     """(x + 3) / 6, limited to [0, 1]."""
 
+    hsigmoid = offered(ops.HSigmoid)
+
     def construct(self, input: Tensor) -> Tensor:
         """Return the activation."""
         return ops.hardsigmoid(input)
@@ -108,6 +121,8 @@ class HSigmoid(Cell):
 
 class HSwish(Cell):
     """x times its hard sigmoid."""
+
+    hswish = offered(ops.HSwish)
 
     def construct(self, input: Tensor) -> Tensor:
         """Return the activation."""
@@ -133,6 +148,8 @@ class Mish(Cell):
 class Softmax(Cell):
     """exp(x), scaled to sum to 1 along an axis."""
 
+    softmax = Offered(lambda cell: ops.Softmax(cell.axis))
+
     def __init__(self, axis: Axes = -1) -> None:
         super().__init__()
         self.axis = axis
@@ -156,6 +173,8 @@ class Softmin(Cell):
 
 class LogSoftmax(Cell):
     """The logarithm of the softmax."""
+
+    log_softmax = Offered(lambda cell: ops.LogSoftmax(cell.axis))
 
     def __init__(self, axis: Axes = -1) -> None:
         super().__init__()
@@ -317,6 +336,8 @@ class LRN(Cell):
 class PReLU(Cell):
     """LeakyReLU whose slope is learned: one for all channels, or one for each."""
 
+    prelu = offered(ops.PReLU)
+
     def __init__(self, channel: int = 1, w: Any = 0.25) -> None:
         super().__init__()
         shape = (positive(channel, "channel"),)
@@ -331,6 +352,7 @@ class PReLU(Cell):
 
 _BY_NAME = {name.lower(): globals()[name] for name in set(__all__) - {"FastGelu", "Threshold", "get_activation"}}
 _BY_NAME["fast_gelu"] = FastGelu
+_activation = _BY_NAME  # Libraries add their own layers under MindSpore's name for it.
 
 
 def get_activation(name: str | None, prim_name: str | None = None) -> Cell | None:

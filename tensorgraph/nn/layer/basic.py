@@ -11,6 +11,7 @@ from ...frontend.tensor.tensor import Tensor
 from ...operators.arguments import Axes, flag, integer, positive, real
 from ...operators.composition import strong_zeros
 from ..cell import Cell
+from ..offered import Offered, offered
 from .activation import get_activation
 
 # fmt: off
@@ -22,6 +23,10 @@ __all__ = [
 
 class Dense(Cell):
     """activation(x @ weight.T + bias). Weight and bias start uniform in ±1 / sqrt(in_channels)."""
+
+    matmul, bias_add = offered(ops.MatMul, transpose_b=True), offered(ops.BiasAdd)
+    reshape, shape_op = offered(ops.Reshape), offered(ops.Shape)
+    activation_flag = Offered(lambda cell: cell.activation is not None)
 
     def __init__(
         self,

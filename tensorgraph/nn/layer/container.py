@@ -46,7 +46,7 @@ class _Container(Cell):
         return len(self._cells)
 
     def __getattr__(self, name: str) -> Any:
-        if name != "_cells" and name in getattr(self, "_cells", ()):
+        if "_cells" in attributes_of(self) and name in self._cells:
             return self._cells[name]
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
@@ -121,6 +121,12 @@ class SequentialCell(_Sequence):
     def cell_list(self) -> list[Cell]:
         """The Cells, in order."""
         return list(self)
+
+    @cell_list.setter
+    def cell_list(self, cells: Iterable[Cell]) -> None:
+        # Programs assign it after a change to `_cells`, and then from `cells()`, which lists a repeated Cell once.
+        if list(map(id, cells := list(cells))) not in (list(map(id, self)), list(map(id, self.cells()))):
+            self._arrange(("", cell) for cell in cells)
 
     def construct(self, input_data: Any) -> Any:
         """Return the last Cell's result."""

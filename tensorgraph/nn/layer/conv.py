@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from ... import ops
 from ...common.initializer import Uniform, initializer
 from ...dtype import float32
 from ...frontend.tensor.parameter import Parameter
@@ -12,6 +13,7 @@ from ...operators.nn.convolution import convolve, convolve_transposed, extra_ext
 from ...operators.nn.sliding_windows import padded
 from ...operators.nn.window_geometry import Frame, frame_of
 from ..cell import Cell
+from ..offered import Offered, offered
 
 __all__ = ["Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dTranspose", "Conv3d", "Conv3dTranspose"]
 
@@ -20,6 +22,8 @@ class _Conv(Cell):
     """Weight and bias start uniform in ±1 / sqrt(the size of weight[0])."""
 
     _is_transposed = False
+    bias_add = Offered(lambda cell: ops.BiasAdd(cell.data_format))
+    shape = offered(ops.Shape)
 
     def __init__(
         self,
@@ -63,6 +67,13 @@ class _Conv(Cell):
         weight = self.weight.squeeze(2) if self._frame.rank == 1 else self.weight
         return convolve(x, weight, self.bias if self.has_bias else None, self._frame, self.group)
 
+    def _operator(self, kind: type[ops.Primitive], **settings: Any) -> ops.Primitive:
+        """Return the operator that does this layer's work without the bias. For one axis, it takes a row of images."""
+        padding = (0, 0, *self._frame.padding[0]) if self._frame.rank == 1 else self.padding
+        settings |= {"kernel_size": self.kernel_size, "stride": self.stride, "dilation": self.dilation}
+        settings |= {"pad_mode": self.pad_mode, "pad": padding, "group": self.group, "data_format": self.data_format}
+        return kind(**settings)
+
     def extend_repr(self) -> str:
         """Return the settings."""
         return (
@@ -74,6 +85,9 @@ class _Conv(Cell):
 
 class Conv1d(_Conv):
     """A convolution of (N, C, L). The weight has shape (out_channels, in_channels / group, 1, kernel_size)."""
+
+    conv2d = Offered(lambda cell: cell._operator(ops.Conv2D, out_channel=cell.out_channels))
+    expand_dims, squeeze = offered(ops.ExpandDims), offered(ops.Squeeze, 2)
 
     def __init__(
         self,
@@ -97,6 +111,8 @@ class Conv1d(_Conv):
 class Conv2d(_Conv):
     """A convolution of (N, C, H, W). Four paddings are top, bottom, left and right."""
 
+    conv2d = Offered(lambda cell: cell._operator(ops.Conv2D, out_channel=cell.out_channels))
+
     def __init__(
         self,
         in_channels: int,
@@ -119,6 +135,8 @@ class Conv2d(_Conv):
 
 class Conv3d(_Conv):
     """A convolution of (N, C, D, H, W). Six paddings are head, tail, top, bottom, left and right."""
+
+    conv3d = Offered(lambda cell: cell._operator(ops.Conv3D, out_channel=cell.out_channels))
 
     def __init__(
         self,
@@ -144,6 +162,8 @@ class Conv1dTranspose(_Conv):
     """The transpose of Conv1d. The weight has shape (in_channels, out_channels / group, 1, kernel_size)."""
 
     _is_transposed = True
+    conv2d_transpose = Offered(lambda cell: cell._operator(ops.Conv2DTranspose, out_channel=cell.in_channels))
+    expand_dims, squeeze = offered(ops.ExpandDims), offered(ops.Squeeze, 2)
 
     def __init__(
         self,
@@ -173,6 +193,7 @@ class Conv2dTranspose(_Conv):
     """The transpose of Conv2d. As in MindSpore, `output_padding` appends zeros, without the bias."""
 
     _is_transposed = True
+    conv2d_transpose = Offered(lambda cell: cell._operator(ops.Conv2DTranspose, out_channel=cell.in_channels))
 
     def __init__(
         self,
@@ -205,6 +226,14 @@ class Conv3dTranspose(_Conv):
     """The transpose of Conv3d. `output_padding` extends the result at the end of each axis."""
 
     _is_transposed = True
+    conv3d_transpose = Offered(
+        lambda cell: cell._operator(
+            ops.Conv3DTranspose,
+            in_channel=cell.in_channels,
+            out_channel=cell.out_channels,
+            output_padding=cell.output_padding,
+        )
+    )
 
     def __init__(
         self,

@@ -7,12 +7,15 @@ from ...dtype import float32
 from ...frontend.tensor.tensor import Tensor
 from ...operators.nn.dropouts import probability
 from ..cell import Cell
+from ..offered import Offered
 
 __all__ = ["Dropout", "Dropout1d", "Dropout2d", "Dropout3d"]
 
 
 class Dropout(Cell):
     """Zeros elements with probability `p`, or else 1 - keep_prob, and scales the others up. `dtype` has no effect."""
+
+    dropout = Offered(lambda cell: ops.Dropout(float(cell.keep_prob if cell.p is None else 1 - cell.p)))
 
     def __init__(self, keep_prob: float = 0.5, p: float | None = None, dtype: Any = float32) -> None:
         super().__init__()

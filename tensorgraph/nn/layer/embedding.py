@@ -11,12 +11,17 @@ from ...frontend.tensor.tensor import Tensor
 from ...kernels.language.dtypes import is_floating
 from ...operators.arguments import flag, integer, one_of, positive, real
 from ..cell import Cell
+from ..offered import offered
 
 __all__ = ["Embedding", "EmbeddingLookup"]
 
 
 class Embedding(Cell):
     """A vector for each index. Row `padding_idx` starts as zeros; `use_one_hot` changes no result."""
+
+    gather, one_hot, array_mul = offered(ops.Gather), offered(ops.OneHot), offered(ops.MatMul)
+    expand, get_shp = offered(ops.ExpandDims), offered(ops.Shape)
+    reshape, reshape_flat, shp_flat = offered(ops.Reshape), offered(ops.Reshape), (-1,)
 
     def __init__(
         self,

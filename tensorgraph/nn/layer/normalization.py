@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from ... import ops
 from ...common.initializer import initializer
 from ...dtype import float32
 from ...frontend.tensor.parameter import Parameter
@@ -13,6 +14,7 @@ from ...operators.nn.batch_normalization import fraction, normalize_channels
 from ...operators.nn.normalization import group_norm, normalize
 from ...operators.nn.window_geometry import is_channels_last
 from ..cell import Cell
+from ..offered import Offered, offered
 
 # fmt: off
 __all__ = [
@@ -40,6 +42,9 @@ class _Tracking(Cell):
 
 class _BatchNorm(_Tracking):
     _ranks: ClassVar[tuple[int, ...]] = (2, 5)
+    bn_train = Offered(lambda cell: ops.BatchNorm(True, cell.eps, cell.momentum, cell.format))
+    bn_infer = Offered(lambda cell: ops.BatchNorm(False, cell.eps, data_format=cell.format))
+    reshape, shape = offered(ops.Reshape), offered(ops.Shape)
 
     def __init__(
         self,
@@ -170,6 +175,8 @@ def _layer_norm(x: Tensor, norm_axis: int, parameter_axis: int, gamma: Tensor, b
 
 class LayerNorm(Cell):
     """Normalizes the axes from `begin_norm_axis` on; gamma and beta span those from `begin_params_axis` on."""
+
+    layer_norm = Offered(lambda cell: ops.LayerNorm(cell.begin_norm_axis, cell.begin_params_axis, cell.epsilon))
 
     def __init__(
         self,

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from ... import ops
 from ...frontend.tensor.tensor import Tensor
 from ...operators.arguments import flag, positive
 from ...operators.nn.adaptive_pooling import adaptive_averages, adaptive_maxima, wanted_extents
@@ -9,6 +10,7 @@ from ...operators.nn.pooling import averages, max_pool, power_norms
 from ...operators.nn.unpooling import unpool, unpooling_frame
 from ...operators.nn.window_geometry import frame_of
 from ..cell import Cell
+from ..offered import Offered
 
 # fmt: off
 __all__ = [
@@ -26,6 +28,12 @@ class _Pool(Cell):
         super().__init__()
         self._frame = frame_of(self._rank, kernel_size, stride, pad_mode, padding, **settings)
         self.kernel_size, self.stride, self.pad_mode, self.padding = kernel_size, stride, pad_mode.upper(), padding
+
+    def _operator(self, kind: type[ops.Primitive]) -> Any:
+        """Return the operator that does this layer's work, which exists for the pad modes "valid" and "same"."""
+        layout = "NHWC" if self._frame.channels_last else "NCHW"
+        settings: Any = self.kernel_size, self.stride, self.pad_mode, layout
+        return kind(*settings)
 
     def extend_repr(self) -> str:
         """Return the settings."""
@@ -66,6 +74,7 @@ class MaxPool2d(_MaxPool):
     """The maxima of windows over height and width. The stride is 1 by default."""
 
     _rank = 2
+    max_pool = Offered(lambda cell: cell._operator(ops.MaxPool))
 
 
 class MaxPool3d(_MaxPool):
@@ -106,6 +115,7 @@ class AvgPool2d(_AvgPool):
     """The means of windows over height and width. The stride is 1 by default."""
 
     _rank = 2
+    avg_pool = Offered(lambda cell: cell._operator(ops.AvgPool))
 
 
 class AvgPool3d(_AvgPool):

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from ... import ops
 from ...frontend.tensor.tensor import Tensor
 from ...operators.arguments import check_rank, flag, integer, integers, one_axis, per_axis, positive
+from ...ops.operations.image_ops import ExtractImagePatches
 from ..cell import Cell
 
 # fmt: off
 __all__ = [
     "ChannelShuffle", "Flatten", "PixelShuffle", "PixelUnshuffle", "ResizeBilinear", "Roll", "TimeDistributed", "Tril",
-    "Triu", "Unflatten", "Upsample",
+    "Triu", "Unflatten", "Unfold", "Upsample",
 ]
 # fmt: on
 
@@ -38,6 +39,26 @@ class Unflatten(Cell):
         """Return the reshaped tensor."""
         axis, shape = one_axis(self.axis, input_x.shape), input_x.shape
         return ops.reshape(input_x, (*shape[:axis], *self.unflattened_size, *shape[axis + 1 :]))
+
+
+class Unfold(Cell):
+    """Turns (N, C, H, W) into (N, places in a window * C, rows, columns). Sizes come as (1, height, width, 1)."""
+
+    def __init__(
+        self, ksizes: Sequence[int], strides: Sequence[int], rates: Sequence[int], padding: str = "valid"
+    ) -> None:
+        super().__init__()
+        settings = []
+        for name, value in (("ksizes", ksizes), ("strides", strides), ("rates", rates)):
+            numbers = integers(value, name)
+            if len(numbers) != 4 or numbers[0] != 1 or numbers[3] != 1:
+                raise ValueError(f"Unfold: {name} must be (1, height, width, 1), not {value}")
+            settings.append((1, 1, *numbers[1:3]))
+        self.extract_image_patches = ExtractImagePatches(settings[0], settings[1], settings[2], padding)
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        """Return the windows."""
+        return self.extract_image_patches(input_x)
 
 
 class Tril(Cell):

@@ -14,6 +14,7 @@ from ...operators.assignment import assign
 from ..cell import Cell
 from ..grad import ForwardValueAndGrad as ForwardValueAndGrad
 from ..layer.basic import Identity
+from ..offered import Offered
 from ..precision import cast_floats
 from .grad_reducer import DistributedGradReducer, broadcast_parameters
 
@@ -94,6 +95,8 @@ class TrainOneStepCell(Cell):
 
     If it is made in the parallel mode DATA_PARALLEL, it reduces the gradients over the ranks first.
     """
+
+    weights_name = Offered(lambda cell: [weight.name for weight in cell.weights])
 
     def __init__(self, network: Network, optimizer: Any, sens: Any = None, return_grad: bool = False) -> None:
         super().__init__(auto_prefix=False)

@@ -15,6 +15,7 @@ from ...operators.arguments import above_zero, positive
 from ...operators.assignment import assign
 from ...operators.distributed.collectives import all_reduce
 from ..cell import Cell
+from ..offered import offered
 from .cell_wrapper import Network, TrainOneStepCell, loss_and_gradients
 
 __all__ = ["DynamicLossScaleUpdateCell", "FixedLossScaleUpdateCell", "TrainOneStepWithLossScaleCell"]
@@ -29,6 +30,18 @@ def all_finite(inputs: Any) -> Tensor:
 def times(inputs: Any, factor: Tensor) -> Any:
     """Multiply some tensors by a factor that their own dtype may be too narrow to hold."""
     return tree.map_leaves(lambda x: convert(widened(x) * factor.reshape(()), dtype_of(x)), inputs)
+
+
+def _grad_scale(scale: Tensor, grad: Tensor) -> Tensor:
+    """Divide a gradient by the scale. Programs import this and the next, and map them over their gradients."""
+    return times(grad, 1 / as_tensor(scale))
+
+
+def _grad_overflow(grad: Tensor) -> Tensor:
+    return ops.FloatStatus()(grad)
+
+
+grad_scale = _grad_scale
 
 
 class FixedLossScaleUpdateCell(Cell):
@@ -92,6 +105,14 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
 
     `scale_sense` is the scale as a Tensor, or a Cell that updates it.
     """
+
+    # Subclasses that were written for MindSpore use these.
+    base, base0 = offered(Tensor, 1, float32), offered(Tensor, 0, int32)
+    reduce_sum, reduce_all = offered(ops.ReduceSum), offered(ops.ReduceAll)
+    less_equal, equal, logic_not = offered(ops.LessEqual), offered(ops.Equal), offered(ops.LogicalNot)
+    allreduce = offered(ops.AllReduce)
+    gpu_target = True  # It tells them to look for an overflow in the gradients, and not in Ascend's registers.
+    ascend_910a_target = ascend_910b_target = ascend_910bc_target = False
 
     def __init__(self, network: Network, optimizer: Any, scale_sense: Any) -> None:
         super().__init__(network, optimizer)

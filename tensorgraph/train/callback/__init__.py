@@ -1,6 +1,7 @@
 """Code that `Model` calls as it trains and evaluates."""
 
-from ._callback import Callback, LambdaCallback, RunContext
+from ._callback import Callback, InternalCallbackParam, LambdaCallback, RunContext
+from ._calling import CallbackManager
 from ._checkpoint import CheckpointConfig, ModelCheckpoint
 from ._control import EarlyStopping, LearningRateScheduler, ReduceLROnPlateau
 from ._monitors import History, LossMonitor, TimeMonitor
@@ -11,3 +12,6 @@ __all__ = [
     "LossMonitor", "ModelCheckpoint", "ReduceLROnPlateau", "RunContext", "TimeMonitor",
 ]
 # fmt: on
+
+# Libraries with training loops of their own import these.
+_CallbackManager, _InternalCallbackParam = CallbackManager, InternalCallbackParam

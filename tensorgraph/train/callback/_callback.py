@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...frontend.tensor.tensor import Tensor
 from ...kernels.language.dtypes import via_dtype
 
 
@@ -48,6 +49,13 @@ def mean_loss(outputs: Any) -> float:
     """Return the mean of a step's output, or of the first of several."""
     losses = np.asarray(outputs[0] if isinstance(outputs, tuple | list) else outputs)
     return float(losses.astype(via_dtype(losses.dtype)).mean())  # NumPy would round a bfloat16 sum at every term.
+
+
+def _handle_loss(loss: Any) -> Any:
+    """Return the first of several outputs, or the mean of one. Callbacks that were written for MindSpore call this."""
+    if isinstance(loss, tuple | list):
+        return loss[0] if isinstance(loss[0], Tensor) else loss
+    return mean_loss(loss) if isinstance(loss, Tensor) else loss
 
 
 class Callback:

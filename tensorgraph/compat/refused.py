@@ -1,0 +1,106 @@
+"""MindSpore's names that can be imported, and refuse to be used (internal).
+
+Libraries import these at the top of files whose other code runs well without them.
+"""
+
+import functools
+from typing import Any, NoReturn
+
+_ASCEND = "it serves only Ascend"
+_SHARDING = "it serves model parallelism, and tensorgraph has data parallelism only"
+_SPARSE = "tensorgraph has no sparse tensors"
+_SERVER = "tensorgraph has no parameter server"
+_RECORDS = "tensorgraph reads and writes no MindRecord or TFRecord files; use GeneratorDataset"
+_SUMMARIES = "tensorgraph writes no summary files"
+_PROFILER = "tensorgraph has its own profiler, debug.profile"
+
+_SPARSE_TENSORS = "COOTensor CSRTensor RowTensor SparseTensor"
+_SHARDED_FILES = "build_searched_strategy load_distributed_checkpoint merge_sliced_parameter restore_group_info_list"
+_PIPELINES = "GradAccumulationCell MicroBatchInterleaved PipelineCell _VirtualDatasetCell"
+_OPERATORS = "ops ops.operations"
+
+# Each row has modules, their names, and the reason. A name is the same object in all of its modules.
+_ROWS = (
+    (". common common.sparse_tensor", _SPARSE_TENSORS, _SPARSE),
+    ("common.sparse_tensor", "RowTensorInner", _SPARSE),
+    ("nn", "SparseTensorDenseMatmul SparseToDense", _SPARSE),
+    (_OPERATORS, "SparseTensorDenseMatmul SparseToDense", _SPARSE),
+    (_OPERATORS, "NPUAllocFloatStatus NPUClearFloatStatus NPUGetFloatStatus", _ASCEND),
+    (_OPERATORS, "NPUClearFloatStatusV2 NPUGetFloatStatusV2 DropoutDoMask DropoutGenMask GetNext", _ASCEND),
+    (_OPERATORS, "DynamicGRUV2 DynamicRNN FusedWeightScaleApplyMomentum", _ASCEND),
+    ("ops.operations.nn_ops", "FlashAttentionScore IncreFlashAttention PagedAttention PromptFlashAttention", _ASCEND),
+    ("ops", "flash_attention_score incre_flash_attention prompt_flash_attention", _ASCEND),
+    ("ops ops.op_info_register", "AiCPURegOp CustomRegOp DataType TBERegOp custom_info_register", _ASCEND),
+    ("nn.layer.flash_attention", "FlashAttention", _ASCEND),
+    ("nn nn.optim", "thor", _ASCEND),
+    ("train.train_thor", "ConvertModelUtils ConvertNetUtils", _ASCEND),
+    (_OPERATORS, "AlltoAll NeighborExchange NeighborExchangeV2 Receive Send", _SHARDING),
+    ("ops.operations.comm_ops", "_VirtualDataset", _SHARDING),
+    (". parallel", "Layout parameter_broadcast reshard shard sync_pipeline_shared_parameters", _SHARDING),
+    (". parallel", "get_algo_parameters reset_algo_parameters set_algo_parameters", _SHARDING),
+    (". parallel", "merge_pipeline_strategys rank_list_for_transform", _SHARDING),
+    (". parallel", "transform_checkpoint_by_rank transform_checkpoints", _SHARDING),
+    (". parallel train train.serialization", _SHARDED_FILES, _SHARDING),
+    ("nn nn.wrap nn.wrap.cell_wrapper", _PIPELINES, _SHARDING),
+    ("nn nn.wrap nn.wrap.grad_reducer", "PipelineGradReducer", _SHARDING),
+    ("nn", "AdaSumByDeltaWeightWrapCell AdaSumByGradWrapCell", _SHARDING),
+    ("parallel._auto_parallel_context", "auto_parallel_context", _SHARDING),
+    ("parallel._cost_model_context", "_set_multi_subgraphs", _SHARDING),
+    ("communication communication.management", "create_group destroy_group", _SHARDING),
+    ("communication communication.management", "get_group_rank_from_world_rank", _SHARDING),
+    ("communication communication.management", "get_world_rank_from_group_rank", _SHARDING),
+    (_OPERATORS, "Pull Push", _SERVER),
+    (". context", "get_ps_context reset_ps_context set_ps_context", _SERVER),
+    ("dataset", "MindDataset OBSMindDataset TFRecordDataset", _RECORDS),
+    ("mindrecord", "FileReader FileWriter MindPage", _RECORDS),
+    (". train train.summary", "SummaryRecord", _SUMMARIES),
+    (". train train.callback", "SummaryCollector SummaryLandscape", _SUMMARIES),
+    (_OPERATORS, "HistogramSummary ImageSummary ScalarSummary TensorSummary", _SUMMARIES),
+    (". profiler", "Profiler", _PROFILER),
+)
+
+_REASONS = {
+    (module.strip("."), name): reason
+    for modules, names, reason in _ROWS
+    for module in modules.split()
+    for name in names.split()
+}
+_OPERATOR_MODULES = ("ops.operations", "ops.operations.nn_ops", "ops.operations.comm_ops")
+
+# The modules that hold nothing else, and so have no file.
+MODULES = """
+    common.sparse_tensor mindrecord nn.layer.flash_attention ops.op_info_register parallel._auto_parallel_context
+    parallel._cost_model_context profiler train.summary train.train_thor
+""".split()
+
+
+class _Refusing(type):
+    """The type of a stand-in. That is a class, so that `isinstance`, annotations and subclasses work with it."""
+
+    _message: str
+
+    def __getattr__(cls, name: str) -> NoReturn:
+        raise AttributeError(cls._message)
+
+
+def _refuse(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
+    raise NotImplementedError(self._message)
+
+
+def _accept(self: Any, *args: Any, **kwargs: Any) -> None:
+    """Cells make their operators in `__init__`, also those that `construct` calls only on some devices."""
+
+
+@functools.cache
+def _stand_in(name: str, reason: str, is_operator: bool) -> type:
+    message = f"{name} is not supported: {reason}"
+    members = {"__init__": _accept, "__call__": _refuse} if is_operator else {"__init__": _refuse}
+    return _Refusing(name, (), {"_message": message, "__doc__": message, **members})
+
+
+def stand_in_for(module: str, name: str) -> type | None:
+    """Return the stand-in for a name in a module, whose path starts below the package; or None if it has none."""
+    if (reason := _REASONS.get((module, name))) is None:
+        return None
+    in_operations = any((other, name) in _REASONS for other in _OPERATOR_MODULES)
+    return _stand_in(name, reason, in_operations and module.startswith("ops"))
