@@ -10,7 +10,8 @@ import tensorgraph
 
 MODULES = """
     tensorgraph context dtype common common.initializer nn ops numpy dataset dataset.config dataset.transforms
-    dataset.vision mint mint.nn mint.nn.functional mint.linalg mint.special mint.optim train amp communication debug runtime
+    dataset.vision mint mint.nn mint.nn.functional mint.linalg mint.special mint.optim train amp communication debug
+    runtime
 """.split()
 CLASSES = ["Tensor", "Parameter", "nn.Cell", "nn.Optimizer", "Model", "dataset.Dataset"]
 HEAD = """\

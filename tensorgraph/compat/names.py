@@ -26,6 +26,7 @@ _PATHS = (
     ("dataset", "dataset", "core engine"),
     ("dataset.core", "dataset.config", "config"),
     ("dataset.engine", "dataset", "datasets datasets_user_defined datasets_vision samplers"),
+    ("mint.optim", "mint.optim", "adam adamw sgd"),
     ("nn.grad", "nn", "cell_grad"),
     ("nn.layer", "nn", "activation basic channel_shuffle conv dense embedding image math normalization padding"),
     ("nn.layer", "nn", "pooling timedistributed transformer"),

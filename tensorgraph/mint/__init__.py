@@ -28,7 +28,7 @@ from ..operators.shape.arranging import dstack, hstack, ravel, roll, t, unbind
 from ..operators.shape.creation import arange, eye, full_like, linspace, ones_like, zeros_like
 from ..operators.shape.diagonals import tril, triu
 from ..operators.shape.movement import broadcast_to, flip, reshape, swapaxes, tile, unsqueeze
-from . import linalg, nn, special
+from . import linalg, nn, optim, special
 from ._arrays import cat, chunk, clone, diag, flatten, index_add, index_select, narrow, permute, repeat_interleave
 from ._arrays import scatter, scatter_add, select, split, squeeze, stack, transpose
 from ._creation import bernoulli, empty, empty_like, full, meshgrid, multinomial, normal, ones, rand, rand_like

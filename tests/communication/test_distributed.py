@@ -58,6 +58,26 @@ def default_parallel_context():
 
 
 @needs_mpi
+def test_mints_synchronized_batch_norm_is_that_of_the_joined_batch():
+    code = """
+        init()
+        whole, weights = np.random.default_rng(0).normal(3, 2, (2, 5, 2, 3))
+        own = slice(0, 2) if get_rank() == 0 else slice(2, 5)
+        layer = tg.mint.nn.SyncBatchNorm(2, eps=0.0, momentum=0.5, dtype=tg.float64)
+        y, pull_back = tg.vjp(layer, Tensor(whole[own]))
+        mean = lambda x: x.mean((0, 2), keepdims=True)
+        spread = whole.std((0, 2), keepdims=True)
+        z = (whole - mean(whole)) / spread
+        gradient = (weights - mean(weights) - z * mean(weights * z)) / spread
+        np.testing.assert_allclose(y.asnumpy(), z[own], 1e-12)
+        np.testing.assert_allclose(pull_back(Tensor(weights[own]))[0].asnumpy(), gradient[own], 1e-11)
+        np.testing.assert_allclose(layer.running_mean.asnumpy(), whole.mean((0, 2)) / 2, 1e-12)
+        np.testing.assert_allclose(layer.running_var.asnumpy(), (1 + whole.var((0, 2), ddof=1)) / 2, 1e-12)
+    """
+    output_of(code=code)
+
+
+@needs_mpi
 def test_two_ranks(tmp_path):
     """One job runs all of rank_cases.py, since each start costs seconds."""
     done = launch("tests/communication/rank_cases.py", tmp_path)

@@ -185,6 +185,7 @@ __all__ = [
     "Ones", "OnesLike", "Pack", "Pad", "PadV3", "Padding", "Range", "Rank", "Reshape", "ReverseSequence", "ReverseV2",
     "Roll", "ScalarToArray", "ScalarToTensor", "Select", "Shape", "Size", "Slice", "Split", "SplitV", "Squeeze",
     "Stack", "StopGradient", "StridedSlice", "TensorShape", "TensorToList", "TensorToScalar", "TensorToTuple", "Tile",
-    "Transpose", "Tril", "TrilIndices", "Triu", "TriuIndices", "TupleToArray", "Unpack", "Unstack", "Zeros", "ZerosLike",
+    "Transpose", "Tril", "TrilIndices", "Triu", "TriuIndices", "TupleToArray", "Unpack", "Unstack", "Zeros",
+    "ZerosLike",
 ]
 # fmt: on
