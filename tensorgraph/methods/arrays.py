@@ -14,7 +14,7 @@ from ..kernels.language.dtypes import kind_of
 from ..operators.arguments import check_device, either, one_axis, sizes, spread_out
 from ..operators.composition import operator
 from ..operators.index import gathering
-from ..operators.shape import arranging, creation, diagonals, movement, paddings
+from ..operators.shape import arranging, creation, diagonals, movement, paddings, reinterpreting
 
 
 class ArrayMethods:
@@ -31,12 +31,13 @@ class ArrayMethods:
     def view(self: Any, *extents: Any, shape: Any = None, dtype: Any = None) -> Tensor:
         """Do as `reshape`; or, given a dtype, return a copy in which the same bytes are read as that."""
         if len(extents) == 1 and isinstance(extents[0], Type):
-            extents, dtype = (), either(extents=extents[0], dtype=dtype)
+            dtype = either(extents=extents[0], dtype=dtype)
+            extents = ()
         if dtype is None:
             return self.reshape(*extents) if shape is None else self.reshape(*extents, shape=shape)
         if extents or shape is not None:
             raise operator_error(TypeError, "takes a shape or a dtype, not both")
-        return creation.reinterpret(self, dtype)
+        return reinterpreting.reinterpret(self, dtype)
 
     def broadcast_to(self: Any, *extents: Any, shape: Any = None, size: Any = None) -> Tensor:
         """Repeat along new leading axes and axes of extent 1."""

@@ -14,7 +14,7 @@ from ..kernels.language.dtypes import compute_dtype, float_limits, is_floating, 
 from ..operators.arguments import above_zero, not_negative, real
 from ..operators.math import elementary
 from ..operators.random import distributions, sampling
-from ..operators.random.generator import stream_of
+from ..operators.random import generator as streams
 from .in_place import replaced
 
 
@@ -33,7 +33,7 @@ def _number(value: Any, name: str) -> Any:
 
 
 def _normals(x: Tensor, mean: float, std: float, generator: Any) -> Tensor:
-    draws = stream_of(generator).normal(x.shape, compute_dtype(_floating_dtype(x)))
+    draws = streams.stream_of(generator).normal(x.shape, compute_dtype(_floating_dtype(x)))
     return draws * not_negative(std, "std") + real(mean, "mean")
 
 
@@ -44,18 +44,18 @@ class DrawingMethods:
 
     def bernoulli(self: Any, *, generator: Any = None) -> Tensor:
         """Draw ones with this tensor's elements as their probabilities, and else zeros."""
-        return sampling.coin_flips(stream_of(generator), self, self)
+        return sampling.coin_flips(streams.stream_of(generator), self, self)
 
     def bernoulli_(self: Any, p: Operand = 0.5, *, generator: Any = None) -> Tensor:
         """Fill with ones at probability p, and else with zeros."""
-        return replaced(self, sampling.coin_flips(stream_of(generator), self, p))
+        return replaced(self, sampling.coin_flips(streams.stream_of(generator), self, p))
 
     def uniform(self: Any, from_: Any = 0.0, to: Any = 1.0, generator: Any = None) -> Tensor:
         """Draw uniformly from `from_` up to `to`."""
         low, high = _number(from_, "from_"), _number(to, "to")
         if low > high:
             raise operator_error(ValueError, f"from_ is {low}, which is above to, {high}")
-        fractions = widened(stream_of(generator).uniform(self.shape, _floating_dtype(self)))
+        fractions = widened(streams.stream_of(generator).uniform(self.shape, _floating_dtype(self)))
         return convert(fractions * (high - low) + low, dtype_of(self))
 
     def uniform_(self: Any, from_: Any = 0, to: Any = 1, *, generator: Any = None) -> Tensor:
@@ -72,12 +72,12 @@ class DrawingMethods:
 
     def exponential_(self: Any, lambd: float = 1, *, generator: Any = None) -> Tensor:
         """Fill from the exponential distribution of rate `lambd`."""
-        draws = stream_of(generator).exponential(self.shape, compute_dtype(_floating_dtype(self)))
+        draws = streams.stream_of(generator).exponential(self.shape, compute_dtype(_floating_dtype(self)))
         return replaced(self, draws / above_zero(lambd, "lambd"))
 
     def cauchy(self: Any, median: float = 0.0, sigma: float = 1.0) -> Tensor:
         """Draw from the Cauchy distribution."""
-        fractions = stream_of(None).uniform(self.shape, compute_dtype(_floating_dtype(self)), is_open=True)
+        fractions = streams.stream_of(None).uniform(self.shape, compute_dtype(_floating_dtype(self)), is_open=True)
         draws = elementary.tan((fractions - 0.5) * math.pi) * above_zero(sigma, "sigma") + real(median, "median")
         return convert(draws, dtype_of(self))
 
@@ -91,4 +91,6 @@ class DrawingMethods:
         else:
             high = np.iinfo(dtype).max + 1 if is_integral(dtype) else 2
         low, whole = int(_number(from_, "from_")), dtype if is_integral(dtype) else INT64
-        return replaced(self, convert(distributions.between(stream_of(generator), self.shape, low, high, whole), dtype))
+        return replaced(
+            self, convert(distributions.between(streams.stream_of(generator), self.shape, low, high, whole), dtype)
+        )

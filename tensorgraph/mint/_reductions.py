@@ -193,6 +193,7 @@ def topk(input: Operand, k: int, dim: int = -1, largest: bool = True, sorted: bo
 
 def bincount(input: Operand, weights: Operand | None = None, minlength: int = 0) -> Tensor:
     """Count each value of a vector of integers, or add up its weights: float32 as such, and others as float64."""
-    if weights is not None and dtype_of(weights := as_tensor(weights)) != FLOAT32:
-        weights = convert(weights, FLOAT64)
-    return statistics.occurrences(input, weights, minlength)
+    amounts = None if weights is None else as_tensor(weights)
+    if amounts is not None and dtype_of(amounts) != FLOAT32:
+        amounts = convert(amounts, FLOAT64)
+    return statistics.occurrences(input, amounts, minlength)

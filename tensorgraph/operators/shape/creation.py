@@ -19,7 +19,6 @@ from ...kernels.language.dtypes import is_floating, is_integral
 from ...kernels.language.sizes import Size
 from ..arguments import check_rank, extent, one_axis, one_of, positive, sizes
 from ..composition import operator
-from ..host import call_host
 from ..math.logic import select
 from .movement import broadcast_to, expand_dims, reshape
 
@@ -29,25 +28,6 @@ def cast(input: Operand, dtype: Any) -> Tensor:
     """Convert to a dtype. Floats become integers by truncation."""
     converted = in_dtype(input, _to_numpy(dtype))
     return apply(p.identity, converted) if converted is input else converted
-
-
-def reinterpret(input: Operand, dtype: Any) -> Tensor:
-    """Read the same bytes as another dtype, which stretches or shrinks the last axis. No gradient passes."""
-    x, wanted = as_tensor(input), _to_numpy(dtype)
-    if wanted == dtype_of(x):
-        return apply(p.identity, x)
-    shape = x.shape
-    if wanted.itemsize != x.itemsize:
-        if not shape or shape[-1] * x.itemsize % wanted.itemsize:
-            message = f"the last axis of {dtype_of(x)} in shape {shape} holds no whole number of {wanted}"
-            raise operator_error(ValueError, message)
-        shape = (*shape[:-1], shape[-1] * x.itemsize // wanted.itemsize)
-
-    def viewed(array: np.ndarray) -> np.ndarray:
-        copy = np.array(array, order="C")
-        return copy.view(np.uint8) != 0 if wanted == np.bool_ else copy.view(wanted)  # Kernels need bools of 0 or 1.
-
-    return call_host(viewed, [apply(p.stop_gradient, x)], [(shape, wanted)])[0]
 
 
 @operator
