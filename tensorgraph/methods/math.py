@@ -26,13 +26,13 @@ class MathMethods:
     def __round__(self: Any, ndigits: int | None = None) -> Tensor:
         return arithmetic.round(self, decimals=0 if ndigits is None else ndigits)
 
-    def floor_divide(self: Any, other: Any = None, *, y: Any = None) -> Tensor:
-        """Return self // other."""
-        return arithmetic.floor_div(self, either(other=other, y=y))
+    def floor_divide(self: Any, y: Any = None, *, other: Any = None) -> Tensor:
+        """Return self // y. The divisor may also be given as `other`."""
+        return arithmetic.floor_div(self, either(y=y, other=other))
 
-    def remainder(self: Any, other: Any = None, *, divisor: Any = None, y: Any = None) -> Tensor:
-        """Return self % other, which has the divisor's sign."""
-        return arithmetic.floor_mod(self, either(other=other, divisor=divisor, y=y))
+    def remainder(self: Any, y: Any = None, *, other: Any = None, divisor: Any = None) -> Tensor:
+        """Return self % y, which has the sign of y. That may also be given as `other` or `divisor`."""
+        return arithmetic.floor_mod(self, either(y=y, other=other, divisor=divisor))
 
     def float_power(self: Any, other: Operand) -> Tensor:
         """Return self ** other in float64."""

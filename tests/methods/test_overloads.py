@@ -62,7 +62,7 @@ def test_between_tensors_and_python():
         (lambda x: x[:, :3].view(tg.float64), ValueError, "view: the last axis of float32 in shape .* holds no whole"),
         (lambda x: x.view(8, dtype=tg.int32), TypeError, "view: takes a shape or a dtype, not both"),
         (lambda x: x.transpose(dim0=1), TypeError, "transpose: takes dim0 and dim1 together"),
-        (lambda x: x.remainder(1, divisor=2), TypeError, "remainder: takes other or divisor, not both"),
+        (lambda x: x.remainder(1, divisor=2), TypeError, "remainder: takes y or divisor, not both"),
     ],
 )
 def test_bad_arguments(call, kind, message):

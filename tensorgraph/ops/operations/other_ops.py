@@ -91,7 +91,7 @@ class HookBackward(BuiltIn):
 class Partial(BuiltIn):
     """Binds the first arguments of a function, and any by keyword."""
 
-    def __call__(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Callable[..., Any]:
+    def __call__(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Callable[..., Any]:
         """Return the function of the other arguments."""
         return functools.partial(function, *args, **kwargs)
 

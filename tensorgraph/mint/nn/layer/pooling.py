@@ -1,5 +1,6 @@
 """Pools."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ....frontend.tensor.tensor import Tensor
@@ -39,70 +40,42 @@ class AvgPool1d(Layer):
         )
 
 
-class AvgPool2d(Layer):
+class _AvgPool(Layer):
+    _pool: Callable[..., Tensor]
+
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.kernel_size = kernel_size
+        self.stride = stride
+        self.padding = padding
+        self.ceil_mode = ceil_mode
+        self.count_include_pad = count_include_pad
+        self.divisor_override = divisor_override
+
+    def construct(self, input: Tensor) -> Tensor:
+        """Pool the input."""
+        windows = self.kernel_size, self.stride, self.padding, self.ceil_mode
+        return self._pool(input, *windows, self.count_include_pad, self.divisor_override)
+
+
+class AvgPool2d(_AvgPool):
     """The means of windows over the last two axes."""
 
-    def __init__(
-        self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-    ) -> None:
-        super().__init__()
-        self.kernel_size = kernel_size
-        self.stride = stride
-        self.padding = padding
-        self.ceil_mode = ceil_mode
-        self.count_include_pad = count_include_pad
-        self.divisor_override = divisor_override
-
-    def construct(self, input: Tensor) -> Tensor:
-        """Pool the input."""
-        return functional.avg_pool2d(
-            input,
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.ceil_mode,
-            self.count_include_pad,
-            self.divisor_override,
-        )
+    _pool = staticmethod(functional.avg_pool2d)
 
 
-class AvgPool3d(Layer):
+class AvgPool3d(_AvgPool):
     """The means of windows over the last three axes."""
 
-    def __init__(
-        self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-    ) -> None:
-        super().__init__()
-        self.kernel_size = kernel_size
-        self.stride = stride
-        self.padding = padding
-        self.ceil_mode = ceil_mode
-        self.count_include_pad = count_include_pad
-        self.divisor_override = divisor_override
-
-    def construct(self, input: Tensor) -> Tensor:
-        """Pool the input."""
-        return functional.avg_pool3d(
-            input,
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.ceil_mode,
-            self.count_include_pad,
-            self.divisor_override,
-        )
+    _pool = staticmethod(functional.avg_pool3d)
 
 
 class MaxPool2d(Layer):
