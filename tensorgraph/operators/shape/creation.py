@@ -97,9 +97,9 @@ def scalar_to_array(input_x: float) -> Tensor:
 @operator
 def tuple_to_array(input_x: Sequence[float]) -> Tensor:
     """Return numbers as a tensor: int32 if they are all integers, and else float32."""
-    if not isinstance(input_x, tuple | list):
+    if not isinstance(input_x, tuple | list | range):
         raise operator_error(TypeError, f"expected a tuple of numbers, not {type(input_x).__name__}")
-    return Tensor(input_x, INT32 if all(isinstance(item, int) for item in input_x) else FLOAT32)
+    return Tensor(tuple(input_x), INT32 if all(isinstance(item, int) for item in input_x) else FLOAT32)
 
 
 def dyn_shape(input_x: Operand) -> Tensor:
