@@ -16,6 +16,7 @@ from . import ops as ops
 from . import runtime as runtime
 from . import train as train
 from .common.api import JitConfig as JitConfig
+from .common.api import _no_grad as _no_grad
 from .common.api import jit as jit
 from .common.api import jit_class as jit_class
 from .common.api import lazy_inline as lazy_inline

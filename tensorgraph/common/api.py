@@ -1,10 +1,13 @@
 """`jit`, under both of its names, and the hints that go with it."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..context import set_context
 from ..frontend.jit.callables import jit
+from ..frontend.settings import settings
+from ..frontend.tensor.recording import state
 
 __all__ = ["JitConfig", "jit", "jit_class", "lazy_inline", "ms_class", "ms_function", "mutable", "set_recursion_limit"]
 
@@ -32,6 +35,42 @@ class JitConfig:
             "debug_level": debug_level,
             "infer_boost": infer_boost,
         }
+
+
+class _no_grad(contextlib.ContextDecorator):  # noqa: N801
+    """A block or a decorator in which results pass no gradient. A gradient that is taken inside it works as usual."""
+
+    def _recreate_cm(self) -> "_no_grad":
+        return _no_grad()  # Each call of a decorated function gets its own, so that it may recur or run in threads.
+
+    def __enter__(self) -> None:
+        self.prev_state, state.stops_gradients = not state.stops_gradients, True
+
+    def __exit__(self, *error: object) -> None:
+        state.stops_gradients = not self.prev_state
+
+
+class _PyNativeExecutor:
+    """The parts of MindSpore's eager executor that libraries call."""
+
+    def sync(self) -> None:
+        """Wait for all queued work."""
+        settings.backend.synchronize()
+
+    def enable_grad(self) -> bool:
+        """Tell whether results pass gradients now."""
+        return not state.stops_gradients
+
+    def set_enable_grad(self, flag: bool) -> None:
+        """Let this thread's results pass gradients from now on, or not."""
+        state.stops_gradients = not flag
+
+    def grad_flag(self) -> bool:
+        """Tell whether a gradient will be taken of what runs now."""
+        return bool(state.recording and state.recording.is_differentiating)
+
+
+_pynative_executor = _PyNativeExecutor()
 
 
 def jit_class(cls: Value) -> Value:

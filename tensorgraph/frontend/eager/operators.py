@@ -126,6 +126,8 @@ def run_cached(cache: OperatorCache, tape: Recording | None, args: Sequence[Any]
                 value = backend.place(array_of(tensor)) if number in nodes else settle(tensor)
         arrays.append(value)
     value = source = None  # As above.
+    if nodes and state.stops_gradients:
+        nodes.clear()
     if nodes or orders or layouts:
         key[0] = backend, state.has_strong_zeros, tuple(nodes), orders, layouts
         for number, _ in layouts:  # The codes have taken each matrix's place, and its scales follow the arguments.

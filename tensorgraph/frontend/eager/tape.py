@@ -85,7 +85,9 @@ class Tape(Recording):
     def apply(self, primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any]) -> Tensor:
         """Apply a primitive, as an operator of its own if a gradient can pass through it."""
         values = [self.read(operand) for operand in operands]
-        is_followed = primitive.gradient and any(isinstance(value, Node) for value in values)
+        is_followed = (
+            primitive.gradient and not state.stops_gradients and any(isinstance(value, Node) for value in values)
+        )
         if is_followed:
             tensor = run_cached(_primitives, self, (primitive, _Params(params.items()), *operands), {})
             if type(tensor) is not Plain:
@@ -114,7 +116,7 @@ class Tape(Recording):
             result = self.alias(node)
             result.value = array.copy() if owner in owners else array
             owners.add(owner)
-            tensors.append(wrap(result))
+            tensors.append(wrap(result.value if state.stops_gradients else result))
         self._followed += map(weakref.ref, tensors)
         return tensors
 

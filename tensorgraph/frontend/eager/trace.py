@@ -18,6 +18,7 @@ from ...kernels.backend import Array
 from ...kernels.interrupts import Hold
 from ...kernels.language.sizes import structurally
 from .. import tree
+from ..tensor.recording import stopping_gradients
 from ..tensor.scalars import ScalarTape, TracedFloat
 from ..tensor.tensor import Tensor, wrap
 from ..tracing.trace import Trace
@@ -98,6 +99,7 @@ def _layout_of(output: Node, source: Node, layout: Layout) -> Layout | None:
     return layout
 
 
+@stopping_gradients(False)  # A trace serves every call, and may be made long after the first.
 def trace_operator(
     function: Callable[..., Any],
     key: Key,

@@ -16,7 +16,7 @@ from ..jit.callables import Transformed
 from ..tensor.dispatch import write
 from ..tensor.extremes import Extremes, unpaired
 from ..tensor.parameter import Parameter, refuse_training, values_of_parameters
-from ..tensor.recording import Recording
+from ..tensor.recording import Recording, stopping_gradients
 from ..tensor.tensor import Tensor
 from ..tracing.tracer import check_visible
 from ..tracked import Tracked
@@ -93,7 +93,7 @@ class Followed:
             self._given, originals = tree.map_leaves(lambda leaf: leaf, chosen), tensors_in(chosen)
         for target in (*originals, *weights):
             refuse_training(target)
-        with recording.differentiating(weights) as versions:
+        with recording.differentiating(weights) as versions, stopping_gradients(False):
             self.inputs = [recording.alias(recording.node_of(tensor)) for tensor in originals]
             proxies = list(map(recording.stand_in, originals, self.inputs))
             if is_nested:

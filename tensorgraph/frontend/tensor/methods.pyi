@@ -129,7 +129,6 @@ class Methods(WrittenMethods):
     erfc = _elementary.erfc
     erfinv = _special.erfinv
     exp = _elementary.exp
-    expand_as = _arranging.expand_as
     expand_dims = _movement.expand_dims
     expm1 = _elementary.expm1
     fill = _creation.fills
@@ -139,7 +138,6 @@ class Methods(WrittenMethods):
     fliplr = _arranging.fliplr
     flipud = _arranging.flipud
     floor = _arithmetic.floor
-    floor_divide = _arithmetic.floor_div
     fmax = _pointwise.fmax
     fmin = _pointwise.fmin
     fmod = _arithmetic.fmod
@@ -240,7 +238,6 @@ class Methods(WrittenMethods):
     random_categorical = _sampling.random_categorical
     ravel = _arranging.ravel
     reciprocal = _arithmetic.reciprocal
-    remainder = _arithmetic.floor_mod
     renorm = _norms.renorm
     reshape_as = _arranging.view_as
     reverse = _arranging.reverse

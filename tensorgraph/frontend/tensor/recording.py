@@ -64,6 +64,13 @@ class Recording(Builder, abc.ABC):
         """Whether a gradient will be taken of what runs now."""
         return bool(self._weight_versions)
 
+    def unless_stopped(self, node: Node) -> Node:
+        """Return an operator's result, which passes no gradient inside `_no_grad`."""
+        if not (state.stops_gradients and self.is_differentiating):
+            return node
+        self.scope.add(stopped := p.stop_gradient(node))
+        return stopped
+
     def read(self, tensor: Tensor) -> Value:
         """Return a tensor's value at this point of the program."""
         if type(tensor)._is_view:  # It reads its base on the active recording.
@@ -156,12 +163,24 @@ class Recording(Builder, abc.ABC):
 class _State(threading.local):
     recording: Recording | None = None
     has_strong_zeros = False  # Whether an operator marked `@strong_zeros` is running.
+    stops_gradients = False  # Whether what runs now is inside `_no_grad`.
     is_plain = False  # Whether a small operator is running whose parts should not be looked up.
     tapes = 0  # How many the thread has started.
     is_rehearsing = False  # Whether what runs now will run again, and so should print nothing.
 
 
 state = _State()
+
+
+@contextmanager
+def stopping_gradients(is_on: bool) -> Iterator[None]:
+    """Let the results of the operators in a block be constants to any gradient, or let them not be."""
+    before = state.stops_gradients
+    try:
+        state.stops_gradients = is_on
+        yield
+    finally:
+        state.stops_gradients = before
 
 
 def array_of(tensor: Tensor) -> Array:

@@ -121,14 +121,14 @@ class Trace(Recording):
             self.watch(False)
             node = self.scope.append(primitive(*map(self.read, operands), **params))
             node.location = user_location()
-            return wrap(node)
+            return wrap(self.unless_stopped(node))
         finally:
             self.watch(True)
 
     def tensors_for(self, nodes: Sequence[Node]) -> list[Tensor]:
         """Wrap the nodes."""
         self.scope.add(*nodes)
-        return [wrap(node) for node in nodes]
+        return [wrap(self.unless_stopped(node)) for node in nodes]
 
     def nested(self, refusal: str = "", is_forward: bool = False) -> Subtrace:
         """Return a trace on top of this one."""
