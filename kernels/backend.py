@@ -45,6 +45,7 @@ class Fusion(NamedTuple):
     """What a back end's kernels are good at. The defaults are the CPU's."""
 
     after_matmul: bool = True  # Whether a product of two matrices takes elementwise work. Other products always do.
+    cheap: int = 8  # The cost of work that is quicker done again than loaded.
     pads_convolutions: bool = False  # Whether every convolution can read zeros beyond its image.
     # A kernel whose rows are longer than this, and too few to share among threads, is quicker as several.
     long_row: int = 1 << 19
@@ -81,7 +82,6 @@ class Backend(abc.ABC):
     is_host: bool
     fusion = Fusion()
     can_stop = False  # Whether a launcher may launch STOP. Its `run` then tells whether it has stopped.
-    can_repeat = False  # Whether a launcher can also `repeat` its launches, as the body of a loop.
 
     probe: Any = None  # The debugging tool that takes part in what runs here; see `probed`.
 
@@ -135,6 +135,10 @@ class Backend(abc.ABC):
     def can_attend(self, dtype: np.dtype, width: int) -> bool:
         """Tell whether attention on heads of this width is worth running in blocks."""
         return dtype in (np.float32, np.float64)
+
+    def can_walk(self, shape: tuple[int, ...], dtype: np.dtype) -> bool:
+        """Tell whether a launcher that repeats can step through slices of this type where they lie."""
+        return True
 
     def panel_of(self, dtype: np.dtype) -> int:
         """Return how many columns of a matrix its products like side by side, or 0 if packing gains nothing."""

@@ -25,7 +25,6 @@ class CpuBackend(Backend):
 
     is_host = True
     can_stop = True
-    can_repeat = True
 
     @property
     def capacity(self) -> int:

@@ -1,12 +1,14 @@
 """The CUDA back end, as the compiler sees it."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ..backend import Array, Backend, Fusion, Tf32, on_host
 from ..language.kernel import Kernel, Launch, Routine
+from .codegen.schedule import ACCESS_BYTES
 from .runtime.array import DeviceArray
 from .runtime.device import is_emulating, open_device
 from .runtime.exchange import import_array
@@ -18,7 +20,9 @@ class CudaBackend(Backend):
 
     is_host = False
     # cuBLAS takes no general epilogue. A row has one block at most, and a large card runs over a hundred at once.
-    fusion = Fusion(after_matmul=False, pads_convolutions=True, long_row=1 << 16, few_rows=128, rows_per_line=64)
+    fusion = Fusion(
+        after_matmul=False, cheap=48, pads_convolutions=True, long_row=1 << 16, few_rows=128, rows_per_line=64
+    )
 
     def __init__(self, number: int, is_emulated: bool) -> None:
         self.device = open_device(number, is_emulated)
@@ -56,6 +60,10 @@ class CudaBackend(Backend):
     def can_attend(self, dtype: np.dtype, width: int) -> bool:
         """Tell whether attention is worth running in tiles. Wider heads would compute their scores several times."""
         return dtype == np.float32 and width <= 256
+
+    def can_walk(self, shape: tuple[int, ...], dtype: np.dtype) -> bool:
+        """Tell whether every slice is aligned for the packs that a kernel may load."""
+        return math.prod(shape) == 1 or not math.prod(shape) * dtype.itemsize % ACCESS_BYTES
 
     def allow_tf32(self, allowed: Tf32) -> None:
         """Choose how cuBLAS multiplies float32 from now on."""

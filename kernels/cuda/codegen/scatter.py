@@ -44,6 +44,8 @@ def stages_of(routine: Routine, buffers: ExtraBuffers) -> list[Written]:
         extent = writer.parameter("extent", routine.extent, "u64")
         return f"{key_type}(select(u64(target) < {extent}, target, -1))"
 
+    if length == 1 and not (across or within):  # One index is in order as it is, as when a token enters a cache.
+        return [Written(_Threads(routine, sorting.Sorted(index, -1, "i64", "")).apply(0, None, result), routine.dtype)]
     sources, order = sorting.sort((outer if across else 1) * columns, length, key_type, key_of, buffers)
     assert order
     chunks = length // _CHUNK if length >= 2 * _CHUNK else 0
@@ -63,7 +65,11 @@ class _Threads:
         stage = Stage(self.feed, Schedule((), tuple(range(len(self.feed.extents))), -1, 1, 1, 0, 0))
         outer, _, inner = routine.shape
         self.writer = Writer(max(index_type_of(stage), sorting.index_type_for(outer * routine.extent * inner)))
-        self.body, (self.keys, self.positions) = Body(stage, self.writer), order.pointers(self.writer)
+        self.body, self.order, self.keys = (
+            Body(stage, self.writer),
+            order,
+            self.writer.buffer(order.keys, order.key_type),
+        )
 
     @contextmanager
     def _each(self, steps: int) -> Iterator[Grid]:
@@ -85,7 +91,8 @@ class _Threads:
         """Return the update at `step` of the sorted line."""
         writer, (rows, (along,), columns) = self.writer, self.routine.loops
         counters = counters_of(writer, self.feed, "row", rows) | counters_of(writer, self.feed, "column", columns)
-        point = Point(counters | {along: writer.let_index("source", f"{self.positions}[first + step]")})
+        source = f"{self.order.pointers(writer)[1]}[first + step]" if self.order.positions >= 0 else "step"
+        point = Point(counters | {along: writer.let_index("source", source)})
         (value,) = self.feed.body[self.feed.effects[0]].operands
         self.body.evaluate([value], point)
         return self.body.value(value, point)[0]
@@ -119,8 +126,8 @@ class _Threads:
         with self._each(self.routine.shape[1]) as grid:
             writer.let("target", f"{keys}[first + step]")
             is_first = f"(step == 0) | (load_if(step > 0, {keys}, first + step - 1) != target)"
-            with self.body.scope(f"if (target >= 0) & ({is_first})"):
-                extent = writer.parameter("extent", self.routine.extent)
+            extent = writer.parameter("extent", self.routine.extent)
+            with self.body.scope(f"if (target >= 0) & (target < {extent}) & ({is_first})"):
                 cell = f"{self._pointer(result)}[(row * {extent} + target) * ncolumn + column]"
                 writer.let("total", operations.from_memory(cell, dtype))
                 with self.body.scope(f"while {self._goes_on(0)}"):

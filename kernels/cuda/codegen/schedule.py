@@ -35,6 +35,7 @@ _MOST_CARRIED_ROWS = 256
 _MOST_STEPS = 8
 _SOURCE_BUDGET = 1200  # Instructions times their copies; compile time and registers grow with it.
 _TINY_EXTENT = 4
+_MOST_WINDOW = 9  # The terms of a reduction that is written out.
 _LARGE = 1 << 14
 
 
@@ -78,12 +79,16 @@ class Stage(NamedTuple):
 
 def refine(kernel: Kernel, buffers: ExtraBuffers) -> Sequence[Kernel | Stage]:
     """Schedule a kernel that has no ``dot``, or part it into simpler ones."""
-    vector, everything = kernel.contiguous_axis(), frozenset(range(len(kernel.extents)))
+    vector, everything = _vector_axis(kernel), frozenset(range(len(kernel.extents)))
     extent = kernel.extents[vector]
     is_tiny = extent <= _TINY_EXTENT and extent * len(kernel.body) <= _SOURCE_BUDGET
     if is_tiny and len(everything) > 1 and kernel.size(everything) > _LARGE:
         return [unroll(kernel, vector)]
     reduced = {number: kernel.body[number].reduced for number in kernel.find(*REDUCTIONS)}
+    window = frozenset().union(*reduced.values())
+    is_short = kernel.size(window) <= min(_MOST_WINDOW, _SOURCE_BUDGET // (4 * _source_size(kernel)))
+    if is_short and set(reduced.values()) == {window} and kernel.size(everything - window) > _LARGE:
+        return [unroll(kernel, max(window))]
     row = kernel.row_axes or max(reduced.values(), key=lambda axes: (vector in axes, -len(axes)), default=frozenset())
     finals = [number for number, axes in reduced.items() if axes != row]
     schedule = _schedule(kernel, row, vector, bool(finals))
@@ -102,6 +107,18 @@ def refine(kernel: Kernel, buffers: ExtraBuffers) -> Sequence[Kernel | Stage]:
         return [Stage(kernel, schedule)]
     first, finishers = partials.split(kernel, finals, row, vector, counts, buffers, np.float32)
     return [Stage(first, schedule), *(without_idle_axes(Kernel(each.extents, each.body)) for each in finishers)]
+
+
+def _vector_axis(kernel: Kernel) -> int:
+    """Return the axis along which the most memory lies side by side, or with gaps of one element."""
+
+    def weight(axis: int) -> float:
+        accesses = [(step, span) for step, span in zip(kernel.body, kernel.spans, strict=True) if step.buffer >= 0]
+        return sum(
+            kernel.size(span) / stride for step, span in accesses if 0 < (stride := abs(step.at.strides[axis])) <= 2
+        )
+
+    return max(reversed(range(len(kernel.extents))), key=weight)
 
 
 def _separate(kernel: Kernel, finals: list[int], row: frozenset[int], buffers: ExtraBuffers) -> list[Kernel]:

@@ -63,6 +63,11 @@ class DeviceArray:
             part._transfer("cuMemcpyDtoDAsync_v2", part.base.address, self.base.address + number * part.nbytes)
         return parts
 
+    def __getitem__(self, index: tuple[int, Any]) -> DeviceArray:
+        """Return `self[number, ...]` in place. It serves only while this array lives, and need not be aligned."""
+        start = self.base.address + index[0] * (self.nbytes // self.shape[0])
+        return DeviceArray(self.device, self.shape[1:], self.dtype, Block(start, 0))
+
     def set_slice(self, number: int, part: DeviceArray) -> None:
         """Overwrite one slice along the first axis."""
         part._transfer("cuMemcpyDtoDAsync_v2", self.base.address + number * part.nbytes, part.base.address)

@@ -6,7 +6,7 @@ import itertools
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from ...counters import counters
 from ...language.kernel import Kernel, Launch, Routine
 from ...language.rewrite import ExtraBuffers
 from ..codegen.gemm import Gemm
-from ..codegen.stages import Generated, source_of, stages_of
+from ..codegen.stages import source_of, stages_of
+from ..codegen.writer import Source
 from .array import DeviceArray
 from .bindings import CudaError
 from .device import Device
@@ -57,6 +58,21 @@ def _retire(replays: dict[Addresses, list[int | _Step]], retired: deque[int]) ->
         retired.extend(part for part in replays.popitem()[1] if isinstance(part, int))
 
 
+def _unrolled(
+    device: Device, launches: Sequence[Launch], arena_bytes: int, steps: tuple[int, ...], count: int
+) -> "Launcher":
+    """Return the launcher of a loop, for the arrays of its first two iterations. Each moves by its step, in bytes."""
+    arrays = len(steps)
+
+    def moved(iteration: int, array: int, offset: int) -> tuple[int, int]:
+        if array == arrays:
+            return 2 * arrays, offset
+        return array + iteration % 2 * arrays, offset + (iteration - iteration % 2) * steps[array]
+
+    every = [Launch(kernel, tuple(moved(n, *x) for x in buffers)) for n in range(count) for kernel, buffers in launches]
+    return Launcher(device, every, 2 * arrays, arena_bytes)
+
+
 class Launcher:
     """Launches that work on `array_count` arrays, and on an arena that has the number after theirs.
 
@@ -71,6 +87,7 @@ class Launcher:
         self._scalars_on_card = device.allocate(0)
         self._replays: dict[Addresses, list[int | _Step]] = {}  # Empty for addresses that have been seen only once.
         self._volatile: set[int] = set()
+        self._unrolled = functools.lru_cache(maxsize=4)(functools.partial(_unrolled, device, launches, arena_bytes))
         self._prepare()
         if len(self._steps) > 1:
             weakref.finalize(self, _retire, self._replays, device.retired_graphs).atexit = False
@@ -78,10 +95,13 @@ class Launcher:
     def _prepare(self) -> None:
         """Compile the steps, for the present choice of TF32."""
         tf32, steps = self._device.tf32, []
+        known: dict[int, tuple[list[Gemm | Source], ExtraBuffers]] = {}  # A loop has each kernel many times.
         self._workspace_bytes = first_extra = aligned(self._arena_bytes)
         for kernel, places in self._launches:
-            stages = stages_of(kernel, extra := ExtraBuffers(len(places)), tf32)
-            buffers, end = list(places), first_extra
+            if id(kernel) not in known:
+                found = stages_of(kernel, extra := ExtraBuffers(len(places)), tf32)
+                known[id(kernel)] = [x if isinstance(x, Gemm) else source_of(x) for x in found], extra
+            (stages, extra), buffers, end = known[id(kernel)], list(places), first_extra
             for size in extra.sizes:
                 buffers.append((self._array_count, end))
                 end += aligned(size)
@@ -90,8 +110,8 @@ class Launcher:
         _retire(self._replays, self._device.retired_graphs)
         self._steps, self._is_capturable, self._tf32 = steps, len(steps) > 1, tf32
 
-    def _kernel(self, stage: Generated, buffers: list[tuple[int, int]]) -> _Step:
-        source, device = source_of(stage), self._device
+    def _kernel(self, source: Source, buffers: list[tuple[int, int]]) -> _Step:
+        device = self._device
         function, grid = device.function(source.text), source.grid
         places = [(word, *buffers[number]) for word, number in enumerate(source.buffers)]
         # The driver reads each argument's bytes from the low end of its word.
@@ -136,6 +156,15 @@ class Launcher:
                 device.upload(self._scalars_on_card.address, ctypes.addressof(self._scalars), len(content))
                 self._uploaded = content
             self._queue((*addresses, workspace.address if self._workspace_bytes else 0))
+
+    def repeat(self, first: Sequence[Any], second: Sequence[Any], walks: Sequence[bool], count: int) -> int:
+        """Queue `count` iterations, which take turns with two lists of arrays. Those that walk keep stepping on."""
+        pairs = zip(first, second, walks, strict=True)
+        steps = tuple(
+            after.base.address - before.base.address if is_walking else 0 for before, after, is_walking in pairs
+        )
+        self._unrolled(steps, count).run(first, second)
+        return count
 
     def _slot_with(self, number: int, scalar: np.ndarray) -> int:
         """Return the address on the card to which a scalar will be uploaded."""

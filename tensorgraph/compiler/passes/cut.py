@@ -23,7 +23,6 @@ from .affine import Affine, Axis, Position, coordinates_of, new_loop, offset_of,
 
 MAX_OPERATIONS = 256  # In one kernel; compile time and register pressure grow with it.
 _MAX_INLINE_PIECES = 4  # A concatenation that is read in place evaluates every piece for every element.
-_CHEAP = 8  # The cost of work that is quicker done again than loaded.
 _AFFORDABLE = 128  # The cost of work that is done again to save a kernel, or a store far larger than its inputs.
 _MOST_REPEATED_NODES = 64
 _MOST_GUARDED_TAPS = 4  # Along one axis.
@@ -89,6 +88,12 @@ def whole_operands(node: Node, feeds: Feeds | None = None) -> list[Node]:
     return [memory_of(node.operands[0])] if node.primitive.kind is Kind.GATHER else []
 
 
+def takes_epilogue(node: Node, fusion: Fusion) -> bool:
+    """Tell whether a node is a product whose kernel can also do elementwise work on its result."""
+    is_product = node.primitive.kind is Kind.PRODUCT
+    return is_product and (fusion.after_matmul or is_convolution(node) or 1 in map(hint, node.shape[-2:]))
+
+
 def cut(graph: Graph, fusion: Fusion) -> tuple[list[Nest], dict[Node, str]]:
     """Return a graph's nests, producers first, and the reason for each store that fusion cannot undo."""
     cutter = _Cutter(graph, fusion)
@@ -145,7 +150,7 @@ class _Cutter:
         for node in self.order:
             primitive, sources = node.primitive, (x for x in node.operands if x in found and is_same(x.size, node.size))
             is_pointwise = primitive.kind is Kind.ELEMENTWISE or primitive.keeps_layout
-            if primitive.kind is Kind.PRODUCT or (is_pointwise and any(only_leads_to(x, node) for x in sources)):
+            if takes_epilogue(node, self.fusion) or (is_pointwise and any(only_leads_to(x, node) for x in sources)):
                 found.add(node)
         return found
 
@@ -221,7 +226,7 @@ class _Cutter:
             for part in recipe
             if part.primitive.kind is Kind.ELEMENTWISE and part.size == node.size and part not in self.outputs
         )
-        if cost <= _CHEAP and read <= 1.5 * nbytes:  # It reads hardly more than a load of the result would.
+        if cost <= self.fusion.cheap and read <= 1.5 * nbytes:  # It reads hardly more than a load of the result would.
             return True
         if cost <= _AFFORDABLE and 4 * read <= nbytes:  # The result is far larger than what it is made from.
             return True

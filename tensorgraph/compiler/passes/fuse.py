@@ -14,9 +14,8 @@ from dataclasses import dataclass, field
 from ...kernels.backend import Fusion
 from ...kernels.language.sizes import hint
 from ..ir.node import Kind, Node
-from ..ir.windows import is_convolution
 from .affine import Affine, Axis, current, offset_of, paired_axes, position_of
-from .cut import MAX_OPERATIONS, Nest
+from .cut import MAX_OPERATIONS, Nest, takes_epilogue
 
 _MAX_ACCESSES = 64
 _MAX_SEARCH = 256  # Groups visited in looking for a cycle, before one is assumed.
@@ -141,11 +140,7 @@ class _Fuser:
             inputs = {node for node, _ in self.loads[products[0]]}
             if any(reduced[n] or spans[n] != result or n.node in inputs for n in nests if n is not products[0]):
                 raise _Refusal("a matmul takes only elementwise work on its result")
-            if (
-                not self.fusion.after_matmul
-                and _is_of_matrices(products[0].node)
-                and any(nest.operations for nest in nests)
-            ):
+            if not takes_epilogue(products[0].node, self.fusion) and any(nest.operations for nest in nests):
                 raise _Refusal("this device's matmul takes no work on its result")
         if len(rows) > 1:
             raise _Refusal("it is reduced along other axes than the rows of the kernel that reads it")
@@ -174,10 +169,6 @@ class _Fuser:
             else:
                 done[pending.pop()] = None
         return list(done)
-
-
-def _is_of_matrices(product: Node) -> bool:
-    return not is_convolution(product) and 1 not in map(hint, product.shape[-2:])
 
 
 def _size(axes: Iterable[Axis]) -> int:

@@ -188,13 +188,19 @@ def _loop_binder(
     native = _native_body(body, outline, donated, backend, is_sized)
     program = native or _body_program(body, donated, backend, is_sized)
 
+    slices = [
+        (x.shape, x.dtype) for x in (*body.inputs[carries : carries + outline.sequences], *body.outputs[carries:])
+    ]
+
     def bind(variables: Sequence[int]) -> Action:
         own, lengths = (program.bind(variables), bound(outline, variables)) if is_sized else (program, outline)
-        return (
-            NativeLoop(own.kernels, lengths, backend)
-            if native and own.kernels
-            else Loop(own, lengths, donated, backend)
-        )
+        if (
+            native
+            and own.kernels
+            and all(backend.can_walk(*bound(kind, variables) if is_sized else kind) for kind in slices)
+        ):
+            return NativeLoop(own.kernels, lengths, backend)
+        return Loop(own, lengths, donated, backend)
 
     return bind
 
@@ -206,7 +212,9 @@ def _native_body(
     calls = [node for node in simplify(body).nodes if node.primitive.has_several_results]
     has_tapes = any(map(is_tape, (*body.inputs, *body.outputs)))
     copies_much = any(hint(node.nbytes) >= _WORTH_DONATING for node in body.outputs if node in body.inputs)
-    if backend.probe or not backend.can_repeat or has_tapes or copies_much or not all(map(is_check, calls)):
+    if (calls or outline.iterations == WHILE) and not backend.can_stop:
+        return None
+    if backend.probe or has_tapes or copies_much or not all(map(is_check, calls)):
         return None
     body = with_end_as_check(body) if outline.iterations == WHILE else body
     program = _program_of_body(body, backend, {number: number for number in sorted(donated)}, is_sized)

@@ -18,6 +18,7 @@ from ..ir.results import TAPE, WHILE
 from .program import Donation, Kernels, Program
 
 _FIRST_ITERATIONS = 16
+_QUEUED_ITERATIONS = 128  # On a device with a queue, where a call's time says nothing of the work's.
 _SECONDS = 0.02  # After about so long, the driver returns to Python, where Ctrl-C can be seen.
 
 
@@ -77,7 +78,14 @@ class NativeLoop:
 
     def __init__(self, body: Kernels, outline: Outline, backend: Backend) -> None:
         self._body, self._outline, self._backend = body, outline, backend
-        self._batch = _FIRST_ITERATIONS  # That one call of the driver runs.
+        self._batch = _FIRST_ITERATIONS if backend.is_host else _QUEUED_ITERATIONS  # That one call of the driver runs.
+
+    def _placed(self, value: Any, is_walked: bool) -> Any:
+        """Return an input as one array. What the kernels write or step through is on the device, however small."""
+        backend = self._backend
+        if type(value) is list:
+            return backend.stack(value, (len(value), *value[0].shape), value[0].dtype) if value else np.empty(0)
+        return backend.export_array(value) if is_walked and not backend.is_host else backend.place(value)
 
     def _stacks(self, count: int) -> list[Any]:
         types = (self._outline.types[number] for number in self._outline.collected)
@@ -86,9 +94,9 @@ class NativeLoop:
     def run(self, inputs: Sequence[Any], donation: Donation | None = None) -> list[Any]:
         """Run all iterations."""
         (carries, sequence_count, count, reverse, types, collected), body = self._outline, self._body
-        values: list[Any] = [np.array(x) if type(x) is list else self._backend.place(x) for x in inputs]
+        values = [self._placed(x, number < carries + sequence_count) for number, x in enumerate(inputs)]
         sequences, constants = values[carries : carries + sequence_count], values[carries + sequence_count :]
-        count = len(sequences[0]) if count == TAPE else count
+        count = sequences[0].shape[0] if count == TAPE else count
         carried = list(map(copy_of, values[:carries]))
         # The verdict of any checks takes turns like a carry, since a thread that lags may still read the last one.
         carried += [allocate() for allocate in body.allocators[carries + len(collected) :]]
@@ -108,7 +116,7 @@ class NativeLoop:
             start = time.perf_counter()
             both = arrays(carried, spare, first), arrays(spare, carried, first + (batch > 1))
             finished = body.launcher.repeat(*both, walks, batch)
-            if finished == self._batch:
+            if finished == self._batch and self._backend.is_host:
                 self._batch = max(1, int(finished * min(8, _SECONDS / (time.perf_counter() - start))))
             carried, spare = (spare, carried) if finished % 2 else (carried, spare)
             done += finished
