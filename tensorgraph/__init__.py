@@ -76,3 +76,4 @@ if _typing.TYPE_CHECKING:
     from . import dataset as dataset
     from . import mint as mint
     from . import numpy as numpy
+    from . import scipy as scipy

@@ -32,13 +32,14 @@ class Type:
 
 # fmt: off
 __all__ = [
-    "Type", "bfloat16", "bool", "bool_", "byte", "double", "dtype_to_nptype", "float16", "float32", "float64", "float_",
-    "half", "int8", "int16", "int32", "int64", "int_", "intc", "intp", "pytype_to_dtype", "short", "single", "ubyte",
-    "uint", "uint8", "uint16", "uint32", "uint64", "uintc", "uintp", "ushort",
+    "Type", "bfloat16", "bool", "bool_", "byte", "complex64", "complex128", "double", "dtype_to_nptype", "float16",
+    "float32", "float64", "float_", "half", "int8", "int16", "int32", "int64", "int_", "intc", "intp",
+    "pytype_to_dtype", "short", "single", "ubyte", "uint", "uint8", "uint16", "uint32", "uint64", "uintc", "uintp",
+    "ushort",
 ]
 # fmt: on
 
-_SUPPORTED = "bool, an integer or one of " + ", ".join(row.name for row in dtypes.TABLE.values() if row.kind == "f")
+_SUPPORTED = "bool, an integer or one of " + ", ".join(row.name for row in dtypes.TABLE.values() if row.kind in "fc")
 _BY_NAME: dict[str, Type] = {}
 _BY_NUMPY: dict[np.dtype, Type] = {}  # Those that have been met. Asking a dtype for its name takes a microsecond.
 
@@ -55,6 +56,8 @@ float16 = half = Type("float16")
 bfloat16 = Type("bfloat16")
 float32 = single = Type("float32")
 float64 = double = float_ = Type("float64")
+complex64 = Type("complex64")
+complex128 = Type("complex128")
 bool = bool_
 
 

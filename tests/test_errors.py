@@ -46,7 +46,7 @@ CASES = [
     (lambda x: x[2], IndexError, "getitem: index 2 is out of range for axis 0 of shape (2, 3)"),
     (lambda x: x[0, 0, 0], IndexError, "too many parts for shape (2, 3)"),
     (lambda x: x[x], IndexError, "an index must hold integers or bools, not float32"),
-    (lambda x: x.astype("complex64"), TypeError, "astype: dtype complex64 is not supported"),
+    (lambda x: x.astype("datetime64"), TypeError, "astype: dtype datetime64 is not supported"),
     (lambda x: Tensor([[1], [2, 3]]), ValueError, "Tensor: the nested lists differ in length"),
     (lambda x: Tensor(None), TypeError, "Tensor: cannot be made from NoneType"),
     (

@@ -18,7 +18,7 @@ class Dtype(NamedTuple):
     """One element type."""
 
     name: str
-    kind: str  # "b" for bool, "i" for a signed and "u" for an unsigned integer, "f" for a float.
+    kind: str  # "b" for bool, "i" for a signed and "u" for an unsigned integer, "f" for a float, "c" for complex.
     storage: str  # The dtype as which kernels load and store it.
     compute: str  # The dtype in which kernels work on it. They round each result back.
     module: str = "numpy"  # Where its scalar type and its `finfo` are. It is imported when the dtype is first used.
@@ -42,10 +42,13 @@ TABLE = {
         Dtype("bfloat16", "f", storage="uint16", compute="float32", module="ml_dtypes", via="float32"),
         Dtype("float32", "f", storage="float32", compute="float32"),
         Dtype("float64", "f", storage="float64", compute="float64"),
+        # No back end sees these. Kernels work on their two parts, which lie side by side in memory.
+        Dtype("complex64", "c", storage="complex64", compute="complex64"),
+        Dtype("complex128", "c", storage="complex128", compute="complex128"),
     )
 }
 
-_CATEGORIES = {"b": 0, "i": 1, "u": 1, "f": 2}
+_CATEGORIES = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
 
 def named(name: str) -> np.dtype:
@@ -73,6 +76,29 @@ def kind_of(dtype: np.dtype) -> str:
 def is_floating(dtype: np.dtype) -> bool:
     """Tell whether a dtype holds floats."""
     return kind_of(dtype) == "f"
+
+
+@_remembered
+def is_complex(dtype: np.dtype) -> bool:
+    """Tell whether a dtype holds complex numbers."""
+    return kind_of(dtype) == "c"
+
+
+@_remembered
+def is_inexact(dtype: np.dtype) -> bool:
+    """Tell whether a dtype holds floats or complex numbers, which are those that have gradients."""
+    return kind_of(dtype) in "fc"
+
+
+@_remembered
+def part_dtype(dtype: np.dtype) -> np.dtype:
+    """Return the dtype of a complex number's parts. Any other dtype is returned as it is."""
+    return np.finfo(dtype).dtype if is_complex(dtype) else dtype
+
+
+def complex_dtype(dtype: np.dtype) -> np.dtype:
+    """Return the complex dtype to which another promotes."""
+    return np.dtype(np.complex128 if part_dtype(dtype) == np.float64 else np.complex64)
 
 
 @_remembered
@@ -124,7 +150,7 @@ def is_narrow_float(dtype: np.dtype) -> bool:
 
 
 def category_of(dtype: np.dtype) -> int:
-    """Return 0 for bool, 1 for an integer and 2 for a float. A conversion to a lower category loses the meaning."""
+    """Return 0 for bool, 1 for an integer, 2 for a float and 3 for complex. Going down loses the meaning."""
     return _CATEGORIES[kind_of(dtype)]
 
 
@@ -140,6 +166,8 @@ def promoted(first: np.dtype, second: np.dtype) -> np.dtype | None:
         return first
     if any(kind_of(dtype) == "u" and dtype.itemsize > 1 for dtype in (first, second)):
         return None
+    if is_complex(first) or is_complex(second):
+        return np.promote_types(complex_dtype(first), complex_dtype(second))
     if category_of(first) != category_of(second):
         return max(first, second, key=category_of)
     if is_floating(first):

@@ -6,6 +6,7 @@ to a back end. Extents, offsets, strides and the bits of an integer constant may
 """
 
 import math
+import sys
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,12 +40,12 @@ def cost_of(operation: str) -> int:
 
 def to_bits(value: Any) -> int:
     """Return the bit pattern of a NumPy scalar. Unlike the number, it tells -0.0 from 0.0 and equals itself."""
-    return int(value.view(f"i{value.itemsize}"))
+    return int.from_bytes(value.tobytes(), sys.byteorder, signed=True)
 
 
 def from_bits(bits: int, dtype: np.dtype) -> Any:
     """Return the NumPy scalar that has this bit pattern."""
-    return np.array(bits, f"i{dtype.itemsize}").view(dtype)[()]
+    return np.frombuffer(int(bits).to_bytes(dtype.itemsize, sys.byteorder, signed=True), dtype)[0]
 
 
 def identity_of(reduction: str, dtype: np.dtype) -> float:

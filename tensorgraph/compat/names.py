@@ -14,10 +14,10 @@ from .moved import MovedModules
 
 _ROOT = "tensorgraph"
 _PUBLIC = """
-    _c_expression _checkparam amp common communication context dataset dtype mint nn numpy ops runtime train
+    _c_expression _checkparam amp common communication context dataset dtype mint nn numpy ops runtime scipy train
 """.split()
 # Programs that do not use these do not pay for their import.
-_ON_REQUEST = ("communication", "dataset", "mint", "numpy")
+_ON_REQUEST = ("communication", "dataset", "mint", "numpy", "scipy")
 _FOR_LIBRARIES = ("_extends", "boost", "experimental", "log", "parallel", "version")  # Also imported on request.
 
 # MindSpore divides its names among files differently. Each row has a package, the module that has all the names which

@@ -16,6 +16,7 @@ from ..frontend.tensor.storage import store
 from ..frontend.tensor.tensor import Tensor, dtype_of, wrap
 from ..kernels.backend import on_host
 from ..kernels.language.dtypes import is_floating, is_narrow_float
+from ..operators.math.complex_numbers import view_as_real
 from ._rehearsal import Rehearsal
 
 _STEPS = 1e-6, 1e-4, 1e-3, 1e-2  # The larger serve functions that round to float32 on their way.
@@ -27,6 +28,8 @@ class _Function:
 
     def __init__(self, function: Callable[..., Any], rehearsal: Rehearsal, is_widened: bool) -> None:
         self._function, self._rehearsal = function, rehearsal
+        if any(tensor.is_complex() for tensor in rehearsal.tensors):
+            raise NotImplementedError("gradcheck: pass a complex tensor's parts, and join them with ops.Complex")
         floats = [tensor for tensor in rehearsal.tensors if is_floating(dtype_of(tensor)) and not tensor._is_part]
         self.points = {id(x): on_host(array_of(x)).astype(np.float64 if is_widened else dtype_of(x)) for x in floats}
         self._floats = floats
@@ -43,7 +46,8 @@ class _Function:
 
     def _call(self) -> list[Tensor]:
         args, kwargs = tree.unflatten(self._rehearsal.arguments.structure, self._rehearsal.arguments.leaves)
-        outputs = [output for output in tensors_in(self._function(*args, **kwargs)) if is_floating(dtype_of(output))]
+        results = (view_as_real(x) if x.is_complex() else x for x in tensors_in(self._function(*args, **kwargs)))
+        outputs = [output for output in results if is_floating(dtype_of(output))]
         for dtype in filter(is_narrow_float, map(dtype_of, outputs)):
             raise NotImplementedError(f"gradcheck: {dtype} results are too coarse for finite differences")
         return outputs

@@ -25,7 +25,7 @@ from ..frontend.tracing.bytecode import is_library_file
 from ..frontend.tracing.stores import Output
 from ..frontend.tracing.trace import Subtrace
 from ..kernels.backend import on_host
-from ..kernels.language.dtypes import float_limits, is_floating, via_dtype
+from ..kernels.language.dtypes import float_limits, is_inexact, part_dtype, via_dtype
 from ._rehearsal import Rehearsal
 
 _TOLERANCES = {"float32": 1e-4, "float64": 1e-9}  # A narrow float may be off by ten of its roundings.
@@ -90,7 +90,7 @@ class _Log:
 
 
 def _scale_of(leaf: Any) -> float:
-    if not (isinstance(leaf, np.ndarray) and is_floating(leaf.dtype)):
+    if not (isinstance(leaf, np.ndarray) and is_inexact(leaf.dtype)):
         return 0.0
     sizes = abs(leaf.astype(via_dtype(leaf.dtype), copy=False))
     return float(sizes[sizes < _LEAST_MASK].max(initial=0))
@@ -104,8 +104,8 @@ def _difference(eager: Any, graph: Any, floor: float) -> str | None:
         return None if is_same else f"{eager!r} in eager mode and {graph!r} in graph mode"
     if (eager.dtype, eager.shape) != (graph.dtype, graph.shape):
         return f"{eager.dtype} {eager.shape} in eager mode and {graph.dtype} {graph.shape} in graph mode"
-    if is_floating(eager.dtype):
-        tolerance = _TOLERANCES.get(eager.dtype.name) or 10 * float(float_limits(eager.dtype).eps)
+    if is_inexact(eager.dtype):
+        tolerance = _TOLERANCES.get(part_dtype(eager.dtype).name) or 10 * float(float_limits(eager.dtype).eps)
         found, wanted = (array.astype(via_dtype(array.dtype), copy=False) for array in (graph, eager))
         differs = ~np.isclose(found, wanted, tolerance, tolerance * max(_scale_of(eager), floor), equal_nan=True)
     else:

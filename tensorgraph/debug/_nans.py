@@ -26,14 +26,14 @@ from ..frontend.tensor.recording import state
 from ..frontend.tensor.tensor import Tensor, held_by
 from ..frontend.tracing.hooks import restore_profile
 from ..kernels.backend import Backend, copy_of, on_host
-from ..kernels.language.dtypes import is_floating
+from ..kernels.language.dtypes import is_inexact
 
 
 def _nans_of(value: Any) -> Any:
     """Return where an array holds NaN; for a call's results or a tape, whether any does."""
     if isinstance(value, list):
         return np.bool_(any(_nans_of(item).any() for item in value))
-    return np.isnan(on_host(value)) if value is not None and is_floating(value.dtype) else np.False_
+    return np.isnan(on_host(value)) if value is not None and is_inexact(value.dtype) else np.False_
 
 
 def _is_new(nans: Any, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> bool:
@@ -47,7 +47,7 @@ def _is_new(nans: Any, primitive: Primitive, operands: Sequence[Any], params: di
         return False
     # On zeros in the place of all other numbers, the primitive shows which results the given NaNs reach.
     marks = [
-        np.where(each, x, np.zeros((), x.dtype)) if is_floating(x.dtype) else x
+        np.where(each, x, np.zeros((), x.dtype)) if is_inexact(x.dtype) else x
         for each, x in zip(inherited, map(on_host, operands), strict=True)
     ]
     return bool((nans & ~np.isnan(interpreter.run_in_numpy(primitive, marks, params))).any())

@@ -88,8 +88,15 @@ class ArrayMethods:
         """The tensor with its last two axes exchanged."""
         return movement.swapaxes(self, -2, -1)
 
-    mH = mT  # noqa: N815
-    H = property(arranging.t)
+    @property
+    def mH(self: Any) -> Tensor:  # noqa: N802
+        """The conjugate of `mT`."""
+        return self.mT.conj() if self.is_complex() else self.mT
+
+    @property
+    def H(self: Any) -> Tensor:  # noqa: N802
+        """The conjugate transpose of a matrix."""
+        return arranging.t(self).conj() if self.is_complex() else arranging.t(self)
 
     def split(
         self: Any, split_size: Any = None, axis: Any = None, *, dim: Any = None, split_size_or_sections: Any = None
@@ -167,7 +174,7 @@ class ArrayMethods:
 
     def is_signed(self: Any) -> bool:
         """Tell whether the dtype has negative values."""
-        return kind_of(dtype_of(self)) in "if"
+        return kind_of(dtype_of(self)) in "ifc"
 
     # Layout. The elements always lie in C order.
 

@@ -19,7 +19,7 @@ from ..frontend.tensor.scalars import TracedFloat
 from ..frontend.tensor.storage import note_lent, storage_of
 from ..frontend.tensor.tensor import Tensor, held_by, wrap
 from ..kernels.cpu.runtime import memory
-from ..kernels.language.dtypes import is_floating, is_numpys, kind_of
+from ..kernels.language.dtypes import is_inexact, is_numpys, kind_of
 from ..kernels.language.sizes import Size
 from ..operators.arguments import integers
 from ..operators.shape import creation, movement
@@ -45,12 +45,12 @@ def _array_from(data: Any, dtype: np.dtype | None) -> np.ndarray:
             raise
         array = dlpack.host_array(data)  # PyTorch hands out bfloat16 in no other way.
     is_python = not (isinstance(data, np.ndarray | np.generic) or hasattr(data, "__dlpack__"))
-    if kind_of(array.dtype) not in "biuf":
+    if kind_of(array.dtype) not in "biufc":
         found = type(data).__name__ if is_python and not array.ndim else f"elements of type {array.dtype}"
-        raise operator_error(TypeError, f"cannot be made from {found}; it holds bools, 64-bit integers or floats")
+        raise operator_error(TypeError, f"cannot be made from {found}; it holds bools and numbers of up to 64 bits")
     if dtype is None:
         dtype = _to_numpy(np.float32 if is_python and array.dtype == np.float64 else array.dtype)
-    if array.dtype != dtype and (is_floating(array.dtype) or not is_numpys(dtype)):
+    if array.dtype != dtype and (is_inexact(array.dtype) or not is_numpys(dtype)):
         array = run_in_numpy(p.cast, [array], {"dtype": dtype})
     return memory.copy_of(array, dtype)
 

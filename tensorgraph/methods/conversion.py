@@ -74,6 +74,9 @@ class ConversionMethods:
     def __float__(self: Any) -> builtins.float:
         return builtins.float(self.item())
 
+    def __complex__(self: Any) -> complex:
+        return complex(self.item())
+
     def __index__(self: Any) -> builtins.int:
         if not is_integral(self._value.dtype):
             raise operator_error(TypeError, f"needs an integer tensor, not {self._value.dtype}")

@@ -13,7 +13,6 @@ from ..frontend.tensor.recording import array_of, state
 from ..frontend.tensor.storage import note_lent
 from ..frontend.tensor.tensor import Tensor
 from ..kernels.backend import copy_of, on_host
-from ..kernels.language.dtypes import kind_of
 from . import _capsules
 
 _CPU, _CUDA, _PINNED = 1, 2, 3  # DLPack's numbers for the kinds of memory.
@@ -104,7 +103,7 @@ def host_array(x: Any) -> Any:
         if "dtype" not in str(error):  # NumPy has no other sign for this, and names no type.
             raise
         array = None
-    if array is None or kind_of(array.dtype) == "c":
+    if array is None:
         found = getattr(x, "dtype", "of the array")
         raise TypeError(f"from_dlpack: dtype {found} is not supported; use {_SUPPORTED}")
     return array

@@ -13,7 +13,7 @@ from ..frontend.tensor.tensor import Tensor
 from ..operators.linalg import matrix_product
 from ..operators.math import arithmetic, logic
 
-_OPERAND_TYPES: Any = (Tensor, int, float, np.ndarray, np.generic, list, tuple)
+_OPERAND_TYPES: Any = (Tensor, int, float, complex, np.ndarray, np.generic, list, tuple)
 
 
 class OperatorMethods:

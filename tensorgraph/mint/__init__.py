@@ -11,6 +11,7 @@ from ..operators.linalg.products import addbmm, addmm, addmv, baddbmm, cross, mm
 from ..operators.linalg.solving import inverse
 from ..operators.math.arithmetic import abs, add, ceil, clamp, div, floor, floor_divide, fmod, maximum, minimum, mul
 from ..operators.math.arithmetic import neg, pow, reciprocal, remainder, round, sign, square, sub, trunc
+from ..operators.math.complex_numbers import imag, polar, real
 from ..operators.math.cumulative import cumprod
 from ..operators.math.elementary import acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, erf, erfc, exp, expm1
 from ..operators.math.elementary import log, log1p, log2, log10, rsqrt, sin, sinh, tan, tanh

@@ -7,6 +7,7 @@ from math import e, inf, nan, pi
 # fmt: off
 from ..compat.names import complete_modules as _complete_modules
 from ..dtype import bool_, float16, float32, float64, int8, int16, int32, int64, uint8, uint16, uint32, uint64
+from . import fft
 from .algebra import (
     cross, dot, inner, kron, matrix_power, multi_dot, outer, tensordot, trace,
 )

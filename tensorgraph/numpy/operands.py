@@ -11,7 +11,7 @@ from ..dtype import Type, _to_numpy, pytype_to_dtype
 from ..frontend.tensor.extremes import unpaired
 from ..frontend.tensor.promotion import FLOAT32, INT32, convert, promote
 from ..frontend.tensor.tensor import Tensor, dtype_of
-from ..kernels.language.dtypes import is_floating, promoted
+from ..kernels.language.dtypes import complex_dtype, is_complex, is_floating, promoted
 from ..methods.construction import _lists_tensors
 from ..operators.arguments import at_least, flag
 from ..operators.shape import creation, movement
@@ -34,7 +34,7 @@ def _finished(x: Tensor, dtype: Any) -> Tensor:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, np.generic)
+    return isinstance(value, int | float | complex) and not isinstance(value, np.generic)
 
 
 def _operands(*values: ArrayLike) -> list[Any]:
@@ -107,6 +107,8 @@ def isscalar(element: Any) -> bool:
 def promote_types(type1: Any, type2: Any) -> Type:
     """Return the dtype to which two promote. Unlike in NumPy, no integer widens a float."""
     first, second = _resolved(type1), _resolved(type2)
+    if is_complex(first) or is_complex(second):
+        return pytype_to_dtype(np.promote_types(complex_dtype(first), complex_dtype(second)))
     if is_floating(first) != is_floating(second):
         return pytype_to_dtype(first if is_floating(first) else second)
     if is_floating(first):

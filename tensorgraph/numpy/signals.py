@@ -128,7 +128,7 @@ def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> Tensor:
 def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> Tensor:
     """Slide v along a, and sum their products. The modes are those of `convolve`."""
     x, y = _vectors(a, v)
-    return _convolved(x, y[::-1], mode, leans_late=y.size > x.size)
+    return _convolved(x, y[::-1].conj(), mode, leans_late=y.size > x.size)
 
 
 @strong_zeros

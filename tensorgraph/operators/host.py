@@ -48,6 +48,7 @@ class _Function:
     name: str
     key: Hashable
     function: Callable[..., Any] = field(compare=False)
+    takes_batches: bool = False
 
     def __call__(self, *arrays: np.ndarray) -> Any:
         return self.function(*arrays)
@@ -57,13 +58,17 @@ class _Function:
 
 
 def call_host(
-    function: Callable[..., Any], tensors: Sequence[Tensor], types: Sequence[ArrayType], is_effect: bool = False
+    function: Callable[..., Any],
+    tensors: Sequence[Tensor],
+    types: Sequence[ArrayType],
+    is_effect: bool = False,
+    takes_batches: bool = False,
 ) -> list[Tensor]:
     """Apply a function of NumPy arrays, which returns an array or a tuple of them of the given types.
 
-    Unless it `is_effect`, it runs only if a result is needed.
+    Unless it `is_effect`, it runs only if a result is needed. If it `takes_batches`, `vmap` calls it just once.
     """
-    named = _Function(operator_name(), _identity(function), function)
+    named = _Function(operator_name(), _identity(function), function, takes_batches)
     return call(host, tensors, is_effect, function=named, types=tuple((tuple(x), np.dtype(of)) for x, of in types))
 
 

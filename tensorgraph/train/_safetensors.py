@@ -11,7 +11,7 @@ from ._ckpt import Contents, Entries, bytes_of, unsupported
 
 _TEXT_PREFIX = "str:"
 _INT4 = "Int4"  # MindSpore packs such a tensor into I8, and notes this under its name in the metadata.
-_SUPPORTED = frozenset("BOOL I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64 BF16".split())
+_SUPPORTED = frozenset("BOOL I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64 BF16 C64".split())
 
 
 def _checksum(contents: Mapping[str, bytes | memoryview]) -> str:

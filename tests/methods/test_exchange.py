@@ -112,11 +112,16 @@ class Elsewhere:
             self.__cuda_array_interface__ = tensor.__cuda_array_interface__ | changes
 
 
+def test_complex_numbers_are_shared():
+    array = np.array([1 + 2j, -3j], np.complex64)
+    back = np.from_dlpack(tg.from_dlpack(array))
+    assert np.shares_memory(back, array)
+    assert back.tolist() == [1 + 2j, -3j]
+
+
 def test_errors():
     with pytest.raises(TypeError, match=r"expected an array with __dlpack__.*not list"):
         tg.from_dlpack([1.0])
-    with pytest.raises(TypeError, match="dtype complex64 is not supported"):
-        tg.from_dlpack(np.ones(2, np.complex64))
     with pytest.raises(BufferError, match=r"device \(8, 0\) is not supported"):
         tg.from_dlpack(Elsewhere((8, 0)))
     with pytest.raises(BufferError, match=r"not to the device \(2, 0\)"):

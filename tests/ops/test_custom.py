@@ -145,7 +145,7 @@ def test_an_operator_made_in_construct_is_traced_once_per_branch(graph_mode):
         ((np.sin, first), TypeError, "needs both out_shape and out_dtype"),
         ((np.sin, 3, first), TypeError, "out_shape must give a tuple or a list"),
         ((np.sin, (-1,), first), ValueError, r"cannot be \(-1,\)"),
-        ((np.sin, first, np.complex64), TypeError, "not supported"),
+        ((np.sin, first, np.datetime64), TypeError, "not supported"),
         ((np.sin, first, (tg.float32,) * 2), ValueError, "out_dtype gives 2 results"),
         ((np.sum, first, first), ValueError, r"Custom\(sum\) returned the shape \(\), where out_shape says \(3,\)"),
         ((np.sin, first, tg.int32), TypeError, "returned float32, where out_dtype says int32"),

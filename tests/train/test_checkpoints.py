@@ -110,7 +110,7 @@ def test_checksum_finds_a_changed_bit(format, appended, tmp_path):
         b"\n" + b"\xff" * 40,
         struct.pack("<Q", 2**26) + b"{}",
         record(b"w", b"\b\xff\xff\xff\x7f", b"Float32", b"1234"),
-        record(b"w", b"\b\1", b"Complex64", b"12345678"),
+        record(b"w", b"\b\1", b"QInt4x2", b"12345678"),
         record(b"\xff", b"", b"Int8", b"1"),
     ],
 )

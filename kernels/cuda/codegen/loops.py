@@ -22,7 +22,7 @@ def source_of(stage: Stage) -> Source:
 def index_type_of(stage: Stage) -> str:
     """Return the narrower type that holds all of a stage's indices."""
     kernel, schedule = stage
-    reaches = [schedule.count(kernel, schedule.outer) * schedule.width, kernel.size(schedule.inner)]
+    reaches = [schedule.packs(kernel, schedule.outer) * schedule.width, kernel.size(schedule.inner)]
     for step in kernel.body:
         lengths = zip(step.at.strides, kernel.extents, strict=False)
         parts = schedule.blocks * BLOCK * max(step.at.strides) if step.reduced and step.at.strides else 0
@@ -68,7 +68,7 @@ class _Nest:
         return writer.finish(grid, _REGISTERS // grid.threads if grid.threads > BLOCK else 0)
 
     def _count(self, name: str, axes: Sequence[int]) -> str:
-        return self.writer.parameter(f"{name}_count", self.schedule.count(self.kernel, axes))
+        return self.writer.parameter(f"{name}_count", self.schedule.packs(self.kernel, axes))
 
     def _decoded(self, number: str, axes: Sequence[int], outside: Point, tag: str = "") -> Point:
         """Return the point that has this number among the packs of some axes."""

@@ -65,7 +65,7 @@ class Schedule(NamedTuple):
         tile = {self.vector: TILE_PACKS, self.across: TILE_ACROSS}.get(axis, 1) if self.across >= 0 else 1
         return -(-packs // tile)
 
-    def count(self, kernel: Kernel, axes: Sequence[int]) -> int:
+    def packs(self, kernel: Kernel, axes: Sequence[int]) -> int:
         """Return the number of packs of some axes, with those that fill up the last tiles."""
         return math.prod(self.extent(kernel, axis) for axis in axes) * (BLOCK if self.across in axes else 1)
 
@@ -196,7 +196,7 @@ def _schedule(kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool
     schedule = Schedule(outer, inner, vector, width, team, steps, 0)
     if not inner:
         schedule = _with_tiles(kernel, schedule)
-        rows = max(schedule.count(kernel, outer), 1)
+        rows = max(schedule.packs(kernel, outer), 1)
     blocks = math.ceil(rows * team / schedule.threads)
     most_chunks = _FULL_GRID * (4 if vector in row else 1) // blocks
     chunks = 1 if revisits or team == 1 else max(1, min(most_chunks, packs // (team * _STEPS_PER_THREAD)))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels.backend import Array, Backend, on_host
-from ...kernels.language.dtypes import is_floating
+from ...kernels.language.dtypes import is_inexact
 from .builder import Builder
 from .node import ArrayType, Kind, Node, Primitive, Typed
 
@@ -51,7 +51,7 @@ def _run_on_host(
 
 def _refuse_gradient(_: Builder, call: Node, gradients: Sequence[Node | None], wanted: Sequence[bool]) -> list[None]:
     given = zip(gradients, call.types, strict=True)
-    if any(gradient is not None and is_floating(dtype) for gradient, (_, dtype) in given):
+    if any(gradient is not None and is_inexact(dtype) for gradient, (_, dtype) in given):
         place = f" at {call.location}" if call.location else ""
         message = f"{call.params['function']!r}{place} runs outside the graph and has no gradient"
         raise NotImplementedError(message + "; put ops.stop_gradient around it")

@@ -2,7 +2,7 @@
 
 Gradient rules take `g`, the gradient of the result, then the result `out`, then the operands. They build
 ordinary nodes, so they can be differentiated again. They see floats only, selectors aside, and need not
-undo broadcasting: `transforms.reverse` takes care of both.
+undo broadcasting or conjugate a complex slope: `transforms.reverse` takes care of all that.
 """
 
 import dataclasses
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.language.dtypes import compute_dtype, is_floating
+from ...kernels.language.dtypes import compute_dtype, is_inexact
 from ...kernels.language.kernel import cost_of, from_bits, to_bits
 from ...kernels.language.sizes import Size, hint, is_same, smaller
 from . import reference, types
@@ -66,8 +66,8 @@ def _elementwise(
     )
 
 
-def _comparison(name: str, evaluate: np.ufunc) -> Primitive:
-    return Primitive(name, Kind.ELEMENTWISE, types.elementwise("bfiu", types.BOOL), evaluate, batch=batch_broadcasting)
+def _comparison(name: str, kinds: str, evaluate: np.ufunc) -> Primitive:
+    return Primitive(name, Kind.ELEMENTWISE, types.elementwise(kinds, types.BOOL), evaluate, batch=batch_broadcasting)
 
 
 def full(number: float, dtype: np.dtype, shape: Shape = ()) -> Node:
@@ -156,14 +156,14 @@ def _abs_gradient(g: Node, out: Node, x: Node) -> Gradients:
 
 
 # Adding +0.0 would turn -0.0 into +0.0, so only -0.0 is neutral.
-add = _elementwise("add", "fiu", np.add, lambda g, out, x, y: [g, g], Linear.ALL, _neutral(-0.0, 0, 1))
-sub = _elementwise("sub", "fiu", np.subtract, lambda g, out, x, y: [g, neg(g)], Linear.ALL, _neutral(0.0, 1))
+add = _elementwise("add", "fiuc", np.add, lambda g, out, x, y: [g, g], Linear.ALL, _neutral(-0.0, 0, 1))
+sub = _elementwise("sub", "fiuc", np.subtract, lambda g, out, x, y: [g, neg(g)], Linear.ALL, _neutral(0.0, 1))
 mul: Primitive = _elementwise(
-    "mul", "fiu", np.multiply, lambda g, out, x, y: [mul(g, y), mul(g, x)], Linear.EACH, _neutral(1, 0, 1)
+    "mul", "fiuc", np.multiply, lambda g, out, x, y: [mul(g, y), mul(g, x)], Linear.EACH, _neutral(1, 0, 1)
 )
 div: Primitive = _elementwise(
     "div",
-    "fiu",
+    "fiuc",
     reference.divide,
     lambda g, out, x, y: [div(g, y), neg(mul(div(g, y), div(x, y)))],
     Linear.FIRST,
@@ -172,9 +172,14 @@ div: Primitive = _elementwise(
 floor_div = _elementwise("floor_div", "fiu", np.floor_divide)
 mod = _elementwise("mod", "fiu", np.fmod, lambda g, out, x, y: [g, mul(g, round_(div(sub(out, x), y)))])
 floor_mod = _elementwise("floor_mod", "fiu", np.remainder, lambda g, out, x, y: [g, neg(mul(g, floor_div(x, y)))])
-pow_ = _elementwise("pow", "fiu", reference.power, _power_gradient)
+pow_ = _elementwise("pow", "fiuc", reference.power, _power_gradient)
 neg: Primitive = _elementwise(
-    "neg", "fiu", np.negative, lambda g, out, x: [neg(g)], Linear.ALL, _repeated(lambda outer, inner: inner.operands[0])
+    "neg",
+    "fiuc",
+    np.negative,
+    lambda g, out, x: [neg(g)],
+    Linear.ALL,
+    _repeated(lambda outer, inner: inner.operands[0]),
 )
 abs_ = _elementwise("abs", "fiu", np.abs, _abs_gradient)
 maximum = _elementwise("maximum", "bfiu", np.maximum, lambda g, out, x, y: [_share(g, y, x), _share(g, x, y)])
@@ -189,10 +194,10 @@ def _select_gradient(g: Node, out: Node, condition: Node, x: Node, y: Node) -> G
     return None, _where(condition, g), select(condition, _like(g, 0), g)
 
 
-equal = _comparison("equal", np.equal)
-not_equal = _comparison("not_equal", np.not_equal)
-less = _comparison("less", np.less)
-less_equal = _comparison("less_equal", np.less_equal)
+equal = _comparison("equal", "bfiuc", np.equal)
+not_equal = _comparison("not_equal", "bfiuc", np.not_equal)
+less = _comparison("less", "bfiu", np.less)
+less_equal = _comparison("less_equal", "bfiu", np.less_equal)
 and_ = _elementwise("and", "biu", np.bitwise_and)
 or_ = _elementwise("or", "biu", np.bitwise_or)
 xor = _elementwise("xor", "biu", np.bitwise_xor)
@@ -216,11 +221,48 @@ cast = Primitive(
     reference.cast,
     gradient=lambda g, out, x, dtype: [g],
     # Rounding a float to an integer has no slope.
-    gradient_if=lambda node: is_floating(node.dtype) or not is_floating(node.operands[0].dtype),
+    gradient_if=lambda node: is_inexact(node.dtype) or not is_inexact(node.operands[0].dtype),
     batch=batch_broadcasting,
     linear=Linear.ALL,
-    linear_if=lambda node: is_floating(node.dtype),
+    linear_if=lambda node: is_inexact(node.dtype),
     simplifications=(_unless_type_changes,),
+)
+
+# Complex numbers
+
+
+def _part(name: str, number: int) -> Primitive:
+    def gradient(g: Node, out: Node, x: Node) -> Gradients:
+        return [complex_(_like(g, 0), g) if number else complex_(g, _like(g, 0))]
+
+    return Primitive(
+        name,
+        Kind.ELEMENTWISE,
+        types.part,
+        lambda x: getattr(x, name).copy(),
+        gradient=gradient,
+        batch=batch_broadcasting,
+        linear=Linear.ALL,
+        simplifications=(lambda node: x.operands[number] if (x := node.operands[0]).primitive is complex_ else None,),
+        cost=0,
+    )
+
+
+def conjugate(x: Node) -> Node:
+    """Negate the imaginary parts."""
+    return complex_(real(x), neg(imag(x)))
+
+
+real, imag = _part("real", 0), _part("imag", 1)
+complex_: Primitive = Primitive(
+    "complex",
+    Kind.ELEMENTWISE,
+    types.from_parts,
+    reference.from_parts,
+    gradient=lambda g, out, x, y: [real(g), imag(g)],
+    batch=batch_broadcasting,
+    linear=Linear.ALL,
+    cost=0,
 )
 
 # Elementary functions
@@ -240,21 +282,21 @@ def _atan2_gradient(g: Node, out: Node, y: Node, x: Node) -> Gradients:
     return div(mul(scaled, across), unit), neg(div(mul(scaled, up), unit))
 
 
-sqrt = _elementwise("sqrt", "f", np.sqrt, lambda g, out, x: [div(g, add(out, out))])
-exp = _elementwise("exp", "f", np.exp, lambda g, out, x: [mul(g, out)])
-expm1 = _elementwise("expm1", "f", np.expm1, lambda g, out, x: [mul(g, exp(x))])
-log = _elementwise("log", "f", np.log, lambda g, out, x: [div(g, x)])
-log2 = _elementwise("log2", "f", np.log2, lambda g, out, x: [div(g, mul(x, _like(x, math.log(2))))])
-log10 = _elementwise("log10", "f", np.log10, lambda g, out, x: [div(g, mul(x, _like(x, math.log(10))))])
-log1p = _elementwise("log1p", "f", np.log1p, lambda g, out, x: [div(g, add(x, _like(x, 1)))])
-tanh = _elementwise("tanh", "f", np.tanh, lambda g, out, x: [mul(g, sub(_like(x, 1), mul(out, out)))])
+sqrt = _elementwise("sqrt", "fc", np.sqrt, lambda g, out, x: [div(g, add(out, out))])
+exp = _elementwise("exp", "fc", np.exp, lambda g, out, x: [mul(g, out)])
+expm1 = _elementwise("expm1", "fc", np.expm1, lambda g, out, x: [mul(g, exp(x))])
+log = _elementwise("log", "fc", np.log, lambda g, out, x: [div(g, x)])
+log2 = _elementwise("log2", "fc", np.log2, lambda g, out, x: [div(g, mul(x, _like(x, math.log(2))))])
+log10 = _elementwise("log10", "fc", np.log10, lambda g, out, x: [div(g, mul(x, _like(x, math.log(10))))])
+log1p = _elementwise("log1p", "fc", np.log1p, lambda g, out, x: [div(g, add(x, _like(x, 1)))])
+tanh = _elementwise("tanh", "fc", np.tanh, lambda g, out, x: [mul(g, sub(_like(x, 1), mul(out, out)))])
 sigmoid = _elementwise(
-    "sigmoid", "f", in_float64(reference.sigmoid), lambda g, out, x: [mul(g, mul(out, sub(_like(x, 1), out)))]
+    "sigmoid", "fc", in_float64(reference.sigmoid), lambda g, out, x: [mul(g, mul(out, sub(_like(x, 1), out)))]
 )
 erf = _elementwise("erf", "f", reference.each_element(math.erf), lambda g, out, x: [mul(g, _erf_slope(x))])
 erfc = _elementwise("erfc", "f", reference.each_element(math.erfc), lambda g, out, x: [neg(mul(g, _erf_slope(x)))])
-sin = _elementwise("sin", "f", np.sin, lambda g, out, x: [mul(g, cos(x))])
-cos: Primitive = _elementwise("cos", "f", np.cos, lambda g, out, x: [neg(mul(g, sin(x)))])
+sin = _elementwise("sin", "fc", np.sin, lambda g, out, x: [mul(g, cos(x))])
+cos: Primitive = _elementwise("cos", "fc", np.cos, lambda g, out, x: [neg(mul(g, sin(x)))])
 atan2 = _elementwise("atan2", "f", np.arctan2, _atan2_gradient)
 
 # Movement
@@ -466,13 +508,13 @@ def _product_gradient(g: Node, out: Node, x: Node, axes: tuple[int, ...]) -> Gra
     for place, axis in enumerate(axes):
         factors = prod(x, axes=axes[place + 1 :]) if axes[place + 1 :] else x
         if x.shape[axis] > 1:
-            before = scan(_shifted(factors, axis, 1, 1), axis=axis, combine="mul")
-            after = scan(_shifted(flipped(factors, axis), axis, 1, 1), axis=axis, combine="mul")
+            before = scan(shifted(factors, axis, 1, 1), axis=axis, combine="mul")
+            after = scan(shifted(flipped(factors, axis), axis, 1, 1), axis=axis, combine="mul")
             g = mul(g, mul(before, flipped(after, axis)))
     return [g]
 
 
-def _shifted(x: Node, axis: int, distance: int, fill: float) -> Node:
+def shifted(x: Node, axis: int, distance: int, fill: float) -> Node:
     """Move the elements along an axis."""
     before, after = max(distance, 0), max(-distance, 0)
     return pad_along(along(x, axis, between(after, x.shape[axis] - before)), axis, before, after, fill)
@@ -513,12 +555,12 @@ def swap_last(x: Node) -> Node:
 
 sum_ = _reduction(
     "sum",
-    types.reduction("fiu"),
+    types.reduction("fiuc"),
     in_float64(reference.reduce_with(np.add)),
     lambda g, out, x, axes: [g],
     linear=Linear.ALL,
 )
-prod = _reduction("prod", types.reduction("fiu"), in_float64(reference.reduce_with(np.multiply)), _product_gradient)
+prod = _reduction("prod", types.reduction("fiuc"), in_float64(reference.reduce_with(np.multiply)), _product_gradient)
 max_ = _reduction("max", types.reduction("bfiu", True), reference.reduce_with(np.maximum), _extreme_gradient)
 min_ = _reduction("min", types.reduction("bfiu", True), reference.reduce_with(np.minimum), _extreme_gradient)
 matmul: Primitive = Primitive(
@@ -599,11 +641,11 @@ def _scan_gradient(
         return [flipped(scan(flipped(g, axis), axis=axis, combine="add"), axis)]
     if combine == "mul":
         # Solve total[i] = g[i] + x[i + 1] * total[i + 1] in steps that double, which divides by no zero.
-        factor, reach = _shifted(x, axis, -1, 0), 1
+        factor, reach = shifted(x, axis, -1, 0), 1
         while reach < x.shape[axis]:
-            g = add(g, times(_shifted(g, axis, -reach, 0), factor))
-            factor, reach = mul(factor, _shifted(factor, axis, -reach, 0)), 2 * reach
-        return [times(g, _shifted(out, axis, 1, 1))]
+            g = add(g, times(shifted(g, axis, -reach, 0), factor))
+            factor, reach = mul(factor, shifted(factor, axis, -reach, 0)), 2 * reach
+        return [times(g, shifted(out, axis, 1, 1))]
     is_record = or_(equal(x, out), not_equal(x, x))
     holder = scan(_where(is_record, _positions(x, axis)), axis=axis, combine="maximum")
     return [_added_up(g, holder, axis, x.shape[axis])]
@@ -688,13 +730,11 @@ scatter: Primitive = Primitive(
 scan: Primitive = Primitive(
     "scan",
     Kind.ROUTINE,
-    lambda x, axis, combine: (x.shape, types.common_dtype(x, kinds="fiu")),
+    types.scan,
     in_float64(reference.scan),
     gradient=_scan_gradient,
     batch=batch_along_axis,
     linear=Linear.ALL,
     linear_if=_combines_linearly,
 )
-argsort = Primitive(
-    "argsort", Kind.ROUTINE, lambda x, axis: (x.shape, types.INDEX), reference.argsort, batch=batch_along_axis
-)
+argsort = Primitive("argsort", Kind.ROUTINE, types.argsort, reference.argsort, batch=batch_along_axis)

@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.language.dtypes import as_array, is_floating, is_integral, via_dtype
+from ...kernels.language.dtypes import (
+    as_array,
+    complex_dtype,
+    is_complex,
+    is_floating,
+    is_inexact,
+    is_integral,
+    kind_of,
+    via_dtype,
+)
 
 Array = np.ndarray
 
@@ -16,8 +25,9 @@ def in_float64(function: Callable[..., Any]) -> Callable[..., Array]:
 
     def evaluate(*operands: Array, **params: Any) -> Array:
         dtype = operands[0].dtype
-        if is_floating(dtype):
-            operands = tuple(operand.astype(np.float64, copy=False) for operand in operands)
+        if is_inexact(dtype):
+            wide = np.float64 if is_floating(dtype) else np.complex128
+            operands = tuple(operand.astype(wide, copy=False) for operand in operands)
         return as_array(function(*operands, **params), dtype)
 
     return evaluate
@@ -35,18 +45,18 @@ def each_element(function: Callable[[float], float]) -> Callable[..., Array]:
 
 def sigmoid(x: Array) -> Array:
     """Return 1 / (1 + e**-x), without overflow."""
-    decayed = np.exp(-np.abs(x))
-    return np.where(x > 0, 1, decayed) / (1 + decayed)
+    decayed = np.exp(np.where(x.real > 0, -x, x))
+    return np.where(x.real > 0, 1, decayed) / (1 + decayed)
 
 
 def divide(x: Array, y: Array) -> Array:
     """Divide. Integers round toward zero, and give 0 for a zero divisor."""
-    return np.true_divide(x, y) if is_floating(x.dtype) else np.floor_divide(np.subtract(x, np.fmod(x, y)), y)
+    return np.true_divide(x, y) if is_inexact(x.dtype) else np.floor_divide(np.subtract(x, np.fmod(x, y)), y)
 
 
 def power(base: Array, exponent: Array) -> Array:
     """Raise to a power. Integers wrap, and a negative exponent gives the true power rounded toward zero."""
-    if is_floating(base.dtype):
+    if is_inexact(base.dtype):
         # Given one exponent for all, NumPy takes 0.5 as a square root, which differs at -0.0 and -inf.
         return in_float64(np.power)(*(np.array(operand) for operand in np.broadcast_arrays(base, exponent)))
     is_negative = exponent < 0
@@ -54,11 +64,13 @@ def power(base: Array, exponent: Array) -> Array:
 
 
 def cast(x: Array, dtype: np.dtype) -> Array:
-    """Convert. A float goes to an integer by truncation, NaN as 0.
+    """Convert. A float goes to an integer by truncation, NaN as 0, and a complex number to its real part.
 
     It saturates at the limits of int32, int64 and uint64. It reaches the other types through the
     signed one of those that holds them, and then wraps, which is what NumPy does on common hardware.
     """
+    if is_complex(x.dtype) and kind_of(dtype) not in "bc":
+        x = x.real
     if not is_floating(x.dtype) or not is_integral(dtype):
         return x.astype(via_dtype(dtype)).astype(dtype, copy=False)
     wide = np.dtype(np.int32 if dtype.itemsize < 4 else np.int64 if dtype == np.uint32 else dtype)
@@ -66,6 +78,13 @@ def cast(x: Array, dtype: np.dtype) -> Array:
     bound = float(limits.max + 1)
     inside = np.maximum(np.where(exact < bound, exact, 0), limits.min).astype(wide)
     return np.where(exact >= bound, wide.type(limits.max), inside).astype(dtype)
+
+
+def from_parts(real: Array, imag: Array) -> Array:
+    """Return complex numbers. `real + 1j * imag` would make NaN of an infinite part."""
+    result = np.empty(np.broadcast_shapes(real.shape, imag.shape), complex_dtype(real.dtype))
+    result.real, result.imag = real, imag
+    return result
 
 
 def index_for(ranges: tuple[range, ...]) -> Any:

@@ -6,11 +6,20 @@ from collections.abc import Callable
 import numpy as np
 
 from ...errors import operator_error
-from ...kernels.language.dtypes import kind_of
+from ...kernels.language.dtypes import complex_dtype, kind_of, part_dtype
 from .node import ArrayType, Shape, Typed
 
 BOOL, INDEX = np.dtype(bool), np.dtype(np.int64)
-_KIND_NAMES = {"f": "a floating", "fiu": "a numeric", "biu": "a bool or integer", "iu": "an integer"}
+_KIND_NAMES = {
+    "c": "a complex",
+    "f": "a real floating",
+    "fc": "a floating",
+    "fiu": "a real numeric",
+    "fiuc": "a numeric",
+    "bfiu": "a real",
+    "biu": "a bool or integer",
+    "iu": "an integer",
+}
 MOST_AXES = 64  # NumPy's limit.
 
 
@@ -35,7 +44,7 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
     return result
 
 
-def common_dtype(*operands: Typed, kinds: str = "bfiu") -> np.dtype:
+def common_dtype(*operands: Typed, kinds: str = "bfiuc") -> np.dtype:
     """Return the dtype that all the operands must have, which must be of one of NumPy's `kinds`."""
     dtype = operands[0].dtype
     for operand in operands:
@@ -61,6 +70,18 @@ def select(condition: Typed, if_true: Typed, if_false: Typed) -> ArrayType:
     if condition.dtype != BOOL:
         raise operator_error(TypeError, f"the condition must be bool, not {condition.dtype}")
     return broadcast_shapes(condition.shape, if_true.shape, if_false.shape), common_dtype(if_true, if_false)
+
+
+def from_parts(real: Typed, imag: Typed) -> ArrayType:
+    """Type complex numbers that are given by their parts."""
+    if (dtype := common_dtype(real, imag)) not in (np.float32, np.float64):
+        raise operator_error(TypeError, f"the parts of a complex number must be float32 or float64, not {dtype}")
+    return broadcast_shapes(real.shape, imag.shape), complex_dtype(dtype)
+
+
+def part(x: Typed) -> ArrayType:
+    """Type the real or the imaginary parts."""
+    return x.shape, part_dtype(common_dtype(x, kinds="c"))
 
 
 def reshape(x: Typed, shape: Shape) -> ArrayType:
@@ -109,7 +130,7 @@ def matmul(x: Typed, y: Typed) -> ArrayType:
     batches = zip(reversed(x.shape[:-2]), reversed(y.shape[:-2]), strict=False)
     if x.shape[-1] != y.shape[-2] or any(1 not in (one, other) and one != other for one, other in batches):
         raise operator_error(ValueError, f"cannot multiply shapes {x.shape} and {y.shape}")
-    return (*broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1]), common_dtype(x, y, kinds="fiu")
+    return (*broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1]), common_dtype(x, y, kinds="fiuc")
 
 
 def around(shape: Shape, axis: int) -> tuple[int, int, int]:
@@ -129,7 +150,19 @@ def scatter(base: Typed, index: Typed, updates: Typed, axis: int, combine: str) 
     wanted = (*base.shape[:axis], index.shape[axis], *base.shape[axis + 1 :])
     if not gather(base, index, axis)[0] == updates.shape == wanted:
         raise operator_error(ValueError, f"updates of shape {updates.shape} do not fit shape {base.shape}")
-    return base.shape, common_dtype(base, updates, kinds="fiu" if combine in ("add", "mul") else "bfiu")
+    kinds = {"add": "fiuc", "mul": "fiu", "set": "bfiuc"}.get(combine, "bfiu")
+    return base.shape, common_dtype(base, updates, kinds=kinds)
+
+
+def scan(x: Typed, axis: int, combine: str) -> ArrayType:
+    """Type each element combined with all before it."""
+    return x.shape, common_dtype(x, kinds="fiuc" if combine in ("add", "mul") else "fiu")
+
+
+def argsort(x: Typed, axis: int) -> ArrayType:
+    """Type the positions that sort an axis."""
+    common_dtype(x, kinds="bfiu")
+    return x.shape, INDEX
 
 
 def window_count(extent: int, size: int, stride: int, dilation: int) -> int:
@@ -157,4 +190,4 @@ def conv(x: Typed, w: Typed, strides: Shape, dilations: Shape, widths: tuple[tup
         raise operator_error(ValueError, f"filters of shape {w.shape} do not fit shape {x.shape}")
     space = [extent + sum(both) for extent, both in zip(x.shape[3:], widths, strict=True)]
     counts = map(window_count, space, w.shape[3:], strides, dilations)
-    return (x.shape[0], *w.shape[:2], *counts), common_dtype(x, w, kinds="fiu")
+    return (x.shape[0], *w.shape[:2], *counts), common_dtype(x, w, kinds="fiuc")

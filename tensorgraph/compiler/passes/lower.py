@@ -5,7 +5,8 @@ from collections.abc import Container, Iterable
 
 import numpy as np
 
-from ...kernels.language.kernel import Index, Instruction, Kernel, Routine, type_of_index
+from ...kernels.language.dtypes import is_complex, part_dtype
+from ...kernels.language.kernel import Index, Instruction, Kernel, Routine, from_bits, to_bits, type_of_index
 from ...kernels.language.rewrite import BodyBuilder, coalesce
 from ..ir import primitives as p
 from ..ir.node import Kind, Node
@@ -61,6 +62,7 @@ class _Lowering:
         self.buffers: dict[Node, int] = {}
         self.computed: dict[Node, int] = {}
         self.values: dict[Use, int] = {}
+        self.pairs: dict[int, tuple[int, int]] = {}
 
     def numbers(self, axes: Iterable[Axis]) -> frozenset[int]:
         return frozenset(map(self.axes.index, current(axes)))
@@ -71,7 +73,16 @@ class _Lowering:
 
     def _access(self, operation: str, node: Node, index: Affine, operands: tuple[int, ...]) -> int:
         buffer = self.buffers.setdefault(node, len(self.buffers))
+        if is_complex(node.dtype):
+            parts = [(part,) for part in self.pairs[operands[0]]] if operation == "store" else [operands] * 2
+            steps = [Instruction(operation, part_dtype(node.dtype), x, buffer) for x in parts]
+            return self._pair(*(self.add(x._replace(at=self._index(index * 2 + n))) for n, x in enumerate(steps)))
         return self.add(Instruction(operation, node.dtype, operands, buffer, self._index(index)))
+
+    def _pair(self, real: int, imag: int) -> int:
+        """Return the number that stands for a complex value. It is negative, as it names no instruction."""
+        self.pairs[number := ~len(self.pairs)] = real, imag
+        return number
 
     def roots_of(self, nest: Nest) -> tuple[int, ...]:
         for use in reversed(nest.uses):
@@ -104,6 +115,13 @@ class _Lowering:
             return self._access("load", node, offset_of(use.position), (self._holds(use.bounds),) if use.bounds else ())
         if use.gathers_at is not None:
             return self._gather(use, use.gathers_at, operands[0])
+        if node.primitive is p.constant and is_complex(node.dtype):
+            number = from_bits(node.params["bits"], node.dtype)
+            return self._pair(*(self._constant(to_bits(x), x.dtype) for x in (number.real, number.imag)))
+        if node.primitive is p.complex_:
+            return self._pair(*operands)
+        if node.primitive in (p.real, p.imag):
+            return self.pairs[operands[0]][node.primitive is p.imag]
         if node.primitive is p.constant:
             return self.add(Instruction("constant", node.dtype, bits=node.params["bits"]))
         if node.primitive is p.size_value:

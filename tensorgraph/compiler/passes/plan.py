@@ -10,6 +10,7 @@ from ...kernels.language.kernel import STOP, Kernel, Launch
 from ...kernels.language.sizes import hint
 from ..ir.graph import Graph
 from ..ir.node import Node
+from .complex_parts import in_parts
 from .cut import cut
 from .fuse import Group, fuse
 from .layout import put_channels_last
@@ -41,7 +42,7 @@ class Plan(NamedTuple):
 
 def optimize(graph: Graph) -> Graph:
     """Run the passes from graph to graph. The last must be `simplify`, whose form `make_plan` relies on."""
-    return simplify(graph)
+    return simplify(graph, [in_parts])
 
 
 def make_plan(graph: Graph, backend: Backend) -> Plan:

@@ -11,7 +11,7 @@ from ..ir import primitives as p
 from ..ir.compressed import gather_before_expanding
 from ..ir.graph import Graph, in_order, needed_for
 from ..ir.interpreter import run_in_numpy
-from ..ir.node import Kind, Node
+from ..ir.node import Kind, Node, Simplification
 from ..ir.results import is_tape
 
 
@@ -41,19 +41,19 @@ def _constants(node: Node) -> Node | None:
     return p.constant(bits=bits, dtype=node.dtype, shape=node.shape)
 
 
-def _simpler(node: Node) -> Node | None:
+def _simpler(node: Node, last_rules: Sequence[Simplification]) -> Node | None:
     primitive = node.primitive
     rules = primitive.simplifications
     if not (primitive is p.constant or primitive.has_several_results or primitive.kind is Kind.RESULT):
-        rules = (_empty_result, _constants, *rules, _empty_operand, gather_before_expanding)
+        rules = (_empty_result, _constants, *rules, _empty_operand, gather_before_expanding, *last_rules)
     for rule in rules:
         if found := rule(node):
             return found if found.shape == node.shape else p.broadcast(found, shape=node.shape)
     return None
 
 
-def simplify(graph: Graph) -> Graph:
-    """Return a simpler graph with the same results.
+def simplify(graph: Graph, last_rules: Sequence[Simplification] = ()) -> Graph:
+    """Return a simpler graph with the same results. `last_rules` get the nodes that no other rule changes.
 
     Each output then needs an array of its own: an input, a constant or a node that is returned twice gets a copy.
     """
@@ -64,7 +64,7 @@ def simplify(graph: Graph) -> Graph:
         for old in nodes:
             node = old.copy_on(tuple(map(simple.__getitem__, old.operands)))
             node.location = old.location or location
-            if better := _simpler(node):
+            if better := _simpler(node, last_rules):
                 admit(in_order([better], simple.__contains__), node.location)
                 node = simple[better]
             elif node.primitive.has_several_results:  # Two equal calls may each have an effect.

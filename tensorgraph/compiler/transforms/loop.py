@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...kernels.language.dtypes import is_floating
+from ...kernels.language.dtypes import is_inexact
 from ...kernels.language.sizes import hint
 from ..ir import primitives as p
 from ..ir.builder import Builder
@@ -115,7 +115,7 @@ def _gradient(builder: Builder, call: Node, given: Sequence[Node | None], wanted
     body, operands = call.params["body"], call.operands
     carries, first_constant = call.params["carries"], call.params["carries"] + call.params["sequences"]
     live = _live_carries(body, carries, given)
-    floats = [n for n, x in enumerate(operands) if is_floating(x.dtype) and (n in live if n < carries else wanted[n])]
+    floats = [n for n, x in enumerate(operands) if is_inexact(x.dtype) and (n in live if n < carries else wanted[n])]
     carried = [n for n in floats if not carries <= n < first_constant]  # Constants' gradients are summed in carries.
     emitted = [n for n in floats if carries <= n < first_constant]
     starts = [(given[n] if n < carries else None) or p.full(0, operands[n].dtype, operands[n].shape) for n in carried]

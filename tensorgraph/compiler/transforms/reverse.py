@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ...errors import Location, Site, site
-from ...kernels.language.dtypes import is_floating
+from ...kernels.language.dtypes import is_complex, is_inexact
 from ...kernels.language.sizes import is_same
 from ..ir import primitives as p
 from ..ir.builder import Builder
 from ..ir.calls import loop_primitive
 from ..ir.graph import Graph, in_order, in_program_order
-from ..ir.node import Kind, Node
+from ..ir.node import Kind, Linear, Node
 from ..ir.results import TAPE, is_tape, results_of
 from ..ir.strong_zeros import added
 
@@ -86,9 +86,7 @@ def _gradients(
             rules = _through_decomposition(*arguments) if rules is None else rules
             builder.watch(False)
         else:
-            assert primitive.gradient
-            seen = [x if place in primitive.selectors else _real(x) for place, x in enumerate(operands)]
-            rules = primitive.gradient(totals[node], _real(node), *seen, **node.params)
+            rules = _of_operands(node, totals[node])
         for operand, gradient in zip(operands, rules, strict=True):
             if gradient is not None and operand in varying:
                 contribute(operand, gradient, node.location)
@@ -100,6 +98,17 @@ def _gradients(
         results.append(total if keeps_floats else in_dtype(total, group[0].dtype))
     scope.add(*results)
     return results
+
+
+def _of_operands(node: Node, gradient: Node) -> p.Gradients:
+    """Apply a primitive's rule. The gradient of x + iy is x's plus i times y's, so slopes are conjugated."""
+    primitive = node.primitive
+    assert primitive.gradient
+    seen = [x if place in primitive.selectors else _real(x) for place, x in enumerate(node.operands)]
+    has_real_slopes = primitive.linear is Linear.ALL and (not primitive.linear_if or primitive.linear_if(node))
+    if has_real_slopes or not is_complex(node.dtype):
+        return primitive.gradient(gradient, _real(node), *seen, **node.params)
+    return [x and p.conjugate(x) for x in primitive.gradient(p.conjugate(gradient), node, *seen, **node.params)]
 
 
 def gradients_or_none(
@@ -175,7 +184,7 @@ def in_dtype(node: Node, dtype: np.dtype) -> Node:
 
 def gradient_dtype(node: Node) -> np.dtype:
     """Return the dtype in which a node's gradient is carried."""
-    return node.dtype if is_floating(node.dtype) else _FLOAT64
+    return node.dtype if is_inexact(node.dtype) else _FLOAT64
 
 
 def _real(node: Node) -> Node:

@@ -11,6 +11,7 @@ from ...operators.linalg import norms as _norms
 from ...operators.linalg import products as _products
 from ...operators.linalg import solving as _solving
 from ...operators.math import arithmetic as _arithmetic
+from ...operators.math import complex_numbers as _complex_numbers
 from ...operators.math import cumulative as _cumulative
 from ...operators.math import elementary as _elementary
 from ...operators.math import logic as _logic
@@ -69,6 +70,7 @@ class Methods(WrittenMethods):
     amax = _reductions.amax
     amin = _reductions.amin
     aminmax = _statistics.aminmax
+    angle = _complex_numbers.angle
     any = _reductions.any
     approximate_equal = _pointwise.approximate_equal
     arccos = _elementary.acos
@@ -104,6 +106,7 @@ class Methods(WrittenMethods):
     clip = _arithmetic.clamp
     clone = _arranging.deepcopy
     col2im = _patches.col2im
+    conj = _complex_numbers.conj
     copysign = _pointwise.copysign
     cos = _elementary.cos
     cosh = _elementary.cosh
@@ -123,6 +126,7 @@ class Methods(WrittenMethods):
     divide = _arithmetic.div
     dot = _products.dot
     dsplit = _arranging.dsplit
+    eigvals = _decompositions.eigvals
     eq = _logic.equal
     equal = _logic.equal
     erf = _elementary.erf
@@ -157,6 +161,7 @@ class Methods(WrittenMethods):
     hsplit = _arranging.hsplit
     hypot = _pointwise.hypot
     i0 = _special.i0
+    imag = _complex_numbers.imag
     index_fill = _scattering.index_fill
     index_put = _scattering.index_put
     inner = _products.inner
@@ -164,6 +169,7 @@ class Methods(WrittenMethods):
     inv = _pointwise.inv
     inverse = _solving.inverse
     invert = _logic.invert
+    is_complex = _complex_numbers.is_complex
     is_floating_point = _queries.is_floating_point
     isclose = _pointwise.isclose
     isfinite = _logic.isfinite
@@ -171,7 +177,7 @@ class Methods(WrittenMethods):
     isnan = _logic.isnan
     isneginf = _logic.isneginf
     isposinf = _logic.isposinf
-    isreal = _logic.isreal
+    isreal = _complex_numbers.isreal
     kthvalue = _sorting.kthvalue
     lcm = _pointwise.lcm
     ldexp = _pointwise.ldexp
@@ -237,6 +243,7 @@ class Methods(WrittenMethods):
     rad2deg = _pointwise.rad2deg
     random_categorical = _sampling.random_categorical
     ravel = _arranging.ravel
+    real = _complex_numbers.real
     reciprocal = _arithmetic.reciprocal
     renorm = _norms.renorm
     reshape_as = _arranging.view_as

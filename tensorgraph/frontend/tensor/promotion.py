@@ -9,7 +9,18 @@ import numpy as np
 
 from ...compiler.ir import primitives as p
 from ...errors import operator_error
-from ...kernels.language.dtypes import as_array, category_of, compute_dtype, is_floating, is_integral, promoted
+from ...kernels.language.dtypes import (
+    as_array,
+    category_of,
+    complex_dtype,
+    compute_dtype,
+    is_complex,
+    is_floating,
+    is_inexact,
+    is_integral,
+    kind_of,
+    promoted,
+)
 from ...kernels.language.kernel import to_bits
 from ...kernels.language.sizes import Size, pinned
 from .dispatch import apply
@@ -18,11 +29,11 @@ from .recording import state
 from .scalars import TracedFloat
 from .tensor import Tensor, dtype_of, wrap
 
-Operand: TypeAlias = "Tensor | np.ndarray | np.generic | float"
+Operand: TypeAlias = "Tensor | np.ndarray | np.generic | complex"
 
 BOOL, INT32, INT64 = map(np.dtype, ("bool", "int32", "int64"))
 FLOAT32, FLOAT64 = map(np.dtype, ("float32", "float64"))
-_WEAK_DTYPES = {bool: BOOL, int: INT64, float: FLOAT32}
+_WEAK_DTYPES = {bool: BOOL, int: INT64, float: FLOAT32, complex: np.dtype("complex64")}
 
 
 def constant(number: Any, dtype: np.dtype) -> Tensor:
@@ -46,6 +57,10 @@ def _fits(number: Any) -> bool:
 
 def number_as_array(number: Any, dtype: np.dtype) -> np.ndarray:
     """Return the elements of `constant`."""
+    if is_complex(dtype):
+        return np.array(number, dtype)
+    if isinstance(number, complex):
+        raise _not_real(dtype)
     if is_integral(dtype) and isinstance(number, int):
         return np.array(number % 2**64, np.uint64).astype(dtype)
     if is_floating(dtype) and abs(number) < 65504:
@@ -75,8 +90,16 @@ def as_tensor(value: Any) -> Tensor:
 
 
 def convert(x: Tensor, dtype: np.dtype) -> Tensor:
-    """Return x in a dtype."""
-    return x if dtype_of(x) == dtype else apply(p.cast, x, dtype=dtype)
+    """Return x in a dtype. No operator loses an imaginary part by this."""
+    if (own := dtype_of(x)) == dtype:
+        return x
+    if is_complex(own) and kind_of(dtype) not in "bc":
+        raise _not_real(dtype)
+    return apply(p.cast, x, dtype=dtype)
+
+
+def _not_real(dtype: np.dtype) -> Exception:
+    return operator_error(TypeError, f"needs real numbers here, as {dtype} holds no complex ones; take real() or abs()")
 
 
 def joined(first: np.dtype, second: np.dtype) -> np.dtype:
@@ -87,14 +110,16 @@ def joined(first: np.dtype, second: np.dtype) -> np.dtype:
 
 
 def _yielding(stronger: np.dtype | None, weaker: np.dtype) -> np.dtype:
-    return weaker if stronger is None or category_of(weaker) > category_of(stronger) else stronger
+    if stronger is None or category_of(weaker) <= category_of(stronger):
+        return weaker if stronger is None else stronger
+    return complex_dtype(stronger) if is_complex(weaker) and is_floating(stronger) else weaker
 
 
 def promote(*operands: Any, floating: bool = False) -> list[Tensor]:
     """Return the operands as tensors of their common dtype, which becomes float32 if it must be `floating`.
 
     Tensors with axes decide. A 0-d tensor, and after it a Python number, counts only if it is of a
-    higher category (bool, integer, float) than those before.
+    higher category (bool, integer, float, complex) than those before.
     """
     if len(operands) == 2 and isinstance(x := operands[0], Tensor) and (not floating or is_floating(x._value.dtype)):
         y, own = operands[1], x._value.dtype  # The two commonest cases, ahead of the general rule.
@@ -113,7 +138,7 @@ def promote(*operands: Any, floating: bool = False) -> list[Tensor]:
         dtype = _yielding(dtype, default)
     if dtype is None:
         raise operator_error(ValueError, "needs at least one operand")
-    dtype = FLOAT32 if floating and not is_floating(dtype) else dtype
+    dtype = FLOAT32 if floating and not is_inexact(dtype) else dtype
     return [
         constant(x, dtype) if tensor is None else convert(tensor, dtype)
         for x, tensor in zip(operands, tensors, strict=True)
@@ -124,6 +149,12 @@ def as_float(value: Any) -> Tensor:
     """Return an operand as a floating tensor."""
     x = as_tensor(value)
     return x if is_floating(dtype_of(x)) else convert(x, FLOAT32)
+
+
+def as_inexact(value: Any) -> Tensor:
+    """Return an operand as a floating or complex tensor."""
+    x = as_tensor(value)
+    return x if is_inexact(dtype_of(x)) else convert(x, FLOAT32)
 
 
 def widened(x: Tensor) -> Tensor:
@@ -137,6 +168,12 @@ def working(value: Any) -> tuple[Tensor, np.dtype]:
     """Return an operand in the floating dtype to work in, and the dtype to round the result to."""
     x = as_float(value)
     return widened(x), dtype_of(x)
+
+
+def working_inexact(value: Any) -> tuple[Tensor, np.dtype]:
+    """Like `working`, for a formula that also holds for complex numbers."""
+    x = as_inexact(value)
+    return convert(x, compute_dtype(dtype_of(x))), dtype_of(x)
 
 
 def in_dtype(value: Any, dtype: np.dtype) -> Tensor:

@@ -1,24 +1,27 @@
-"""The QR, singular value and symmetric eigenvalue decompositions, and what follows from them."""
+"""The QR, singular value and eigenvalue decompositions, and what follows from them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ...errors import operator_error
 from ...frontend.tensor.promotion import Operand, in_dtype, promote
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ...kernels.language.dtypes import float_limits
+from ...kernels.language.dtypes import complex_dtype, float_limits, part_dtype
 from ..arguments import flag
 from ..assignment import stop_gradient
 from ..composition import strong_zeros
 from ..math import reductions
 from ..math.arithmetic import div_no_nan, maximum
 from ..math.logic import select
+from ..shape.creation import counting
 from ..shape.diagonals import diagonal_numbers
 from ..shape.movement import concat, expand_dims
-from .solving import lapack, matrices, matrix_solve, transposed, with_matrix_gradient
+from .solving import adjoint, lapack, matrices, matrix_solve, transposed, with_matrix_gradient
 
 Tensors = Sequence[Tensor]
 
@@ -26,8 +29,8 @@ _DIVERGED = "the decomposition does not converge; the matrix may hold NaN or inf
 
 
 def _mirrored(x: Tensor, lower: bool = True) -> Tensor:
-    """Return the symmetric matrices that one triangle stands for."""
-    return select(diagonal_numbers(x) <= 0 if lower else diagonal_numbers(x) >= 0, x, transposed(x))
+    """Return the symmetric or Hermitian matrices that one triangle stands for."""
+    return select(diagonal_numbers(x) <= 0 if lower else diagonal_numbers(x) >= 0, x, adjoint(x))
 
 
 def _completed(thin: Tensor, full: Tensor) -> Tensor:
@@ -110,18 +113,62 @@ def svd(input: Operand, full_matrices: bool = False, compute_uv: bool = True) ->
     return singular_triplet(input, full_matrices) if flag(compute_uv, "compute_uv") else singular_values(input)
 
 
+def _turned(decompose: Callable[..., Any], a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return eigenvalues, and eigenvectors whose largest elements are real. Their phases then have derivatives."""
+    values, vectors = decompose(a)
+    if not vectors.size:
+        return values, vectors
+    largest = np.take_along_axis(vectors, abs(vectors).argmax(-2, keepdims=True), -2)
+    return values, vectors * np.where(largest.imag == 0, 1, abs(largest) / largest)
+
+
+def _through_turn(of_vectors: Tensor, vectors: Tensor) -> Tensor:
+    """Return the gradient of the eigenvectors as they were before `_turned`."""
+    if not (vectors.is_complex() and vectors.size):
+        return of_vectors
+    is_largest = counting(vectors.shape[-2], 1) == abs(vectors.real()).argmax(-2, keepdims=True)
+    twist = reductions.sum(vectors.conj() * of_vectors, -2, True).imag()
+    return of_vectors - 1j * div_no_nan(twist, select(is_largest, vectors.real(), 0))
+
+
 def eigh(input: Operand, lower: bool = True) -> tuple[Tensor, Tensor]:
-    """Return the ascending eigenvalues, and the eigenvectors as columns, of the symmetric matrix with this triangle."""
+    """Return the ascending eigenvalues, and the eigenvectors as columns, of the Hermitian matrix with this triangle."""
 
     def rule(gradients: Tensors, outputs: Tensors, inputs: Tensors) -> Tensors:
         (of_values, of_vectors), (values, vectors) = gradients, outputs
-        turning = div_no_nan(transposed(vectors) @ of_vectors, _gaps(values))
+        turning = div_no_nan(adjoint(vectors) @ _through_turn(of_vectors, vectors), _gaps(values))
         inner = select(diagonal_numbers(turning) == 0, expand_dims(of_values, -2), turning)
-        return [vectors @ inner @ transposed(vectors)]
+        return [vectors @ inner @ adjoint(vectors)]
 
-    x = _mirrored(matrices(input, square=True), lower)
-    values, vectors = with_matrix_gradient(lapack(np.linalg.eigh, [x], [x.shape[:-1], x.shape], _DIVERGED), [x], rule)
+    x = _mirrored(matrices(input, square=True, or_complex=True), lower)
+    x = select(diagonal_numbers(x) == 0, x.real(), x) if x.is_complex() else x
+    shapes, dtypes = [x.shape[:-1], x.shape], [part_dtype(dtype_of(x)), dtype_of(x)]
+    found = lapack(functools.partial(_turned, np.linalg.eigh), [x], shapes, _DIVERGED, dtypes=dtypes)
+    values, vectors = with_matrix_gradient(found, [x], rule)
     return values, vectors
+
+
+def eig(A: Operand) -> tuple[Tensor, Tensor]:  # noqa: N803
+    """Return the complex eigenvalues in no order, and the eigenvectors as columns of length 1."""
+
+    def rule(gradients: Tensors, outputs: Tensors, inputs: Tensors) -> Tensors:
+        (of_values, of_vectors), (values, vectors) = gradients, outputs
+        of_vectors = _through_turn(of_vectors, vectors)
+        across = of_vectors - vectors * reductions.sum(vectors.conj() * of_vectors, -2, True).real()
+        turning = div_no_nan(adjoint(vectors) @ across, _gaps(values).conj())
+        inner = select(diagonal_numbers(turning) == 0, expand_dims(of_values, -2), turning)
+        return [matrix_solve(vectors, inner @ adjoint(vectors), adjoint=True)]
+
+    x = matrices(A, square=True, or_complex=True)
+    shapes, dtypes = [x.shape[:-1], x.shape], [complex_dtype(dtype_of(x))] * 2
+    found = lapack(functools.partial(_turned, np.linalg.eig), [x], shapes, _DIVERGED, dtypes=dtypes)
+    values, vectors = with_matrix_gradient(found, [x], rule)
+    return values, vectors
+
+
+def eigvals(A: Operand) -> Tensor:  # noqa: N803
+    """Return the complex eigenvalues, in no order."""
+    return eig(A)[0]
 
 
 def _pinv_gradient(gradients: Tensors, outputs: Tensors, inputs: Tensors) -> Tensors:

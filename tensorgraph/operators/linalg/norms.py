@@ -13,6 +13,7 @@ from ...errors import operator_error
 from ...frontend.tensor.extremes import unpaired
 from ...frontend.tensor.promotion import Operand, as_tensor, convert, working
 from ...frontend.tensor.tensor import Tensor, dtype_of
+from ...kernels.language.dtypes import is_complex
 from ..arguments import Axes, flag, integers, one_axis, real, reduced_axes
 from ..assignment import stop_gradient
 from ..composition import operator, strong_zeros
@@ -46,8 +47,10 @@ def _length(x: Tensor, order: float, axis: Axes, keepdims: bool = False) -> Tens
     return reductions.dropping(length, reduced_axes(axis, x.shape), flag(keepdims, "keepdims"))
 
 
-def _in_dtype(value: Operand, dtype: Any) -> tuple[Tensor, np.dtype]:
-    return working(value if dtype is None else convert(as_tensor(value), _to_numpy(dtype)))
+def _in_dtype(value: Operand, dtype: Any, by_size: bool = True) -> tuple[Tensor, np.dtype]:
+    """Like `working`. Complex elements are allowed if they count only `by_size`."""
+    x = as_tensor(value) if dtype is None else convert(as_tensor(value), _to_numpy(dtype))
+    return working(abs(x) if by_size and is_complex(dtype_of(x)) else x)
 
 
 @operator
@@ -67,7 +70,7 @@ def matrix_norm(
     dtype: Any = None,
 ) -> Tensor:
     """Return the norm "fro" or "nuc", or the largest or smallest column sum (±1), row sum (±inf) or gain (±2)."""
-    x, result = _in_dtype(A, dtype)
+    x, result = _in_dtype(A, dtype, by_size=ord not in ("nuc", 2, -2))
     axes = [one_axis(number, x.shape) for number in integers(axis, "axis")]
     if len(axes) != 2 or axes[0] == axes[1]:
         raise operator_error(ValueError, f"needs two different axes, not {axis}")

@@ -16,6 +16,7 @@ from ..arguments import integer, integers, one_axis
 from ..composition import operator, strong_zeros
 from ..math import reductions
 from ..math.arithmetic import scaled
+from ..math.complex_numbers import conj
 from ..shape.diagonals import diagonal
 from ..shape.movement import broadcast_to, concat, expand_dims, reshape, slice_along
 from .einsum import contract
@@ -152,8 +153,8 @@ def batch_dot(x1: Operand, x2: Operand, axes: int | Sequence[int] | None = None)
 @operator
 @strong_zeros
 def vecdot(x: Operand, y: Operand, *, axis: int = -1) -> Tensor:
-    """Sum the products along one axis, after broadcasting."""
-    first, second = promote(x, y)
+    """Sum the products along one axis, after broadcasting. A complex x is conjugated."""
+    first, second = promote(conj(x), y)
     rank = len(shape := broadcast_shapes(first.shape, second.shape))
     output = [label for label in range(rank) if label != one_axis(axis, shape)]
     return contract([first, second], [range(rank - first.ndim, rank), range(rank - second.ndim, rank)], output)

@@ -16,12 +16,13 @@ from ...errors import operator_error, operator_name
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import FLOAT32, FLOAT64, INT64, Operand, as_tensor, convert, promote
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ...kernels.language.dtypes import is_integral
+from ...kernels.language.dtypes import is_integral, part_dtype
 from ..arguments import flag, integer
 from ..assignment import stop_gradient
 from ..host import call_host, require, with_gradient
 from ..index.indexing import take_along
 from ..math import reductions
+from ..math.complex_numbers import conj
 from ..math.logic import select
 from ..shape.creation import zeros_like
 from ..shape.diagonals import diagonal, diagonal_numbers
@@ -31,10 +32,10 @@ from .matrix_product import matmul
 Tensors = Sequence[Tensor]
 
 
-def matrices(value: Operand, square: bool = False, any_dtype: bool = False) -> Tensor:
+def matrices(value: Operand, square: bool = False, any_dtype: bool = False, or_complex: bool = False) -> Tensor:
     """Return an operand that must be a stack of matrices, in a dtype that LAPACK has."""
     x = as_tensor(value)
-    if not any_dtype and dtype_of(x) not in (FLOAT32, FLOAT64):
+    if not any_dtype and (part_dtype(dtype_of(x)) if or_complex else dtype_of(x)) not in (FLOAT32, FLOAT64):
         raise operator_error(TypeError, f"needs float32 or float64, not {dtype_of(x)}")
     if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
         raise operator_error(ValueError, f"needs {'square ' * square}matrices, not shape {x.shape}")
@@ -47,20 +48,21 @@ def lapack(
     shapes: Sequence[Shape],
     failure: str,
     kind: type[Exception] = ValueError,
+    dtypes: Sequence[np.dtype] = (),
 ) -> list[Tensor]:
-    """Run a function of arrays in float64, and round its results to the first tensor's dtype."""
-    dtype = dtype_of(tensors[0])
+    """Run a function of arrays in double precision. Its results get the `dtypes`, or else the first tensor's."""
+    dtypes = dtypes or [dtype_of(tensors[0])] * len(shapes)
     message = f"{operator_name()}: {failure}"  # A plan runs the function long after the operator's call.
 
     def run(*arrays: np.ndarray) -> tuple[np.ndarray, ...]:
         with np.errstate(all="ignore"):
             try:
-                results = function(*(array.astype(np.float64) for array in arrays))
+                results = function(*(array.astype(np.promote_types(array.dtype, FLOAT64)) for array in arrays))
             except np.linalg.LinAlgError:
                 raise kind(message) from None
-            return tuple(np.array(each, dtype, order="C") for each in (results if len(shapes) > 1 else [results]))
+            return tuple(results) if len(shapes) > 1 else (results,)
 
-    return call_host(run, list(tensors), [(shape, dtype) for shape in shapes])
+    return call_host(run, list(tensors), list(zip(shapes, dtypes, strict=True)))
 
 
 def transposed(x: Tensor) -> Tensor:
@@ -92,38 +94,38 @@ def with_matrix_gradient(outputs: Tensors, inputs: Tensors, rule: Callable[..., 
 
 
 def adjoint(x: Operand) -> Tensor:
-    """Transpose the last two axes."""
-    return transposed(matrices(x, any_dtype=True))
+    """Transpose the last two axes, and conjugate."""
+    return conj(transposed(matrices(x, any_dtype=True)))
 
 
 def inverse(input: Operand) -> Tensor:
     """Return the inverse matrices. A singular one is a ValueError."""
 
     def rule(gradients: Tensors, outputs: Tensors, inputs: Tensors) -> Tensors:
-        return [-(transposed(outputs[0]) @ gradients[0] @ transposed(outputs[0]))]
+        return [-(outputs[0].mH @ gradients[0] @ outputs[0].mH)]
 
-    x = matrices(input, square=True)
+    x = matrices(input, square=True, or_complex=True)
     return with_matrix_gradient(lapack(np.linalg.inv, [x], [x.shape], "the matrix is singular"), [x], rule)[0]
 
 
 def _system(matrix: Operand, rhs: Operand, square: bool = True) -> list[Tensor]:
     """Return the two sides of a system, with the same leading axes."""
     a, b = promote(matrix, rhs)
-    if matrices(a, square).shape[-2] != matrices(b).shape[-2]:
+    if matrices(a, square, or_complex=True).shape[-2] != matrices(b, or_complex=True).shape[-2]:
         raise operator_error(ValueError, f"shapes {a.shape} and {b.shape} differ in their number of rows")
     batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return [side if side.shape[:-2] == batch else broadcast_to(side, batch + side.shape[-2:]) for side in (a, b)]
 
 
 def matrix_solve(matrix: Operand, rhs: Operand, adjoint: bool = False) -> Tensor:
-    """Return x such that matrix @ x = rhs; with `adjoint`, for the transposed matrix."""
+    """Return x such that matrix @ x = rhs; with `adjoint`, for its conjugate transpose."""
 
     def rule(gradients: Tensors, outputs: Tensors, inputs: Tensors) -> Tensors:
         back = matrix_solve(inputs[0], gradients[0], adjoint=True)
-        return [-(back @ transposed(outputs[0])), back]
+        return [-(back @ outputs[0].mH), back]
 
     a, b = _system(matrix, rhs)
-    a = transposed(a) if flag(adjoint, "adjoint") else a
+    a = a.mH if flag(adjoint, "adjoint") else a
     return with_matrix_gradient(lapack(np.linalg.solve, [a, b], [b.shape], "the matrix is singular"), [a, b], rule)[0]
 
 

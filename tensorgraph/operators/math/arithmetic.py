@@ -16,10 +16,19 @@ from ...errors import operator_error
 from ...frontend import tree
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.extremes import unpaired
-from ...frontend.tensor.promotion import FLOAT64, Operand, as_tensor, constant, convert, in_dtype, promote, widened
+from ...frontend.tensor.promotion import (
+    FLOAT64,
+    Operand,
+    as_tensor,
+    constant,
+    convert,
+    in_dtype,
+    promote,
+    working_inexact,
+)
 from ...frontend.tensor.scalars import TracedFloat
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ...kernels.language.dtypes import is_floating, is_integral, kind_of
+from ...kernels.language.dtypes import is_complex, is_floating, is_inexact, is_integral, kind_of
 from ...kernels.language.sizes import Size
 from ..arguments import integer
 from ..composition import operator, strong_zeros
@@ -137,9 +146,9 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     number: Any = exponent if type(exponent) in (int, float) else None
     if number in (2, 3, 4) and is_integral(dtype_of(x)):
         return functools.reduce(mul, [x] * number)
-    if number not in _SIMPLE_EXPONENTS or not is_floating(dtype_of(x)):
+    if number not in _SIMPLE_EXPONENTS or not is_inexact(dtype_of(x)):
         return apply(p.pow_, x, y)
-    base, size = x if number == 2 else widened(x), builtins.abs(number)
+    base, size = x if number == 2 else working_inexact(x)[0], builtins.abs(number)
     power = apply(p.sqrt, base) if size == 0.5 else functools.reduce(mul, [base] * int(size))
     return convert(power if number > 0 else 1 / power, dtype_of(x))
 
@@ -153,13 +162,16 @@ def neg(input: Operand) -> Tensor:
 @operator
 def abs(input: Operand) -> Tensor:
     """Return the absolute value."""
-    return apply(p.abs_, as_tensor(input))
+    x = as_tensor(input)
+    return apply(p.real, x).hypot(apply(p.imag, x)) if is_complex(dtype_of(x)) else apply(p.abs_, x)
 
 
 @operator
 def sign(input: Operand) -> Tensor:
-    """Return -1, 0 or 1; NaN for NaN."""
+    """Return -1, 0 or 1; NaN for NaN; and for a complex number its direction."""
     x = as_tensor(input)
+    if is_complex(dtype_of(x)):
+        return div_no_nan(x, abs(x))
     signs = convert(x > 0, dtype_of(x)) - convert(x < 0, dtype_of(x))
     return select(isnan(x), math.nan, signs) if is_floating(dtype_of(x)) else signs
 
@@ -247,7 +259,7 @@ def clamp(input: Operand, min: Operand | None = None, max: Operand | None = None
 
 
 def _whole(primitive: Primitive, x: Tensor) -> Tensor:
-    return apply(primitive if is_floating(dtype_of(x)) else p.identity, x)
+    return apply(primitive if is_inexact(dtype_of(x)) else p.identity, x)
 
 
 @operator
@@ -260,7 +272,7 @@ def floor(input: Operand) -> Tensor:
 def ceil(input: Operand) -> Tensor:
     """Round up."""
     x = as_tensor(input)
-    return -floor(-x) if is_floating(dtype_of(x)) else floor(x)
+    return -floor(-x) if is_inexact(dtype_of(x)) else floor(x)
 
 
 @operator

@@ -6,7 +6,16 @@ import math
 
 from ...compiler.ir import primitives as p
 from ...frontend.tensor.dispatch import apply
-from ...frontend.tensor.promotion import Operand, as_float, constant, convert, promote, working
+from ...frontend.tensor.promotion import (
+    Operand,
+    as_float,
+    as_inexact,
+    constant,
+    convert,
+    promote,
+    working,
+    working_inexact,
+)
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..composition import operator, strong_zeros
 from .logic import select
@@ -15,7 +24,7 @@ from .logic import select
 @operator
 def sqrt(x: Operand) -> Tensor:
     """Return the square root."""
-    return apply(p.sqrt, as_float(x))
+    return apply(p.sqrt, as_inexact(x))
 
 
 @strong_zeros
@@ -28,63 +37,63 @@ def root_of_squares(total: Tensor) -> Tensor:
 @strong_zeros
 def rsqrt(input: Operand) -> Tensor:
     """Return 1 / sqrt(input)."""
-    x, dtype = working(input)
+    x, dtype = working_inexact(input)
     return convert(1 / sqrt(x), dtype)
 
 
 @operator
 def exp(input: Operand) -> Tensor:
     """Return e ** input."""
-    return apply(p.exp, as_float(input))
+    return apply(p.exp, as_inexact(input))
 
 
 @operator
 def expm1(input: Operand) -> Tensor:
     """Return e ** input - 1, accurately near zero."""
-    return apply(p.expm1, as_float(input))
+    return apply(p.expm1, as_inexact(input))
 
 
 @operator
 def log(input: Operand) -> Tensor:
     """Return the natural logarithm."""
-    return apply(p.log, as_float(input))
+    return apply(p.log, as_inexact(input))
 
 
 @operator
 def log1p(input: Operand) -> Tensor:
     """Return log(1 + input), accurately near zero."""
-    return apply(p.log1p, as_float(input))
+    return apply(p.log1p, as_inexact(input))
 
 
 @operator
 def log2(input: Operand) -> Tensor:
     """Return the logarithm to base 2."""
-    return apply(p.log2, as_float(input))
+    return apply(p.log2, as_inexact(input))
 
 
 @operator
 def log10(input: Operand) -> Tensor:
     """Return the logarithm to base 10."""
-    return apply(p.log10, as_float(input))
+    return apply(p.log10, as_inexact(input))
 
 
 @operator
 def sin(input: Operand) -> Tensor:
     """Return the sine."""
-    return apply(p.sin, as_float(input))
+    return apply(p.sin, as_inexact(input))
 
 
 @operator
 def cos(input: Operand) -> Tensor:
     """Return the cosine."""
-    return apply(p.cos, as_float(input))
+    return apply(p.cos, as_inexact(input))
 
 
 @operator
 @strong_zeros
 def tan(input: Operand) -> Tensor:
     """Return the tangent."""
-    x, dtype = working(input)
+    x, dtype = working_inexact(input)
     return convert(sin(x) / cos(x), dtype)
 
 
@@ -119,7 +128,7 @@ def acos(input: Operand) -> Tensor:
 @operator
 def tanh(input: Operand) -> Tensor:
     """Return the hyperbolic tangent."""
-    return apply(p.tanh, as_float(input))
+    return apply(p.tanh, as_inexact(input))
 
 
 def _sign_and_size(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -132,7 +141,7 @@ def _sign_and_size(x: Tensor) -> tuple[Tensor, Tensor]:
 @strong_zeros
 def sinh(input: Operand) -> Tensor:
     """Return the hyperbolic sine."""
-    x, dtype = working(input)
+    x, dtype = working_inexact(input)
     # As 2 sinh(x/2) cosh(x/2), which neither cancels near zero nor overflows before the result does.
     up, down = expm1(x * 0.5), expm1(x * -0.5)
     return convert((up - down) * ((up + down) * 0.5 + 1), dtype)
@@ -142,7 +151,7 @@ def sinh(input: Operand) -> Tensor:
 @strong_zeros
 def cosh(input: Operand) -> Tensor:
     """Return the hyperbolic cosine."""
-    x, dtype = working(input)
+    x, dtype = working_inexact(input)
     up, down = exp(x * 0.5), exp(x * -0.5)
     return convert(up * 0.5 * up + down * 0.5 * down, dtype)
 
@@ -176,7 +185,7 @@ def acosh(input: Operand) -> Tensor:
 @strong_zeros
 def atanh(input: Operand) -> Tensor:
     """Return the inverse hyperbolic tangent."""
-    x, dtype = working(input)
+    x, dtype = working_inexact(input)
     return convert((log1p(x) - log1p(-x)) * 0.5, dtype)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from ...compiler.ir import primitives as p
 from ...compiler.ir.node import Primitive
 from ...frontend.tensor.dispatch import apply
-from ...frontend.tensor.promotion import BOOL, Operand, as_float, as_tensor, convert, in_dtype, promote
+from ...frontend.tensor.promotion import BOOL, Operand, as_float, as_inexact, as_tensor, convert, in_dtype, promote
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ...kernels.language.dtypes import is_integral
+from ...kernels.language.dtypes import is_complex, is_integral
 from ...kernels.language.sizes import Size
 from ..composition import operator
 
@@ -135,13 +135,17 @@ def isnan(input: Operand) -> Tensor:
 @operator
 def isinf(input: Operand) -> Tensor:
     """Return where the input is infinite."""
-    return equal(apply(p.abs_, as_float(input)), math.inf)
+    if is_complex(dtype_of(x := as_inexact(input))):
+        return isinf(apply(p.real, x)) | isinf(apply(p.imag, x))
+    return equal(apply(p.abs_, x), math.inf)
 
 
 @operator
 def isfinite(input: Operand) -> Tensor:
     """Return where the input is neither infinite nor NaN."""
-    return less(apply(p.abs_, as_float(input)), math.inf)
+    if is_complex(dtype_of(x := as_inexact(input))):
+        return isfinite(apply(p.real, x)) & isfinite(apply(p.imag, x))
+    return less(apply(p.abs_, x), math.inf)
 
 
 @operator
@@ -154,12 +158,6 @@ def isposinf(input: Operand) -> Tensor:
 def isneginf(input: Operand) -> Tensor:
     """Return where the input is minus infinity."""
     return equal(as_float(input), -math.inf)
-
-
-@operator
-def isreal(input: Operand) -> Tensor:
-    """Return where the input has no imaginary part, which in our dtypes is everywhere."""
-    return apply(p.constant, bits=1, dtype=BOOL, shape=as_tensor(input).shape)
 
 
 @operator

@@ -20,9 +20,10 @@ from ...frontend.tensor.promotion import (
     promote,
     widened,
     working,
+    working_inexact,
 )
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ...kernels.language.dtypes import float_limits, is_floating, is_integral
+from ...kernels.language.dtypes import float_limits, is_complex, is_floating, is_inexact, is_integral
 from ..arguments import flag
 from ..assignment import stop_gradient
 from ..composition import operator, strong_zeros
@@ -117,6 +118,8 @@ def nan_to_num(
 ) -> Tensor:
     """Replace NaN and the infinities, by default with 0 and the ends of the dtype's range."""
     x = as_tensor(input)
+    if is_complex(dtype_of(x)):
+        return apply(p.complex_, *(nan_to_num(apply(part, x), nan, posinf, neginf) for part in (p.real, p.imag)))
     if not is_floating(dtype_of(x)):
         return positive(x)
     largest = float(float_limits(dtype_of(x)).max)
@@ -134,7 +137,7 @@ def eps(x: Operand) -> Tensor:
 @operator
 def isclose(input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
     """Return where |input - other| <= atol + rtol * |other|."""
-    x, y = (widened(each) if is_floating(dtype_of(each)) else convert(each, FLOAT64) for each in promote(input, other))
+    x, y = (working_inexact(x if is_inexact(dtype_of(x)) else convert(x, FLOAT64))[0] for x in promote(input, other))
     is_close = (x == y) | (isfinite(x) & isfinite(y) & (abs(x - y) <= atol + rtol * abs(y)))
     return is_close | (isnan(x) & isnan(y)) if flag(equal_nan, "equal_nan") else is_close
 

@@ -26,9 +26,10 @@ from ...frontend.tensor.promotion import (
     promote,
     widened,
     working,
+    working_inexact,
 )
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ...kernels.language.dtypes import is_floating, kind_of
+from ...kernels.language.dtypes import is_complex, is_floating, is_inexact, kind_of, part_dtype
 from ..arguments import Axes, axis_options, integer, reduced_axes
 from ..composition import operator, strong_zeros
 from ..shape.movement import broadcast_to, reshape
@@ -59,7 +60,7 @@ def accumulating(value: Operand, dtype: Any) -> Tensor:
     x = as_tensor(value)
     if dtype is not None:
         return convert(x, _to_numpy(dtype))
-    return x if is_floating(dtype_of(x)) or dtype_of(x).itemsize == 8 else convert(x, INT64)
+    return x if is_inexact(dtype_of(x)) or dtype_of(x).itemsize == 8 else convert(x, INT64)
 
 
 @operator
@@ -97,7 +98,9 @@ def mean(x: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = 
 def var(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False, **aliases: Any) -> Tensor:
     """Return the variance: the sum of squared deviations over the count less `ddof`."""
     axis, keepdims = axis_options(axis, keepdims, aliases)
-    x, dtype = working(input)
+    x, dtype = working_inexact(input)
+    if is_complex(dtype):
+        return var(x.real(), axis, ddof, keepdims) + var(x.imag(), axis, ddof, keepdims)
     deviations = x - mean(x, axis, True)
     return convert(sum(deviations * deviations, axis, keepdims) / builtins.max(_count(x, axis) - ddof, 0), dtype)
 
@@ -106,8 +109,8 @@ def var(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False
 @strong_zeros
 def std(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False, **aliases: Any) -> Tensor:
     """Return the square root of the variance. Where that is 0, so is the gradient."""
-    x, dtype = working(input)
-    return convert(root_of_squares(var(x, axis, ddof, keepdims, **aliases)), dtype)
+    x, dtype = working_inexact(input)
+    return convert(root_of_squares(var(x, axis, ddof, keepdims, **aliases)), part_dtype(dtype))
 
 
 def _candidates(primitive: Primitive, value: Operand, options: dict[str, Any]) -> tuple[Tensor, Tensor | None]:

@@ -7,7 +7,7 @@ import math
 from ...compiler.ir import primitives as p
 from ...errors import operator_error
 from ...frontend.tensor.dispatch import apply
-from ...frontend.tensor.promotion import Operand, as_float, as_tensor, constant, convert, promote, working
+from ...frontend.tensor.promotion import Operand, as_float, as_inexact, as_tensor, constant, convert, promote, working
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import one_axis
 from ..composition import operator, strong_zeros
@@ -59,7 +59,7 @@ def selu(input_x: Operand) -> Tensor:
 @operator
 def sigmoid(input: Operand) -> Tensor:
     """Return 1 / (1 + e**-input)."""
-    return apply(p.sigmoid, as_float(input))
+    return apply(p.sigmoid, as_inexact(input))
 
 
 @operator

@@ -15,7 +15,7 @@ from ...errors import operator_error
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import FLOAT32, FLOAT64, INT32, INT64, Operand, as_tensor, convert, in_dtype, promote
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ...kernels.language.dtypes import is_floating, is_integral
+from ...kernels.language.dtypes import is_complex, is_floating, is_integral
 from ...kernels.language.sizes import Size
 from ..arguments import check_rank, extent, one_axis, one_of, positive, sizes
 from ..composition import operator
@@ -25,7 +25,9 @@ from .movement import broadcast_to, expand_dims, reshape
 
 @operator
 def cast(input: Operand, dtype: Any) -> Tensor:
-    """Convert to a dtype. Floats become integers by truncation."""
+    """Convert to a dtype. Floats become integers by truncation, and complex numbers real by their real part."""
+    if isinstance(input, Tensor) and is_complex(dtype_of(input)):
+        return apply(p.cast, input, dtype=_to_numpy(dtype))
     converted = in_dtype(input, _to_numpy(dtype))
     return apply(p.identity, converted) if converted is input else converted
 

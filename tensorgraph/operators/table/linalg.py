@@ -5,6 +5,8 @@ from ..linalg import decompositions, einsum, matrix_product, norms, products, so
 from .row import Class, Row, Setting
 
 ROWS = (
+    Row(decompositions.eig, ops="eig"),
+    Row(decompositions.eigvals, ops="eigvals", methods="eigvals"),
     Row(decompositions.lstsq, ops="lstsq", methods="lstsq"),
     Row(decompositions.pinv, ops="pinv"),
     Row(decompositions.qr, ops="qr"),

@@ -16,6 +16,7 @@ from ...operators.index import scattering as _scattering
 from ...operators.linalg import products as _products
 from ...operators.linalg import solving as _solving
 from ...operators.math import arithmetic as _arithmetic
+from ...operators.math import complex_numbers as _complex_numbers
 from ...operators.math import elementary as _elementary
 from ...operators.math import logic as _logic
 from ...operators.math import pointwise as _pointwise
@@ -40,6 +41,7 @@ class Add(BuiltIn): __call__ = staticmethod(_arithmetic.add)
 class AddN(BuiltIn): __call__ = staticmethod(_arithmetic.addn)
 class Addcdiv(BuiltIn): __call__ = staticmethod(_pointwise.addcdiv)
 class Addcmul(BuiltIn): __call__ = staticmethod(_pointwise.addcmul)
+class Angle(BuiltIn): __call__ = staticmethod(_complex_numbers.angle)
 class Asin(BuiltIn): __call__ = staticmethod(_elementary.asin)
 class Asinh(BuiltIn): __call__ = staticmethod(_elementary.asinh)
 class Assign(BuiltIn): __call__ = staticmethod(_assignment.assign)
@@ -58,6 +60,9 @@ class BitwiseXor(BuiltIn): __call__ = staticmethod(_logic.bitwise_xor)
 class Cast(BuiltIn): __call__ = staticmethod(_creation.cast)
 class Ceil(BuiltIn): __call__ = staticmethod(_arithmetic.ceil)
 class CheckValid(BuiltIn): __call__ = staticmethod(_detection.check_valid)
+class Complex(BuiltIn): __call__ = staticmethod(_complex_numbers.from_parts)
+class ComplexAbs(BuiltIn): __call__ = staticmethod(_arithmetic.abs)
+class Conj(BuiltIn): __call__ = staticmethod(_complex_numbers.conj)
 class Cos(BuiltIn): __call__ = staticmethod(_elementary.cos)
 class Cosh(BuiltIn): __call__ = staticmethod(_elementary.cosh)
 class Dense(BuiltIn): __call__ = staticmethod(_dense.dense)
@@ -98,6 +103,7 @@ class HSigmoid(BuiltIn): __call__ = staticmethod(_activations.hardsigmoid)
 class HSwish(BuiltIn): __call__ = staticmethod(_activations.hardswish)
 class Heaviside(BuiltIn): __call__ = staticmethod(_pointwise.heaviside)
 class Hypot(BuiltIn): __call__ = staticmethod(_pointwise.hypot)
+class Imag(BuiltIn): __call__ = staticmethod(_complex_numbers.imag)
 class IndexFill(BuiltIn): __call__ = staticmethod(_scattering.index_fill)
 class Inv(BuiltIn): __call__ = staticmethod(_pointwise.inv)
 class Invert(BuiltIn): __call__ = staticmethod(_logic.invert)
@@ -138,12 +144,14 @@ class NotEqual(BuiltIn): __call__ = staticmethod(_logic.not_equal)
 class Ones(BuiltIn): __call__ = staticmethod(_creation.ones)
 class OnesLike(BuiltIn): __call__ = staticmethod(_creation.ones_like)
 class PReLU(BuiltIn): __call__ = staticmethod(_activations.prelu)
+class Polar(BuiltIn): __call__ = staticmethod(_complex_numbers.polar)
 class Polygamma(BuiltIn): __call__ = staticmethod(_special.polygamma)
 class PopulationCount(BuiltIn): __call__ = staticmethod(_pointwise.population_count)
 class Pow(BuiltIn): __call__ = staticmethod(_arithmetic.pow)
 class Rank(BuiltIn): __call__ = staticmethod(_queries.rank)
 class ReLU(BuiltIn): __call__ = staticmethod(_activations.relu)
 class ReLU6(BuiltIn): __call__ = staticmethod(_activations.relu6)
+class Real(BuiltIn): __call__ = staticmethod(_complex_numbers.real)
 class RealDiv(BuiltIn): __call__ = staticmethod(_arithmetic.real_div)
 class Reciprocal(BuiltIn): __call__ = staticmethod(_arithmetic.reciprocal)
 class Reshape(BuiltIn): __call__ = staticmethod(_movement.reshape)
@@ -269,6 +277,10 @@ class Cummin(BuiltIn):
 class Elu(BuiltIn):
     alpha: float
     def __init__(self, alpha: float = 1.0) -> None: ...
+    def __call__(self, x: Operand) -> Tensor: ...
+class FFTWithSize(BuiltIn):
+    signal_ndim: int; inverse: bool; real: bool; norm: str; onesided: bool; signal_sizes: tuple[int, ...]
+    def __init__(self, signal_ndim: int, inverse: bool, real: bool, norm: str = 'backward', onesided: bool = True, signal_sizes: Sequence[int] = ()) -> None: ...
     def __call__(self, x: Operand) -> Tensor: ...
 class FillDiagonal(BuiltIn):
     fill_value: Operand; wrap: bool

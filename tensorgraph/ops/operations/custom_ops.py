@@ -26,7 +26,7 @@ from ..primitive import PrimitiveWithInfer
 
 __all__ = ["Custom"]
 
-_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2}  # A result may be converted to a kind of the same rank, or a higher one.
+_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}  # A result may be converted to a kind of no lower rank.
 
 
 def _identity(function: Any) -> tuple[Any, ...]:

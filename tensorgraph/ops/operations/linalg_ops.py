@@ -125,6 +125,18 @@ class Svd(BuiltIn):
         return values, creation.zeros(1, values.dtype), creation.zeros(1, values.dtype)
 
 
+class Eig(BuiltIn):
+    """The eigenvalues and eigenvectors of square matrices."""
+
+    def __init__(self, compute_v: bool = False) -> None:
+        self.compute_v = flag(compute_v, "compute_v")
+
+    def __call__(self, x: Operand) -> tuple[Tensor, Tensor]:
+        """Return the eigenvalues, and the eigenvectors or without `compute_v` a 0."""
+        values, vectors = decompositions.eig(x)
+        return values, vectors if self.compute_v else creation.zeros((), values.dtype)
+
+
 class Eigh(BuiltIn):
     """The eigenvalues of the symmetric matrices that one triangle stands for."""
 

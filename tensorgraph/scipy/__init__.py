@@ -1,0 +1,3 @@
+"""SciPy's functions on tensors, with MindSpore's signatures."""
+
+from . import linalg as linalg
