@@ -50,6 +50,7 @@ class Fusion(NamedTuple):
     # A kernel whose rows are longer than this, and too few to share among threads, is quicker as several.
     long_row: int = 1 << 19
     few_rows: int = 4
+    large: int = 0  # If given, so is one with few rows and more elements than this.
     rows_per_line: int = 8  # Rows that lie side by side in memory are worked on together.
 
 
@@ -146,6 +147,11 @@ class Backend(abc.ABC):
 
     def allow_tf32(self, allowed: Tf32) -> None:  # noqa: B027
         """Let products use TF32 from now on, if the device has it."""
+
+    @property
+    def tf32(self) -> Tf32:
+        """Which products use TF32."""
+        return Tf32()
 
     def import_array(self, owner: object) -> Array:
         """Return an array that has `__cuda_array_interface__`."""

@@ -19,9 +19,15 @@ class CudaBackend(Backend):
     """Runs kernels on one card."""
 
     is_host = False
-    # cuBLAS takes no general epilogue. A row has one block at most, and a large card runs over a hundred at once.
+    # cuBLAS takes no general epilogue. A row has one block at most, and a large card wants two for each of 132 multiprocessors.
     fusion = Fusion(
-        after_matmul=False, cheap=48, pads_convolutions=True, long_row=1 << 16, few_rows=128, rows_per_line=64
+        after_matmul=False,
+        cheap=48,
+        pads_convolutions=True,
+        long_row=1 << 15,
+        few_rows=264,
+        large=1_000_000,
+        rows_per_line=64,
     )
 
     def __init__(self, number: int, is_emulated: bool) -> None:
@@ -68,6 +74,11 @@ class CudaBackend(Backend):
     def allow_tf32(self, allowed: Tf32) -> None:
         """Choose how cuBLAS multiplies float32 from now on."""
         self.device.tf32 = allowed
+
+    @property
+    def tf32(self) -> Tf32:
+        """Which products use TF32."""
+        return self.device.tf32
 
     def import_array(self, owner: object) -> DeviceArray:
         """Return an array that has `__cuda_array_interface__`."""

@@ -17,6 +17,7 @@ from ..compiler.passes.checks import is_check
 from ..compiler.passes.cut import memory_of
 from ..compiler.passes.plan import Plan, PlanStep
 from ..kernels.language.kernel import from_bits
+from ._counts import Counts
 
 Label = tuple[str, str]  # The user's name for a value, if it has one, and its role.
 
@@ -105,6 +106,8 @@ class Section:
     outputs: list[tuple[Value, Label]] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)
     arena_bytes: int = 0
+    counts: list[tuple[Counts, int]] = field(default_factory=list)  # On a GPU: of each kernel, and how often it runs.
+    waits: int = 0  # How often Python needs the elements of an array.
 
     @functools.cached_property
     def operation_count(self) -> int:

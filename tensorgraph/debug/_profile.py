@@ -25,7 +25,8 @@ from ..frontend.settings import settings
 from ..frontend.tensor.recording import state
 from ..kernels.backend import Backend, copy_of
 from ..kernels.interrupts import Hold
-from ..kernels.language.kernel import Launch, Routine
+from ..kernels.language.kernel import Launch
+from ._counts import least_bytes
 from ._rehearsal import Rehearsal
 
 _SECONDS, _FEWEST_CALLS, _MOST_CALLS = 0.3, 3, 100
@@ -106,16 +107,6 @@ def _operations_of(node: Node) -> int:
     return node.size if kind is Kind.ELEMENTWISE else 0
 
 
-def _bytes_of(step: PlanStep) -> int:
-    kernel = step.launch.kernel
-    if isinstance(kernel, Routine):  # A scatter touches no more of its result than its updates.
-        return sum(min(node.size, math.prod(kernel.shape)) * node.dtype.itemsize for node in step.nodes)
-    touched = [0] * len(step.nodes)
-    for number in kernel.find("load", "store"):
-        touched[kernel.body[number].buffer] += kernel.size(kernel.spans[number])
-    return sum(min(count, node.size) * node.dtype.itemsize for count, node in zip(touched, step.nodes, strict=True))
-
-
 class _Run(NamedTuple):
     kernel: int
     start: float
@@ -183,7 +174,7 @@ def _timing_of(number: int, step: PlanStep, seconds: float, launches: int) -> Ti
         f"{' '.join(map(str, step.locations[:3]))}{' ...' * (len(step.locations) > 3)}: {', '.join(names) or 'copy'}"
     )
     operations = launches * sum(map(_operations_of, step.computed))
-    return Timing(f"kernel {number}", seconds, launches * _bytes_of(step), operations, description.lstrip(": "))
+    return Timing(f"kernel {number}", seconds, launches * least_bytes(step), operations, description.lstrip(": "))
 
 
 def _lines_of(steps: list[PlanStep], kernels: list[Timing]) -> list[Timing]:

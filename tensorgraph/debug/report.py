@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ..compiler.ir.graph import Graph
 from ..compiler.ir.node import Kind, Node
 from ..compiler.ir.printing import format_graph, node_names
+from ..compiler.ir.results import WHILE
 from ..compiler.passes.partition import phases_of
 from ..compiler.passes.plan import Plan, PlanStep, make_plan, optimize
 from ..compiler.passes.simplify import simplify
@@ -21,6 +22,7 @@ from ..frontend.tracing.observer import Observer
 from ..frontend.tracing.tracer import take_apart, trace
 from ..kernels.language.kernel import Routine
 from ..kernels.language.printing import format_kernel
+from ._counts import Counts
 
 if TYPE_CHECKING:  # The page's modules load on first use, which keeps `import tensorgraph` quick.
     from ._page_outline import Label, Outline, Section
@@ -35,9 +37,10 @@ class KernelReport:
     source: str  # On the CPU the loops again; on a GPU, the Numba CUDA source.
     lines: list[str]
     boundaries: list[str]
+    counts: ClassVar[Counts | None] = None  # `explain` sets it for a GPU.
 
     def __str__(self) -> str:
-        notes = [f"# {line}" for line in (*self.lines, *self.boundaries)]
+        notes = [f"# {line}" for line in (*self.lines, *self.boundaries, *filter(None, [self.counts]))]
         return f"{self.name}\n" + textwrap.indent(
             "\n".join([*notes, "\n\n".join(dict.fromkeys((self.loops, self.source)))]), "    "
         )
@@ -57,10 +60,19 @@ class Report:
     # `explain` sets these on each report. They are no fields, for `asdict`'s sake.
     sizes: ClassVar[Sequence[str]] = ()
     guards: ClassVar[Sequence[str]] = ()
+    waits: ClassVar[int] = 0  # How often in a call Python needs a tensor's elements, and so waits for a GPU.
     _outline: ClassVar[Outline | None] = None
+
+    @property
+    def counts(self) -> list[tuple[Counts, int]]:
+        """On a GPU, the counts of each kernel, those in loops too, with how often one call runs it."""
+        return self._outline.sections[0].counts if self._outline else []
 
     def __repr__(self) -> str:
         summary = f"kernels: {len(self.kernels)}; bytes of intermediates: {self.intermediate_bytes:,}"
+        if self.counts:
+            launches = sum(len(counts.blocks) * times for counts, times in self.counts)
+            summary += f"\nper call: {launches} launches, {self.waits} waits for the card"
         parts = {"sizes": "\n".join(self.sizes), "guards": "\n".join(self.guards), "graph": self.graph}
         sections = [f"{title}\n{textwrap.indent(text, '    ')}" for title, text in parts.items() if text]
         return "\n\n".join([*sections, *map(str, self.kernels), summary])
@@ -106,7 +118,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
     outline = Outline(title_of(function), "CPU" if settings.backend.is_host else "GPU", [section, *bodies.values()])
     report = Report(format_graph(graph), kernels, section.arena_bytes)
     sizes, guards = sizes_and_guards(function, take_apart(args, kwargs))
-    vars(report).update(sizes=sizes, guards=guards, _outline=outline)
+    vars(report).update(sizes=sizes, guards=guards, waits=section.waits + len(observer.observed), _outline=outline)
     return report
 
 
@@ -118,7 +130,7 @@ def _survey(
 
     names = node_names(graph)
     builder = SectionBuilder(graph, names, inputs, outputs)
-    writers: dict[Node, str] = {}
+    section, writers = builder.section, dict[Node, str]()
     kernels: list[KernelReport] = []
     for part, calls in phases_of(graph):
         copy = simplify(part.copy()) if calls or writers else graph
@@ -131,14 +143,22 @@ def _survey(
             buffers = [own_names[node] for node in step.nodes]
             texts = format_kernel(kernel, buffers), settings.backend.describe(kernel, buffers)
             kernels.append(KernelReport(name, *texts, lines, _boundaries(plan, step, own_names, writers)))
+            if not settings.backend.is_host:
+                vars(kernels[-1])["counts"] = counts = Counts(step, settings.backend.tf32)
+                section.counts.append((counts, 1))
             read, written = _read_and_written(step)
             builder.add_kernel(name, plan, step, read, written, *texts)
             writers.update(dict.fromkeys(written, name))
         for call in calls:
             labels = [builder.value(operand).label for operand in call.operands]
-            builder.add_call(call, _body_of(call, labels, bodies) if call.primitive.kind is Kind.LOOP else None)
+            builder.add_call(call, body := _body_of(call, labels, bodies) if call.primitive.kind is Kind.LOOP else None)
+            if body:  # A loop whose length only its run can tell counts as one iteration.
+                iterations = max(call.params["iterations"], 1)
+                section.counts += [(counts, times * iterations) for counts, times in body.counts]
+                section.waits += (body.waits + (call.params["iterations"] == WHILE)) * iterations
+        section.waits += any(call.primitive.kind is Kind.CALL for call in calls)
         writers.update(dict.fromkeys(calls, "Python"))
-    return kernels, builder.section
+    return kernels, section
 
 
 def _body_of(loop: Node, labels: list[str], bodies: dict[Hashable, Section]) -> Section:

@@ -50,4 +50,4 @@ def tiling_for(rows: int, columns: int, depth: int, batches: int) -> tuple[Tile,
     fewest = math.ceil(depth / _LONGEST_SUM)
     counts = sorted({round(fewest * 1.1**power) for power in range(80)})
     choices = [(tile, chunks) for chunks in counts if chunks == fewest or chunks * 4 * STEP <= depth for tile in _TILES]
-    return min(choices, key=lambda choice: _cycles(*choice, rows, columns, depth, batches))
+    return min(choices, key=lambda choice: _cycles(choice[0], choice[1], rows, columns, depth, batches))

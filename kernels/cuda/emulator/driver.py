@@ -18,6 +18,7 @@ import numpy as np
 from ...counters import counters
 from ...language.dtypes import named
 from ..codegen.toolchain import Capability, Cubin
+from ..codegen.writer import Grid
 from ..runtime import bindings as lib
 from ..runtime.device import Platform
 from .builtins import TYPES
@@ -228,7 +229,7 @@ class Machine:
         places = (ctypes.c_void_p * len(module.parameters)).from_address(parameters)
         sizes = [TYPES[kind].itemsize for _, kind in module.parameters]
         values = list(map(ctypes.string_at, places, sizes))
-        self._owner(stream).submit(lambda: module.launch(heap, (columns, rows), threads, values))
+        self._owner(stream).submit(lambda: module.launch(heap.pointer, Grid(columns, rows, threads), values))
 
     def _cuStreamBeginCapture(self, stream: int, mode: int) -> None:
         self._owner(stream).captured = []

@@ -62,6 +62,10 @@ class Heap:
             rest = rest[: max(0, start + self.in_use[start] - address)]
         return rest[: len(rest) - len(rest) % dtype.itemsize].view(dtype)
 
+    def pointer(self, address: int, dtype: np.dtype) -> "Pointer":
+        """Return those elements as a kernel sees them."""
+        return Pointer(self.elements_from(address, dtype))
+
 
 def _check_bounds(indices: np.ndarray, size: int, what: str) -> None:
     if len(indices) and not 0 <= indices.min() <= indices.max() < size:

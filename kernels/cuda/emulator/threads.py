@@ -6,7 +6,7 @@ what Numba would widen is widened here too.
 
 import ast
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from ...language.dtypes import is_floating
-from ..codegen.writer import WARP
+from ..codegen.writer import WARP, Grid
 from . import builtins
 from .builtins import typed, widened
-from .memory import EmulationError, Heap, Pointer, SharedArray
+from .memory import EmulationError, Pointer, SharedArray
 
 _THREADS_AT_ONCE = 1 << 15
 _MOST_TURNS = 1 << 22  # A loop that goes on longer is taken to be endless.
@@ -29,6 +29,8 @@ _OPERATORS: dict[type, np.ufunc] = {
     **{ast.Eq: np.equal, ast.NotEq: np.not_equal, ast.Lt: np.less, ast.LtE: np.less_equal},
     **{ast.Gt: np.greater, ast.GtE: np.greater_equal},
 }
+
+PointerAt = Callable[[int, np.dtype], Pointer]  # Gives the elements in global memory from an address on.
 
 
 class Module:
@@ -43,26 +45,24 @@ class Module:
         ]
 
     @np.errstate(all="ignore")
-    def launch(self, heap: Heap, grid: tuple[int, int], block_threads: int, arguments: Sequence[bytes]) -> None:
-        """Run the kernel, given each argument's bytes."""
+    def launch(self, pointer: PointerAt, grid: Grid, arguments: Sequence[bytes], only: Sequence[int] = ()) -> None:
+        """Run the kernel, or `only` some of its blocks, given each argument's bytes."""
         values = {
-            name: np.frombuffer(raw, builtins.TYPES[kind]).reshape(())
+            name: np.frombuffer(raw, builtins.TYPES[kind], 1).reshape(())
             for (name, kind), raw in zip(self.parameters, arguments, strict=True)
         }
         # Last block first, since nothing promises an order.
-        blocks, at_once = np.arange(grid[0] * grid[1], dtype=np.int32)[::-1], _THREADS_AT_ONCE // block_threads
+        blocks = np.array(only or range(grid.blocks * grid.chunks), np.int32)[::-1]
+        at_once = _THREADS_AT_ONCE // grid.threads
         for start in range(0, len(blocks), at_once):
-            _Threads(self, heap, grid, blocks[start : start + at_once], block_threads).run(
-                self.functions["kernel"], values
-            )
+            _Threads(self, pointer, grid, blocks[start : start + at_once]).run(self.functions["kernel"], values)
 
 
 class _Threads:
     """The threads of some blocks."""
 
-    def __init__(
-        self, module: Module, heap: Heap, grid: tuple[int, int], blocks: np.ndarray, block_threads: int
-    ) -> None:
+    def __init__(self, module: Module, pointer: PointerAt, grid: Grid, blocks: np.ndarray) -> None:
+        block_threads = grid.threads
         self.module, self.block_count, self.block_threads = module, len(blocks), block_threads
         self.count = len(blocks) * block_threads
         self.active = np.ones(self.count, bool)
@@ -91,7 +91,7 @@ class _Threads:
             "zeros": lambda count: np.zeros((count, self.count), np.float32),
             "store_pack": self._store_pack,
             "divide": self._divide,
-            "pointer": lambda address, dtype: Pointer(heap.elements_from(int(address), dtype)),
+            "pointer": lambda address, dtype: pointer(int(address), dtype),
         }
 
     def run(self, function: ast.FunctionDef, arguments: dict[str, Any]) -> Any:

@@ -151,7 +151,9 @@ class _Fuser:
         together = self.fusion.rows_per_line if row and axes[-1] not in row else 1
         if together > 1 and hint(_size(row)) > _LONG_COLUMN and any(nest.has_channels_last for nest in nests):
             raise _Refusal("its columns are long, and are quicker read row by row in each pass")
-        if _size(row) * together > self.fusion.long_row and _size(everything - row) < self.fusion.few_rows * together:
+        is_large = bool(row and self.fusion.large) and _size(everything) > self.fusion.large
+        is_long = is_large or _size(row) * together > self.fusion.long_row
+        if is_long and _size(everything - row) < self.fusion.few_rows * together:
             raise _Refusal("all threads share its reduction, and must finish before it is read")
         return list(row)
 
