@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -19,13 +20,12 @@ class CudaBackend(Backend):
     """Runs kernels on one card."""
 
     is_host = False
-    # cuBLAS takes no general epilogue. A row has one block at most, and a large card wants two for each of 132 multiprocessors.
     fusion = Fusion(
-        after_matmul=False,
+        after_matmul=False,  # cuBLAS takes no general epilogue.
         cheap=48,
         pads_convolutions=True,
         long_row=1 << 15,
-        few_rows=264,
+        few_rows=264,  # A row has one block at most, and a large card wants two for each of 132 multiprocessors.
         large=1_000_000,
         rows_per_line=64,
     )
@@ -49,7 +49,7 @@ class CudaBackend(Backend):
         return Launcher(self.device, launches, array_count, arena_bytes)
 
     def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
-        """Return a kernel's Numba CUDA source."""
+        """Return a kernel's CUDA source."""
         return describe(kernel, buffer_names, self.device.tf32)
 
     def unstack(self, array: Array) -> list[Array]:
@@ -80,7 +80,7 @@ class CudaBackend(Backend):
         """Which products use TF32."""
         return self.device.tf32
 
-    def import_array(self, owner: object) -> DeviceArray:
+    def import_array(self, owner: Any) -> DeviceArray:
         """Return an array that has `__cuda_array_interface__`."""
         return import_array(self.device, owner)
 

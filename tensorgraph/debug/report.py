@@ -34,7 +34,7 @@ class KernelReport:
 
     name: str
     loops: str
-    source: str  # On the CPU the loops again; on a GPU, the Numba CUDA source.
+    source: str  # On the CPU the loops again; on a GPU, the CUDA source.
     lines: list[str]
     boundaries: list[str]
     counts: ClassVar[Counts | None] = None  # `explain` sets it for a GPU.
@@ -72,7 +72,7 @@ class Report:
         summary = f"kernels: {len(self.kernels)}; bytes of intermediates: {self.intermediate_bytes:,}"
         if self.counts:
             launches = sum(len(counts.blocks) * times for counts, times in self.counts)
-            summary += f"\nper call: {launches} launches, {self.waits} waits for the card"
+            summary += f"\nlaunches per call: {launches}; waits for the card: {self.waits}"
         parts = {"sizes": "\n".join(self.sizes), "guards": "\n".join(self.guards), "graph": self.graph}
         sections = [f"{title}\n{textwrap.indent(text, '    ')}" for title, text in parts.items() if text]
         return "\n\n".join([*sections, *map(str, self.kernels), summary])

@@ -1,16 +1,18 @@
-"""DLPack capsules of the dtypes that NumPy does not define, and so refuses to exchange (internal).
+"""DLPack capsules that NumPy refuses to exchange: of dtypes that it does not define, or on a GPU (internal).
 
 NumPy still makes and reads every capsule, and so answers for the memory's lifetime. It is shown unsigned integers of
-the same width, and only the byte that names the kind of number is changed on the way.
+the same width, in the host's memory, which it never reads. Only the fields that say so are changed on the way.
 """
 
 import ctypes
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from ..kernels.language.dtypes import is_numpys, named, storage_dtype
 
+HOST, CUDA = 1, 2  # DLPack's numbers for the kinds of memory.
 _UNSIGNED = 1  # kDLUInt.
 _TYPES = {"bfloat16": (4, 16)}  # DLPack's code, here kDLBfloat, and the bits.
 _NAMES = {described: name for name, described in _TYPES.items()}
@@ -62,43 +64,53 @@ def _header_of(capsule: Any) -> _Header | None:
     return None
 
 
-def capsule_of(array: np.ndarray, **options: Any) -> Any:
-    """Return `array.__dlpack__(**options)`, for any dtype of the table."""
-    if is_numpys(array.dtype):
-        return array.__dlpack__(**options)
-    capsule = array.view(storage_dtype(array.dtype)).__dlpack__(**options)
+def capsule_of(array: Any, **options: Any) -> Any:
+    """Return `array.__dlpack__(**options)`, for any dtype of the table and on any device."""
+    shown, is_on_host = array.dtype if is_numpys(array.dtype) else storage_dtype(array.dtype), type(array) is np.ndarray
+    if is_on_host:
+        capsule = array.view(shown).__dlpack__(**options)
+    else:
+        interface = array.__cuda_array_interface__ | {"typestr": shown.str}
+        capsule = np.asarray(SimpleNamespace(__array_interface__=interface, owner=array)).__dlpack__(**options)
+    if is_on_host and shown == array.dtype:
+        return capsule
     if (header := _header_of(capsule)) is None:
-        raise BufferError(f"NumPy exports a version of DLPack in which {array.dtype} is not supported")
-    header.code, header.bits = _TYPES[array.dtype.name]
+        raise BufferError("NumPy exports a version of DLPack in which only its own arrays are supported")
+    header.code, header.bits = _TYPES.get(array.dtype.name, (header.code, header.bits))
+    if not is_on_host:
+        header.device_type, header.device_id = CUDA, array.device.number
     return capsule
 
 
 class _Relabelling:
-    """Stands between an array and `np.from_dlpack`, and passes off a dtype that NumPy lacks as unsigned integers."""
+    """Stands between an array and `np.from_dlpack`, and passes it off as one that NumPy takes."""
 
-    def __init__(self, producer: Any) -> None:
-        self._producer = producer
-        self.changed: tuple[_Header, str] | None = None  # The header, and the name of the dtype that it gave.
+    def __init__(self, producer: Any, options: dict[str, Any]) -> None:
+        self._producer, self._options = producer, options
+        self.changed: tuple[_Header, int, int] | None = None  # The header, and its former code and kind of memory.
 
     def __dlpack__(self, **options: Any) -> Any:
-        capsule = self._producer.__dlpack__(**options)
-        header = _header_of(capsule)
-        if header is not None and (name := _NAMES.get((header.code, header.bits))):
-            header.code, self.changed = _UNSIGNED, (header, name)
+        capsule = self._producer.__dlpack__(**options | self._options)
+        if (header := _header_of(capsule)) is not None:
+            self.changed = header, header.code, header.device_type
+            header.code = _UNSIGNED if (header.code, header.bits) in _NAMES else header.code
+            header.device_type = HOST if self._options else header.device_type
         return capsule
 
     def __dlpack_device__(self) -> Any:
         return self._producer.__dlpack_device__()
 
 
-def array_from(producer: Any) -> np.ndarray:
-    """Return `np.from_dlpack(producer)`, for any dtype of the table."""
+def array_from(producer: Any, stream: int | None = None) -> np.ndarray:
+    """Return `np.from_dlpack(producer)`, for any dtype of the table.
+
+    Given the stream that is to wait for it, it takes an array on a GPU. The result then only describes that memory.
+    """
     if isinstance(producer, np.ndarray) and not is_numpys(producer.dtype):
         return np.asarray(producer)
-    array = np.from_dlpack(relabelling := _Relabelling(producer))
+    array = np.from_dlpack(relabelling := _Relabelling(producer, {} if stream is None else {"stream": stream}))
     if relabelling.changed is None:
         return array
     # The header lives as long as the array does. Its producer gets it back as it was.
-    header, name = relabelling.changed
-    header.code, header.bits = _TYPES[name]
-    return array.view(named(name))
+    header, header.code, header.device_type = relabelling.changed
+    return array.view(named(name)) if (name := _NAMES.get((header.code, header.bits))) else array

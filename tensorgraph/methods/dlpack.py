@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from ..compiler.ir.node import Node
 from ..dtype import _SUPPORTED
+from ..frontend.settings import settings
 from ..frontend.tensor.compressed import Compressed
 from ..frontend.tensor.recording import array_of, state
-from ..frontend.tensor.storage import note_lent
-from ..frontend.tensor.tensor import Tensor
+from ..frontend.tensor.storage import note_lent, storage_of
+from ..frontend.tensor.tensor import Tensor, wrap
 from ..kernels.backend import copy_of, on_host
 from . import _capsules
 
-_CPU, _CUDA, _PINNED = 1, 2, 3  # DLPack's numbers for the kinds of memory.
+_CPU, _CUDA, _PINNED = _capsules.HOST, _capsules.CUDA, 3
 _HOST = (_CPU, 0)
 
 
@@ -43,22 +45,20 @@ def export(
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> Any:
-    """Return a DLPack capsule of the elements in the host's memory. No later call or update changes them."""
+    """Return a DLPack capsule of the elements. No later call or update changes them."""
     if copy is False and type(tensor._value) is Compressed:
         raise BufferError("a compressed matrix has no elements to share; ask for a copy")
     array = _array_for_export(tensor)
-    if dl_device is not None and tuple(dl_device) != _HOST:
-        raise BufferError(f"DLPack export goes only to the host, {_HOST}, and not to the device {tuple(dl_device)}")
-    if not isinstance(array, np.ndarray):
-        if dl_device is None or copy is False:
-            raise BufferError(
-                "a tensor on a GPU is not shared through DLPack; use its __cuda_array_interface__, or ask for a copy "
-                "on the host, as np.from_dlpack(tensor, device='cpu') does"
-            )
+    device = device_of(tensor)
+    if dl_device is not None and tuple(dl_device) not in (_HOST, device):
+        raise BufferError(f"DLPack export goes only to the host or stays on {device}, and not to {tuple(dl_device)}")
+    if device != _HOST and dl_device is not None and tuple(dl_device) == _HOST:
+        if copy is False:
+            raise BufferError("a tensor on a GPU reaches the host only as a copy")
         array = on_host(array)
-    elif copy or (copy is None and not array.flags.writeable):  # PyTorch would write to read-only memory.
-        array = copy_of(array)
-    if stream is not None:
+    elif copy or (copy is None and device == _HOST and not array.flags.writeable):
+        array = copy_of(array)  # PyTorch would write to read-only memory.
+    if stream is not None and isinstance(array, np.ndarray):  # On a GPU, the export waits for all our work.
         raise ValueError(f"the host's memory has no streams, so stream must be None, not {stream!r}")
     # The capsule holds a reference to the array, which keeps plans from overwriting it.
     note_lent(array)
@@ -86,19 +86,23 @@ def from_dlpack(x: Any, /, *, copy: bool | None = None) -> Tensor:
         is_shared = array.flags.c_contiguous and array.flags.aligned
         _check_sharing(is_shared, copy)
         return Tensor.from_numpy(array) if is_shared and not copy else Tensor(array)
-    elif device[0] == _CUDA and (interface := getattr(x, "__cuda_array_interface__", None)):
-        tensor = Tensor(x)
-        placed: Any = array_of(tensor)
+    elif device[0] == _CUDA:
+        if (backend := settings.backend).is_host:
+            raise RuntimeError("an array in GPU memory needs device_target='GPU'")
+        owner = host_array(x, backend.device.stream)  # type: ignore[attr-defined]
+        interface = owner.__array_interface__ | {"stream": None, "dtype": owner.dtype}
+        placed: Any = backend.import_array(SimpleNamespace(__cuda_array_interface__=interface, owner=owner))
         _check_sharing(not placed.size or placed.base.address == interface["data"][0], copy)
+        storage_of(tensor := wrap(placed)).is_foreign = True
     else:
         raise BufferError(f"from_dlpack: an array on the DLPack device {device} is not supported; move it to the CPU")
     return tensor.copy() if copy else tensor
 
 
-def host_array(x: Any) -> Any:
-    """Return a NumPy array that shares the memory of an array with `__dlpack__`."""
+def host_array(x: Any, stream: int | None = None) -> Any:
+    """Return a NumPy array that shares the memory of an array with `__dlpack__`; see `_capsules.array_from`."""
     try:
-        array = _capsules.array_from(x)
+        array = _capsules.array_from(x, stream)
     except (BufferError, RuntimeError) as error:
         if "dtype" not in str(error):  # NumPy has no other sign for this, and names no type.
             raise

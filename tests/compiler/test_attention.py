@@ -100,8 +100,13 @@ SPELLINGS = {
 }
 
 
+@pytest.mark.parametrize("name", ["added", "filled", "dropped"])  # The other spellings come to the same planes.
+def test_each_plane_on_the_gpu(name, graph_mode, gpu):
+    test_spellings(name, graph_mode)
+
+
 @pytest.mark.parametrize("name", SPELLINGS)
-def test_spellings(name, graph_mode, device):
+def test_spellings(name, graph_mode):
     shares, planes = SPELLINGS[name]
     check_all(lambda q, k, v: shares(q @ k.swapaxes(2, 3)) @ v, operands((2, 3), 100, 300, 8, 8), 0.5, **planes)
 

@@ -12,6 +12,7 @@ from helpers import Net, check, run_python, same_bits, uniform
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, ops
+from tensorgraph.kernels.cuda.runtime.device import is_emulating
 from tensorgraph.kernels.language.dtypes import named
 from tensorgraph.methods import _capsules
 
@@ -104,7 +105,7 @@ def test_an_eager_gradient_lets_constants_out():
 
 
 class Elsewhere:
-    """An array that says where it is, and lends a tensor's GPU memory if it has one."""
+    """An array that says where it is, and describes a tensor's GPU memory if it has one."""
 
     def __init__(self, device, tensor=None, **changes):
         self.__dlpack__, self.__dlpack_device__, self.tensor = None, lambda: device, tensor
@@ -124,33 +125,50 @@ def test_errors():
         tg.from_dlpack([1.0])
     with pytest.raises(BufferError, match=r"device \(8, 0\) is not supported"):
         tg.from_dlpack(Elsewhere((8, 0)))
-    with pytest.raises(BufferError, match=r"not to the device \(2, 0\)"):
+    with pytest.raises(BufferError, match=r"not to \(2, 0\)"):
         ops.ones(2).__dlpack__(dl_device=(2, 0))
     with pytest.raises(ValueError, match="stream must be None"):
         ops.ones(2).__dlpack__(stream=1)
 
 
-def test_a_gpu_tensor_leaves_only_as_a_copy_on_request(gpu):
+def test_a_gpu_tensor_reaches_the_host_only_as_a_copy(gpu):
     tensor = Tensor(array := uniform((2, 3))) * 2
     assert tensor.__dlpack_device__() == (2, 0)
     np.testing.assert_array_equal(np.from_dlpack(tensor, device="cpu"), array * 2)
     np.testing.assert_array_equal(np.asarray(tensor), array * 2)
-    for options in {}, {"device": "cpu", "copy": False}:
-        with pytest.raises(BufferError, match="not shared through DLPack"):
-            np.from_dlpack(tensor, **options)
+    with pytest.raises(BufferError, match="only as a copy"):
+        np.from_dlpack(tensor, device="cpu", copy=False)
+    with pytest.raises((BufferError, RuntimeError), match="Unsupported device"):
+        np.from_dlpack(tensor)
     with pytest.raises(ValueError, match="without a copy"):
         np.asarray(tensor, copy=False)
 
 
-def test_a_gpu_array_comes_in_by_its_cuda_interface(gpu):
-    source = Tensor(array := uniform((2, 3))) * 2
-    address = source.__cuda_array_interface__["data"]
-    assert tg.from_dlpack(Elsewhere((2, 0), source), copy=False).__cuda_array_interface__["data"] == address
-    assert tg.from_dlpack(Elsewhere((2, 0), source), copy=True).__cuda_array_interface__["data"] != address
-    turned = Elsewhere((2, 0), source, shape=(3, 2), strides=(4, 12))
-    check(tg.from_dlpack(turned), array.T * 2)
-    with pytest.raises(BufferError, match="copy=False"):
-        tg.from_dlpack(turned, copy=False)
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "complex64"])
+def test_gpu_memory_is_shared_both_ways(dtype, gpu):
+    source = Tensor(array := uniform((2, 3), dtype=named(dtype))) * 2
+    address = source._value.base.address
+    shared, copied = (tg.from_dlpack(Capsules(source, is_old=False), copy=copy) for copy in (False, True))
+    assert shared._value.base.address == address != copied._value.base.address
+    del source
+    ops.ones((2, 3), dtype) * 3  # It would get the same memory, if that were free.
+    for tensor in shared, copied:
+        same_bits(tensor.asnumpy(), array + array)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_a_strided_gpu_array_is_copied(dtype, gpu):
+    array = (uniform((2, 3)) * (1 + 2j if dtype == "complex64" else 1)).astype(dtype)
+    turned = Elsewhere((2, 0), Tensor(array) * 2, shape=(3, 2), strides=array.T.strides)
+    same_bits(Tensor(turned).asnumpy(), array.T * 2)
+
+
+def test_torch_shares_a_cards_memory(gpu):
+    if is_emulating() or not (torch := pytest.importorskip("torch")).cuda.is_available():
+        pytest.skip("needs a card, and PyTorch's CUDA build")
+    theirs = torch.arange(6, device="cuda", dtype=torch.bfloat16).reshape(2, 3)
+    assert torch.from_dlpack(tg.from_dlpack(theirs, copy=False)).data_ptr() == theirs.data_ptr()
+    assert torch.from_dlpack(tg.from_dlpack(theirs.T) * 2).tolist() == (theirs.T * 2).tolist()
 
 
 class Capsules:
@@ -210,7 +228,7 @@ def test_bfloat16_has_no_cuda_interface(gpu):
     with pytest.raises(TypeError, match=r"no type string for bfloat16; export tensor.float\(\)"):
         _ = tensor.__cuda_array_interface__
     with pytest.raises(TypeError, match="no type string for bfloat16, so convert"):
-        tg.from_dlpack(Elsewhere((2, 0), tensor.half(), typestr="<V2"))
+        Tensor(Elsewhere((2, 0), tensor.half(), typestr="<V2"))
 
 
 # These run apart, so that the other tests' process gets neither library's threads.

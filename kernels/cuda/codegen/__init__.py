@@ -1,1 +1,1 @@
-"""From a kernel description to Numba CUDA source, and on to a cubin."""
+"""From a kernel description to CUDA source, and on to a cubin."""

@@ -150,10 +150,15 @@ def decoded(writer: Writer, number: str, extents: Mapping[str, int], tag: str = 
     return [number, *reversed(coordinates)][: len(extents)]
 
 
-def counters_of(writer: Writer, kernel: Kernel, number: str, axes: Sequence[int], tag: str = "") -> dict[int, str]:
-    """Return a variable for each coordinate of the point that has this number among some of a kernel's axes."""
-    places = decoded(writer, number, {f"_{axis}": kernel.extents[axis] for axis in axes}, tag)
-    return {axis: writer.let_index(f"i_{axis}{tag}", place) for axis, place in zip(axes, places, strict=True)}
+def counters_of(
+    writer: Writer, kernel: Kernel, number: str, axes: Sequence[int], tag: str = "", stem: str = "_"
+) -> dict[int, str]:
+    """Return a variable for each coordinate of the point that has this number among some of a kernel's axes.
+
+    The `stem` keeps the names apart from those of another kernel's axes in the same source.
+    """
+    places = decoded(writer, number, {f"{stem}{axis}": kernel.extents[axis] for axis in axes}, tag)
+    return {axis: writer.let_index(f"i{stem}{axis}{tag}", place) for axis, place in zip(axes, places, strict=True)}
 
 
 def variable_names(stem: str, width: int) -> list[str]:

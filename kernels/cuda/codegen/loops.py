@@ -15,7 +15,7 @@ _REGISTERS = 1 << 16  # That the threads of a block share.
 
 
 def source_of(stage: Stage) -> Source:
-    """Return the Numba CUDA source of a stage."""
+    """Return the CUDA source of a stage."""
     return _Nest(stage).source()
 
 

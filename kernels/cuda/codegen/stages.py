@@ -29,7 +29,7 @@ def stages_of(kernel: Kernel | Routine, buffers: ExtraBuffers, tf32: Tf32) -> Se
 
 
 def source_of(stage: Generated) -> Source:
-    """Return the Numba CUDA source of a stage."""
+    """Return the CUDA source of a stage."""
     if isinstance(stage, Written):
         return stage.source
     return tiles.source_of(stage) if isinstance(stage, tiles.Tiled) else loops.source_of(stage)

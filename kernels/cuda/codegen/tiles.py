@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ...language.kernel import Index, Instruction, Kernel
 from ...language.rewrite import ExtraBuffers, coalesce, contiguous_index, with_axes, without_idle_axes
-from .body import Body, Point, decoded, variable_names
+from .body import Body, Point, counters_of, decoded, variable_names
 from .contraction import Contraction, follows_memory
 from .loops import index_type_of
 from .schedule import Schedule, Stage, width_of
@@ -89,7 +89,7 @@ def split(kernel: Kernel, product: Contraction, buffers: ExtraBuffers) -> list[K
 
 
 def source_of(stage: Tiled) -> Source:
-    """Return the Numba CUDA source of a product."""
+    """Return the CUDA source of a product."""
     return _Product(stage).source()
 
 
@@ -127,10 +127,6 @@ class _Product:
         self._finish()
         return writer.finish(Grid(math.prod(counts.values()), 1, tile.threads), _REGISTERS[tile.threads])
 
-    def _counters(self, kernel: Kernel, number: str, axes: Sequence[int], stem: str, tag: str) -> dict[int, str]:
-        places = decoded(self.writer, number, {f"{stem}{axis}": kernel.extents[axis] for axis in axes}, tag)
-        return {axis: self.writer.let_index(f"i{stem}{axis}{tag}", x) for axis, x in zip(axes, places, strict=True)}
-
     def _parts(self, side: int, counters: dict[int, str], tag: str, starts: Sequence[str] = ()) -> list[str]:
         """Return what some axes add to an operand's index, and to that of each guard."""
         writer, operand, parts = self.writer, self.operands[side], []
@@ -161,7 +157,7 @@ class _Product:
         for distance, tag in zip(range(0, count, lanes), string.ascii_lowercase, strict=False):
             # A line beyond the end repeats the last, and its results are dropped.
             line = writer.let_index(f"{name}_{tag}", f"min(first_{name} + {lane} + {distance}, {last})")
-            counters = self._counters(self.kernel, line, axes, "_", tag)
+            counters = counters_of(writer, self.kernel, line, axes, tag)
             lines.append((f"{first} + {distance}", self._parts(side, counters, tag, starts)))
         return term, lines
 
@@ -175,7 +171,7 @@ class _Product:
         writer, operand = self.writer, self.operands[side]
         number = writer.let_index("term", f"coming + {term}")
         is_term = writer.let("is_term", f"{number} < stop")
-        moves = self._parts(side, self._counters(self.kernel, number, self.product.depth, "_", ""), "term")
+        moves = self._parts(side, counters_of(writer, self.kernel, number, self.product.depth, ""), "term")
         pointer, unsigned = writer.buffer(operand.buffer, "f32"), writer.index_type.replace("i", "u")
         limits = [writer.parameter(f"limit{side}_{n}", limit, unsigned) for n, (_, limit) in enumerate(operand.guards)]
         for place, parts in lines:
@@ -198,7 +194,7 @@ class _Product:
 
     def _sum(self) -> None:
         writer, ahead = self.writer, (_SLOTS - 1) * STEP
-        batch = self._counters(self.kernel, "batch", self.product.batch, "_", "")
+        batch = counters_of(writer, self.kernel, "batch", self.product.batch, "")
         copiers = [self._lines(side, batch) for side in range(2)]
         length = writer.parameter("chunk_length", -(-self.depth // (self.chunks * STEP)) * STEP)
         start = writer.let_index("start", f"chunk * {length}")
@@ -246,10 +242,10 @@ class _Product:
         rows, columns, matrices = ([axis for axis, kind in enumerate(kinds) if kind == own] for own in range(3))
         packs = min(self.tile.rows // width, self.tile.threads)
         lanes = self.tile.threads // packs
-        counters = self._counters(finish, writer.let_index("matrix", "chunk * nbatch + batch"), matrices, "", "")
+        counters = counters_of(writer, finish, writer.let_index("matrix", "chunk * nbatch + batch"), matrices, stem="")
         writer.let("row_here", f"i32((thread & {packs - 1}) * {width})")
         with body.scope(f"while (row_here < {self.tile.rows}) & (first_row + row_here <= last_row)"):
-            counters |= self._counters(finish, writer.let_index("row", "first_row + row_here"), rows, "", "")
+            counters |= counters_of(writer, finish, writer.let_index("row", "first_row + row_here"), rows, stem="")
             writer.let("column_here", f"i32(thread >> {packs.bit_length() - 1})")
             with body.scope(f"while column_here < {self.slab}"):
                 points, unroll = [], max(1, min(_UNROLL, self.slab // lanes, 256 // (width * len(finish.body))))
@@ -258,8 +254,8 @@ class _Product:
                     here = f"column_here + {turn * lanes}"
                     column = writer.let_index(f"column_{tag}", f"first_column + slab * {self.slab} + {here}")
                     is_real = writer.let(f"has_{tag}", f"{column} <= last_column")
-                    own = self._counters(
-                        finish, writer.let_index(column, f"min({column}, last_column)"), columns, "", tag
+                    own = counters_of(
+                        writer, finish, writer.let_index(column, f"min({column}, last_column)"), columns, tag, ""
                     )
                     points.append(point := Point(counters | own, width, tag, (is_real,)))
                     place, names = (

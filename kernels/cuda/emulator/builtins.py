@@ -11,6 +11,8 @@ from ...language.dtypes import is_integral, kind_of, named
 from ..codegen.operations import MATH, TYPES
 from .memory import EmulationError
 
+_WIDE = {x: np.dtype(f"{kind_of(x)}8") for x in TYPES.values() if is_integral(x) and x.itemsize < 8}
+
 
 def typed(value: Any) -> np.ndarray:
     """Give a literal the type that Numba would: int64, uint64 if that is too small, or float64."""
@@ -20,7 +22,7 @@ def typed(value: Any) -> np.ndarray:
 def widened(value: Any) -> np.ndarray:
     """Widen an integer to 64 bits, as Numba does before any arithmetic."""
     array = typed(value)
-    return array.astype(f"{kind_of(array.dtype)}8") if is_integral(array.dtype) else array
+    return array.astype(_WIDE[array.dtype]) if array.dtype in _WIDE else array
 
 
 def _of_one_type(function: Callable[..., Any], dtype: np.dtype | None = None) -> Callable[..., Any]:

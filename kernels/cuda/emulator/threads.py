@@ -65,7 +65,7 @@ class _Threads:
         block_threads = grid.threads
         self.module, self.block_count, self.block_threads = module, len(blocks), block_threads
         self.count = len(blocks) * block_threads
-        self.active = np.ones(self.count, bool)
+        self._activate(np.ones(self.count, bool))
         self.variables: dict[str, Any] = {}
         self.shared: list[SharedArray] = []
         self.copies: list[list[tuple[Any, ...]]] = [[]]  # The groups that are under way. The last is open.
@@ -94,6 +94,10 @@ class _Threads:
             "pointer": lambda address, dtype: pointer(int(address), dtype),
         }
 
+    def _activate(self, active: np.ndarray) -> None:
+        self.active, self.numbers = active, np.flatnonzero(active)
+        self.are_all_active = len(self.numbers) == self.count
+
     def run(self, function: ast.FunctionDef, arguments: dict[str, Any]) -> Any:
         caller, self.variables = self.variables, dict(arguments)
         self._execute(function.body)
@@ -107,11 +111,12 @@ class _Threads:
 
     @contextmanager
     def _where(self, condition: Any) -> Iterator[bool]:
-        outside, self.active = self.active, self.active & condition
+        outside = self.active, self.numbers, self.are_all_active
         try:
-            yield bool(self.active.any())
+            self._activate(self.active & condition)
+            yield len(self.numbers) > 0
         finally:
-            self.active = outside
+            self.active, self.numbers, self.are_all_active = outside
 
     def _execute(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
@@ -136,8 +141,8 @@ class _Threads:
             case ast.While(test=test, body=body, orelse=[]):
                 with self._where(True):
                     for _ in range(_MOST_TURNS):
-                        self.active = self.active & self._value(test)
-                        if not self.active.any():
+                        self._activate(self.active & self._value(test))
+                        if not len(self.numbers):
                             return
                         self._execute(body)
                 raise EmulationError("a loop does not end")
@@ -151,7 +156,7 @@ class _Threads:
                     self._assign(each, element)
             case ast.Subscript(value=array, slice=index):
                 self._store(self._value(array), self._value(index), value)
-            case ast.Name(id=name) if name in self.variables and not self.active.all():
+            case ast.Name(id=name) if name in self.variables and not self.are_all_active:
                 old = self.variables[name]
                 if typed(value).dtype != typed(old).dtype:
                     raise EmulationError(f"{name} changes its type, which Numba would answer by widening it")
@@ -184,7 +189,9 @@ class _Threads:
         raise EmulationError(f"the emulator does not know the expression {ast.unparse(expression)}")
 
     def _of_active(self, value: Any) -> np.ndarray:
-        return np.broadcast_to(value, self.count)[self.active]
+        if (array := typed(value)).size != self.count:
+            return np.full(len(self.numbers), array)
+        return array if self.are_all_active else array[self.numbers]
 
     def _convert(self, value: np.ndarray, dtype: np.dtype) -> np.ndarray:
         if is_floating(value.dtype) and not is_floating(dtype):
@@ -199,9 +206,15 @@ class _Threads:
         return builtins.NAMESPACE["divide"](x, y)
 
     def _load(self, array: Pointer | SharedArray, index: Any) -> np.ndarray:
-        loaded = np.zeros(self.count, array.dtype)
-        loaded[self.active] = array.read(np.flatnonzero(self.active), self._of_active(index))
-        return loaded
+        return self._of_all(array.read(self.numbers, self._of_active(index)))
+
+    def _of_all(self, values: np.ndarray) -> np.ndarray:
+        """Spread the active threads' values along the last axis, with zeros for the others."""
+        if self.are_all_active:
+            return values
+        spread = np.zeros((*values.shape[:-1], self.count), values.dtype)
+        spread[..., self.numbers] = values
+        return spread
 
     def _load_if(self, condition: Any, pointer: Pointer, index: Any) -> np.ndarray:
         with self._where(condition):
@@ -210,13 +223,13 @@ class _Threads:
     def _store(self, array: Pointer | SharedArray, index: Any, value: Any) -> None:
         if typed(value).dtype != array.dtype:
             raise EmulationError(f"a value of type {typed(value).dtype} is stored as {array.dtype}")
-        array.write(np.flatnonzero(self.active), self._of_active(index), self._of_active(value))
+        array.write(self.numbers, self._of_active(index), self._of_active(value))
 
     def _copy_if(self, condition: Any, cells: SharedArray, place: Any, pointer: Pointer, index: Any) -> None:
         """The cells hold NaN until the thread has waited for them."""
         values = self._of_active(self._load_if(condition, pointer, index))
         self._store(cells, place, np.float32(np.nan))
-        self.copies[-1].append((cells, np.flatnonzero(self.active), self._of_active(place), values))
+        self.copies[-1].append((cells, self.numbers, self._of_active(place), values))
 
     def _wait_for_copies(self, unfinished: int) -> None:
         while len(self.copies) > unfinished + 1:
@@ -225,10 +238,8 @@ class _Threads:
 
     def _load_pack(self, width: int, pointer: Pointer | SharedArray, index: Any) -> np.ndarray:
         pointer.check_pack(first := self._of_active(index), width)
-        threads, places = np.tile(np.flatnonzero(self.active), width), np.add.outer(np.arange(width), first)
-        loaded = np.zeros((width, self.count), pointer.dtype)
-        loaded[:, self.active] = pointer.read(threads, places.ravel()).reshape(width, -1)
-        return loaded
+        threads, places = np.concatenate([self.numbers] * width), np.add.outer(np.arange(width), first)
+        return self._of_all(pointer.read(threads, places.ravel()).reshape(width, -1))
 
     def _store_pack(self, pointer: Pointer | SharedArray, index: Any, values: Sequence[Any]) -> None:
         pointer.check_pack(self._of_active(index), len(values))

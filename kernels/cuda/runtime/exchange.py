@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...language.dtypes import is_complex, part_dtype
 from ...language.kernel import Index, Instruction, Kernel, Launch
 from ...language.rewrite import coalesce, contiguous_index, without_idle_axes
 from ..codegen.schedule import ACCESS_BYTES
@@ -25,6 +26,8 @@ def import_array(device: Device, owner: Any) -> DeviceArray:
     shape, dtype, address = tuple(interface["shape"]), np.dtype(interface["typestr"]), interface["data"][0]
     if interface.get("mask") is not None or not dtype.isnative:
         raise ValueError("a CUDA array with a mask or in another byte order is not supported")
+    if interface.get("dtype") is not None:  # Our own addition, for one that no type string names.
+        dtype = interface["dtype"]
     if not math.prod(shape):
         return DeviceArray(device, shape, dtype)
     with device.current:
@@ -53,9 +56,9 @@ def import_array(device: Device, owner: Any) -> DeviceArray:
     if block.address == address and strides == dense:
         return shared
     result = DeviceArray(device, shape, dtype)
-    _gatherer(device, shape or (1,), dtype, Index((address - block.address) // dtype.itemsize, strides or (1,))).run(
-        [shared], [result]
-    )
+    offset, parts = (address - block.address) // dtype.itemsize, 1 + is_complex(dtype)
+    source = Index(offset * parts, (*(stride * parts for stride in strides), 1))
+    _gatherer(device, (*shape, parts), part_dtype(dtype), source).run([shared], [result])
     return result
 
 

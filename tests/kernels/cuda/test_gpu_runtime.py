@@ -91,24 +91,47 @@ def test_a_repeated_plan_replays_as_one_graph_with_new_scalars(gpu, graph_mode, 
 
 def test_only_the_launches_whose_arrays_keep_moving_stay_out_of_the_graph(gpu, graph_mode, calls):
     def function(x, k):
-        for axis in (0, 1, 0, 1):
-            x = ops.softmax(x * k, axis)
+        for _ in range(3):
+            x = ops.tanh(x @ weight * k)
         return x
 
+    weight = Tensor(uniform((30, 30)) / 10)
     net, inputs, results = Net(function), samples(*[(20, 30)] * 18), []
     for number, x in enumerate(list(map(Tensor, inputs))):
         if number == 13:
             calls.clear()
-        results.append(net(x, number / 4))
-    assert (calls["cuGraphLaunch"], calls["cuLaunchKernel"], calls["cuStreamBeginCapture"]) == (5, 15, 0)
+        results.append(net(x, number / 16))
+    # In each of five calls, the first product reads x and the last kernel writes the result. The rest are one graph.
+    names = "cuGraphLaunch", "cublasGemmStridedBatchedEx", "cuLaunchKernel", "cuStreamBeginCapture"
+    assert [calls[name] for name in names] == [5, 5, 5, 0]
     for number, (x, result) in enumerate(zip(wide(inputs), results, strict=True)):
-        for axis in (0, 1, 0, 1):
-            x = np.exp(x * number / 4) / np.exp(x * number / 4).sum(axis, keepdims=True)
+        for _ in range(3):
+            x = np.tanh(x @ weight.asnumpy() * number / 16)
         check(result, x)
     del net
     gc.collect()
     check(Tensor(1.0) + 1, 2)
     assert calls["cuGraphExecDestroy"] >= 1
+
+
+def test_a_report_counts_the_launches_and_waits_of_a_call(gpu, graph_mode, calls):
+    net = Net(lambda x, index: ops.ForiLoop()(0, 7, lambda _, y: ops.softmax(y * 2, 0), x[index]))
+    arguments = Tensor(uniform((8, 8))), Tensor(np.arange(8))
+    net(*arguments)
+    summary = f"launches per call: {calls['cuLaunchKernel']}; waits for the card: {calls['cuStreamSynchronize']}"
+    assert str(tg.explain(net, *arguments)).endswith(summary)
+
+
+@pytest.mark.parametrize(("width", "is_repeated"), [(8, True), (7, False)])
+def test_a_loop_whose_slices_are_aligned_replays_as_one_graph(width, is_repeated, gpu, graph_mode, calls):
+    net, rows = Net(lambda xs: ops.Scan()(lambda y, x: (ops.tanh(y + x),) * 2, xs[0], xs)[0]), uniform((20, width))
+    tensor, want = Tensor(rows), rows[0].astype(np.float64)
+    for row in rows:
+        want = np.tanh(want + row)
+    for _ in range(6):
+        calls.clear()
+        check(net(tensor), want)
+    assert (calls["cuLaunchKernel"] + calls["cuGraphLaunch"] < 5) == is_repeated
 
 
 def test_graphs_with_cublas_follow_their_operands(gpu, graph_mode, calls):
@@ -197,7 +220,7 @@ def test_a_foreign_array_lives_until_its_readers_are_done(gpu):
 def test_cuda_array_interface_on_the_cpu(gpu):
     owner = foreign(Tensor([1.0, 2.0]))
     with pytest.raises(TypeError, match="dtype <c8 is not supported"):
-        Tensor(foreign(Tensor([1.0, 2.0]), typestr="<c8", shape=(1,)))
+        Tensor(foreign(Tensor([1.0, 2.0]), typestr="<U2", shape=(1,)))
     tg.set_context(device_target="CPU")
     assert not hasattr(Tensor([1.0]), "__cuda_array_interface__")
     with pytest.raises(RuntimeError, match="needs device_target='GPU'"):

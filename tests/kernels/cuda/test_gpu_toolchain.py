@@ -5,7 +5,7 @@ import importlib.metadata
 import re
 
 import pytest
-from helpers import ROOT, check_assembly, counting, run_python
+from helpers import ROOT, check_assembly, counting
 
 import tensorgraph as tg
 from tensorgraph import Tensor, ops
@@ -20,8 +20,9 @@ from tensorgraph.kernels.language import dtypes
 
 pytestmark = pytest.mark.skipif(not bindings.has_extra(), reason="needs the extra 'cuda'")
 
-DTYPES = list(dtypes.TABLE)
+DTYPES = [name for name, row in dtypes.TABLE.items() if row.kind != "c"]  # Kernels see only the parts of those.
 ELEMENTWISE = [each for each in vars(p).values() if isinstance(each, Primitive) and each.kind is Kind.ELEMENTWISE]
+ELEMENTWISE = [each for each in ELEMENTWISE if each not in (p.complex_, p.real, p.imag)]
 
 
 def unfilled(shape, dtype="float32"):
@@ -83,7 +84,7 @@ SCHEDULES = {
     "row in registers": (ops.softmax, [(5000, 2048)], lambda s: s.team > 32 and s.steps),
     "row in loops": (ops.softmax, [(500, 100_000)], lambda s: s.team > BLOCK and not s.steps),
     "columns": (lambda x: ops.softmax(x, 0), [(500, 512)], lambda s: s.vector in s.outer and s.team > 1),
-    "short columns": (lambda x: x.sum(0), [(8, 100_000)], lambda s: s.inner and s.team == 1),
+    "short columns": (lambda x: x.sum(0), [(12, 100_000)], lambda s: s.inner and s.team == 1),
     "split columns": (lambda x: x.mean(0), [(100_000, 12)], lambda s: s.vector in s.outer and s.chunks > 1),
     "widening columns": (lambda x: x.bool().sum(0), [(4096, 64)], lambda s: s.width == 4),
     "split total": (lambda x: x.mean(), [(4_000_001,)], lambda s: s.chunks > 1),
@@ -136,14 +137,20 @@ def test_cubins_are_cached_on_disk(emulator, stages):
     assert (counts["compiles"], counts["disk_hits"]) == (2, 1)
 
 
-def test_compiles_without_numpys_row_stack():
-    code = """
-        import numpy as np
-        vars(np).pop("row_stack", None)  # As in NumPy 2.5.
-        from tensorgraph.kernels.cuda.codegen import toolchain
-        print(".entry" in toolchain.to_ptx("def kernel(address: u64):\\n    cells = pointer(address, u64)", (8, 0)))
-    """
-    assert run_python(code=code) == "True"
+@pytest.mark.parametrize("compiled_for", [(7, 5), (9, 0)])
+def test_tiles_and_attention_do_not_spill(compiled_for, emulator, stages):
+    """The oldest card has no asynchronous copies."""
+
+    def function(x, w, q):
+        attended = tg.grad(lambda q: (ops.softmax(q @ q.swapaxes(1, 2)) @ q).sum())(q)
+        return ops.conv2d(x, w, pad_mode="same"), attended
+
+    tg.explain(function, unfilled((8, 32, 28, 28)), unfilled((64, 32, 3, 3)), unfilled((4, 256, 32)))
+    large = [stage for stage in stages if not isinstance(stage, loops.Stage)]
+    assert len(large) == 4
+    for stage in large:
+        for report in check_assembly(stage, compiled_for)[1]:
+            assert "0 bytes spill stores" in report
 
 
 def header(package, *names):
