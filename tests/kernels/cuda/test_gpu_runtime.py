@@ -219,8 +219,8 @@ def test_a_foreign_array_lives_until_its_readers_are_done(gpu):
 
 def test_cuda_array_interface_on_the_cpu(gpu):
     owner = foreign(Tensor([1.0, 2.0]))
-    with pytest.raises(TypeError, match="dtype <c8 is not supported"):
-        Tensor(foreign(Tensor([1.0, 2.0]), typestr="<U2", shape=(1,)))
+    with pytest.raises(TypeError, match="dtype <m8 is not supported"):
+        Tensor(foreign(Tensor([1.0, 2.0]), typestr="<m8", shape=(1,)))
     tg.set_context(device_target="CPU")
     assert not hasattr(Tensor([1.0]), "__cuda_array_interface__")
     with pytest.raises(RuntimeError, match="needs device_target='GPU'"):
