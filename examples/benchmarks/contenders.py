@@ -14,7 +14,7 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import NamedTuple
 
-from networks import INFERENCE, NETWORKS, RUNGE_KUTTA, SMALL_NETWORKS, TOKENS
+from networks import FILES, INFERENCE, NETWORKS, RUNGE_KUTTA, SMALL_NETWORKS, TOKENS
 from streams import STREAMS
 from sweep import CASES
 from workloads import WORKLOADS
@@ -28,8 +28,8 @@ class Contender(NamedTuple):
 
 ALL_NAMES = [*WORKLOADS, *NETWORKS, *CASES, *STREAMS]
 IN_JAX = {*WORKLOADS, *SMALL_NETWORKS, *CASES, "step_graph", *RUNGE_KUTTA}
-IN_TORCH = set(ALL_NAMES) - {*RUNGE_KUTTA, *TOKENS}
-IN_ONNX = {*INFERENCE, "resnet18"}
+IN_TORCH = set(ALL_NAMES) - {*RUNGE_KUTTA, *TOKENS, *FILES}
+IN_ONNX = {*INFERENCE, *FILES, "resnet18"}
 CONTENDERS = {
     "tensorgraph": Contender("with_tensorgraph", ["tensorgraph"], set(ALL_NAMES)),
     "eager tensorgraph": Contender("with_eager_tensorgraph", ["tensorgraph"], set(ALL_NAMES) - {*RUNGE_KUTTA, *CASES}),

@@ -3,7 +3,7 @@
 import networks_in_tensorgraph
 import numpy as np
 import with_tensorgraph as ours
-from networks import NETWORKS, TOKENS, weights_and_data
+from networks import FILES, NETWORKS, TOKENS, weights_and_data
 from workloads import WORKLOADS
 
 import tensorgraph as tg
@@ -39,7 +39,8 @@ OPERATORS = {
     "attention_gradient": (with_seed(attention), [HEADS] * 4),
     "embedding_gradient": (embedding_gradient, [(50_000, 256), (200_000,), (200_000, 256)]),
 }
-NAMES = [*OPERATORS, *(name for name in NETWORKS if name not in TOKENS)]  # A Llama's cache would have to be computed.
+# A Llama's cache would have to be computed, and a file to be downloaded.
+NAMES = [*OPERATORS, *(name for name in NETWORKS if name not in (*TOKENS, *FILES))]
 
 
 def report_on(name):

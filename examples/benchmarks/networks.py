@@ -20,9 +20,10 @@ INFERENCE = ("resnet50", "mobilenet_v2", "unet", "bert_sentence", "bert_batch", 
 STEPS = ("step_resnet20", "step_mobilenet_v2", "step_gpt", "step_lstm", "step_graph")
 RUNGE_KUTTA = tuple(name + ending for name in STARTS for ending in ("", "_gradient"))
 TOKENS = ("token_float32", "token_bfloat16", "token_int8", "token_int4")
+FILES = {"minilm_onnx": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}  # Each contender loads it from the hub.
 SMALL_STEPS = ("step_tiny_mlp", "step_mlp", "step_lenet", "step_transformer")
 TRAINED = (*STEPS, *SMALL_STEPS)
-WHOLE_NETWORKS = (*INFERENCE, *STEPS, *RUNGE_KUTTA, *TOKENS)
+WHOLE_NETWORKS = (*INFERENCE, *STEPS, *RUNGE_KUTTA, *TOKENS, *FILES)
 SMALL_NETWORKS = (*SMALL_STEPS, "resnet18", "gpt2_token")
 NETWORKS = (*WHOLE_NETWORKS, *SMALL_NETWORKS)
 
@@ -86,6 +87,20 @@ def padded_texts(rows, length, vocabulary):
     return lambda random: [np.where(is_real, random.integers(PADDING + 1, vocabulary, is_real.shape), PADDING)]
 
 
+def sentences(rows, length):
+    def draw(random):
+        (tokens,) = padded_texts(rows, length, BERT.vocabulary)(random)
+        return [tokens, (tokens != PADDING).astype(np.int64), np.zeros_like(tokens)]
+
+    return draw
+
+
+def published_file(name):
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download(*FILES[name])
+
+
 def given(*arrays):
     return lambda random: list(arrays)
 
@@ -94,7 +109,7 @@ SHAPES = {
     **{name: shapes_of(layers) for name, layers in CONVNETS.items()},
     **{name: transformer_shapes(sizes) for name, sizes in TRANSFORMERS.items()},
     **{name: lstm_shapes(sizes) for name, sizes in LSTMS.items()},
-    **{name: {} for name in RUNGE_KUTTA},
+    **{name: {} for name in (*RUNGE_KUTTA, *FILES)},
     **dict.fromkeys(TOKENS, llama_shapes(LLAMA)),
     "step_graph": dense_layers(*GRAPH_WIDTHS),
     "step_tiny_mlp": dense_layers(16, 32, 32, 4),
@@ -111,6 +126,7 @@ DATA = {
     "unet": floats(batch(1, 64), 3, 160, 160),
     "bert_sentence": padded_texts(1, 32, BERT.vocabulary),
     "bert_batch": padded_texts(batch(8, 64), batch(64, 256), BERT.vocabulary),
+    "minilm_onnx": sentences(batch(8, 64), batch(64, 256)),
     "causal_2048": texts(batch(1, 16), 2048, vocabulary=2000),
     "lstm": floats(100, batch(8, 256), 256),
     "step_resnet20": labelled(batch(32, 512), 3, 32, 32),

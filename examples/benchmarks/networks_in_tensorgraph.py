@@ -117,6 +117,8 @@ def build(name, weights):
     """Return the Cell or function whose call is one step, one batch or one token."""
     if name in networks.TRAINED:
         return training_step(name, weights)
+    if name in networks.FILES:
+        return nn.GraphCell(tg.load(networks.published_file(name)))
     if name in CONVNETS:
         return loaded(sequence(CONVNETS[name]), weights)
     if name in TRANSFORMERS:

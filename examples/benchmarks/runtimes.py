@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from contenders import FOLDER
+from networks import FILES, published_file
 
 from_numpy = to_numpy = np.asarray
 
@@ -22,6 +23,8 @@ def scratch_path(name):
 
 def onnx_file(name):
     """Return a network's file. The first to need it exports it, in another process to keep PyTorch's threads out."""
+    if name in FILES:
+        return published_file(name)
     if not (path := scratch_path(f"{name}.onnx")).exists():
         subprocess.run([sys.executable, FOLDER / "onnx_export.py", name, path], check=True)
     return path

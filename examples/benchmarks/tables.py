@@ -3,12 +3,13 @@
 from statistics import geometric_mean
 
 from contenders import ALL_NAMES, EAGER_OURS, EAGER_TORCH, JAX, OURS, RUNTIMES
-from networks import INFERENCE, NETWORKS, RUNGE_KUTTA, SMALL_STEPS, STEPS, TOKENS, WHOLE_NETWORKS
+from networks import FILES, INFERENCE, NETWORKS, RUNGE_KUTTA, SMALL_STEPS, STEPS, TOKENS, WHOLE_NETWORKS
 from streams import WARM_CALLS
 from sweep import GROWTH
 from workloads import FUSED
 
 NETWORK_GROUPS = {"Inference": INFERENCE, "Training steps": STEPS, "Runge-Kutta": RUNGE_KUTTA, "Tokens": TOKENS}
+NETWORK_GROUPS["ONNX files"] = tuple(FILES)
 GROUPS = {"Fused": FUSED, "Matmul and convolution": ["matmul", "conv_relu"], "Small training steps": SMALL_STEPS}
 ORDER = {name: place for place, name in enumerate(ALL_NAMES)}  # Results come in any order.
 CLIFF = 0.7

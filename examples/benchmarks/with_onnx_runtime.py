@@ -19,4 +19,5 @@ def networks(name, weights):
     options.intra_op_num_threads = CORES
     options.add_session_config_entry("session.force_spinning_stop", "1")  # Its threads spin only within a call.
     session = onnxruntime.InferenceSession(onnx_file(name), options, ["CPUExecutionProvider"])
-    yield lambda x: session.run(None, {"x": x})[0]
+    names = [each.name for each in session.get_inputs()]
+    yield lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]

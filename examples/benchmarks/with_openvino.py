@@ -21,4 +21,4 @@ SETTINGS = {
 
 def networks(name, weights):
     request = openvino.Core().compile_model(onnx_file(name), "CPU", SETTINGS).create_infer_request()
-    yield lambda x: request.infer([x], share_inputs=True, share_outputs=True)[0]
+    yield lambda *inputs: request.infer(inputs, share_inputs=True, share_outputs=True)[0]

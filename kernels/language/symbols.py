@@ -208,6 +208,11 @@ class Symbols:
 
         return t.text_of(terms, name_of)
 
+    def text_of_guard(self, guard: Condition) -> str:
+        """Return a guard as a comparison for a person."""
+        left = {monomial: factor for monomial, factor in guard.terms.items() if factor > 0}
+        return f"{self.text_of(left)} {guard.relation} {self.text_of(t.add(left, guard.terms, -1))}"
+
     def function_for(self, results: Sequence[Terms], checks: bool) -> Callable[[Sequence[int]], list[int] | None]:
         """Return a function that evaluates polynomials.
 

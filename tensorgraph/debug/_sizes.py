@@ -12,7 +12,6 @@ from ..frontend.jit.callables import CompiledByMode, Transformed
 from ..frontend.settings import settings
 from ..frontend.tracing.observer import Observer
 from ..frontend.tracing.tracer import Arguments, trace
-from ..kernels.language import terms
 from ..kernels.language.sizes import structurally
 from ..kernels.language.symbols import Condition, Symbols
 
@@ -42,8 +41,7 @@ def sizes_and_guards(function: Callable[..., Any], arguments: Arguments) -> tupl
 
 
 def _text_of(symbols: Symbols, guard: Condition) -> str:
-    left = {monomial: factor for monomial, factor in guard.terms.items() if factor > 0}
-    text = f"{symbols.text_of(left)} {guard.relation} {symbols.text_of(terms.add(left, guard.terms, -1))}"
+    text = symbols.text_of_guard(guard)
     return f"{text}  # {guard.place}" if guard.place else text
 
 

@@ -3,6 +3,7 @@
 from .cell import Cell
 from .dynamic_lr import *
 from .grad import *
+from .graph_cell import *
 from .layer import *
 from .learning_rate_schedule import *
 from .learning_rate_schedule import LearningRateSchedule

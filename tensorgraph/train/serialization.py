@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from ..frontend.tensor.tensor import Tensor, compressed_of
 from ..nn.cell import Cell
 from ..nn.loading import load_into, lost_element
 from . import _ckpt, _compressed, _safetensors
+from ._exchange import export, load
 from ._files import write_atomically
 from ._matching import Matching, fitted, named_parameters
 
@@ -269,13 +270,3 @@ def load_param_into_net(
 def async_ckpt_thread_status() -> bool:
     """Tell whether a save is under way in the background, which none ever is."""
     return False
-
-
-def export(net: Any, *inputs: Any, **kwargs: Any) -> NoReturn:
-    """Refuse: tensorgraph writes no MindIR, ONNX or AIR."""
-    raise NotImplementedError("export (MindIR, ONNX, AIR) is not supported; use save_checkpoint")
-
-
-def load(file_name: Any, **kwargs: Any) -> NoReturn:
-    """Refuse: tensorgraph reads no MindIR."""
-    raise NotImplementedError("load (MindIR) is not supported; build the network and use load_checkpoint")

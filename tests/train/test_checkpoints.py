@@ -201,7 +201,7 @@ def test_refusals(tmp_path):
         tg.load_checkpoint(tmp_path / "a.ckpt")
     with pytest.raises(TypeError, match="'x'"):
         tg.save_checkpoint(network(), tmp_path / "a", append_dict={"x": [1]})
-    with pytest.raises(NotImplementedError, match="MindIR"):
+    with pytest.raises(NotImplementedError, match="use file_format='ONNX'"):
         tg.export(network(), file_name="a", file_format="MINDIR")
     with pytest.raises(ValueError, match="set_rng_state"):
         tg.set_rng_state(Tensor([1, 2]))

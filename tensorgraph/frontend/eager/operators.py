@@ -74,7 +74,8 @@ def operator(function: Function) -> Function:
                 return result
             array = other = arrays = None  # Or no written tensor would be the only holder of its array.
         elif recording is not None and recording.is_trace:
-            return function(*args, **kwargs)
+            around = state.around_operators
+            return around(function, args, kwargs) if around else function(*args, **kwargs)
         result = run_cached(cache, recording, args, kwargs)
         if type(result) is not Plain:
             return result

@@ -91,7 +91,7 @@ class _Body:
         return _with_data(self.following, results), _with_data(self.yielded, results[len(carried) :])
 
 
-def _run(name: str, step: Step, initial: Any, sequence: Any, iterations: int) -> tuple[Any, Any]:
+def run_loop(name: str, step: Step, initial: Any, sequence: Any, iterations: int) -> tuple[Any, Any]:
     """Run a loop, and return the last carry and what the iterations yield, with each tensor of that stacked."""
     with recorded() as outer:
         given = _data(initial)
@@ -144,7 +144,7 @@ def while_loop(
         return (holds(_as_tensors(value)), value), None
 
     with recorded():
-        return _run(name, step, (holds(_as_tensors(initial)), initial), None, WHILE)[0][1]
+        return run_loop(name, step, (holds(_as_tensors(initial)), initial), None, WHILE)[0][1]
 
 
 def _as_tensors(value: Any) -> Any:
@@ -172,9 +172,9 @@ def fori_loop(lower: Any, upper: Any, body: Callable[[Tensor, Any], Any], initia
         return while_loop(lambda carry: carry[0] < last, iteration, (first, initial), "ForiLoop")[1]
     lower, upper = (bound if type(bound) is Size else int(bound) for bound in (lower, upper))
     start = as_tensor(lower), initial
-    return _run("ForiLoop", lambda carry, _: (iteration(carry), None), start, None, count_of(between(lower, upper)))[0][
-        1
-    ]
+    return run_loop(
+        "ForiLoop", lambda carry, _: (iteration(carry), None), start, None, count_of(between(lower, upper))
+    )[0][1]
 
 
 def _stacked(elements: Any) -> Any:
@@ -203,7 +203,7 @@ def scan(body: Callable[[Any, Any], Any], initial: Any, xs: Any, length: int | N
             raise ValueError("Scan: the body must return a pair: the next carry, and what the iteration yields")
         return result[0], result[1]
 
-    carry, ys = _run("Scan", step, initial, _stacked(xs) if is_listed else xs, iterations)
+    carry, ys = run_loop("Scan", step, initial, _stacked(xs) if is_listed else xs, iterations)
     if isinstance(ys, Tensor) and not is_listed:
         return carry, ys
     return carry, [_with_data(ys, [stack[iteration] for stack in _data(ys)]) for iteration in range(iterations)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -166,6 +166,8 @@ class _State(threading.local):
     stops_gradients = False  # Whether what runs now is inside `_no_grad`.
     is_plain = False  # Whether a small operator is running whose parts should not be looked up.
     tapes = 0  # How many the thread has started.
+    # While a model is exported, it gets each operator's function and arguments in a trace, and makes the call.
+    around_operators: Callable[..., Any] | None = None
     is_rehearsing = False  # Whether what runs now will run again, and so should print nothing.
 
 

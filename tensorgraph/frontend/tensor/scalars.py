@@ -34,6 +34,15 @@ class ScalarTape:
         """Whether there is nothing to repeat."""
         return not (self.arguments or self._steps)
 
+    def step_of(self, number: int) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        """Return the function and the operands that give a numbered value, which is no argument."""
+        return self._steps[number - len(self.arguments)]
+
+    @property
+    def has_conditions(self) -> bool:
+        """Whether the trace holds only for some values of its steps."""
+        return any(number >= len(self.arguments) for number in self._conditions)
+
     def step(self, function: Callable[..., Any], *operands: Any) -> Any:
         """Note a step, and return its result: a traced float, or anything else as a condition."""
         try:

@@ -29,6 +29,7 @@ class Varying(NamedTuple):
     # The ids of tensor arguments that the function also reaches in another way. It gets those themselves.
     shared: Container[int] = ()
     records: frozenset[type] = frozenset()  # The types of the objects in places that count by their fields.
+    symbols: type[Symbols] = Symbols  # What keeps the guards.
 
 
 def _traced_line() -> Location | None:
@@ -41,7 +42,7 @@ class Opening:
 
     def __init__(self, recording: Trace, varying: Varying) -> None:
         self._recording, self._varying = recording, varying
-        self.symbols = Symbols(_traced_line)
+        self.symbols = varying.symbols(_traced_line)
         self.symbols.float_step = recording.scalars.step
         self.open_leaves: dict[int, OpenLeaf] = {}  # By the stand-ins' ids.
         self.found = Found({}, {}, {})  # For the call that is traced.

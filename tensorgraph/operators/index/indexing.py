@@ -173,7 +173,7 @@ def _parse(items: list[Any], shape: Shape) -> _Index:
         picks = {axis: _spread(positions, picked) for axis, positions in picks.items()}
     if not picks and not math.prod(result) and all(map(count_of, ranges)):  # A false 0-d mask.
         return _Index((range(0),) * len(ranges), {}, tuple(result), 0)
-    simple = tuple(x if x.step == 1 or count_of(x) > 1 else counted(x.start, count_of(x)) for x in ranges)
+    simple = tuple(x if x.step == 1 or count_of(x) not in (0, 1) else counted(x.start, count_of(x)) for x in ranges)
     return _Index(simple, picks, tuple(result), place)
 
 

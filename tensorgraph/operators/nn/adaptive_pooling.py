@@ -60,6 +60,7 @@ def _side_by_side(x: Tensor, counts: Shape) -> tuple[Tensor, Frame]:
     return x, frame_of(len(counts), 1, None)._replace(sizes=lengths, strides=lengths)
 
 
+@operator
 def adaptive_averages(input: Operand, output_size: Any, rank: int) -> Tensor:
     """Return each window's mean."""
     x = as_tensor(input)
@@ -79,6 +80,7 @@ def adaptive_averages(input: Operand, output_size: Any, rank: int) -> Tensor:
     )
 
 
+@operator
 def adaptive_maxima(input: Operand, output_size: Any, rank: int, return_indices: bool = False) -> Any:
     """Return each window's maximum, and on request its place in C order within its channel."""
     x = as_tensor(input)

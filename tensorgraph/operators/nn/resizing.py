@@ -88,6 +88,7 @@ def _blended(x: Tensor, axis: int, size: int, method: str, mapping: str, ratio: 
     return (take(x, positions, axis) * weights.reshape(shape + (1,) * (x.ndim - 1 - axis))).sum(axis)
 
 
+@operator
 def resize(
     image: Operand, rank: int, size: Any, method: str, mapping: str, ratios: Sequence[float] | None = None
 ) -> Tensor:
