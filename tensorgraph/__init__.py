@@ -60,6 +60,7 @@ from .train.loss_scale_manager import *  # noqa: F403
 from .train.metrics import *  # noqa: F403
 from .train.model import Model as Model
 from .train.serialization import *  # noqa: F403
+from .train.summary import SummaryRecord as SummaryRecord
 
 from_numpy = Tensor.from_numpy
 is_tensor = ops.is_tensor

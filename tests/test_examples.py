@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from helpers import ROOT, check, counting, run_python, uniform
+from PIL import Image
 from safetensors.numpy import save_file
 
 from tensorgraph import Tensor, quantize, set_seed
@@ -199,13 +200,30 @@ def test_llama_script_reads_a_folder_of_bfloat16_weights(example, llama_weights,
     assert re.match(rf"> c a t\n{chr(97 + first)} \w\n.*\nepoch 1: loss [\d.]+\n> c a t\n\w \w\n", output)
 
 
-def test_resnet(example, tmp_path):
-    from PIL import Image
-
+def tiny_resnet(example, folder):
     weights = shrunk(example("networks").resnet18(), {64: 2, 128: 4, 256: 8, 512: 16, 1000: 6})
-    save_file(weights, tmp_path / "model.safetensors")
+    save_file(weights, folder / "model.safetensors")
     settings = {"input_size": [3, 32, 32], "crop_pct": 0.9, "mean": [0.5] * 3, "std": [0.25] * 3}
-    (tmp_path / "config.json").write_text(json.dumps({"pretrained_cfg": settings}))
+    (folder / "config.json").write_text(json.dumps({"pretrained_cfg": settings}))
+    return weights, settings
+
+
+def test_from_a_folder_of_images_to_a_deployed_model(example, tmp_path):
+    tiny_resnet(example, tmp_path)
+    for number in range(20):
+        (folder := tmp_path / "images" / ("dark", "light")[number % 2]).mkdir(parents=True, exist_ok=True)
+        pixels = uniform((40, 30 + number, 3), 0, 100, "uint8", number) + np.uint8(number % 2 * 150)
+        Image.fromarray(pixels).save(folder / f"{number}.JPG")
+    arguments = tmp_path / "images", "--model", tmp_path, "--out", tmp_path / "out", "--epochs", 1, "--batch", 4
+    text = run_python("examples/fine_tune.py", *map(str, arguments))
+    accuracy, right = re.search(r"'accuracy': ([\d.]+).* classifies (\d) of 4", text, re.DOTALL).groups()
+    assert float(accuracy) == int(right) / 4
+    assert json.loads((tmp_path / "out" / "classes.json").read_text()) == ["dark", "light"]
+    assert b"eval/accuracy" in next((tmp_path / "out" / "curves").iterdir()).read_bytes()
+
+
+def test_resnet(example, tmp_path):
+    weights, settings = tiny_resnet(example, tmp_path)
     Image.fromarray(uniform((40, 50, 3), 0, 255, "uint8")).save(image := tmp_path / "image.png")
 
     resnet = example("resnet")

@@ -11,7 +11,6 @@ _SHARDING = "it serves model parallelism, and tensorgraph has data parallelism o
 _SPARSE = "tensorgraph has no sparse tensors"
 _SERVER = "tensorgraph has no parameter server"
 _RECORDS = "tensorgraph reads and writes no MindRecord or TFRecord files; use GeneratorDataset"
-_SUMMARIES = "tensorgraph writes no summary files"
 _PROFILER = "tensorgraph has its own profiler, debug.profile"
 
 _SPARSE_TENSORS = "COOTensor CSRTensor RowTensor SparseTensor"
@@ -53,9 +52,7 @@ _ROWS = (
     (". context", "get_ps_context reset_ps_context set_ps_context", _SERVER),
     ("dataset", "MindDataset OBSMindDataset TFRecordDataset", _RECORDS),
     ("mindrecord", "FileReader FileWriter MindPage", _RECORDS),
-    (". train train.summary", "SummaryRecord", _SUMMARIES),
-    (". train train.callback", "SummaryCollector SummaryLandscape", _SUMMARIES),
-    (_OPERATORS, "HistogramSummary ImageSummary ScalarSummary TensorSummary", _SUMMARIES),
+    (". train train.callback", "SummaryLandscape", "tensorgraph draws no loss landscapes"),
     (". profiler", "Profiler", _PROFILER),
 )
 
@@ -70,7 +67,7 @@ _OPERATOR_MODULES = ("ops.operations", "ops.operations.nn_ops", "ops.operations.
 # The modules that hold nothing else, and so have no file.
 MODULES = """
     common.sparse_tensor mindrecord nn.layer.flash_attention ops.op_info_register parallel._auto_parallel_context
-    parallel._cost_model_context profiler train.summary train.train_thor
+    parallel._cost_model_context profiler train.train_thor
 """.split()
 
 

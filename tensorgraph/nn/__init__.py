@@ -10,4 +10,5 @@ from .learning_rate_schedule import LearningRateSchedule
 from .loss.loss import *
 from .metrics import *
 from .optim import *
+from .roc import *
 from .wrap import *

@@ -13,3 +13,4 @@ from .loss_scale_manager import *  # noqa: F403
 from .metrics import *  # noqa: F403
 from .model import *  # noqa: F403
 from .serialization import *  # noqa: F403
+from .summary import SummaryRecord as SummaryRecord

@@ -196,8 +196,8 @@ class Model:
             notify("step_begin")
         for row in rows:
             inputs = run["train_dataset_element"] = tuple(row)
-            if self._loss_fn is not None and len(inputs) != 2:
-                raise ValueError(f"Model: with a loss_fn, a row must hold data and a label, not {len(inputs)} columns")
+            if self._loss_fn is not None and len(inputs) < 2:
+                raise ValueError(f"Model: with a loss_fn, a row must hold inputs and a label, not {len(inputs)} column")
             if not is_sunk:
                 run["cur_step_num"] += 1
                 notify("step_begin")

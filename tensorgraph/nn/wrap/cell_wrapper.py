@@ -24,16 +24,17 @@ Network = Callable[..., Any]
 
 
 class WithLossCell(Cell):
-    """Maps (data, label) to loss_fn(backbone(data), label)."""
+    """Maps (data, label) to loss_fn(backbone(data), label). Of more inputs, the last is the label."""
 
     def __init__(self, backbone: Network, loss_fn: Network) -> None:
         super().__init__(auto_prefix=False)
         self._backbone = backbone
         self._loss_fn = loss_fn
 
-    def construct(self, data: Any, label: Any) -> Any:
+    def construct(self, data: Any, label: Any, *others: Any) -> Any:
         """Return the loss."""
-        return self._loss_fn(self._backbone(data), label)
+        *inputs, label = data, label, *others
+        return self._loss_fn(self._backbone(*inputs), label)
 
     @property
     def backbone_network(self) -> Network:
@@ -42,7 +43,7 @@ class WithLossCell(Cell):
 
 
 class WithEvalCell(Cell):
-    """Maps (data, label) to (loss, outputs, label), which the metrics take."""
+    """Maps (data, label) to (loss, outputs, label), which the metrics take. Of more inputs, the last is the label."""
 
     def __init__(self, network: Network, loss_fn: Network, add_cast_fp32: bool = False) -> None:
         super().__init__(auto_prefix=False)
@@ -50,9 +51,10 @@ class WithEvalCell(Cell):
         self._loss_fn = loss_fn
         self.add_cast_fp32 = flag(add_cast_fp32, "add_cast_fp32")
 
-    def construct(self, data: Any, label: Any) -> tuple[Any, Any, Any]:
+    def construct(self, data: Any, label: Any, *others: Any) -> tuple[Any, Any, Any]:
         """Return the loss, the outputs and the label."""
-        outputs = self._network(data)
+        *inputs, label = data, label, *others
+        outputs = self._network(*inputs)
         if self.add_cast_fp32:
             outputs, label = cast_floats((outputs, label), FLOAT32)
         return self._loss_fn(outputs, label), outputs, label

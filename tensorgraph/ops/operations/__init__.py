@@ -10,6 +10,7 @@ from .array_ops import *
 from .comm_ops import *
 from .conv_ops import *
 from .custom_ops import *
+from .debug_ops import *
 from .detection_ops import *
 from .image_ops import *
 from .linalg_ops import *

@@ -5,11 +5,12 @@ from ._calling import CallbackManager
 from ._checkpoint import CheckpointConfig, ModelCheckpoint
 from ._control import EarlyStopping, LearningRateScheduler, ReduceLROnPlateau
 from ._monitors import History, LossMonitor, TimeMonitor
+from ._summary_collector import SummaryCollector
 
 # fmt: off
 __all__ = [
     "Callback", "CheckpointConfig", "EarlyStopping", "History", "LambdaCallback", "LearningRateScheduler",
-    "LossMonitor", "ModelCheckpoint", "ReduceLROnPlateau", "RunContext", "TimeMonitor",
+    "LossMonitor", "ModelCheckpoint", "ReduceLROnPlateau", "RunContext", "SummaryCollector", "TimeMonitor",
 ]
 # fmt: on
 

@@ -80,15 +80,27 @@ class TimeMonitor(Callback):
 
 
 class History(Callback):
-    """Keep each epoch's last loss and its metrics in `history`, and its number in `epoch`."""
+    """Keep each epoch's last loss and its metrics in `history`, and its number in `epoch`.
 
-    def __init__(self) -> None:
+    With `per_step`, `history["step_loss"]` also has every step's loss. Reading that waits for each step.
+    """
+
+    per_step = False
+
+    def __init__(self, per_step: bool = False) -> None:
+        self.per_step = Validator.check_bool(per_step, "per_step", "History")
         self.history: dict[str, list[Any]] = {}
         self.epoch: dict[str, list[int]] = {"epoch": []}
 
     def begin(self, run_context: RunContext) -> None:
         """Start the list of epochs."""
         self.epoch = {"epoch": []}
+
+    def on_train_step_end(self, run_context: RunContext) -> None:
+        """Note the step's loss, if that is wanted."""
+        if self.per_step:
+            self.history.setdefault("step_loss", []).append(mean_loss(run_context.original_args().net_outputs))
+        super().on_train_step_end(run_context)
 
     def epoch_end(self, run_context: RunContext) -> None:
         """Note the epoch."""
