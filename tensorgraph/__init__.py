@@ -48,6 +48,7 @@ from .frontend.tensor.tensor import Tensor as Tensor
 from .methods.construction import tensor as tensor
 from .methods.dlpack import from_dlpack as from_dlpack
 from .nn.compression import quantize as quantize
+from .train import data_sink as data_sink
 from .train.amp import build_train_network as build_train_network
 from .train.callback import *  # noqa: F403
 from .train.loss_scale_manager import *  # noqa: F403

@@ -9,11 +9,13 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
+from . import refused
 from .moved import MovedModules
 
 _ROOT = "tensorgraph"
 _PUBLIC = "_c_expression _checkparam amp common communication context dataset dtype nn numpy ops runtime train".split()
 _ON_REQUEST = ("communication", "dataset", "numpy")  # Programs that do not use them do not pay for their import.
+_FOR_LIBRARIES = ("_extends", "boost", "experimental", "log", "parallel", "version")  # Also imported on request.
 
 # MindSpore divides its names among files differently. Each row has a package, the module that has all the names which
 # MindSpore keeps there, and MindSpore's files in it. Those that we have gain the names; the rest are made on request.
@@ -23,11 +25,14 @@ _PATHS = (
     ("dataset", "dataset", "core engine"),
     ("dataset.core", "dataset.config", "config"),
     ("dataset.engine", "dataset", "datasets datasets_user_defined datasets_vision samplers"),
+    ("dataset.transforms", "dataset.transforms", "transforms"),
+    ("dataset.vision", "dataset.vision", "transforms"),
     ("nn.grad", "nn", "cell_grad"),
     ("nn.layer", "nn", "activation basic channel_shuffle conv dense embedding image math normalization padding"),
     ("nn.layer", "nn", "pooling timedistributed transformer"),
     ("nn.metrics", "nn.metrics", "accuracy confusion_matrix error fbeta loss metric precision recall topk"),
     ("nn.optim", "nn", "ada_grad adadelta adam adamax asgd ftrl lamb lars lazyadam proximal_ada_grad rmsprop rprop"),
+    ("experimental.optim", "experimental.optim", "adadelta adagrad adamax adamw asgd nadam radam rmsprop rprop"),
     ("numpy", "numpy", "array_creations array_ops dtypes logic_ops math_ops"),
     ("ops", "ops", "auto_generate deprecated function"),
     ("ops.composite", "ops", "clip_ops math_ops random_ops"),
@@ -37,6 +42,7 @@ _PATHS = (
     ("ops.operations", "ops", "random_ops sparse_ops"),
     # These files are ours. Pickles of release 0.1 look in them for classes that now come from the table.
     ("ops.operations", "ops", "detection_ops layout_ops loss_ops reduction_ops scatter_ops special_ops"),
+    ("train.callback", "train.callback", "_early_stop _history _loss_monitor _time_monitor"),
     ("train.metrics", "nn.metrics", "accuracy confusion_matrix error fbeta loss metric precision recall topk"),
 )
 
@@ -54,6 +60,7 @@ def _full(*parts: str) -> str:
 
 
 _HOMES = {_full(package, file): _full(home) for package, home, files in _PATHS for file in files.split()}
+_HOMES |= {_full(path): _full(path) for path in refused.MODULES}
 _PACKAGES = {_full(package) for package, _, _ in _PATHS}
 
 
@@ -86,7 +93,7 @@ def _look_up(module: ModuleType, name: str) -> Any:
     """Serve as a module's `__getattr__`."""
     path, caller = f"{module.__name__}.{name}", sys._getframe(1)
     home = sys.modules[_HOMES.get(module.__name__, module.__name__)]
-    if path in _HOMES or path in map(_full, _ON_REQUEST):
+    if path in _HOMES or path in map(_full, (*_ON_REQUEST, *_FOR_LIBRARIES)):
         found = importlib.import_module(path)
         complete_modules()
         return found
@@ -95,6 +102,9 @@ def _look_up(module: ModuleType, name: str) -> Any:
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
     if name in vars(home) and not name.startswith("_"):
         return vars(home)[name]
+    for each in (module, home):
+        if stand_in := refused.stand_in_for(each.__name__.partition(".")[2], name):
+            return stand_in
     message = _lack(path, [*vars(module), *_names_in(home), *(_ON_REQUEST if module.__name__ == _ROOT else ())])
     if caller.f_code.co_code[caller.f_lasti] == opcode.opmap["IMPORT_FROM"]:  # It would replace an AttributeError.
         raise ImportError(message, name=module.__name__)
@@ -105,7 +115,11 @@ def complete_modules() -> None:
     """Make the public modules that have been imported find MindSpore's names, or explain their absence."""
     for path, module in sys.modules.copy().items():
         root, _, rest = path.partition(".")
-        if root == _ROOT and module and (not rest or rest.partition(".")[0] in _PUBLIC):
+        if (
+            root == _ROOT
+            and module
+            and (not rest or rest.partition(".")[0] in (*_PUBLIC, *_FOR_LIBRARIES, *refused.MODULES))
+        ):
             vars(module).setdefault("__getattr__", functools.partial(_look_up, module))
             if path in _PACKAGES:
                 vars(module).setdefault("__path__", [])  # One file of ours may stand for a package of MindSpore's.

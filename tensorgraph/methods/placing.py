@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import operator_error
 from ..frontend.tensor.dispatch import write
+from ..frontend.tensor.parameter import retype
 from ..frontend.tensor.promotion import Operand, as_tensor, in_dtype
 from ..frontend.tensor.tensor import Tensor, dtype_of
 from ..operators.arguments import either, integer, one_axis, one_of
@@ -71,8 +72,13 @@ class PlacingMethods:
         return _become(self, movement.broadcast_to(in_dtype(src, dtype_of(self)), self.shape))
 
     def assign_value(self: Any, value: Operand) -> Tensor:
-        """Take the elements of another tensor, as `copy_` does."""
-        return self.copy_(value)
+        """Take the elements of another tensor, as `copy_` does; and its shape too, if it does not broadcast."""
+        source = in_dtype(value, dtype_of(self))
+        pairs = zip(reversed(source.shape), reversed(self.shape), strict=False)
+        if source.ndim <= self.ndim and all(extent in (1, own) for extent, own in pairs):
+            return self.copy_(source)
+        retype(self, source)
+        return self
 
     def fill_(self: Any, value: Operand) -> Tensor:
         """Put one value everywhere."""

@@ -337,6 +337,31 @@ def model_notices_ranks_that_differ():
         model().train(1, shard(shuffle=True))
 
 
+@case()
+def sync_batch_norm():
+    """The ranks' batches differ in size, and count as one."""
+    rank, (whole, seeds) = get_rank(), np.random.default_rng(0).normal(3, 2, (2, 5, 3, 2))
+    own = slice(2, None) if rank else slice(2)
+    mean, deviation = whole.mean((0, 2), keepdims=True), np.sqrt(whole.var((0, 2), keepdims=True) + 1e-5)
+    y = (whole - mean) / deviation
+    dx = (seeds - seeds.mean((0, 2), keepdims=True) - y * (seeds * y).mean((0, 2), keepdims=True)) / deviation
+    layer = nn.SyncBatchNorm(3, momentum=0.0, dtype=tg.float64).set_train()
+
+    def loss(x):
+        result = layer(x)
+        return (result * Tensor(seeds[own])).sum(), result
+
+    (_, result), gradients = compiled(tg.value_and_grad(loss, 0, [layer.gamma], has_aux=True))(Tensor(whole[own]))
+    assert_allclose(result.asnumpy(), y[own], atol=1e-12)
+    assert_allclose(gradients[0].asnumpy(), dx[own], atol=1e-12)
+    assert_allclose(gradients[1][0].asnumpy(), (seeds * y)[own].sum((0, 2)), atol=1e-12)
+    assert_allclose(layer.moving_variance.asnumpy(), whole.var((0, 2), ddof=1), atol=1e-12)
+    for groups, rows in (([[1]], own), ([[1, 0]], slice(None))) if tg.get_context("mode") == tg.PYNATIVE_MODE else ():
+        layer = nn.SyncBatchNorm(3, momentum=0.0, process_groups=groups, dtype=tg.float64).set_train()
+        layer(Tensor(whole[own]))
+        assert_allclose(layer.moving_mean.asnumpy(), whole[rows].mean((0, 2)), atol=1e-12)
+
+
 def main(folder):
     warnings.simplefilter("error")
     init()
