@@ -41,6 +41,17 @@ class Tf32(NamedTuple):
     convolution: bool = False
 
 
+class Fusion(NamedTuple):
+    """What a back end's kernels are good at. The defaults are the CPU's."""
+
+    after_matmul: bool = True  # Whether a product of two matrices takes elementwise work. Other products always do.
+    pads_convolutions: bool = False  # Whether every convolution can read zeros beyond its image.
+    # A kernel whose rows are longer than this, and too few to share among threads, is quicker as several.
+    long_row: int = 1 << 19
+    few_rows: int = 4
+    rows_per_line: int = 8  # Rows that lie side by side in memory are worked on together.
+
+
 def aligned(size: int) -> int:
     """Round up the bytes of an intermediate, so that the next starts where every back end's widest loads can."""
     return -(-size // 256) * 256
@@ -68,8 +79,7 @@ class Backend(abc.ABC):
     """A place where arrays live and kernels run."""
 
     is_host: bool
-    fuses_after_matmul: bool
-    takes_feeds = False  # Whether its routines and products can compute an operand as they go.
+    fusion = Fusion()
     can_stop = False  # Whether a launcher may launch STOP. Its `run` then tells whether it has stopped.
     can_repeat = False  # Whether a launcher can also `repeat` its launches, as the body of a loop.
 
@@ -121,6 +131,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def stack(self, slices: Sequence[Array], shape: tuple[int, ...], dtype: np.dtype) -> Array:
         """Return a new array of this type that has these slices along its first axis."""
+
+    def can_attend(self, dtype: np.dtype, width: int) -> bool:
+        """Tell whether attention on heads of this width is worth running in blocks."""
+        return dtype in (np.float32, np.float64)
 
     def panel_of(self, dtype: np.dtype) -> int:
         """Return how many columns of a matrix its products like side by side, or 0 if packing gains nothing."""

@@ -13,8 +13,11 @@ from . import refused
 from .moved import MovedModules
 
 _ROOT = "tensorgraph"
-_PUBLIC = "_c_expression _checkparam amp common communication context dataset dtype nn numpy ops runtime train".split()
-_ON_REQUEST = ("communication", "dataset", "numpy")  # Programs that do not use them do not pay for their import.
+_PUBLIC = """
+    _c_expression _checkparam amp common communication context dataset dtype mint nn numpy ops runtime train
+""".split()
+# Programs that do not use these do not pay for their import.
+_ON_REQUEST = ("communication", "dataset", "mint", "numpy")
 _FOR_LIBRARIES = ("_extends", "boost", "experimental", "log", "parallel", "version")  # Also imported on request.
 
 # MindSpore divides its names among files differently. Each row has a package, the module that has all the names which
@@ -27,6 +30,8 @@ _PATHS = (
     ("dataset.engine", "dataset", "datasets datasets_user_defined datasets_vision samplers"),
     ("dataset.transforms", "dataset.transforms", "transforms"),
     ("dataset.vision", "dataset.vision", "transforms"),
+    ("experimental.optim", "experimental.optim", "adadelta adagrad adamax adamw asgd nadam radam rmsprop rprop"),
+    ("mint.optim", "mint.optim", "adam adamw sgd"),
     ("nn.grad", "nn", "cell_grad"),
     ("nn.layer", "nn", "activation basic channel_shuffle conv dense embedding image math normalization padding"),
     ("nn.layer", "nn", "pooling timedistributed transformer"),
@@ -39,7 +44,7 @@ _PATHS = (
     ("ops.function", "ops", "array_func clip_func debug_func image_func linalg_func math_func nn_func other_func"),
     ("ops.function", "ops", "parameter_func random_func spectral_func"),
     ("ops.operations", "ops", "array_ops debug_ops image_ops inner_ops linalg_ops math_ops nn_ops other_ops"),
-    ("ops.operations", "ops", "random_ops sparse_ops"),
+    ("ops.operations", "ops", "_sequence_ops random_ops sparse_ops"),
     # These files are ours. Pickles of release 0.1 look in them for classes that now come from the table.
     ("ops.operations", "ops", "detection_ops layout_ops loss_ops reduction_ops scatter_ops special_ops"),
     ("train.callback", "train.callback", "_early_stop _history _loss_monitor _time_monitor"),
@@ -48,10 +53,9 @@ _PATHS = (
 
 # What a program may ask of MindSpore's Tensor.
 _TENSOR_NAMES = """
-    angle bernoulli_ cauchy conj data data_ptr device eigvals exponential_ from_dlpack geqrf has_init igamma
-    igammac imag init_data is_complex is_pinned log_normal move_to nextafter normal_ orgqr ormqr pin_memory random_ real
-    register_hook requires_grad_ set_ set_const_arg set_dtype soft_shrink storage storage_offset to_ to_coo to_csr
-    to_dlpack uniform uniform_ untyped_storage
+    angle conj data data_ptr device eigvals from_dlpack geqrf has_init igamma igammac imag init_data is_complex
+    is_pinned move_to nextafter orgqr ormqr pin_memory real register_hook requires_grad_ set_ set_const_arg set_dtype
+    soft_shrink storage storage_offset to_ to_coo to_csr to_dlpack untyped_storage
 """
 
 

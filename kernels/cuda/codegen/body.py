@@ -1,11 +1,11 @@
 """The source of a kernel's instructions at one place in its loops. The loops around them are in `loops`."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ...language.kernel import Index, Instruction
+from ...language.kernel import Index, Instruction, Kernel
 from . import operations
 from .schedule import Stage, is_packed
 from .writer import Writer
@@ -16,7 +16,7 @@ class Point(NamedTuple):
 
     counters: dict[int, str]
     width: int = 1
-    tag: str = ""  # Tells apart the packs of one row that a thread holds at once.
+    tag: str = ""  # Tells apart the packs that a thread holds at once.
     conditions: tuple[str, ...] = ()  # Where one fails, the counters are safe to read at, but the point is not real.
 
 
@@ -38,14 +38,14 @@ class Body:
         self._values = self._values.parents
 
     def _tag(self, axes: Iterable[int], point: Point) -> str:
-        return point.tag if any(axis in self.schedule.inner for axis in axes) else ""
+        return point.tag if any(axis in (self.schedule.inner or self.schedule.outer) for axis in axes) else ""
 
     def _key(self, number: int, point: Point) -> tuple[int, str]:
         return number, self._tag(self.kernel.spans[number], point)
 
-    def define(self, number: int, variables: list[str]) -> None:
+    def define(self, number: int, variables: list[str], point: Point) -> None:
         """Give a reduction its value."""
-        self._values[number, ""] = variables
+        self._values[self._key(number, point)] = variables
 
     def missing(self, roots: Iterable[int], point: Point) -> list[int]:
         """Return what these instructions need, themselves included, that this scope lacks."""
@@ -61,6 +61,13 @@ class Body:
         """Return an evaluated instruction's variables; if a width is given, one for each element."""
         variables = self._values[self._key(number, point)]
         return variables * width if width and len(variables) == 1 else variables
+
+    def source_of(self, number: int, point: Point) -> str | None:
+        """Return the pointer and the index of an instruction that is a plain load, as the arguments of a call."""
+        step = self.kernel.body[number]
+        if step.operation != "load" or step.operands:
+            return None
+        return f"{self._pointer(step)}, {self._places(step.at, point, 1)[0]}"
 
     def _compute(self, number: int, point: Point) -> list[str]:
         step, writer = self.kernel.body[number], self.writer
@@ -131,6 +138,22 @@ class Body:
             else:
                 for place, element in zip(places, elements, strict=True):
                     self.writer.let(f"{pointer}[{place}]", element)
+
+
+def decoded(writer: Writer, number: str, extents: Mapping[str, int], tag: str = "") -> list[str]:
+    """Return the coordinates of the point that has this number in C order, among axes with these names."""
+    coordinates = []
+    for name, extent in list(extents.items())[:0:-1]:
+        above = writer.let(f"above{name}{tag}", writer.quotient(number, f"n{name}", extent))
+        coordinates.append(f"({number} - {above} * n{name})")
+        number = above
+    return [number, *reversed(coordinates)][: len(extents)]
+
+
+def counters_of(writer: Writer, kernel: Kernel, number: str, axes: Sequence[int], tag: str = "") -> dict[int, str]:
+    """Return a variable for each coordinate of the point that has this number among some of a kernel's axes."""
+    places = decoded(writer, number, {f"_{axis}": kernel.extents[axis] for axis in axes}, tag)
+    return {axis: writer.let_index(f"i_{axis}{tag}", place) for axis, place in zip(axes, places, strict=True)}
 
 
 def variable_names(stem: str, width: int) -> list[str]:
