@@ -1,5 +1,29 @@
 """The names that programs import from MindSpore's native extension."""
 
+from collections.abc import Sequence
+from typing import Any
+
+from . import dtype, mint
+from .common._executor import ParamInfo as ParamInfo
+from .frontend.tensor.tensor import Tensor as Tensor
+
+TensorPy = Tensor
+typing = dtype  # It has the classes of the dtypes.
+
+
+def pyboost_empty(arguments: Sequence[Any]) -> Tensor:
+    """Return `mint.empty` of a list that holds a shape, a dtype and a device."""
+    shape, kind, device = arguments
+    return mint.empty(shape, dtype=kind, device=device)
+
+
+def _framework_profiler_step_start() -> None:
+    """Mark the start of a step for MindSpore's profiler, which never runs here."""
+
+
+def _framework_profiler_step_end() -> None:
+    """Mark the end of such a step."""
+
 
 class security:  # noqa: N801
     """Options of MindSpore's hardened build."""

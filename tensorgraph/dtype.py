@@ -30,6 +30,30 @@ class Type:
         return pytype_to_dtype, (self._name,)
 
 
+class Number(Type):
+    """The base of the classes by which libraries tell the kind of an element type."""
+
+
+class Bool(Number):
+    """The class of `bool_`."""
+
+
+class Int(Number):
+    """The class of the signed integer types."""
+
+
+class UInt(Number):
+    """The class of the unsigned integer types."""
+
+
+class Float(Number):
+    """The class of the float types, but for `bfloat16`."""
+
+
+class BFloat(Number):
+    """The class of `bfloat16`."""
+
+
 # fmt: off
 __all__ = [
     "Type", "bfloat16", "bool", "bool_", "byte", "double", "dtype_to_nptype", "float16", "float32", "float64", "float_",
@@ -42,19 +66,19 @@ _SUPPORTED = "bool, an integer or one of " + ", ".join(row.name for row in dtype
 _BY_NAME: dict[str, Type] = {}
 _BY_NUMPY: dict[np.dtype, Type] = {}  # Those that have been met. Asking a dtype for its name takes a microsecond.
 
-bool_ = Type("bool")
-int8 = byte = Type("int8")
-int16 = short = Type("int16")
-int32 = intc = Type("int32")
-int64 = intp = int_ = Type("int64")
-uint8 = ubyte = Type("uint8")
-uint16 = ushort = Type("uint16")
-uint32 = uintc = Type("uint32")
-uint64 = uintp = uint = Type("uint64")
-float16 = half = Type("float16")
-bfloat16 = Type("bfloat16")
-float32 = single = Type("float32")
-float64 = double = float_ = Type("float64")
+bool_ = Bool("bool")
+int8 = byte = Int("int8")
+int16 = short = Int("int16")
+int32 = intc = Int("int32")
+int64 = intp = int_ = Int("int64")
+uint8 = ubyte = UInt("uint8")
+uint16 = ushort = UInt("uint16")
+uint32 = uintc = UInt("uint32")
+uint64 = uintp = uint = UInt("uint64")
+float16 = half = Float("float16")
+bfloat16 = BFloat("bfloat16")
+float32 = single = Float("float32")
+float64 = double = float_ = Float("float64")
 bool = bool_
 
 

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from ..context import set_context
 from ..frontend.jit.callables import jit
-from ..frontend.settings import settings
 from ..frontend.tensor.recording import state
+from ._executor import _pynative_executor as _pynative_executor
 
 __all__ = ["JitConfig", "jit", "jit_class", "lazy_inline", "ms_class", "ms_function", "mutable", "set_recursion_limit"]
 
@@ -48,29 +48,6 @@ class _no_grad(contextlib.ContextDecorator):  # noqa: N801
 
     def __exit__(self, *error: object) -> None:
         state.stops_gradients = not self.prev_state
-
-
-class _PyNativeExecutor:
-    """The parts of MindSpore's eager executor that libraries call."""
-
-    def sync(self) -> None:
-        """Wait for all queued work."""
-        settings.backend.synchronize()
-
-    def enable_grad(self) -> bool:
-        """Tell whether results pass gradients now."""
-        return not state.stops_gradients
-
-    def set_enable_grad(self, flag: bool) -> None:
-        """Let this thread's results pass gradients from now on, or not."""
-        state.stops_gradients = not flag
-
-    def grad_flag(self) -> bool:
-        """Tell whether a gradient will be taken of what runs now."""
-        return bool(state.recording and state.recording.is_differentiating)
-
-
-_pynative_executor = _PyNativeExecutor()
 
 
 def jit_class(cls: Value) -> Value:

@@ -282,6 +282,7 @@ class Sparse(Initializer):
 _BY_NAME: dict[str, type[Initializer]] = {"zeros": Zero, "ones": One} | {
     name.lower(): globals()[name] for name in set(__all__) - {"Constant", "Initializer", "Sparse", "initializer"}
 }
+_INITIALIZER_ALIAS = _BY_NAME  # MindSpore's name.
 
 
 def _register(*aliases: str) -> Callable[[type[Initializer]], type[Initializer]]:

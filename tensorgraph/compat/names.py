@@ -18,7 +18,9 @@ _PUBLIC = """
 """.split()
 # Programs that do not use these do not pay for their import.
 _ON_REQUEST = ("communication", "dataset", "mint", "numpy")
-_FOR_LIBRARIES = ("_extends", "boost", "experimental", "log", "parallel", "version")  # Also imported on request.
+_FOR_LIBRARIES = """
+    _c_expression _extends boost common._stub_tensor experimental log ops._primitive_cache parallel version
+""".split()  # Also imported on request.
 
 # MindSpore divides its names among files differently. Each row has a package, the module that has all the names which
 # MindSpore keeps there, and MindSpore's files in it. Those that we have gain the names; the rest are made on request.
@@ -39,11 +41,13 @@ _PATHS = (
     ("nn.optim", "nn", "ada_grad adadelta adam adamax asgd ftrl lamb lars lazyadam proximal_ada_grad rmsprop rprop"),
     ("numpy", "numpy", "array_creations array_ops dtypes logic_ops math_ops"),
     ("ops", "ops", "auto_generate deprecated function"),
+    ("ops.auto_generate", "ops", "gen_ops_def gen_ops_prim"),
     ("ops.composite", "ops", "clip_ops math_ops random_ops"),
     ("ops.function", "ops", "array_func clip_func debug_func image_func linalg_func math_func nn_func other_func"),
     ("ops.function", "ops", "parameter_func random_func spectral_func"),
     ("ops.operations", "ops", "array_ops debug_ops image_ops inner_ops linalg_ops math_ops nn_ops other_ops"),
-    ("ops.operations", "ops", "_sequence_ops random_ops sparse_ops"),
+    ("ops.operations", "ops", "_sequence_ops manually_defined random_ops sparse_ops"),
+    ("ops.operations.manually_defined", "ops", "ops_def"),
     # These files are ours. Pickles of release 0.1 look in them for classes that now come from the table.
     ("ops.operations", "ops", "detection_ops layout_ops loss_ops reduction_ops scatter_ops special_ops"),
     ("train.callback", "train.callback", "_early_stop _history _loss_monitor _time_monitor"),
@@ -64,7 +68,7 @@ def _full(*parts: str) -> str:
 
 _HOMES = {_full(package, file): _full(home) for package, home, files in _PATHS for file in files.split()}
 _HOMES |= {_full(path): _full(path) for path in refused.MODULES}
-_PACKAGES = {_full(package) for package, _, _ in _PATHS}
+_PACKAGES = {path.rpartition(".")[0] for path in _HOMES}
 
 
 def _public(names: Iterable[str]) -> list[str]:

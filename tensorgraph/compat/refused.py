@@ -12,6 +12,8 @@ _SPARSE = "tensorgraph has no sparse tensors"
 _SERVER = "tensorgraph has no parameter server"
 _RECORDS = "tensorgraph reads and writes no MindRecord or TFRecord files; use GeneratorDataset"
 _SUMMARIES = "tensorgraph writes no summary files"
+_MEDIA = "tensorgraph's datasets have no text or audio operations; pass a Python function to map"
+_PRIVATE = "it is a private part of MindSpore"
 _PROFILER = "tensorgraph has its own profiler, debug.profile"
 
 _SPARSE_TENSORS = "COOTensor CSRTensor RowTensor SparseTensor"
@@ -57,6 +59,13 @@ _ROWS = (
     (". train train.callback", "SummaryCollector SummaryLandscape", _SUMMARIES),
     (_OPERATORS, "HistogramSummary ImageSummary ScalarSummary TensorSummary", _SUMMARIES),
     (". profiler", "Profiler", _PROFILER),
+    ("dataset", "TextBaseDataset", _MEDIA),
+    ("dataset.audio", "Resample ResampleMethod Spectrogram", _MEDIA),
+    ("dataset.text dataset.text.transforms", "AddToken Implementation TextTensorOperation Truncate Vocab", _MEDIA),
+    (". dtype common.dtype", "TensorType", "a dtype is a Type, and Tensor(shape=..., dtype=...) describes a tensor"),
+    ("ops.function.random_func", "_get_seed _set_prim_op_user_data", _PRIVATE),
+    ("ops.operations._rl_inner_ops", "CudnnGRU", _PRIVATE),
+    ("train.serialization", "_exec_save _parse_ckpt_proto", f"{_PRIVATE}; use save_checkpoint and load_checkpoint"),
 )
 
 _REASONS = {
@@ -71,6 +80,7 @@ _OPERATOR_MODULES = ("ops.operations", "ops.operations.nn_ops", "ops.operations.
 MODULES = """
     common.sparse_tensor mindrecord nn.layer.flash_attention ops.op_info_register parallel._auto_parallel_context
     parallel._cost_model_context profiler train.summary train.train_thor
+    dataset.audio dataset.text dataset.text.transforms ops.operations._rl_inner_ops
 """.split()
 
 

@@ -11,6 +11,7 @@ from .arrays import ArrayMethods
 from .construction import ConstructionMethods
 from .conversion import ConversionMethods
 from .drawing import DrawingMethods
+from .for_libraries import LibraryMethods
 from .in_place import InPlaceMethods
 from .linear import LinearMethods
 from .math import MathMethods
@@ -30,6 +31,7 @@ class WrittenMethods(
     LinearMethods,
     InPlaceMethods,
     DrawingMethods,
+    LibraryMethods,
 ):
     """All that are written out."""
 

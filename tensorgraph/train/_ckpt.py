@@ -58,7 +58,8 @@ def _chunks(name: str, value: np.ndarray | str) -> Iterator[bytes | memoryview]:
     if isinstance(value, str):  # NumPy's layout of a string, in which the empty one is a zero.
         shape, kind, data = (0,), _TEXT, memoryview((value or "\0").encode("utf-32-le"))
     else:
-        shape, kind, data = value.shape, str(dtype.pytype_to_dtype(value.dtype)), bytes_of(value)
+        # Not `str`, which some libraries replace in the dtypes' classes.
+        shape, kind, data = value.shape, dtype.Type.__str__(dtype.pytype_to_dtype(value.dtype)), bytes_of(value)
     description = b"".join(bytes([_EXTENT]) + _varint(extent) for extent in shape) + _opening(_TYPE, kind.encode())
     for start in range(0, len(data) or 1, _RECORD_BYTES):
         piece = data[start : start + _RECORD_BYTES]

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...compiler.ir.node import Primitive, Shape
 from ...compiler.program.versions import LEAST_EXTENT
-from ...dtype import Type
+from ...dtype import Number
 from ...errors import is_ours
 from ..tensor.parameter import Parameter
 from ..tensor.tensor import Tensor
@@ -27,7 +27,7 @@ KEYWORDS = None, None  # Comes before the dict of keyword arguments, if there ar
 _FLOATS = float, np.floating
 
 # The types whose values count as a whole, by equality.
-WHOLE: set[type] = {bool, int, str, range, type, NoneType, EllipsisType, Primitive, Type}
+WHOLE: set[type] = {bool, int, str, range, type, NoneType, EllipsisType, Primitive, *Number.__subclasses__()}
 
 
 class Uncacheable(Exception):  # noqa: N818
