@@ -7,9 +7,10 @@ import sys
 from collections.abc import Iterable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 from . import refused
+from .hints import lack
 from .moved import MovedModules
 
 _ROOT = "tensorgraph"
@@ -38,7 +39,6 @@ _PATHS = (
     ("nn.layer", "nn", "activation basic channel_shuffle conv dense embedding image math normalization padding"),
     ("nn.layer", "nn", "pooling timedistributed transformer"),
     ("nn.metrics", "nn.metrics", "accuracy confusion_matrix error fbeta loss metric precision recall topk"),
-    ("nn.optim", "nn", "ada_grad adadelta adam adamax asgd ftrl lamb lars lazyadam proximal_ada_grad rmsprop rprop"),
     ("experimental.optim", "experimental.optim", "adadelta adagrad adamax adamw asgd nadam radam rmsprop rprop"),
     ("numpy", "numpy", "array_creations array_ops dtypes logic_ops math_ops"),
     ("ops", "ops", "auto_generate deprecated function"),
@@ -54,13 +54,6 @@ _PATHS = (
     ("train.callback", "train.callback", "_early_stop _history _loss_monitor _time_monitor"),
     ("train.metrics", "nn.metrics", "accuracy confusion_matrix error fbeta loss metric precision recall topk"),
 )
-
-# What a program may ask of MindSpore's Tensor.
-_TENSOR_NAMES = """
-    angle conj data data_ptr device eigvals from_dlpack geqrf has_init igamma igammac imag init_data is_complex
-    is_pinned move_to nextafter orgqr ormqr pin_memory real register_hook requires_grad_ set_ set_const_arg set_dtype
-    soft_shrink storage storage_offset to_ to_coo to_csr to_dlpack untyped_storage
-"""
 
 
 def _full(*parts: str) -> str:
@@ -78,19 +71,6 @@ def _public(names: Iterable[str]) -> list[str]:
 
 def _names_in(module: ModuleType) -> list[str]:
     return [name for name in _public(vars(module)) if not isinstance(vars(module)[name], ModuleType)]
-
-
-def _lack(path: str, known: Iterable[str]) -> str:
-    """Return the message for a missing name, with the known ones that look most like it."""
-    import difflib
-
-    name, spellings = path.rpartition(".")[2], dict[str, list[str]]()
-    for each in sorted(set(_public(known)), reverse=name.islower()):  # A function before the class of the same name.
-        spellings.setdefault(each.lower(), []).append(each)
-    matches = difflib.get_close_matches(name.lower(), spellings, cutoff=0.7)
-    nearest = [each for match in matches for each in spellings[match]]
-    hint = f" Nearest: {', '.join(nearest[:3])}." if nearest else ""
-    return f"{path} does not exist. If MindSpore has it, tensorgraph does not implement it.{hint}"
 
 
 def _files_in(package: str) -> list[str]:
@@ -113,7 +93,7 @@ def _look_up(module: ModuleType, name: str) -> Any:
     for each in (module, home):
         if stand_in := refused.stand_in_for(each.__name__.partition(".")[2], name):
             return stand_in
-    message = _lack(path, [*vars(module), *_names_in(home), *(_ON_REQUEST if module.__name__ == _ROOT else ())])
+    message = lack(path, [*vars(module), *_names_in(home), *(_ON_REQUEST if module.__name__ == _ROOT else ())])
     if caller.f_code.co_code[caller.f_lasti] == opcode.opmap["IMPORT_FROM"]:  # It would replace an AttributeError.
         raise ImportError(message, name=module.__name__)
     raise AttributeError(message, name=name)  # With a name but no object, Python adds no suggestion of its own.
@@ -146,7 +126,7 @@ def refuse_module(path: str) -> None:
         return
     package = path.partition(".")[2].rpartition(".")[0]
     known = [name for name, value in vars(sys.modules[_full(package)]).items() if isinstance(value, ModuleType)]
-    raise ModuleNotFoundError(_lack(path, [*known, *(_files_in(_full(package)) if package else _PUBLIC)]), name=path)
+    raise ModuleNotFoundError(lack(path, [*known, *(_files_in(_full(package)) if package else _PUBLIC)]), name=path)
 
 
 class _Finder:
@@ -169,29 +149,3 @@ class _Finder:
         home = importlib.import_module(_HOMES[module.__name__])
         vars(module)["__all__"] = getattr(home, "__all__", None) or _names_in(home)
         complete_modules()
-
-
-class _Absent:
-    """MindSpore has this attribute, and tensorgraph does not implement it."""
-
-    def __init__(self, kind: type, name: str) -> None:
-        self._kind, self._name = kind, name
-
-    @functools.cached_property
-    def _message(self) -> str:
-        known = [name for name in dir(self._kind) if not isinstance(vars(self._kind).get(name), _Absent)]
-        return _lack(f"{self._kind.__name__}.{self._name}", known)
-
-    def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
-        raise AttributeError(self._message, name=self._name)
-
-
-def complete_tensor(kind: type) -> None:
-    """Make the Tensor class explain the absence of MindSpore's methods. A `__getattr__` would slow every attribute."""
-    absent = {name: _Absent(kind, name) for name in _TENSOR_NAMES.split() if not hasattr(kind, name)}
-
-    def present(self: object) -> list[str]:
-        return [name for name in object.__dir__(self) if name not in absent or hasattr(self, name)]
-
-    for name, value in {**absent, "__dir__": present}.items():
-        setattr(kind, name, value)

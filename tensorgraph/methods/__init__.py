@@ -3,7 +3,7 @@
 Most are the very functions that the table of operators names. The others are written out here, by topic.
 """
 
-from ..compat.names import complete_tensor
+from ..compat.hints import complete_tensor
 from ..frontend.tensor.methods import Methods
 from ..frontend.tensor.tensor import Tensor
 from ..operators import table
