@@ -39,7 +39,7 @@ _PATHS = (
     ("nn.layer", "nn", "activation basic channel_shuffle conv dense embedding image math normalization padding"),
     ("nn.layer", "nn", "pooling timedistributed transformer"),
     ("nn.metrics", "nn.metrics", "accuracy confusion_matrix error fbeta loss metric precision recall topk"),
-    ("experimental.optim", "experimental.optim", "adadelta adagrad adamax adamw asgd nadam radam rmsprop rprop"),
+    ("nn.optim", "nn", "ada_grad adadelta adam adamax asgd ftrl lamb lars lazyadam proximal_ada_grad rmsprop rprop"),
     ("numpy", "numpy", "array_creations array_ops dtypes logic_ops math_ops"),
     ("ops", "ops", "auto_generate deprecated function"),
     ("ops.auto_generate", "ops", "gen_ops_def gen_ops_prim"),
