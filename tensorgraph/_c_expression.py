@@ -1,5 +1,6 @@
 """The names that programs import from MindSpore's native extension."""
 
+import enum
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,3 +46,13 @@ class MSContext:
     def get_ascend_soc_version(self) -> str:
         """Return "", since there is no such chip."""
         return ""
+
+
+class AmpLevel(enum.Enum):
+    """The levels of mixed precision."""
+
+    AmpO0 = 0
+    AmpO1 = 1
+    AmpO2 = 2
+    AmpO3 = 3
+    AmpAuto = 4

@@ -57,6 +57,11 @@ def jit_class(cls: Value) -> Value:
     return cls
 
 
+def _function_forbid_reuse(func: Value) -> Value:
+    """Mark a function that draws random numbers. It stays as it is, since each of its calls is traced anyway."""
+    return func
+
+
 def lazy_inline(fn: Callable[..., Any] | None = None, attrs: Any = None, policy: Any = None) -> Any:
     """Mark a Cell's `__init__`, as a hint for MindSpore's compiler. The method stays as it is."""
     return lazy_inline if fn is None else fn

@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from . import refused
+from . import aliases, refused
 from .hints import lack
 from .moved import MovedModules
 
@@ -20,7 +20,8 @@ _PUBLIC = """
 # Programs that do not use these do not pay for their import.
 _ON_REQUEST = ("communication", "dataset", "mint", "numpy")
 _FOR_LIBRARIES = """
-    _c_expression _extends boost common._stub_tensor experimental log ops._primitive_cache parallel version
+    _c_dataengine _c_expression _extends boost common._stub_tensor communication.comm_func device_context experimental
+    hal log mint.distributed nn.probability nn.utils ops._primitive_cache parallel version
 """.split()  # Also imported on request.
 
 # MindSpore divides its names among files differently. Each row has a package, the module that has all the names which
@@ -61,7 +62,7 @@ def _full(*parts: str) -> str:
 
 
 _HOMES = {_full(package, file): _full(home) for package, home, files in _PATHS for file in files.split()}
-_HOMES |= {_full(path): _full(path) for path in refused.MODULES}
+_HOMES |= {_full(path): _full(path) for path in (*refused.MODULES, *aliases.MODULES)}
 _PACKAGES = {path.rpartition(".")[0] for path in _HOMES}
 
 
@@ -85,6 +86,8 @@ def _look_up(module: ModuleType, name: str) -> Any:
         found = importlib.import_module(path)
         complete_modules()
         return found
+    if found := aliases.place_of(module.__name__, name) or aliases.place_of(home.__name__, name):
+        return getattr(importlib.import_module(_full(found[0])), found[1])
     # Python probes for special names and for submodules, and shows none of those errors.
     if name.startswith("__") or path in sys.modules or caller.f_code.co_filename.startswith("<frozen importlib"):
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")

@@ -14,12 +14,16 @@ _RECORDS = "tensorgraph reads and writes no MindRecord or TFRecord files; use Ge
 _SUMMARIES = "tensorgraph writes no summary files"
 _MEDIA = "tensorgraph's datasets have no text or audio operations; pass a Python function to map"
 _PRIVATE = "it is a private part of MindSpore"
+_PAIRS = "ranks exchange tensors only in all-reduce, all-gather, reduce-scatter and broadcast"
+_NATIVE = "it belongs to MindSpore's C++ core"
+_STREAMS = "tensorgraph runs all work on one stream of its own"
 _PROFILER = "tensorgraph has its own profiler, debug.profile"
 
 _SPARSE_TENSORS = "COOTensor CSRTensor RowTensor SparseTensor"
 _SHARDED_FILES = "build_searched_strategy load_distributed_checkpoint merge_sliced_parameter restore_group_info_list"
 _PIPELINES = "GradAccumulationCell MicroBatchInterleaved PipelineCell _VirtualDatasetCell"
 _OPERATORS = "ops ops.operations"
+_EXCHANGES = "communication.comm_func mint.distributed"
 
 # Each row has modules, their names, and the reason. A name is the same object in all of its modules.
 _ROWS = (
@@ -32,6 +36,9 @@ _ROWS = (
     (_OPERATORS, "DynamicGRUV2 DynamicRNN FusedWeightScaleApplyMomentum", _ASCEND),
     ("ops.operations.nn_ops", "FlashAttentionScore IncreFlashAttention PagedAttention PromptFlashAttention", _ASCEND),
     ("ops", "flash_attention_score incre_flash_attention prompt_flash_attention", _ASCEND),
+    ("ops.auto_generate", "ApplyRotaryPosEmb PagedAttention PagedAttentionMask ReshapeAndCache", _ASCEND),
+    ("ops", "ApplyRotaryPosEmb fused_infer_attention_score speed_fusion_attention", _ASCEND),
+    ("ops.op_info_register", "op_info_register", _ASCEND),
     ("ops ops.op_info_register", "AiCPURegOp CustomRegOp DataType TBERegOp custom_info_register", _ASCEND),
     ("nn.layer.flash_attention", "FlashAttention", _ASCEND),
     ("nn nn.optim", "thor", _ASCEND),
@@ -52,6 +59,16 @@ _ROWS = (
     ("communication communication.management", "create_group destroy_group", _SHARDING),
     ("communication communication.management", "get_group_rank_from_world_rank", _SHARDING),
     ("communication communication.management", "get_world_rank_from_group_rank", _SHARDING),
+    ("ops.operations._inner_ops", "Receive Send", _SHARDING),
+    ("mint.distributed", "new_group", _SHARDING),
+    (_EXCHANGES, "P2POp batch_isend_irecv irecv isend recv send reduce gather_into_tensor scatter_tensor", _PAIRS),
+    ("communication.comm_func", "all_to_all_single_with_output_shape all_to_all_with_output_shape", _PAIRS),
+    ("mint.distributed", "all_to_all all_to_all_single gather gather_object scatter scatter_object_list", _PAIRS),
+    ("hal runtime", "Event Stream StreamCtx current_stream default_stream set_cur_stream", _STREAMS),
+    ("_c_expression", "Cell_ MixedPrecisionType init_exec_dataset", _NATIVE),
+    ("_c_expression.amp", "create_amp_strategy", f"{_NATIVE}; use amp.auto_mixed_precision"),
+    ("_c_dataengine", "BasicTokenizerOperation LookupOperation Vocab", _MEDIA),
+    ("dataset.core.datatypes", "mstype_to_detype mstypelist_to_detypelist nptype_to_detype", _NATIVE),
     (_OPERATORS, "Pull Push", _SERVER),
     (". context", "get_ps_context reset_ps_context set_ps_context", _SERVER),
     ("dataset", "MindDataset OBSMindDataset TFRecordDataset", _RECORDS),
@@ -61,12 +78,13 @@ _ROWS = (
     (_OPERATORS, "HistogramSummary ImageSummary ScalarSummary TensorSummary", _SUMMARIES),
     (". profiler", "Profiler", _PROFILER),
     ("dataset", "TextBaseDataset", _MEDIA),
-    ("dataset.audio", "Resample ResampleMethod Spectrogram", _MEDIA),
-    ("dataset.text dataset.text.transforms", "AddToken Implementation TextTensorOperation Truncate Vocab", _MEDIA),
+    ("dataset.audio", "MelSpectrogram Resample ResampleMethod Spectrogram", _MEDIA),
+    ("dataset.text dataset.text.transforms", "AddToken Lookup NormalizeForm Truncate Vocab", _MEDIA),
     (". dtype common.dtype", "TensorType", "a dtype is a Type, and Tensor(shape=..., dtype=...) describes a tensor"),
     ("ops.function.random_func", "_get_seed _set_prim_op_user_data", _PRIVATE),
     ("ops.operations._rl_inner_ops", "CudnnGRU", _PRIVATE),
     ("train.serialization", "_exec_save _parse_ckpt_proto", f"{_PRIVATE}; use save_checkpoint and load_checkpoint"),
+    ("device_context.ascend.op_precision", "conv_allow_hf32 matmul_allow_hf32 precision_mode", _ASCEND),
 )
 
 _REASONS = {
@@ -81,7 +99,8 @@ _OPERATOR_MODULES = ("ops.operations", "ops.operations.nn_ops", "ops.operations.
 MODULES = """
     common.sparse_tensor mindrecord nn.layer.flash_attention ops.op_info_register parallel._auto_parallel_context
     parallel._cost_model_context profiler train.summary train.train_thor
-    dataset.audio dataset.text dataset.text.transforms ops.operations._rl_inner_ops
+    dataset.audio dataset.text dataset.text.transforms ops.operations._rl_inner_ops dataset.core.datatypes
+    device_context.ascend.op_precision
 """.split()
 
 
