@@ -33,6 +33,7 @@ from .common.generator import seed as seed
 from .common.generator import set_rng_state as set_rng_state
 from .common.seed import get_seed as get_seed
 from .common.seed import set_seed as set_seed
+from .compat import hints as _hints
 from .compat import names as _names
 from .context import *  # noqa: F403
 from .debug import explain as explain
@@ -69,6 +70,7 @@ __version__ = "0.1.0"
 
 _override.apply_override()
 set_context = context.set_context
+_hints.explain_uncaught_habits()
 _names.complete_modules()  # This also gives the modules below, which are imported on first use.
 
 if _typing.TYPE_CHECKING:

@@ -156,13 +156,19 @@ class DynamicLossScaleManager(LossScaleManager):
 
 def get_white_list() -> list[type]:
     """Return the layers that level O1 runs in the narrow dtype."""
+    from .mint import nn as mint  # It is imported on first use.
+
     convolutions = [nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Conv1dTranspose, nn.Conv2dTranspose, nn.Conv3dTranspose]
-    return [*convolutions, nn.Dense, nn.LSTMCell, nn.RNNCell, nn.GRUCell]
+    of_mint = [mint.Conv1d, mint.Conv2d, mint.Conv3d, mint.ConvTranspose2d, mint.Linear]
+    return [*convolutions, nn.Dense, nn.LSTMCell, nn.RNNCell, nn.GRUCell, *of_mint]
 
 
 def get_black_list() -> list[type]:
     """Return the layers that level O2 keeps in float32."""
-    return [nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.LayerNorm]
+    from .mint import nn as mint
+
+    names = "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "LayerNorm", "SyncBatchNorm"
+    return [getattr(home, name) for home in (nn, mint) for name in names]
 
 
 def _cast_output(dtype: Any, cell: nn.Cell, inputs: Any, output: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .compat.hints import advice_on_dtype
 from .errors import operator_error
 from .kernels.language import dtypes
 
@@ -100,7 +101,9 @@ def pytype_to_dtype(obj: Any) -> Type:
     if found is not None and found not in _BY_NUMPY and found.name in _BY_NAME:
         _BY_NUMPY[found] = _BY_NAME[found.name]
     if found is None or found not in _BY_NUMPY:
-        raise operator_error(TypeError, f"dtype {obj} is not supported; use {_SUPPORTED}")
+        advice = advice_on_dtype(obj)
+        ending = f". {advice}" if advice else f"; use {_SUPPORTED}"
+        raise operator_error(TypeError, f"dtype {obj} is not supported{ending}")
     return _BY_NUMPY[found]
 
 

@@ -3,7 +3,7 @@
 Most are the very functions that the table of operators names. The others are written out here, by topic.
 """
 
-from ..compat.hints import complete_tensor
+from ..compat.hints import complete_class
 from ..frontend.tensor.methods import Methods
 from ..frontend.tensor.tensor import Tensor
 from ..operators import table
@@ -44,4 +44,4 @@ for _part in WrittenMethods.__bases__:
     for _name, _member in vars(_part).items():
         if _name not in ("__doc__", "__module__", "__slots__", "__hash__", "__annotations__"):
             setattr(Methods, _name, _member)
-complete_tensor(Tensor)
+complete_class(Tensor)

@@ -1,6 +1,7 @@
 """MindSpore's torch-style functions. One whose arguments and results are those of an operator is that operator."""
 
 # isort: skip_file
+from ..compat.names import complete_modules as _complete_modules
 from ..operators.index.data_dependent import masked_select, nonzero, unique_consecutive, where
 from ..operators.index.data_dependent import sorted_unique as unique
 from ..operators.index.gathering import gather_elements as gather
@@ -43,3 +44,5 @@ from .nn.functional import conv2d
 arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh = acos, acosh, asin, asinh, atan, atan2, atanh
 ge, gt, le, lt, ne = greater_equal, greater, less_equal, less, not_equal
 clip, concat, divide, fix, negative = clamp, cat, div, trunc, neg
+
+_complete_modules()

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from .. import ops
 from ..common.api import JitConfig
+from ..compat.hints import complete_class, explain_habit
 from ..dtype import _to_numpy, bfloat16, float16, float32
 from ..errors import calls_for_user
 from ..frontend import tree
@@ -66,13 +67,18 @@ class Cell(WithBuffers, CompiledByMode):
 
     def construct(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the Cell's result."""
-        raise NotImplementedError(f"{type(self).__name__} does not define construct")
+        advice = "; rename its forward to construct" if hasattr(type(self), "forward") else ""
+        raise NotImplementedError(f"{type(self).__name__} does not define construct{advice}")
 
     @calls_for_user
     def _run_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self._extras is not _NO_EXTRAS or getattr(self, "bprop", None):
-            return self._extras(self, args, kwargs)
-        return values_of_parameters(self.construct(*args, **kwargs))
+        try:
+            if self._extras is not _NO_EXTRAS or getattr(self, "bprop", None):
+                return self._extras(self, args, kwargs)
+            return values_of_parameters(self.construct(*args, **kwargs))
+        except TypeError as error:
+            explain_habit(error)
+            raise
 
     def _declared_axes(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[int, frozenset[int]]:
         return self._extras.open_axes(self, args, kwargs)
@@ -375,6 +381,9 @@ class Cell(WithBuffers, CompiledByMode):
             return f"{self.cls_name}({own})"
         lines = (f"\n{own}" if own else "") + children
         return self.cls_name + "(" + lines.replace("\n", "\n  ") + "\n)"
+
+
+complete_class(Cell)
 
 
 def _is_traced(leaf: Any) -> bool:

@@ -221,3 +221,12 @@ def test_the_private_transformer_layers():
     check(forward(Tensor(x)), np.maximum(x @ up + up_bias, 0) @ down + down_bias, "float16")
     with pytest.raises(NotImplementedError, match="model_parallel=2"):
         transformer.TransformerOpParallelConfig(1, 2)
+
+
+@pytest.mark.parametrize(("level", "dtypes"), [("O1", "float16 float32 float32"), ("O2", "float16 float32 float16")])
+def test_mixed_precision_knows_mints_layers(level, dtypes):
+    layers, seen = [tg.mint.nn.Linear(2, 2), tg.mint.nn.LayerNorm(2), tg.mint.nn.Tanh()], []
+    for layer in layers:
+        layer.register_forward_hook(lambda cell, inputs, output: seen.append(output.asnumpy().dtype.name))
+    assert tg.amp.auto_mixed_precision(nn.SequentialCell(layers), level)(ops.ones((1, 2))).dtype == tg.float32
+    assert seen == dtypes.split()

@@ -48,7 +48,7 @@ class _Container(Cell):
     def __getattr__(self, name: str) -> Any:
         if "_cells" in attributes_of(self) and name in self._cells:
             return self._cells[name]
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return object.__getattribute__(self, name)  # It fails again, with any advice that the class has.
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in attributes_of(self).get("_cells", ()):

@@ -59,7 +59,7 @@ class _Recurrent(Cell):
         for parameter in vars(self).get(_LISTS.get(name.partition("_l")[0], ""), ()):
             if parameter._own_name == name:
                 return parameter
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return object.__getattribute__(self, name)  # It fails again, with any advice that the class has.
 
     def construct(self, x: Tensor, hx: Any = None, seq_length: Tensor | None = None) -> tuple[Tensor, Any]:
         """Return the last layer's output at each step, and the last state of each layer and direction."""

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ... import ops
+from ...compat.hints import complete_class
 from ...context import get_context
 from ...dtype import float32, int32
 from ...frontend.tensor.parameter import Parameter, ParameterTuple
@@ -52,6 +53,9 @@ class Updater(Cell):
         for parameter in self.get_parameters(recurse):
             if id(parameter) not in weights:
                 parameter.name = prefix + parameter._own_name
+
+
+complete_class(Updater)
 
 
 class Optimizer(Updater):
