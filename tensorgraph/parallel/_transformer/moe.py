@@ -13,7 +13,7 @@ class MoEConfig:
 
 def _check_moe_config(moe_config: MoEConfig, parallel_config: Any = None) -> None:
     if moe_config.expert_num != 1:
-        raise NotImplementedError(f"expert_num={moe_config.expert_num} is not supported: there is no mixture of experts")
+        raise NotImplementedError(f"expert_num={moe_config.expert_num} is not supported: there is only one expert")
 
 
 default_moe_config = MoEConfig()
