@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..common._executor import ParamInfo, mark_as_weight
+from ..frontend.settings import settings
+from ..frontend.tensor.parameter import retype
 from ..frontend.tensor.recording import array_of
+from ..frontend.tensor.tensor import Tensor
+from ..operators.arguments import check_device
 
 
 class LibraryMethods:
@@ -34,3 +38,27 @@ class LibraryMethods:
         """Return the address of the first element, by which libraries find tied weights. A write may change it."""
         array: Any = array_of(self)
         return array.ctypes.data if isinstance(array, np.ndarray) else array.base.address
+
+    data_ptr = _data_ptr
+
+    def storage_offset(self: Any) -> int:
+        """Return 0. As for `stride`, every tensor counts as having memory of its own."""
+        return 0
+
+    def data_sync(self: Any, need_wait: bool = True) -> None:
+        """Wait until the elements are computed. Reading a tensor waits by itself."""
+        settings.backend.synchronize()
+
+    def flush_from_cache(self: Any) -> None:
+        """Do nothing. MindSpore may hold a part of an embedding table in a cache, and tensorgraph never does."""
+
+    def move_to(self: Any, to: str, blocking: bool = True) -> Tensor:
+        """Return a copy for the "CPU" or the context's device. Elements move to a device when an operator needs them."""
+        check_device(to)
+        return self.copy()
+
+    def set_dtype(self: Any, dtype: Any) -> Any:
+        """Convert the tensor itself, and return the dtype. An optimizer that has it keeps its state as it is."""
+        if (converted := Tensor(self, dtype)).dtype != self.dtype:
+            retype(self, converted)
+        return self.dtype

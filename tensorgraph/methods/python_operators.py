@@ -16,6 +16,13 @@ from ..operators.math import arithmetic, logic
 _OPERAND_TYPES: Any = (Tensor, int, float, np.ndarray, np.generic, list, tuple)
 
 
+def _is_comparable(x: Tensor, other: Any) -> bool:
+    """Tell whether `==` goes by element. Libraries write `x == []` to tell a tensor from an empty slot."""
+    if isinstance(other, list | tuple) and not other:
+        return not x.size
+    return isinstance(other, _OPERAND_TYPES)
+
+
 class OperatorMethods:
     """A part of Tensor."""
 
@@ -28,10 +35,10 @@ class OperatorMethods:
         return builtins.bool(logic.equal(self, value).any())
 
     def __eq__(self: Any, other: Any) -> Any:
-        return logic.equal(self, other) if isinstance(other, _OPERAND_TYPES) else NotImplemented
+        return logic.equal(self, other) if _is_comparable(self, other) else NotImplemented
 
     def __ne__(self: Any, other: Any) -> Any:
-        return logic.not_equal(self, other) if isinstance(other, _OPERAND_TYPES) else NotImplemented
+        return logic.not_equal(self, other) if _is_comparable(self, other) else NotImplemented
 
     def __pos__(self: Any) -> Tensor:
         return Tensor(self)

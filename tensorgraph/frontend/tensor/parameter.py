@@ -141,12 +141,6 @@ class Parameter(Tensor, Tracked):
         """Replace the value, as `set_data` does. Outside compiled code and gradients, it may have another shape."""
         return self.set_data(value, slice_shape=True)
 
-    def set_dtype(self, dtype: Any) -> Any:
-        """Convert the Parameter itself, and return the dtype. An optimizer that has it keeps its state as it is."""
-        if (converted := Tensor(self, dtype)).dtype != self.dtype:
-            retype(self, converted)
-        return self.dtype
-
     def init_data(self, layout: Any = None, set_sliced: bool = False) -> Self:  # type: ignore[override]
         """Return the Parameter, which has had its value since it was made."""
         if layout is not None:

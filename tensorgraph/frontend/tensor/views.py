@@ -44,6 +44,7 @@ class View(Tensor):
     _movements: tuple[Movement, ...]
     _cached: tuple[Any, Value]  # What the base was, and the elements that came of it.
     _is_view = True
+    _stops_gradients = False  # Whether it was taken inside `_no_grad`.
 
     @property
     def _value(self) -> Value:
@@ -52,7 +53,12 @@ class View(Tensor):
         moment = held if isinstance(held, Node) else (id(held), storage_of(self._base).version)
         if cached is None or (cached[0] != moment and (recording or not isinstance(held, Node))):
             self._check_base()
-            cached = self._cached = moment, _moved(self._base, self._movements)._value
+            # It is read late, perhaps on the other side of a `_no_grad`. Only where it was taken counts.
+            before, state.stops_gradients = state.stops_gradients, self._stops_gradients
+            try:
+                cached = self._cached = moment, _moved(self._base, self._movements)._value
+            finally:
+                state.stops_gradients = before
         return cached[1]
 
     @_value.setter
@@ -210,6 +216,8 @@ def _viewing(function: Function, is_index: bool) -> Function:
                 view = object.__new__(View)
                 view._base = base_of(x)
                 view._movements = (*(x._movements if type(x) is View else ()), *recorded.movements)
+                if state.stops_gradients or (type(x) is View and x._stops_gradients):
+                    view._stops_gradients = True
                 return view
         result = function(*args, **kwargs)
         if result is not x:

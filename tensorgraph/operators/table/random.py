@@ -1,7 +1,9 @@
 """Random sampling."""
 
+from ...dtype import int64
+from ..arguments import integer
 from ..random import sampling
-from .row import Row
+from .row import Class, Row, Setting
 
 ROWS = (
     Row(sampling.bernoulli, ops="bernoulli"),
@@ -20,7 +22,17 @@ ROWS = (
     Row(sampling.random_categorical, ops="random_categorical", methods="random_categorical"),
     Row(sampling.random_gamma, ops="random_gamma"),
     Row(sampling.random_poisson, ops="random_poisson"),
-    Row(sampling.randperm, ops="randperm"),
+    Row(
+        sampling.randperm,
+        ops="randperm",
+        classes=Class(
+            "RandpermV2",
+            "n",
+            seed=Setting(integer, default=0),
+            offset=Setting(integer, default=0),
+            dtype=Setting(default=int64),
+        ),
+    ),
     Row(sampling.shuffle, ops="shuffle"),
     Row(sampling.standard_laplace, ops="standard_laplace"),
     Row(sampling.standard_normal, ops="standard_normal"),

@@ -37,6 +37,20 @@ def test_a_block_is_a_constant_factor(name, is_cached, mode, request):
     check(tg.grad(loss)(x), factor, scale=10)
 
 
+@pytest.mark.parametrize("twice", [lambda x: x * 2, tg.jit(lambda x: x * 2)], ids=["plain", "compiled"])
+def test_a_view_passes_gradients_by_where_it_was_taken_not_where_it_is_read(twice, mode):
+    tg.set_context(views=True)
+
+    def loss(x):
+        outside = x[:2]
+        with tg._no_grad():
+            assert outside.dtype == tg.float32
+            inside = x[1:]
+        return twice(outside).sum() + 10 * twice(inside).sum() + 100 * inside[:1].sum()
+
+    check(tg.grad(loss)(Tensor([1.0, 2.0, 3.0])), [2, 2, 0])
+
+
 def test_a_decorated_function_may_recur_and_raise(mode):
     weight = Parameter([2.0, 3.0])
 
