@@ -34,6 +34,8 @@ _ROWS = (
     ("device_context.cpu", "device_count=_cpu_count is_available=_has_cpu", "hal"),
     ("device_context.gpu", "device_count=_gpu_count is_available=_has_gpu", "hal"),
     ("device_context.gpu.op_precision", "conv_allow_tf32=_conv_allow_tf32 matmul_allow_tf32=_matmul_allow_tf32", "hal"),
+    (". train", "DatasetHelper connect_network_with_dataset", "train.dataset_helper"),
+    (_NN_FUNC, "_interploate_ext_make_tuple _interpolate_ext_scale_factor_convert_size", "ops.function._sizes"),
 )
 
 # The modules that hold nothing else, and so have no file.

@@ -21,7 +21,7 @@ _PUBLIC = """
 _ON_REQUEST = ("communication", "dataset", "mint", "numpy")
 _FOR_LIBRARIES = """
     _c_dataengine _c_expression _extends boost common._stub_tensor communication.comm_func device_context experimental
-    hal log mint.distributed nn.probability nn.utils ops._primitive_cache parallel version
+    hal log mint.distributed nn.probability nn.utils ops._primitive_cache parallel train.dataset_helper version
 """.split()  # Also imported on request.
 
 # MindSpore divides its names among files differently. Each row has a package, the module that has all the names which

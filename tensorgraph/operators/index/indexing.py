@@ -122,6 +122,8 @@ def _is_mask(item: Any) -> bool:
 
 def _parts(index: Any, shape: Shape) -> list[Any]:
     """Return an index's parts. Ellipsis stays, but is followed by the slices that it stands for."""
+    if type(index) is list and any(item is None or item is Ellipsis or type(item) is slice for item in index):
+        index = tuple(index)  # As in MindSpore. No array of positions could be meant.
     items = [_part(item) for item in (index if isinstance(unpaired(index), tuple) else [index])]
     ellipses = [place for place, item in enumerate(items) if item is Ellipsis]
     named = sum(item.ndim if _is_mask(item) else item is not None and item is not Ellipsis for item in items)
