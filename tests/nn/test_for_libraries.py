@@ -1,5 +1,6 @@
 """The members of Cells, tensors and training loops that libraries lean on."""
 
+import inspect
 import pickle
 
 import numpy as np
@@ -230,3 +231,14 @@ def test_mixed_precision_knows_mints_layers(level, dtypes):
         layer.register_forward_hook(lambda cell, inputs, output: seen.append(output.asnumpy().dtype.name))
     assert tg.amp.auto_mixed_precision(nn.SequentialCell(layers), level)(ops.ones((1, 2))).dtype == tg.float32
     assert seen == dtypes.split()
+
+
+def test_a_registered_optimizer_hides_its_signature():
+    class Clipped(nn.SGD):
+        @nn.optim.optimizer.opt_init_args_register
+        def __init__(self, params, clip=1.0):
+            super().__init__(params)
+            self.clip = clip
+
+    assert list(inspect.signature(Clipped.__init__).parameters) == ["self", "args", "kwargs"]
+    assert Clipped([Parameter(1.0)], clip=2.0).clip == 2

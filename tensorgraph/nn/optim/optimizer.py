@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -278,5 +278,11 @@ def one_step(update: Callable[[Any, Gradients], None]) -> Callable[..., Any]:
 
 
 def opt_init_args_register(fn: Function) -> Function:
-    """Return an optimizer's `__init__` as it is. MindSpore notes the arguments, to make the optimizer again."""
-    return fn
+    """Wrap an optimizer's `__init__`. As in MindSpore, its signature is hidden, which libraries' factories rely on."""
+
+    @functools.wraps(fn)
+    def initialize(self: Any, *args: Any, **kwargs: Any) -> None:
+        fn(self, *args, **kwargs)
+
+    del initialize.__wrapped__
+    return cast(Function, initialize)
