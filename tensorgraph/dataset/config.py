@@ -8,12 +8,18 @@ from ..operators.arguments import between, flag, positive
 from ..operators.random.generator import global_seed, seedings
 
 __all__ = [
+    "get_debug_mode",
     "get_enable_shared_mem",
+    "get_enable_watchdog",
     "get_num_parallel_workers",
+    "get_numa_enable",
     "get_prefetch_size",
     "get_seed",
+    "set_debug_mode",
     "set_enable_shared_mem",
+    "set_enable_watchdog",
     "set_num_parallel_workers",
+    "set_numa_enable",
     "set_prefetch_size",
     "set_seed",
 ]
@@ -34,7 +40,7 @@ class _Seeding:
 
 
 _latest = _Seeding(None, 0)
-_tuning = {"workers": 8, "prefetch": 16, "shared": True}
+_tuning = {"workers": 8, "prefetch": 16, "shared": True, "numa": False, "watchdog": True, "debug": False}
 
 
 def _seeding() -> _Seeding:
@@ -84,3 +90,35 @@ def set_enable_shared_mem(enable: bool) -> None:
 def get_enable_shared_mem() -> bool:
     """Return the recorded choice of shared memory."""
     return bool(_tuning["shared"])
+
+
+def set_numa_enable(numa_enable: bool) -> None:
+    """Record whether workers are bound to NUMA nodes."""
+    _tuning["numa"] = flag(numa_enable, "numa_enable")
+
+
+def get_numa_enable() -> bool:
+    """Tell whether workers are bound to NUMA nodes, as recorded."""
+    return bool(_tuning["numa"])
+
+
+def set_enable_watchdog(enable: bool) -> None:
+    """Record whether a thread watches the workers."""
+    _tuning["watchdog"] = flag(enable, "enable")
+
+
+def get_enable_watchdog() -> bool:
+    """Tell whether a thread watches the workers, as recorded."""
+    return bool(_tuning["watchdog"])
+
+
+def set_debug_mode(debug_mode_flag: bool, debug_hook_list: None = None) -> None:
+    """Record whether pipelines are to run in the calling thread, as they always do here."""
+    if debug_hook_list:
+        raise NotImplementedError("set_debug_mode does not support a debug_hook_list; use map to look at rows")
+    _tuning["debug"] = flag(debug_mode_flag, "debug_mode_flag")
+
+
+def get_debug_mode() -> bool:
+    """Return the recorded choice of the debug mode."""
+    return bool(_tuning["debug"])

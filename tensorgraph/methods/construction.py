@@ -125,6 +125,8 @@ class ConstructionMethods:
         return tensor
 
 
-def tensor(input_data: Any, dtype: Any = None) -> Tensor:
-    """Return `Tensor(input_data, dtype)`."""
-    return Tensor(input_data, dtype)
+def tensor(
+    input_data: Any = None, dtype: Any = None, shape: Any = None, init: Any = None, const_arg: bool = False
+) -> Tensor:
+    """Return the `Tensor` of the same arguments."""
+    return Tensor(input_data, dtype, shape, init, const_arg)

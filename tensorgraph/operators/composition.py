@@ -1,10 +1,10 @@
-"""The decorators for an operator: one unit of work in eager mode, and strong zeros in its gradient."""
+"""The decorators for an operator: one unit of work in eager mode, strong zeros in its gradient, and older keywords."""
 
 import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from ..errors import wrapper
+from ..errors import operator_error, wrapper
 from ..frontend.eager.operators import operator as operator
 from ..frontend.tensor.recording import state
 
@@ -29,3 +29,24 @@ def strong_zeros(function: Function) -> Function:
             state.has_strong_zeros = False
 
     return cast(Function, run)
+
+
+def formerly(**names: str) -> Callable[[Function], Function]:
+    """Accept the keywords of earlier MindSpore releases, each given here with its present name.
+
+    It goes below `operator`, where a cached call does not run it.
+    """
+
+    def decorate(function: Function) -> Function:
+        @wrapper
+        @functools.wraps(function)
+        def run(*args: Any, **kwargs: Any) -> Any:
+            for old in kwargs.keys() & names.keys() if kwargs else ():
+                if names[old] in kwargs:
+                    raise operator_error(TypeError, f"takes {old} or {names[old]}, not both")
+                kwargs[names[old]] = kwargs.pop(old)
+            return function(*args, **kwargs)
+
+        return cast(Function, run)
+
+    return decorate

@@ -242,3 +242,23 @@ def test_a_registered_optimizer_hides_its_signature():
 
     assert list(inspect.signature(Clipped.__init__).parameters) == ["self", "args", "kwargs"]
     assert Clipped([Parameter(1.0)], clip=2.0).clip == 2
+
+
+def test_keywords_of_earlier_releases(mode):
+    x = uniform((2, 3), -1, 1).astype(float)
+
+    class Net(nn.Cell):
+        def construct(self, x):
+            return (
+                ops.transpose(x, input_perm=(1, 0)),
+                ops.tile(x, multiples=(1, 2)),
+                ops.where(x > 0, x=x, y=0) + ops.select(cond=x > 0, x=x, y=-x),
+                ops.vector_norm(x, axis=1, keepdim=True),
+                ops.binary_cross_entropy_with_logits(logits=x, label=ops.ones_like(x)),
+            )
+
+    wanted = x.T, np.tile(x, 2), x.clip(0) + abs(x), np.linalg.norm(x, 2, 1, True), np.logaddexp(0, -x).mean()
+    for got, want in zip(Net()(Tensor(x, tg.float32)), wanted, strict=True):
+        check(got, want)
+    with pytest.raises(TypeError, match="tile: takes multiples or dims, not both"):
+        ops.tile(Tensor(x), dims=(1,), multiples=(2,))
