@@ -5,12 +5,13 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import check, counting, samples, uniform
+from helpers import check, counting, finite_differences, samples, uniform
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, boost, nn, ops
 from tensorgraph.common.initializer import initializer
 from tensorgraph.nn.layer.rnn_cells import _gru_cell
+from tensorgraph.operators.nn import grid_sampling
 from tensorgraph.train.callback import _CallbackManager, _InternalCallbackParam
 
 PADDED = {"stride": 2, "pad_mode": "pad", "padding": 1, "has_bias": True}
@@ -262,3 +263,25 @@ def test_keywords_of_earlier_releases(mode):
         check(got, want)
     with pytest.raises(TypeError, match="tile: takes multiples or dims, not both"):
         ops.tile(Tensor(x), dims=(1,), multiples=(2,))
+
+
+@pytest.mark.parametrize("most_samples", [0, 2**24])
+def test_aligned_regions_by_samples_or_by_products(most_samples, monkeypatch):
+    def pooled(x):
+        result = np.zeros((len(regions), 2, 2, 3))
+        for (number, left, top, right, bottom), out in zip(regions, result, strict=True):
+            shares = []
+            for low, high, bins, extent in (top, bottom, 2, 6), (left, right, 3, 5):
+                count = bins * int(np.ceil((high - low) / 2 / bins))
+                at = low / 2 - 0.5 + (np.arange(count) + 0.5) * (high - low) / 2 / count
+                tents = np.maximum(1 - abs(at.clip(0, extent - 1)[:, None] - np.arange(extent)), 0)
+                shares.append((tents * (at <= extent)[:, None]).reshape(bins, -1, extent).mean(1))
+            out[:] = shares[0] @ x[int(number)] @ shares[1].T
+        return result
+
+    monkeypatch.setattr(grid_sampling, "_MOST_SAMPLES", most_samples)
+    regions, x = np.array([[1, 0, 1, 9, 11], [0, 3, 2, 4, 5], [1, 2, 5, 15, 9]], float), uniform((2, 2, 6, 5))
+    align = lambda x: ops.ROIAlign(2, 3, 0.5, 0, 2)(x, Tensor(regions, tg.float32))  # noqa: E731
+    check(align(Tensor(x)), pooled(x.astype(float)))
+    (want,) = finite_differences(lambda x: (pooled(x) ** 2).sum(), [x.astype(float)])
+    check(tg.grad(lambda x: (align(x) ** 2).sum())(Tensor(x)), want)

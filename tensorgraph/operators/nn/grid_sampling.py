@@ -14,6 +14,7 @@ from ..arguments import check_rank, flag, one_of, per_axis, sizes
 from ..assignment import stop_gradient
 from ..composition import operator, strong_zeros
 from ..index.indexing import checked_index, take
+from ..linalg.matrix_product import matmul
 from ..math.logic import masked_fill, select
 from ..shape.arranging import movedim
 from ..shape.creation import counting
@@ -23,6 +24,7 @@ from ..shape.movement import expand_dims, reshape, unstack
 Taps: TypeAlias = "list[tuple[Tensor, Tensor | float]]"
 
 _FAR = 2.0**60  # Beyond every image. Arithmetic on it stays finite, so it reads the padding and not NaN.
+_MOST_SAMPLES = 2**24  # More elements than this are worth avoiding in `roi_align`.
 
 
 def _linear(coordinate: Tensor) -> Taps:
@@ -165,11 +167,28 @@ def _bin_taps(
     return _linear(select(counted, coordinate.clamp(0, extent - 1), -2)), counts
 
 
+def _shares(taps: Taps, counts: Tensor, extent: int, bins: int) -> Tensor:
+    """Return the share of each pixel of one side in each bin's mean, as (regions, bins, extent)."""
+    pixels = counting(extent, dtype=dtype_of(counts))
+    near, far = (select(expand_dims(at, -1) == pixels, expand_dims(weight / counts, -1), 0) for at, weight in taps)
+    return reshape(near + far, (counts.shape[0], bins, -1, extent)).sum(2)
+
+
+def _pooled_by_products(images: Tensor, numbers: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Weigh the rows and then the columns of (N, H, W, C) by their `_shares`, into (regions, bins, bins, C)."""
+    (count, height, width, channels), (regions, bins, _) = images.shape, rows.shape
+    is_own = reshape(numbers, (regions, 1, 1, 1)) == counting(count, 1)
+    all_rows = reshape(select(is_own, expand_dims(rows, 2), 0), (regions * bins, count * height))
+    strips = matmul(all_rows, reshape(images, (count * height, width * channels)))
+    return matmul(expand_dims(columns, 1), reshape(strips, (regions, bins, width, channels)))
+
+
 @strong_zeros
 def roi_align(features: Operand, rois: Operand, bins: Shape, scale: float, samples: int, end_mode: int) -> Tensor:
     """Average bilinear samples of (N, C, H, W) in each bin of the regions (image, x1, y1, x2, y2).
 
-    A bin has `samples` of them along each side, or one for each pixel if that is not positive.
+    A bin has `samples` of them along each side, or one for each pixel if that is not positive. With an `end_mode` of 1
+    a region includes its last pixel; with 2, pixels have their centres at halves.
     """
     x, regions = as_tensor(features), stop_gradient(as_tensor(rois))
     check_rank(x.shape, "features", 4)
@@ -181,9 +200,17 @@ def roi_align(features: Operand, rois: Operand, bins: Shape, scale: float, sampl
     )
     sides = []
     for axis, (low, high) in enumerate([(top, bottom), (left, right)]):
-        length = (high + end_mode) * scale - low * scale
+        start, length = low * scale - 0.5 * (end_mode == 2), (high + (end_mode == 1)) * scale - low * scale
         length = length if end_mode else length.clamp(1)
-        sides.append(_bin_taps(low * scale, length, x.shape[2 + axis], bins[axis], samples, 2 - 2 * axis))
+        sides.append(_bin_taps(start, length, x.shape[2 + axis], bins[axis], samples, 2 - 2 * axis))
     (rows, row_count), (columns, column_count) = sides
-    points = _sample(images, checked_index(convert(number, INT64), x.shape[0], negative=False), [rows, columns])
-    return convert(movedim((points / expand_dims(row_count * column_count, -1)).sum((2, 4)), -1, 1), dtype_of(x))
+    numbers = checked_index(convert(number, INT64), x.shape[0], negative=False)
+    count, row_samples, column_samples = regions.shape[0], rows[0][0].shape[2], columns[0][0].shape[4]
+    per_strip = row_samples * bins[1] * column_samples
+    if per_strip > x.shape[3] and count * bins[0] * per_strip * x.shape[1] > _MOST_SAMPLES:
+        # Every region gets as many samples as the largest one has, which can take more memory than there is.
+        shares = _shares(rows, row_count, x.shape[2], bins[0]), _shares(columns, column_count, x.shape[3], bins[1])
+        means = _pooled_by_products(images, numbers, *shares)
+    else:
+        means = (_sample(images, numbers, [rows, columns]) / expand_dims(row_count * column_count, -1)).sum((2, 4))
+    return convert(movedim(means, -1, 1), dtype_of(x))

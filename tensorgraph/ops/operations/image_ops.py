@@ -126,8 +126,8 @@ class ROIAlign(BuiltIn):
         self.spatial_scale = spatial_scale
         self.sample_num = integer(sample_num, "sample_num")
         self.roi_end_mode = integer(roi_end_mode, "roi_end_mode")
-        if roi_end_mode not in (0, 1):
-            raise operator_error(ValueError, f"roi_end_mode must be 0 or 1, not {roi_end_mode}")
+        if roi_end_mode not in (0, 1, 2):
+            raise operator_error(ValueError, f"roi_end_mode must be 0, 1 or 2, not {roi_end_mode}")
 
     def __call__(self, features: Operand, rois: Operand) -> Tensor:
         """Return (regions, C, pooled_height, pooled_width)."""
