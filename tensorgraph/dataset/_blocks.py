@@ -5,6 +5,7 @@ blocks, so that a transform is one NumPy call for many rows. Whatever comes from
 A source yields copies, so a function that writes into its argument cannot change the source.
 """
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -15,6 +16,11 @@ from ..kernels.language.dtypes import kind_of
 
 Block = Sequence[np.ndarray]
 Blocks = Iterator[Block]
+
+
+def is_picture(value: Any) -> bool:
+    """Tell whether a value is one of Pillow's images, without importing Pillow."""
+    return "PIL.Image" in sys.modules and isinstance(value, sys.modules["PIL.Image"].Image)
 
 
 def as_array(value: Any, caller: str) -> np.ndarray:

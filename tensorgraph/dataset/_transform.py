@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import config
-from ._blocks import Block, as_array, rows_of
+from ._blocks import Block, as_array, is_picture, rows_of
 
 Operation = Callable[..., Any]
 
@@ -68,8 +68,10 @@ class Compose:
         self.transforms = flattened(transforms, "Compose")
 
     def __call__(self, *data: Any) -> Any:
-        """Transform the values of one row."""
+        """Transform the values of one row. Arrays come back as Pillow's images only if a built-in step asks for it."""
         values = call_in_turn(self.transforms, data, config._seeding().random)
+        if not any(map(is_picture, data)) and not any(getattr(step, "to_pil", False) for step in self.transforms):
+            values = tuple(np.array(value) if is_picture(value) else value for value in values)
         return values[0] if len(values) == 1 else values
 
 

@@ -152,3 +152,11 @@ def test_padding_filling_and_duplicating():
 def test_errors(error, text, call):
     with pytest.raises(error, match=text):
         call()
+
+
+def test_compose_returns_an_array_for_an_array():
+    flip = lambda x: Image.fromarray(np.array(x)[::-1])  # noqa: E731
+    got = transforms.Compose([flip])(IMAGE)
+    assert type(got) is np.ndarray and (got == IMAGE[::-1]).all()
+    assert isinstance(transforms.Compose([flip])(Image.fromarray(IMAGE)), Image.Image)
+    assert isinstance(transforms.Compose([vision.ToPIL(), flip])(IMAGE), Image.Image)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...operators.arguments import between, within
-from .._blocks import as_array
+from .._blocks import as_array, is_picture
 from .._transform import ValueTransform
-from ._pillow import is_picture, picture_of, pixels_of
+from ._pillow import picture_of, pixels_of
 from .transforms import _integers, _with_channels
 
 Range = tuple[float, float]

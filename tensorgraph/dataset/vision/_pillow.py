@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import io
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -29,11 +28,6 @@ _FILTERS = {
 def pillow(module: str = "Image") -> Any:
     """Return one of Pillow's modules."""
     return importlib.import_module(f"PIL.{module}")
-
-
-def is_picture(value: Any) -> bool:
-    """Tell whether a value is one of Pillow's images."""
-    return "PIL.Image" in sys.modules and isinstance(value, pillow().Image)
 
 
 def filter_for(mode: Inter) -> Any:

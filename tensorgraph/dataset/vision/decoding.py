@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...operators.arguments import flag
-from .._blocks import as_array
+from .._blocks import as_array, is_picture
 from .._transform import ValueTransform
 from ..transforms.transforms import TypeCast
-from ._pillow import decoded, is_picture, picture_of
+from ._pillow import decoded, picture_of
 
 __all__ = ["Decode", "ToNumpy", "ToPIL", "ToType"]
 
@@ -34,6 +34,8 @@ class Decode(ValueTransform):
 
 class ToPIL(ValueTransform):
     """Turn an array into one of Pillow's images. With several channels, it must be uint8."""
+
+    to_pil = True
 
     def _on_value(self, value: Any, random: np.random.Generator) -> Any:
         if is_picture(value):

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...operators.arguments import flag, of_type, positive, real, within
-from .._blocks import as_array
+from .._blocks import as_array, is_picture
 from .._transform import ValueTransform
 from ._per_image import PerImage, around, colour, interval
-from ._pillow import by_plane, filter_for, is_picture, pillow
+from ._pillow import by_plane, filter_for, pillow
 from .decoding import Decode
 from .transforms import Integers, Resize, _crop_size, _integers, _Spatial
 from .utils import Inter

@@ -11,8 +11,9 @@ import numpy as np
 from ...dtype import _to_numpy
 from ...kernels.language.dtypes import kind_of
 from ...operators.arguments import at_least, between, flag, within
+from .._blocks import is_picture
 from .._transform import RowTransform, Transform
-from ._pillow import by_plane, filter_for, is_picture, picture_of, pixels_of
+from ._pillow import by_plane, filter_for, picture_of, pixels_of
 from ._resampling import resized
 from .utils import Border, Inter
 
