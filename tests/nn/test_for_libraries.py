@@ -1,15 +1,17 @@
 """The members of Cells, tensors and training loops that libraries lean on."""
 
+import inspect
 import pickle
 
 import numpy as np
 import pytest
-from helpers import check, counting, samples, uniform
+from helpers import check, counting, finite_differences, samples, uniform
 
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, boost, nn, ops
 from tensorgraph.common.initializer import initializer
 from tensorgraph.nn.layer.rnn_cells import _gru_cell
+from tensorgraph.operators.nn import grid_sampling
 from tensorgraph.train.callback import _CallbackManager, _InternalCallbackParam
 
 PADDED = {"stride": 2, "pad_mode": "pad", "padding": 1, "has_bias": True}
@@ -230,3 +232,56 @@ def test_mixed_precision_knows_mints_layers(level, dtypes):
         layer.register_forward_hook(lambda cell, inputs, output: seen.append(output.asnumpy().dtype.name))
     assert tg.amp.auto_mixed_precision(nn.SequentialCell(layers), level)(ops.ones((1, 2))).dtype == tg.float32
     assert seen == dtypes.split()
+
+
+def test_a_registered_optimizer_hides_its_signature():
+    class Clipped(nn.SGD):
+        @nn.optim.optimizer.opt_init_args_register
+        def __init__(self, params, clip=1.0):
+            super().__init__(params)
+            self.clip = clip
+
+    assert list(inspect.signature(Clipped.__init__).parameters) == ["self", "args", "kwargs"]
+    assert Clipped([Parameter(1.0)], clip=2.0).clip == 2
+
+
+def test_keywords_of_earlier_releases(mode):
+    x = uniform((2, 3), -1, 1).astype(float)
+
+    class Net(nn.Cell):
+        def construct(self, x):
+            return (
+                ops.transpose(x, input_perm=(1, 0)),
+                ops.tile(x, multiples=(1, 2)),
+                ops.where(x > 0, x=x, y=0) + ops.select(cond=x > 0, x=x, y=-x),
+                ops.vector_norm(x, axis=1, keepdim=True),
+                ops.binary_cross_entropy_with_logits(logits=x, label=ops.ones_like(x)),
+            )
+
+    wanted = x.T, np.tile(x, 2), x.clip(0) + abs(x), np.linalg.norm(x, 2, 1, True), np.logaddexp(0, -x).mean()
+    for got, want in zip(Net()(Tensor(x, tg.float32)), wanted, strict=True):
+        check(got, want)
+    with pytest.raises(TypeError, match="tile: takes multiples or dims, not both"):
+        ops.tile(Tensor(x), dims=(1,), multiples=(2,))
+
+
+@pytest.mark.parametrize("most_samples", [0, 2**24])
+def test_aligned_regions_by_samples_or_by_products(most_samples, monkeypatch):
+    def pooled(x):
+        result = np.zeros((len(regions), 2, 2, 3))
+        for (number, left, top, right, bottom), out in zip(regions, result, strict=True):
+            shares = []
+            for low, high, bins, extent in (top, bottom, 2, 6), (left, right, 3, 5):
+                count = bins * int(np.ceil((high - low) / 2 / bins))
+                at = low / 2 - 0.5 + (np.arange(count) + 0.5) * (high - low) / 2 / count
+                tents = np.maximum(1 - abs(at.clip(0, extent - 1)[:, None] - np.arange(extent)), 0)
+                shares.append((tents * (at <= extent)[:, None]).reshape(bins, -1, extent).mean(1))
+            out[:] = shares[0] @ x[int(number)] @ shares[1].T
+        return result
+
+    monkeypatch.setattr(grid_sampling, "_MOST_SAMPLES", most_samples)
+    regions, x = np.array([[1, 0, 1, 9, 11], [0, 3, 2, 4, 5], [1, 2, 5, 15, 9]], float), uniform((2, 2, 6, 5))
+    align = lambda x: ops.ROIAlign(2, 3, 0.5, 0, 2)(x, Tensor(regions, tg.float32))  # noqa: E731
+    check(align(Tensor(x)), pooled(x.astype(float)))
+    (want,) = finite_differences(lambda x: (pooled(x) ** 2).sum(), [x.astype(float)])
+    check(tg.grad(lambda x: (align(x) ** 2).sum())(Tensor(x)), want)
