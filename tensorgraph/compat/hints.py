@@ -35,6 +35,7 @@ _SYNONYMS = {
     "ParameterList": "ParameterTuple",
     "Linear": "nn.Dense mint.nn.Linear",
     "linear": "ops.dense mint.nn.functional.linear",
+    "Bilinear": "nn.BiDense",
     "functional": "ops mint.nn.functional",
     "init": "common.initializer",
     "optim": "nn.optim experimental.optim",

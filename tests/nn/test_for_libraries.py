@@ -285,3 +285,8 @@ def test_aligned_regions_by_samples_or_by_products(most_samples, monkeypatch):
     check(align(Tensor(x)), pooled(x.astype(float)))
     (want,) = finite_differences(lambda x: (pooled(x) ** 2).sum(), [x.astype(float)])
     check(tg.grad(lambda x: (align(x) ** 2).sum())(Tensor(x)), want)
+
+
+def test_the_rate_before_the_first_step_is_the_last():
+    optimizer = nn.SGD([Parameter(1.0)], [0.5, 0.25, 0.125])
+    check(optimizer.learning_rate(optimizer.global_step - 1), [0.125])

@@ -26,12 +26,13 @@ class ListedRate(LearningRateSchedule):
         self.learning_rate = learning_rate
 
     def construct(self, global_step: Tensor) -> Tensor:
-        """Return the rate. A step past the end of the list is an error."""
+        """Return the rate. A step past the end of the list is an error, and a negative one counts from there."""
         rates = self.learning_rate
         if rates.size == 1:
             return rates
-        require_range(global_step, 0, rates.size, RuntimeError, f"the {rates.size} learning rates end before step {{}}")
-        return take(rates, global_step.astype(int64).clamp(0, rates.size - 1), 0)
+        message = f"the {rates.size} learning rates end before step {{}}"
+        require_range(global_step, -rates.size, rates.size, RuntimeError, message)
+        return take(rates, global_step.astype(int64) % rates.size, 0)
 
 
 class ScaledDecay(Cell):
