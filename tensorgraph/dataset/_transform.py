@@ -43,7 +43,7 @@ class ValueTransform(RowTransform):
     def _on_row(self, values: Sequence[Any], random: np.random.Generator) -> tuple[Any, ...]:
         return (self._on_value(_only(values, self), random),)
 
-    def __call__(self, data: Any) -> Any:  # type: ignore[override]
+    def __call__(self, data: Any) -> Any:
         """Transform one value."""
         result = self._on_value(data, config._seeding().random)
         return np.asarray(result, order="C") if isinstance(result, np.ndarray) else result

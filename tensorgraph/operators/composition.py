@@ -10,6 +10,17 @@ from ..frontend.tensor.recording import state
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# The keywords of MindSpore 2.2 to 2.6 that have other names here.
+_OLDER_KEYWORDS = {
+    "binary_cross_entropy_with_logits": {"logits": "input", "label": "target"},
+    "select": {"cond": "condition", "x": "input", "y": "other"},
+    "tile": {"multiples": "dims"},
+    "transpose": {"input_perm": "dims"},
+    "unique_consecutive": {"return_idx": "return_inverse", "axis": "dim"},
+    "vector_norm": {"keepdim": "keepdims"},
+    "where": {"x": "input", "y": "other"},
+}
+
 
 def strong_zeros(function: Function) -> Function:
     """Make an operator's gradient 0 wherever its result's is 0, though one of its steps has an infinite slope there.
@@ -31,22 +42,17 @@ def strong_zeros(function: Function) -> Function:
     return cast(Function, run)
 
 
-def formerly(**names: str) -> Callable[[Function], Function]:
-    """Accept the keywords of earlier MindSpore releases, each given here with its present name.
+def older_keywords(function: Function) -> Function:
+    """Accept a function's `_OLDER_KEYWORDS`. It goes below `operator`, where a cached call does not run it."""
+    names = _OLDER_KEYWORDS[function.__name__]
 
-    It goes below `operator`, where a cached call does not run it.
-    """
+    @wrapper
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        for old in kwargs.keys() & names.keys() if kwargs else ():
+            if names[old] in kwargs:
+                raise operator_error(TypeError, f"takes {old} or {names[old]}, not both")
+            kwargs[names[old]] = kwargs.pop(old)
+        return function(*args, **kwargs)
 
-    def decorate(function: Function) -> Function:
-        @wrapper
-        @functools.wraps(function)
-        def run(*args: Any, **kwargs: Any) -> Any:
-            for old in kwargs.keys() & names.keys() if kwargs else ():
-                if names[old] in kwargs:
-                    raise operator_error(TypeError, f"takes {old} or {names[old]}, not both")
-                kwargs[names[old]] = kwargs.pop(old)
-            return function(*args, **kwargs)
-
-        return cast(Function, run)
-
-    return decorate
+    return cast(Function, run)

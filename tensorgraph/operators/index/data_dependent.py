@@ -14,7 +14,7 @@ from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import BOOL, INT32, INT64, Operand, as_tensor, convert
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import flag, sizes
-from ..composition import formerly
+from ..composition import older_keywords
 from ..math.logic import select
 from ..shape.arranging import movedim, ravel
 from ..shape.creation import cast, counting, full, zeros
@@ -47,7 +47,7 @@ def argwhere(input: Operand) -> Tensor:
     return nonzero(input)
 
 
-@formerly(x="input", y="other")
+@older_keywords
 def where(condition: Operand, input: Operand | None = None, other: Operand | None = None) -> Any:
     """Take `input` where the condition holds, and `other` elsewhere. Alone, return where it holds, axis by axis."""
     if input is None and other is None:
@@ -149,7 +149,7 @@ def _equals(rows: Tensor) -> tuple[Tensor, Tensor]:
     return masked_select(firsts, firsts < ranks.size), ranks
 
 
-@formerly(return_idx="return_inverse", axis="dim")
+@older_keywords
 def unique_consecutive(
     input: Operand, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:

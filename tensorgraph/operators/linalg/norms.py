@@ -15,7 +15,7 @@ from ...frontend.tensor.promotion import Operand, as_tensor, convert, working
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ..arguments import Axes, flag, integers, one_axis, real, reduced_axes
 from ..assignment import stop_gradient
-from ..composition import formerly, operator, strong_zeros
+from ..composition import older_keywords, operator, strong_zeros
 from ..host import require
 from ..index.indexing import take
 from ..math import reductions
@@ -51,7 +51,7 @@ def _in_dtype(value: Operand, dtype: Any) -> tuple[Tensor, np.dtype]:
 
 
 @operator
-@formerly(keepdim="keepdims")
+@older_keywords
 def vector_norm(x: Operand, ord: float = 2, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None) -> Tensor:
     """Return sum(|x| ** ord) ** (1 / ord), or its limit; for order 0, the number of elements that are not zero."""
     tensor, result = _in_dtype(x, dtype)

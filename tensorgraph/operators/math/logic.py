@@ -14,7 +14,7 @@ from ...frontend.tensor.promotion import BOOL, Operand, as_float, as_tensor, con
 from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_integral
 from ...kernels.language.sizes import Size
-from ..composition import formerly, operator
+from ..composition import older_keywords, operator
 
 
 def _compare(primitive: Primitive, first: Any, second: Any) -> Tensor:
@@ -170,7 +170,7 @@ def signbit(input: Operand) -> Tensor:
 
 
 @operator
-@formerly(cond="condition", x="input", y="other")
+@older_keywords
 def select(condition: Operand, input: Operand, other: Operand) -> Tensor:
     """Take `input` where the bool condition holds, and `other` elsewhere."""
     return apply(p.select, as_tensor(condition), *promote(input, other))

@@ -10,7 +10,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_floating, is_integral
 from ..arguments import check_rank, integer
 from ..assignment import stop_gradient
-from ..composition import formerly, operator, strong_zeros
+from ..composition import older_keywords, operator, strong_zeros
 from ..host import require
 from ..index.indexing import checked_index, take
 from ..math.elementary import exp, log
@@ -218,7 +218,7 @@ def binary_cross_entropy(
 
 @operator
 @strong_zeros
-@formerly(logits="input", label="target")
+@older_keywords
 def binary_cross_entropy_with_logits(
     input: Operand,
     target: Operand,

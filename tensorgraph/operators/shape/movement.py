@@ -15,7 +15,7 @@ from ...frontend.tensor.promotion import Operand, as_tensor, promote
 from ...frontend.tensor.tensor import Tensor
 from ...frontend.tensor.views import viewing
 from ..arguments import Axes, extents, integer, integers, one_axis, reduced_axes, sizes
-from ..composition import formerly, operator
+from ..composition import older_keywords, operator
 
 
 @operator
@@ -69,7 +69,7 @@ def squeeze(input: Operand, axis: Axes = None) -> Tensor:
 
 @viewing
 @operator
-@formerly(input_perm="dims")
+@older_keywords
 def transpose(input: Operand, dims: Sequence[int] | None = None) -> Tensor:
     """Put the axes in the order `dims`, by default the reverse."""
     x = as_tensor(input)
@@ -101,7 +101,7 @@ def broadcast_to(input: Operand, shape: Sequence[int]) -> Tensor:
 
 
 @operator
-@formerly(multiples="dims")
+@older_keywords
 def tile(input: Operand, dims: Sequence[int]) -> Tensor:
     """Repeat the whole tensor, `dims[i]` times along axis i; both are aligned at the last axis."""
     x, counts = as_tensor(input), sizes(dims, "multiples")
