@@ -6,6 +6,7 @@ asked for, so none costs an import.
 
 _DATASET = "dataset"
 _NN_FUNC = "ops.function.nn_func"
+_OPERATORS = "ops ops.operations"
 _TEXT = "dataset.text dataset.text.transforms"
 
 # Each row has modules, their names, and our module that holds those. `theirs=ours` tells of a name that differs.
@@ -35,7 +36,24 @@ _ROWS = (
     ("device_context.gpu", "device_count=_gpu_count is_available=_has_gpu", "hal"),
     ("device_context.gpu.op_precision", "conv_allow_tf32=_conv_allow_tf32 matmul_allow_tf32=_matmul_allow_tf32", "hal"),
     (". train", "DatasetHelper connect_network_with_dataset", "train.dataset_helper"),
-    (_NN_FUNC, "_interploate_ext_make_tuple _interpolate_ext_scale_factor_convert_size", "ops.function._sizes"),
+    (_NN_FUNC, "_interploate_ext_make_tuple _interpolate_ext_scale_factor_convert_size", "ops._for_libraries"),
+    ("nn nn.layer.basic", "Linear", "mint.nn"),
+    ("ops ops.composite", "add_flags", "ops._for_libraries"),
+    ("ops ops.functional", "mixed_precision_cast", "ops._for_libraries"),
+    (_OPERATORS, "ScalarCast", "ops._for_libraries"),
+    (_OPERATORS, "Gelu=GeLU FastGelu=FastGeLU", "ops"),
+    ("ops.operations", "identity", "ops"),
+    ("ops", "C=composite F=functional P=operations", "ops"),
+    ("ops", "flash_attention_score", "ops._flash_attention"),
+    ("ops.auto_generate ops.operations.nn_ops", "FlashAttentionScore", "ops._flash_attention"),
+    ("nn", "no_init_parameters", "nn.utils"),
+    (".", "empty_cache launch_blocking set_cpu_affinity set_memory synchronize", "runtime"),
+    ("dataset train.model train.serialization", "context", ""),
+    ("train.model", "ParallelMode", ""),
+    ("train.model", "DatasetHelper connect_network_with_dataset", "train.dataset_helper"),
+    ("train.model", "_transfer_tensor_to_tuple", "train._for_libraries"),
+    ("communication communication.management", "HCCL_WORLD_COMM_GROUP=WORLD", "operators.distributed.mpi"),
+    ("communication communication.management", "NCCL_WORLD_COMM_GROUP=WORLD", "operators.distributed.mpi"),
 )
 
 # The modules that hold nothing else, and so have no file.

@@ -34,8 +34,8 @@ _ROWS = (
     (_OPERATORS, "NPUAllocFloatStatus NPUClearFloatStatus NPUGetFloatStatus", _ASCEND),
     (_OPERATORS, "NPUClearFloatStatusV2 NPUGetFloatStatusV2 DropoutDoMask DropoutGenMask GetNext", _ASCEND),
     (_OPERATORS, "DynamicGRUV2 DynamicRNN FusedWeightScaleApplyMomentum", _ASCEND),
-    ("ops.operations.nn_ops", "FlashAttentionScore IncreFlashAttention PagedAttention PromptFlashAttention", _ASCEND),
-    ("ops", "flash_attention_score incre_flash_attention prompt_flash_attention", _ASCEND),
+    ("ops.operations.nn_ops", "IncreFlashAttention PagedAttention PromptFlashAttention", _ASCEND),
+    ("ops", "incre_flash_attention prompt_flash_attention", _ASCEND),
     ("ops.auto_generate", "ApplyRotaryPosEmb PagedAttention PagedAttentionMask ReshapeAndCache", _ASCEND),
     ("ops", "ApplyRotaryPosEmb fused_infer_attention_score speed_fusion_attention", _ASCEND),
     ("ops.op_info_register", "op_info_register", _ASCEND),
@@ -85,6 +85,13 @@ _ROWS = (
     ("ops.operations._rl_inner_ops", "CudnnGRU", _PRIVATE),
     ("train.serialization", "_exec_save _parse_ckpt_proto", f"{_PRIVATE}; use save_checkpoint and load_checkpoint"),
     ("device_context.ascend.op_precision", "conv_allow_hf32 matmul_allow_hf32 precision_mode", _ASCEND),
+    ("nn", "GraphCell", "tensorgraph reads no MindIR; build the network and use load_checkpoint"),
+    ("dataset", "DatasetCache", "tensorgraph has no cache server"),
+    ("dataset", "Schema", _RECORDS),
+    ("common.seed", "_get_graph_seed", _PRIVATE),
+    ("train.callback", "_set_cur_net", _PRIVATE),
+    ("train.model", "_StepSync", _PRIVATE),
+    ("dataset.engine.datasets", "_set_training_dataset", _PRIVATE),
 )
 
 _REASONS = {

@@ -1,5 +1,6 @@
 """Torch-style collectives, which write their results into tensors. The only group is that of all ranks."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ from ..communication import comm_func, management
 from ..communication.comm_func import CommHandle, _handle
 from ..errors import operator_error
 from ..frontend.tensor.tensor import Tensor
-from ..operators.distributed.mpi import WORLD, world
+from ..operators.distributed.mpi import WORLD, check_group, world
 from ..operators.shape.movement import stack
 from ..ops import ReduceOp
 
@@ -22,6 +23,11 @@ __all__ = [
 
 def _named(group: str | None) -> str:
     return WORLD if group is None else group
+
+
+def _is_alone(group: str | None) -> bool:
+    check_group(_named(group))
+    return not is_initialized() and all(os.environ.get(name, "1") == "1" for name in management._SIZE_VARIABLES)
 
 
 def _fill(target: Tensor, result: Tensor) -> None:
@@ -83,12 +89,12 @@ def get_backend(group: str | None = None) -> str:
 
 def get_rank(group: str | None = None) -> int:
     """Return this process's number, from 0."""
-    return world(_named(group)).rank
+    return 0 if _is_alone(group) else world().rank
 
 
 def get_world_size(group: str | None = None) -> int:
-    """Return the number of processes."""
-    return world(_named(group)).size
+    """Return the number of processes. One that no launcher has started need not join the group to ask."""
+    return 1 if _is_alone(group) else world().size
 
 
 def get_process_group_ranks(group: str | None = None) -> list[int]:

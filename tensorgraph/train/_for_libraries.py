@@ -63,3 +63,7 @@ def _make_directory(path: str, arg_name: str = "path") -> str:
         raise TypeError(f"{arg_name} must be a path, not {path!r}")
     os.makedirs(path, exist_ok=True)
     return os.path.realpath(path)
+
+
+def _transfer_tensor_to_tuple(inputs: Any) -> Any:
+    return (inputs,) if isinstance(inputs, Tensor) else inputs

@@ -87,7 +87,7 @@ def test_those_names_stay_free_for_a_programs_own_use(mode):
     ("path", "nearest"),
     [
         ("zeros", "tensorgraph.ops.zeros"),
-        ("nn.Linear", "tensorgraph.nn.Dense, tensorgraph.mint.nn.Linear"),
+        ("ops.Linear", "tensorgraph.nn.Dense, tensorgraph.mint.nn.Linear"),
         ("nn.ConvTranspose2d", "Conv2dTranspose"),
         ("ops.softmxa", "softmax, Softmax"),
         ("ops.fused_gelu", "gelu"),

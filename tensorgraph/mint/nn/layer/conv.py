@@ -1,9 +1,11 @@
 """Convolutions. Weights and biases start uniform in ±1 / sqrt(fan-in)."""
 
+import functools
 from typing import Any
 
 from ....errors import operator_error
 from ....frontend.tensor.tensor import Tensor
+from ....nn.offered import Offered
 from ....operators.arguments import flag, integers, one_of, per_axis, positive
 from .. import functional
 from .._windows import convolved, frame_for
@@ -15,6 +17,9 @@ __all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose2d"]
 class _Conv(Layer):
     _rank: int
     transposed = False
+    # Subclasses that were written for MindSpore use these.
+    conv1d = conv2d = conv3d = Offered(lambda cell: functools.partial(convolved, cell._rank))
+    _reversed_padding: Any = Offered(lambda cell: cell._border())
 
     def __init__(
         self,
@@ -45,13 +50,16 @@ class _Conv(Layer):
         self.weight = new_parameter(uniform_for(shape), shape, dtype)
         self.bias = new_parameter(uniform_for(shape), (out_channels,), dtype) if flag(bias, "bias") else None
 
+    def _border(self) -> list[int]:
+        """Return the padding as `pad` takes it. "same" needs strides of 1, so the input's size makes no difference."""
+        frame = frame_for(self._rank, self.kernel_size, self.stride, self.padding, self.dilation)
+        return [width for both in reversed(frame.widths(self.kernel_size)) for width in both]
+
     def construct(self, input: Tensor) -> Tensor:
         """Correlate the input with each filter."""
         padding: Any = self.padding
         if self.padding_mode != "zeros":
-            frame = frame_for(self._rank, self.kernel_size, self.stride, padding, self.dilation)
-            border = [width for both in reversed(frame.widths(input.shape[-self._rank :])) for width in both]
-            input, padding = functional.pad(input, border, self.padding_mode), 0
+            input, padding = functional.pad(input, self._border(), self.padding_mode), 0
         return convolved(self._rank, input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
 
 
