@@ -3,10 +3,11 @@
 Most are the very functions that the table of operators names. The others are written out here, by topic.
 """
 
+from typing import TYPE_CHECKING
+
 from ..compat.hints import complete_class
 from ..frontend.tensor.methods import Methods
 from ..frontend.tensor.tensor import Tensor
-from ..operators import table
 from .arrays import ArrayMethods
 from .construction import ConstructionMethods
 from .conversion import ConversionMethods
@@ -38,8 +39,11 @@ class WrittenMethods(
     __slots__ = ()
 
 
-for _name, _member in table.spellings("methods").items():
-    setattr(Methods, _name, _member)
+if not TYPE_CHECKING:  # The stub has these. In its circle of imports, mypy could reach the table before the operators.
+    from ..operators import table
+
+    for _name, _member in table.spellings("methods").items():
+        setattr(Methods, _name, _member)
 for _part in WrittenMethods.__bases__:
     for _name, _member in vars(_part).items():
         if _name not in ("__doc__", "__module__", "__slots__", "__hash__", "__annotations__"):

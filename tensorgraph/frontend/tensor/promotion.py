@@ -20,6 +20,8 @@ from .tensor import Tensor, dtype_of, wrap
 
 Operand: TypeAlias = "Tensor | np.ndarray | np.generic | float"
 
+INT64: np.dtype  # Default arguments need these types before mypy has read this file.
+FLOAT32: np.dtype
 BOOL, INT32, INT64 = map(np.dtype, ("bool", "int32", "int64"))
 FLOAT32, FLOAT64 = map(np.dtype, ("float32", "float64"))
 _WEAK_DTYPES = {bool: BOOL, int: INT64, float: FLOAT32}
