@@ -290,3 +290,13 @@ def test_aligned_regions_by_samples_or_by_products(most_samples, monkeypatch):
 def test_the_rate_before_the_first_step_is_the_last():
     optimizer = nn.SGD([Parameter(1.0)], [0.5, 0.25, 0.125])
     check(optimizer.learning_rate(optimizer.global_step - 1), [0.125])
+
+
+def test_compiled_code_follows_an_attribute_that_has_an_offered_name(graph_mode):
+    class Net(nn.Cell):
+        def construct(self, x):
+            return x * self._params
+
+    net = Net()
+    for net._params in 2, 3:
+        assert net(ops.ones(())).item() == net._params

@@ -73,7 +73,8 @@ def _is_fixed(kind: type, name: str) -> bool:
     home = next((base for base in kind.__mro__ if name in vars(base)), None)
     if home is None or not is_opaque(home) or _is_value(member := vars(home)[name]):
         return False
-    return name.startswith("_") or hasattr(type(member), "__set__")
+    is_method = callable(member) or isinstance(member, classmethod | functools.cached_property)
+    return (name.startswith("_") and is_method) or hasattr(type(member), "__set__")
 
 
 def _assign_item(namespace: dict[str, Any], name: str, value: Any) -> None:
