@@ -18,7 +18,6 @@ _OLDER_KEYWORDS = {
     "transpose": {"input_perm": "dims"},
     "unique_consecutive": {"return_idx": "return_inverse", "axis": "dim"},
     "vector_norm": {"keepdim": "keepdims"},
-    "where": {"x": "input", "y": "other"},
 }
 
 

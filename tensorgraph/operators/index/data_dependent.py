@@ -13,7 +13,7 @@ from ...errors import operator_error
 from ...frontend.tensor.dispatch import apply
 from ...frontend.tensor.promotion import BOOL, INT32, INT64, Operand, as_tensor, convert
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ..arguments import flag, sizes
+from ..arguments import either, flag, sizes
 from ..composition import older_keywords
 from ..math.logic import select
 from ..shape.arranging import movedim, ravel
@@ -47,9 +47,12 @@ def argwhere(input: Operand) -> Tensor:
     return nonzero(input)
 
 
-@older_keywords
-def where(condition: Operand, input: Operand | None = None, other: Operand | None = None) -> Any:
+def where(
+    condition: Operand, input: Operand | None = None, other: Operand | None = None, *, x: Any = None, y: Any = None
+) -> Any:
     """Take `input` where the condition holds, and `other` elsewhere. Alone, return where it holds, axis by axis."""
+    if x is not None or y is not None:  # Their names until MindSpore 2.2.
+        input, other = either(input=input, x=x), either(other=other, y=y)
     if input is None and other is None:
         return nonzero(condition, as_tuple=True)
     if input is None or other is None:
