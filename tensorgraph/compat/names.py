@@ -7,9 +7,10 @@ import sys
 from collections.abc import Iterable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
-from . import refused
+from . import aliases, refused
+from .hints import lack
 from .moved import MovedModules
 
 _ROOT = "tensorgraph"
@@ -18,7 +19,10 @@ _PUBLIC = """
 """.split()
 # Programs that do not use these do not pay for their import.
 _ON_REQUEST = ("communication", "dataset", "mint", "numpy", "scipy")
-_FOR_LIBRARIES = ("_extends", "boost", "experimental", "log", "parallel", "version")  # Also imported on request.
+_FOR_LIBRARIES = """
+    _c_dataengine _c_expression _extends boost common._stub_tensor communication.comm_func device_context experimental
+    hal log mint.distributed nn.probability nn.utils ops._primitive_cache parallel train.dataset_helper version
+""".split()  # Also imported on request.
 
 # MindSpore divides its names among files differently. Each row has a package, the module that has all the names which
 # MindSpore keeps there, and MindSpore's files in it. Those that we have gain the names; the rest are made on request.
@@ -39,23 +43,18 @@ _PATHS = (
     ("nn.optim", "nn", "ada_grad adadelta adam adamax asgd ftrl lamb lars lazyadam proximal_ada_grad rmsprop rprop"),
     ("numpy", "numpy", "array_creations array_ops dtypes logic_ops math_ops"),
     ("ops", "ops", "auto_generate deprecated function"),
+    ("ops.auto_generate", "ops", "gen_ops_def gen_ops_prim"),
     ("ops.composite", "ops", "clip_ops math_ops random_ops"),
     ("ops.function", "ops", "array_func clip_func debug_func image_func linalg_func math_func nn_func other_func"),
     ("ops.function", "ops", "parameter_func random_func spectral_func"),
     ("ops.operations", "ops", "array_ops debug_ops image_ops inner_ops linalg_ops math_ops nn_ops other_ops"),
-    ("ops.operations", "ops", "_sequence_ops random_ops sparse_ops"),
+    ("ops.operations", "ops", "_sequence_ops manually_defined random_ops sparse_ops"),
+    ("ops.operations.manually_defined", "ops", "ops_def"),
     # These files are ours. Pickles of release 0.1 look in them for classes that now come from the table.
     ("ops.operations", "ops", "detection_ops layout_ops loss_ops reduction_ops scatter_ops special_ops"),
     ("train.callback", "train.callback", "_early_stop _history _loss_monitor _time_monitor"),
     ("train.metrics", "nn.metrics", "accuracy confusion_matrix error fbeta loss metric precision recall topk"),
 )
-
-# What a program may ask of MindSpore's Tensor.
-_TENSOR_NAMES = """
-    angle conj data data_ptr device eigvals from_dlpack geqrf has_init igamma igammac imag init_data is_complex
-    is_pinned move_to nextafter orgqr ormqr pin_memory real register_hook requires_grad_ set_ set_const_arg set_dtype
-    soft_shrink storage storage_offset to_ to_coo to_csr to_dlpack untyped_storage
-"""
 
 
 def _full(*parts: str) -> str:
@@ -63,8 +62,8 @@ def _full(*parts: str) -> str:
 
 
 _HOMES = {_full(package, file): _full(home) for package, home, files in _PATHS for file in files.split()}
-_HOMES |= {_full(path): _full(path) for path in refused.MODULES}
-_PACKAGES = {_full(package) for package, _, _ in _PATHS}
+_HOMES |= {_full(path): _full(path) for path in (*refused.MODULES, *aliases.MODULES)}
+_PACKAGES = {path.rpartition(".")[0] for path in _HOMES}
 
 
 def _public(names: Iterable[str]) -> list[str]:
@@ -73,19 +72,6 @@ def _public(names: Iterable[str]) -> list[str]:
 
 def _names_in(module: ModuleType) -> list[str]:
     return [name for name in _public(vars(module)) if not isinstance(vars(module)[name], ModuleType)]
-
-
-def _lack(path: str, known: Iterable[str]) -> str:
-    """Return the message for a missing name, with the known ones that look most like it."""
-    import difflib
-
-    name, spellings = path.rpartition(".")[2], dict[str, list[str]]()
-    for each in sorted(set(_public(known)), reverse=name.islower()):  # A function before the class of the same name.
-        spellings.setdefault(each.lower(), []).append(each)
-    matches = difflib.get_close_matches(name.lower(), spellings, cutoff=0.7)
-    nearest = [each for match in matches for each in spellings[match]]
-    hint = f" Nearest: {', '.join(nearest[:3])}." if nearest else ""
-    return f"{path} does not exist. If MindSpore has it, tensorgraph does not implement it.{hint}"
 
 
 def _files_in(package: str) -> list[str]:
@@ -100,6 +86,8 @@ def _look_up(module: ModuleType, name: str) -> Any:
         found = importlib.import_module(path)
         complete_modules()
         return found
+    if found := aliases.place_of(module.__name__, name) or aliases.place_of(home.__name__, name):
+        return getattr(importlib.import_module(_full(found[0])), found[1])
     # Python probes for special names and for submodules, and shows none of those errors.
     if name.startswith("__") or path in sys.modules or caller.f_code.co_filename.startswith("<frozen importlib"):
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
@@ -108,7 +96,7 @@ def _look_up(module: ModuleType, name: str) -> Any:
     for each in (module, home):
         if stand_in := refused.stand_in_for(each.__name__.partition(".")[2], name):
             return stand_in
-    message = _lack(path, [*vars(module), *_names_in(home), *(_ON_REQUEST if module.__name__ == _ROOT else ())])
+    message = lack(path, [*vars(module), *_names_in(home), *(_ON_REQUEST if module.__name__ == _ROOT else ())])
     if caller.f_code.co_code[caller.f_lasti] == opcode.opmap["IMPORT_FROM"]:  # It would replace an AttributeError.
         raise ImportError(message, name=module.__name__)
     raise AttributeError(message, name=name)  # With a name but no object, Python adds no suggestion of its own.
@@ -141,7 +129,7 @@ def refuse_module(path: str) -> None:
         return
     package = path.partition(".")[2].rpartition(".")[0]
     known = [name for name, value in vars(sys.modules[_full(package)]).items() if isinstance(value, ModuleType)]
-    raise ModuleNotFoundError(_lack(path, [*known, *(_files_in(_full(package)) if package else _PUBLIC)]), name=path)
+    raise ModuleNotFoundError(lack(path, [*known, *(_files_in(_full(package)) if package else _PUBLIC)]), name=path)
 
 
 class _Finder:
@@ -164,29 +152,3 @@ class _Finder:
         home = importlib.import_module(_HOMES[module.__name__])
         vars(module)["__all__"] = getattr(home, "__all__", None) or _names_in(home)
         complete_modules()
-
-
-class _Absent:
-    """MindSpore has this attribute, and tensorgraph does not implement it."""
-
-    def __init__(self, kind: type, name: str) -> None:
-        self._kind, self._name = kind, name
-
-    @functools.cached_property
-    def _message(self) -> str:
-        known = [name for name in dir(self._kind) if not isinstance(vars(self._kind).get(name), _Absent)]
-        return _lack(f"{self._kind.__name__}.{self._name}", known)
-
-    def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
-        raise AttributeError(self._message, name=self._name)
-
-
-def complete_tensor(kind: type) -> None:
-    """Make the Tensor class explain the absence of MindSpore's methods. A `__getattr__` would slow every attribute."""
-    absent = {name: _Absent(kind, name) for name in _TENSOR_NAMES.split() if not hasattr(kind, name)}
-
-    def present(self: object) -> list[str]:
-        return [name for name in object.__dir__(self) if name not in absent or hasattr(self, name)]
-
-    for name, value in {**absent, "__dir__": present}.items():
-        setattr(kind, name, value)

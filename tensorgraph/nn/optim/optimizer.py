@@ -3,11 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from ... import ops
+from ...compat.hints import complete_class
 from ...context import get_context
 from ...dtype import float32, int32
 from ...frontend.tensor.parameter import Parameter, ParameterTuple
@@ -52,6 +53,9 @@ class Updater(Cell):
         for parameter in self.get_parameters(recurse):
             if id(parameter) not in weights:
                 parameter.name = prefix + parameter._own_name
+
+
+complete_class(Updater)
 
 
 class Optimizer(Updater):
@@ -274,5 +278,11 @@ def one_step(update: Callable[[Any, Gradients], None]) -> Callable[..., Any]:
 
 
 def opt_init_args_register(fn: Function) -> Function:
-    """Return an optimizer's `__init__` as it is. MindSpore notes the arguments, to make the optimizer again."""
-    return fn
+    """Wrap an optimizer's `__init__`. As in MindSpore, its signature is hidden, which libraries' factories rely on."""
+
+    @functools.wraps(fn)
+    def initialize(self: Any, *args: Any, **kwargs: Any) -> None:
+        fn(self, *args, **kwargs)
+
+    del initialize.__wrapped__
+    return cast(Function, initialize)

@@ -16,7 +16,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of
 from ...kernels.language.dtypes import is_complex
 from ..arguments import Axes, flag, integers, one_axis, real, reduced_axes
 from ..assignment import stop_gradient
-from ..composition import operator, strong_zeros
+from ..composition import older_keywords, operator, strong_zeros
 from ..host import require
 from ..index.indexing import take
 from ..math import reductions
@@ -54,6 +54,7 @@ def _in_dtype(value: Operand, dtype: Any, by_size: bool = True) -> tuple[Tensor,
 
 
 @operator
+@older_keywords
 def vector_norm(x: Operand, ord: float = 2, axis: Axes = None, keepdims: bool = False, *, dtype: Any = None) -> Tensor:
     """Return sum(|x| ** ord) ** (1 / ord), or its limit; for order 0, the number of elements that are not zero."""
     tensor, result = _in_dtype(x, dtype)
