@@ -33,6 +33,7 @@ class Tensor(Stored, Methods):
     _is_view = False
     _is_parameter = False
     _is_part = False  # Of a compressed matrix, which fixes its dtype.
+    _picked_from: Any = None  # In `x[i][j] = v`, the x and the i that gave this copy.
     _passes_gradient = True  # Whether a gradient passes through a write to the tensor.
 
     @property

@@ -23,6 +23,7 @@ from ...kernels.cpu.backend import CPU
 from ...kernels.language.dtypes import is_integral
 from ..settings import settings
 from ..tracked import calling_code
+from .chains import is_assigned_into
 from .compressed import Compressed
 from .dispatch import apply, write, write_slice
 from .recording import Recording, array_of, state
@@ -203,6 +204,10 @@ def _viewing(function: Function, is_index: bool) -> Function:
         if not args or not isinstance(x := args[0], Tensor) or is_ours(calling_code(sys._getframe(1 + is_index))):
             return function(*args, **kwargs)
         is_basic = not is_index or _is_basic(args[1])
+        if not is_basic and settings.has_views and is_assigned_into(sys._getframe(2)):
+            result = Tensor(function(*args))
+            result._picked_from = args
+            return result
         if not (is_basic or _is_basic(args[1], or_tensor=True)):
             return function(*args)
         # A view keeps the elements that it has read, which a compressed matrix must not.

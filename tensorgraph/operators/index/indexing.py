@@ -19,7 +19,7 @@ from ...frontend.tensor.extremes import unpaired
 from ...frontend.tensor.promotion import BOOL, INT64, Operand, as_tensor, constant, convert, in_dtype
 from ...frontend.tensor.recording import array_of
 from ...frontend.tensor.tensor import Tensor, dtype_of
-from ...frontend.tensor.views import viewing_index
+from ...frontend.tensor.views import base_of, viewing_index
 from ...kernels.backend import on_host
 from ...kernels.language.dtypes import compute_dtype, is_floating, is_integral, kind_of
 from ...kernels.language.sizes import Size, is_same
@@ -224,6 +224,9 @@ def setitem(x: Tensor, index: Any, value: Operand) -> None:
         take_slice(array, parsed.ranges)[picked] = on_host(array_of(updates))
     else:
         write_slice(x, _box(x, parsed, new), parsed.ranges)
+    if origin := base_of(x)._picked_from:
+        source, source_index = origin
+        setitem(source, source_index, base_of(x))
 
 
 def updated(x: Tensor, index: Any, value: Operand) -> Tensor:

@@ -191,9 +191,30 @@ def test_a_view_that_construct_stores_follows_its_base(mode, views):
 
 def test_a_write_through_a_tensor_index_warns(views):
     table = ops.zeros((2, 2))
+    row = table[Tensor(1)]
     with pytest.warns(UserWarning, match="index by an int"):
-        table[Tensor(1)][0] = 5
+        row[0] = 5
     check(table, np.zeros((2, 2)))
+
+
+def test_a_chain_of_subscripts_is_written_through_though_tensors_index_it(mode, views):
+    def program(x, order):
+        x = x * 1
+        kept = x[order]
+        x[order, order][:, 0] = 1.0
+        x[order][0] *= 3
+        x[1:][order[1]][order][1] = x[0, 1] * 5
+        x[order] += 1
+        kept[0] = 0
+        return x
+
+    start, order = uniform((2, 2, 2)), Tensor([1, 0])
+    want = start.copy()
+    want[[1, 0], [1, 0], 0] = 1
+    want[1] *= 3
+    want[1, 0] = want[0, 1] * 5
+    check(Net(program)(Tensor(start), order), want + 1)
+    check(tg.grad(program)(Tensor(start), order), [[[0, 1], [6, 6]], [[0, 0], [0, 3]]])
 
 
 def test_a_compiled_view_of_a_view_sees_every_write():
