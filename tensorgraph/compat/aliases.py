@@ -13,7 +13,8 @@ _TEXT = "dataset.text dataset.text.transforms"
 _ROWS = (
     ("_c_expression.amp", "AmpLevel", "_c_expression"),
     ("common common._grad_function", "_Function", "common._function"),
-    (_DATASET, "BatchDataset=Batch PaddedBatchDataset=Batch", "dataset._batching"),
+    (_DATASET, "BatchDataset=Batch", "dataset._batching"),
+    (_DATASET, "BucketBatchByLengthDataset=Buckets PaddedBatchDataset=PaddedBatch", "dataset._padding"),
     (_DATASET, "ConcatDataset=Concat FilterDataset=Filter MapDataset=Map RepeatDataset=Repeat", "dataset._stages"),
     (_DATASET, "ShuffleDataset=Shuffle ZipDataset=Zip", "dataset._stages"),
     (f"{_DATASET} dataset.engine.iterators", "DictIterator TupleIterator", "dataset.iterators"),

@@ -17,5 +17,8 @@ from .mnist import MnistDataset as MnistDataset
 from .samplers import *  # noqa: F403
 from .sources import GeneratorDataset as GeneratorDataset
 from .sources import NumpySlicesDataset as NumpySlicesDataset
+from .text_files import CSVDataset as CSVDataset
+from .text_files import Shuffle as Shuffle
+from .text_files import TextFileDataset as TextFileDataset
 
 _complete_modules()

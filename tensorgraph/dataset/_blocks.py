@@ -3,6 +3,7 @@
 A block is a run of rows, held as one array per column with the rows along the first axis. Sources in memory make long
 blocks, so that a transform is one NumPy call for many rows. Whatever comes from a user's code is a block of one row.
 A source yields copies, so a function that writes into its argument cannot change the source.
+A column of dicts is an array of objects.
 """
 
 import sys
@@ -16,6 +17,24 @@ from ..kernels.language.dtypes import kind_of
 
 Block = Sequence[np.ndarray]
 Blocks = Iterator[Block]
+
+
+class FromFile(list[Any]):
+    """The block of one row, which remembers where it came from, so that an error can say so."""
+
+    def __init__(self, columns: Iterable[Any], origin: str) -> None:
+        super().__init__(columns)
+        self.origin = origin
+
+
+def origin_of(block: Any) -> str | None:
+    """Return the file that a block came from, if it has one."""
+    return block.origin if type(block) is FromFile else None
+
+
+def made_from(block: Block, columns: list[np.ndarray]) -> Block:
+    """Return a block of new columns, with the origin of an old one."""
+    return FromFile(columns, block.origin) if type(block) is FromFile else columns
 
 
 def is_picture(value: Any) -> bool:
@@ -34,18 +53,55 @@ def as_array(value: Any, caller: str) -> np.ndarray:
     return array
 
 
+def over_leaves(function: Callable[[Any], Any], value: Any) -> Any:
+    """Apply a function to all that nested dicts, lists and tuples hold."""
+    if isinstance(value, dict):
+        return {key: over_leaves(function, part) for key, part in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(over_leaves(function, part) for part in value)
+    return function(value)
+
+
+def column_of(value: Any, caller: str) -> np.ndarray:
+    """Return a column of one row, with a copy of a value."""
+    if not isinstance(value, dict):
+        return as_array(value, caller)[None]
+    return np.array([over_leaves(lambda leaf: leaf.copy() if isinstance(leaf, np.ndarray) else leaf, value)], object)
+
+
+def values_of(column: np.ndarray) -> list[Any]:
+    """Return a column's value in each row: a dict, or an array, of rank 0 for a scalar."""
+    return list(column) if column.dtype.hasobject else [column[index, ...] for index in range(len(column))]
+
+
+def only_row(block: Block) -> list[Any]:
+    """Return the values of a block of one row."""
+    return [column[0] if column.dtype.hasobject else column[0, ...] for column in block]
+
+
+def single_rows(blocks: Iterable[Block]) -> Blocks:
+    """Cut blocks into those of one row."""
+    for block in blocks:
+        if (length := len(block[0])) == 1:
+            yield block
+        else:
+            yield from ([column[at : at + 1] for column in block] for at in range(length))
+
+
 def block_of(values: Sequence[Any], names: list[str], caller: str) -> Block:
     """Return the block of one row."""
     if len(values) != len(names):
         raise RuntimeError(f"{caller}: got {len(values)} values for the {len(names)} columns {names}")
-    return [as_array(value, caller)[None] for value in values]
+    return [column_of(value, caller) for value in values]
 
 
-def rows_of(blocks: Iterable[Block]) -> Iterator[list[np.ndarray]]:
-    """Yield each row as arrays, of rank 0 for scalars."""
+def rows_of(blocks: Iterable[Block]) -> Iterator[list[Any]]:
+    """Yield the values of each row."""
     for block in blocks:
-        for index in range(len(block[0])):
-            yield [column[index, ...] for column in block]
+        if len(block[0]) == 1:
+            yield only_row(block)
+        else:
+            yield from map(list, zip(*map(values_of, block), strict=True))
 
 
 def window(blocks: Blocks, start: int, stop: int | None) -> Blocks:
@@ -55,7 +111,7 @@ def window(blocks: Blocks, start: int, stop: int | None) -> Blocks:
         first, seen = seen, seen + len(block[0])
         if seen > start:
             part = slice(max(start - first, 0), None if stop is None else stop - first)
-            yield [column[part] for column in block]
+            yield made_from(block, [column[part] for column in block])
         if stop is not None and seen >= stop:
             return
 
@@ -85,15 +141,13 @@ def _layout(block: Block) -> list[tuple[Any, ...]]:
 def _shuffled_by_row(blocks: Iterable[Block], size: int, random: np.random.Generator) -> Blocks:
     buffer: list[Block] = []
     slots: list[int] = []
-    for block in blocks:
-        length = len(block[0])
-        for row in [block] if length == 1 else ([column[at : at + 1] for column in block] for at in range(length)):
-            if len(buffer) < size:
-                buffer.append(row)
-                continue
-            slots = slots or random.integers(size, size=256).tolist()
-            yield buffer[slots[-1]]
-            buffer[slots.pop()] = row
+    for row in single_rows(blocks):
+        if len(buffer) < size:
+            buffer.append(row)
+            continue
+        slots = slots or random.integers(size, size=256).tolist()
+        yield buffer[slots[-1]]
+        buffer[slots.pop()] = row
     yield from (buffer[slot] for slot in random.permutation(len(buffer)))
 
 

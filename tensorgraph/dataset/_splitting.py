@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..operators.arguments import positive, within
-from ._blocks import Blocks, shuffled
+from ._blocks import Blocks, made_from, shuffled
 from ._stages import is_endless
 from .datasets import Dataset, Epoch
 
@@ -61,7 +61,7 @@ class Part(Dataset):
         for block in self._whole._blocks(epoch):
             kept, is_member = np.flatnonzero(is_member[: len(block[0])]), is_member[len(block[0]) :]
             if kept.size:
-                yield [column[kept] for column in block]
+                yield made_from(block, [column[kept] for column in block])
             if not is_member.size:
                 return
 

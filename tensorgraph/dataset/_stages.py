@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,8 +11,11 @@ from typing import Any
 import numpy as np
 
 from . import _checks as check
-from ._blocks import Blocks, rows_of, shuffled, window
-from ._transform import applier, flattened
+from . import config
+from ._blocks import Block, Blocks, column_of, made_from, only_row, rows_of, shuffled, single_rows, window
+from ._prefetching import watched
+from ._transform import _only, call_in_turn, flattened, for_whole_blocks, is_all_built_in
+from ._workers import Job
 from .datasets import Dataset, Epoch, Names
 
 
@@ -51,21 +55,42 @@ def _distinct(columns: list[str], caller: str) -> list[str]:
 class Map(Dataset):
     """Rows with some columns transformed."""
 
-    def __init__(self, source: Dataset, operations: Any, inputs: Names | None, outputs: Names | None) -> None:
-        self._operations = flattened(operations, "map")
-        self._change = Replacement(source._columns, source._columns[0] if inputs is None else inputs, outputs, "map")
+    def __init__(
+        self,
+        source: Dataset,
+        operations: Any,
+        inputs: Names | None,
+        outputs: Names | None,
+        workers: Any,
+        processes: Any,
+    ) -> None:
+        operations, inputs = flattened(operations, "map"), source._columns[0] if inputs is None else inputs
+        self._by_block = for_whole_blocks(operations)
+        self._by_row = operations[len(self._by_block) :]
+        self._change = Replacement(source._columns, inputs, outputs, "map")
+        self._interim = Replacement(source._columns, inputs, None, "map") if self._by_row else self._change
+        self._block_job = Job(self._on_block, True, workers, processes)
+        self._row_job = Job(self._on_row, is_all_built_in(self._by_row), workers, processes)
         super().__init__(self._change.columns, source)
 
     def _size(self) -> int:
         return len(self._inputs[0])
 
+    def _on_block(self, block: Block) -> Block:
+        columns = self._interim.inputs(block)
+        for operation in self._by_block:
+            columns = [operation._apply(_only(columns, operation), config._random())]
+        return made_from(block, self._interim.merged(block, columns))
+
+    def _on_row(self, block: Block) -> Block:
+        results = call_in_turn(self._by_row, only_row(self._change.inputs(block)), config._random())
+        return made_from(block, self._change.merged(block, [column_of(value, "map") for value in results]))
+
     def _blocks(self, epoch: Epoch) -> Blocks:
-        apply = applier(self._operations, self._random(epoch))
-        for block in self._inputs[0]._blocks(epoch):
-            stop = 0
-            for results in apply(self._change.inputs(block)):
-                start, stop = stop, stop + (len(results[0]) if results else 1)
-                yield self._change.merged([column[start:stop] for column in block], results)
+        blocks = self._inputs[0]._blocks(epoch)
+        if self._by_block:
+            blocks = self._results(self._block_job, blocks, epoch, part=1)
+        return self._results(self._row_job, single_rows(blocks), epoch) if self._by_row else blocks
 
 
 class Shuffle(Dataset):
@@ -143,18 +168,20 @@ def _has_no_size(stage: Dataset) -> bool:
 class Filter(Dataset):
     """The rows that a predicate accepts."""
 
-    def __init__(self, source: Dataset, predicate: Callable[..., Any], inputs: Names | None) -> None:
+    def __init__(self, source: Dataset, predicate: Callable[..., Any], inputs: Names | None, workers: Any) -> None:
         super().__init__(source._columns, source)
         if not callable(predicate):
             raise TypeError(f"filter: the predicate must be callable, and {predicate!r} is not")
         names = source._columns if inputs is None else check.column_names(inputs, "input_columns")
         self._predicate, self._positions = predicate, check.positions(names, source._columns, "filter")
+        self._job = Job(self._kept, False, workers)
+
+    def _kept(self, block: Block) -> Block:
+        kept = [bool(self._predicate(*row)) for row in rows_of([[block[at] for at in self._positions]])]
+        return block if all(kept) else [column[np.array(kept)] for column in block]
 
     def _blocks(self, epoch: Epoch) -> Blocks:
-        for block in self._inputs[0]._blocks(epoch):
-            kept = [bool(self._predicate(*row)) for row in rows_of([[block[at] for at in self._positions]])]
-            if any(kept):
-                yield [column[np.array(kept)] for column in block]
+        return (block for block in self._results(self._job, self._inputs[0]._blocks(epoch), epoch) if len(block[0]))
 
 
 class Select(Dataset):
@@ -168,7 +195,7 @@ class Select(Dataset):
         return len(self._inputs[0])
 
     def _blocks(self, epoch: Epoch) -> Blocks:
-        return ([block[at] for at in self._positions] for block in self._inputs[0]._blocks(epoch))
+        return (made_from(block, [block[at] for at in self._positions]) for block in self._inputs[0]._blocks(epoch))
 
 
 class Zip(Dataset):
@@ -205,5 +232,5 @@ class Concat(Dataset):
         return sum(map(len, self._inputs))
 
     def _blocks(self, epoch: Epoch) -> Blocks:
-        for source in self._inputs:
-            yield from source._blocks(epoch)
+        for blocks in [watched(functools.partial(source._blocks, epoch), epoch.crew) for source in self._inputs]:
+            yield from blocks

@@ -1,16 +1,16 @@
-"""The base of the built-in transforms, and how a list of operations runs on a block."""
+"""The base of the built-in transforms, and how a list of operations runs on a row."""
 
 from __future__ import annotations
 
 import enum
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import config
-from ._blocks import Block, as_array, is_picture, rows_of
+from ._blocks import as_array, is_picture
 
 Operation = Callable[..., Any]
 
@@ -30,7 +30,7 @@ class RowTransform:
 
     def __call__(self, *data: Any) -> Any:
         """Transform the values of one row."""
-        values = self._on_row(data, config._seeding().random)
+        values = self._on_row(data, config._random())
         return values[0] if len(values) == 1 else values
 
 
@@ -45,7 +45,7 @@ class ValueTransform(RowTransform):
 
     def __call__(self, data: Any) -> Any:
         """Transform one value."""
-        result = self._on_value(data, config._seeding().random)
+        result = self._on_value(data, config._random())
         return np.asarray(result, order="C") if isinstance(result, np.ndarray) else result
 
 
@@ -69,7 +69,7 @@ class Compose:
 
     def __call__(self, *data: Any) -> Any:
         """Transform the values of one row. Arrays come back as Pillow's images only if a built-in step asks for it."""
-        values = call_in_turn(self.transforms, data, config._seeding().random)
+        values = call_in_turn(self.transforms, data, config._random())
         if not any(map(is_picture, data)) and not any(getattr(step, "to_pil", False) for step in self.transforms):
             values = tuple(np.array(value) if is_picture(value) else value for value in values)
         return values[0] if len(values) == 1 else values
@@ -108,17 +108,14 @@ def call_in_turn(operations: Sequence[Any], values: Sequence[Any], random: np.ra
     return tuple(values)
 
 
-def applier(operations: list[Operation], random: np.random.Generator) -> Callable[[Block], Iterable[Block]]:
-    """Return a function from a block to one block of results or, if some work goes by row, to one per row."""
-    whole: list[Any] = list(itertools.takewhile(lambda operation: _is_built_in(operation, Transform), operations))
-    by_row = operations[len(whole) :]
+def is_all_built_in(operations: Sequence[Any]) -> bool:
+    """Tell whether operations call none of a user's code."""
+    return all(
+        (type(each) is Compose or _is_built_in(each)) and is_all_built_in(getattr(each, "transforms", ()))
+        for each in operations
+    )
 
-    def apply(columns: Block) -> Iterable[Block]:
-        for operation in whole:
-            columns = [operation._apply(_only(columns, operation), random)]
-        if not by_row:
-            return [columns]
-        results = (call_in_turn(by_row, row, random) for row in rows_of([columns]))
-        return ([as_array(value, "map")[None] for value in values] for values in results)
 
-    return apply
+def for_whole_blocks(operations: list[Operation]) -> list[Any]:
+    """Return the leading operations that can take many rows at once."""
+    return list(itertools.takewhile(lambda operation: _is_built_in(operation, Transform), operations))

@@ -1,6 +1,8 @@
-"""Settings of all datasets. Only the seed has an effect, because pipelines run in the calling thread."""
+"""Settings of all datasets."""
 
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +42,16 @@ class _Seeding:
 
 
 _latest = _Seeding(None, 0)
-_tuning = {"workers": 8, "prefetch": 16, "shared": True, "numa": False, "watchdog": True, "debug": False}
+_tuning: dict[str, Any] = {
+    "workers": None,
+    "prefetch": 16,
+    "shared": True,
+    "numa": False,
+    "watchdog": True,
+    "debug": False,
+}
+# The random numbers of the row that this thread works on, and the file that it came from.
+_row: ContextVar[tuple[np.random.Generator | None, str | None]] = ContextVar("row", default=(None, None))
 
 
 def _seeding() -> _Seeding:
@@ -48,6 +59,11 @@ def _seeding() -> _Seeding:
     if _latest.global_seedings != seedings():
         _latest = _Seeding(global_seed(), seedings())
     return _latest
+
+
+def _random() -> np.random.Generator:
+    """Return the generator that a built-in transform draws from, whoever has called it."""
+    return _row.get()[0] or _seeding().random
 
 
 def set_seed(seed: int) -> None:
@@ -63,22 +79,22 @@ def get_seed() -> int:
 
 
 def set_num_parallel_workers(num: int) -> None:
-    """Record a number of workers."""
+    """Set the number of workers for the stages that are given none."""
     _tuning["workers"] = positive(num, "num")
 
 
 def get_num_parallel_workers() -> int:
-    """Return the recorded number of workers."""
-    return _tuning["workers"]
+    """Return the number of workers that was set, or else the most that a stage takes unasked."""
+    return _tuning["workers"] or 8
 
 
 def set_prefetch_size(size: int) -> None:
-    """Record a length for the workers' queues."""
+    """Set how many batches are made ahead at most."""
     _tuning["prefetch"] = positive(size, "size")
 
 
 def get_prefetch_size() -> int:
-    """Return the recorded length of the workers' queues."""
+    """Return how many batches are made ahead at most."""
     return _tuning["prefetch"]
 
 
@@ -113,12 +129,12 @@ def get_enable_watchdog() -> bool:
 
 
 def set_debug_mode(debug_mode_flag: bool, debug_hook_list: None = None) -> None:
-    """Record whether pipelines are to run in the calling thread, as they always do here."""
+    """Choose whether pipelines run in the calling thread, without workers."""
     if debug_hook_list:
         raise NotImplementedError("set_debug_mode does not support a debug_hook_list; use map to look at rows")
     _tuning["debug"] = flag(debug_mode_flag, "debug_mode_flag")
 
 
 def get_debug_mode() -> bool:
-    """Return the recorded choice of the debug mode."""
+    """Tell whether pipelines run in the calling thread."""
     return bool(_tuning["debug"])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,9 @@ import numpy as np
 from ..operators.arguments import at_least, flag
 from . import _checks as check
 from . import config
-from ._blocks import Blocks, rows_of, window
+from ._blocks import Block, Blocks, window
+from ._prefetching import prefetched
+from ._workers import Crew, Job
 from .iterators import DictIterator, TupleIterator
 
 Names = str | Sequence[str]
@@ -26,6 +28,7 @@ class Epoch:
     number: tuple[int, ...]  # The pass, and then the round of each `repeat` on the way to the stage.
     is_probe: bool = False  # It only measures, and must not use up a source.
     order: Epoch | None = None  # The epoch whose order a `split` further down has fixed.
+    crew: Crew | None = None  # Without one, the calling thread does all the work.
 
 
 class Dataset:
@@ -57,9 +60,20 @@ class Dataset:
     def _probe(self) -> Epoch:
         return Epoch(config._seeding().seed, (0,), is_probe=True)
 
-    def _random(self, epoch: Epoch, unseeded: int | None = None) -> np.random.Generator:
+    def _name(self, epoch: Epoch, unseeded: int | None = None) -> tuple[int, ...]:
+        """Return what names this stage's random numbers in an epoch."""
         seed = (unseeded or self._entropy) if epoch.seed is None else epoch.seed
-        return np.random.default_rng([seed, self._depth, len(epoch.number), *epoch.number])
+        return seed, self._depth, len(epoch.number), *epoch.number
+
+    def _random(self, epoch: Epoch, unseeded: int | None = None) -> np.random.Generator:
+        return np.random.default_rng(self._name(epoch, unseeded))
+
+    def _results(self, job: Job, items: Iterable[Any], epoch: Epoch, part: int = 2) -> Blocks:
+        """Let workers do a job on each item. The jobs of one stage differ in `part`, and so in their random numbers."""
+        return job.results(items, (*self._name(epoch), part), epoch.seed is not None, epoch.crew)
+
+    def _first_block(self) -> Block:
+        return next(self._blocks(self._probe()), [])
 
     def _pipeline(self) -> list[Dataset]:
         found = [self]
@@ -76,9 +90,10 @@ class Dataset:
         self._own_passes = (seeding, number + 1)
         for stage, count in counts.items():
             stage._passes = (seeding, max(count, number + 1))
-        blocks = self._blocks(Epoch(seeding.seed, (number,)))
+        crew = Crew()
+        epoch = Epoch(seeding.seed, (number,), crew=crew)
         skipped, self._rows_to_skip = self._rows_to_skip, 0
-        return window(blocks, skipped, None) if skipped else blocks
+        return prefetched(lambda: window(self._blocks(epoch), skipped, None) if skipped else self._blocks(epoch), crew)
 
     def set_init_step(self, init_step: int) -> None:
         """Make the next epoch go on where a run with the same seed stood after so many rows, over all its epochs."""
@@ -140,12 +155,12 @@ class Dataset:
         return list(self._columns)
 
     def output_shapes(self) -> list[list[int]]:
-        """Return the shape of each column in the first row."""
-        return [list(value.shape) for value in next(rows_of(self._blocks(self._probe())), [])]
+        """Return the shape of each column in the first row; [0] for a dict."""
+        return [[0] if column.dtype.hasobject else list(column.shape[1:]) for column in self._first_block()]
 
     def output_types(self) -> list[np.dtype]:
         """Return the NumPy dtype of each column in the first row."""
-        return [value.dtype for value in next(rows_of(self._blocks(self._probe())), [])]
+        return [column.dtype for column in self._first_block()]
 
     def map(
         self,
@@ -160,8 +175,9 @@ class Dataset:
         """Apply operations in turn to some columns of each row, by default to the first."""
         check.only_speed_options(options, "map")
         if isinstance(num_parallel_workers, list):  # MindSpore 1.7 has column_order in this place.
-            column_order = num_parallel_workers
-        mapped = stages.Map(self, operations, input_columns, output_columns)
+            column_order, num_parallel_workers = num_parallel_workers, None
+        processes = options.get("python_multiprocessing")
+        mapped = stages.Map(self, operations, input_columns, output_columns, num_parallel_workers, processes)
         return mapped if column_order is None else mapped.project(column_order)
 
     def batch(
@@ -177,8 +193,39 @@ class Dataset:
     ) -> Dataset:
         """Stack rows. `per_batch_map` first gets a list of values for each input column, and a BatchInfo."""
         check.only_speed_options(options, "batch")
-        batched = batching.Batch(self, batch_size, drop_remainder, per_batch_map, input_columns, output_columns)
+        workers = num_parallel_workers, options.get("python_multiprocessing")
+        batched = batching.Batch(
+            self, batch_size, drop_remainder, per_batch_map, input_columns, output_columns, *workers
+        )
         return batched if column_order is None else batched.project(column_order)
+
+    def padded_batch(
+        self,
+        batch_size: int | Callable[[batching.BatchInfo], int],
+        drop_remainder: bool = False,
+        num_parallel_workers: int | None = None,
+        pad_info: padding.PadInfo | None = None,
+    ) -> Dataset:
+        """Pad rows at the end of each axis, and stack them.
+
+        `pad_info` gives a column's (shape, value). None for the shape or for an extent means the longest in the batch.
+        An empty dict pads every column with zeros, and None pads nothing.
+        """
+        return padding.PaddedBatch(self, batch_size, drop_remainder, num_parallel_workers, pad_info)
+
+    def bucket_batch_by_length(
+        self,
+        column_names: Names,
+        bucket_boundaries: Sequence[int],
+        bucket_batch_sizes: Sequence[int],
+        element_length_function: Callable[..., int] | None = None,
+        pad_info: padding.PadInfo | None = None,
+        pad_to_bucket_boundary: bool = False,
+        drop_remainder: bool = False,
+    ) -> Dataset:
+        """Batch rows of similar length, padded as in `padded_batch`. Bucket n takes those below boundary n."""
+        buckets = bucket_boundaries, bucket_batch_sizes, element_length_function
+        return padding.Buckets(self, column_names, *buckets, pad_info, pad_to_bucket_boundary, drop_remainder)
 
     def shuffle(self, buffer_size: int) -> Dataset:
         """Draw the rows at random from a buffer of the next `buffer_size`, in a new order each epoch."""
@@ -200,7 +247,7 @@ class Dataset:
         self, predicate: Callable[..., Any], input_columns: Names | None = None, num_parallel_workers: int | None = None
     ) -> Dataset:
         """Keep the rows for which the predicate holds. It gets the input columns, by default all."""
-        return stages.Filter(self, predicate, input_columns)
+        return stages.Filter(self, predicate, input_columns, num_parallel_workers)
 
     def project(self, columns: Names) -> Dataset:
         """Keep the named columns, in the given order."""
@@ -252,5 +299,6 @@ def zip(datasets: Sequence[Dataset]) -> Dataset:
 
 
 from . import _batching as batching  # noqa: E402  These subclass Dataset.
+from . import _padding as padding  # noqa: E402
 from . import _splitting as splitting  # noqa: E402
 from . import _stages as stages  # noqa: E402

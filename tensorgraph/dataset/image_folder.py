@@ -11,10 +11,12 @@ import numpy as np
 
 from ..operators.arguments import flag, integer
 from . import _checks as check
-from ._blocks import Blocks
+from ._blocks import Block, Blocks, FromFile
+from ._workers import Job
+from .datasets import Epoch
 from .samplers import select_sampler
 from .sources import _Sampled
-from .vision._pillow import SUFFIXES, decoded
+from .vision._pillow import SUFFIXES, decoded, read
 
 
 def _visible(folder: str | Path) -> list[os.DirEntry[str]]:
@@ -69,6 +71,7 @@ class ImageFolderDataset(_Sampled):
         if decrypt is not None and not callable(decrypt):
             raise TypeError(f"ImageFolderDataset: decrypt must be a function, not {decrypt!r}")
         self.decode, self._decrypt = flag(decode, "decode"), decrypt
+        self._job = Job(self._loaded, decrypt is None, num_parallel_workers)
         folder, suffixes = check.folder(dataset_dir, "ImageFolderDataset").absolute(), _suffixes(extensions)
         self._classes = _labels(folder, class_indexing)
         self._files = [
@@ -94,9 +97,13 @@ class ImageFolderDataset(_Sampled):
     def _length(self) -> int:
         return len(self._files)
 
-    def _read(self, indices: np.ndarray) -> Blocks:
-        for index in indices.tolist():
-            path, label = self._files[index]
-            data = self._decrypt(path) if self._decrypt else Path(path).read_bytes()
-            image = np.array(decoded(data, path)) if self.decode else np.frombuffer(data, np.uint8).copy()
-            yield [image[None], np.array([label], np.int32)]
+    def _loaded(self, index: int) -> Block:
+        path, label = self._files[index]
+        data = self._decrypt(path) if self._decrypt else read(path)
+        image = np.array(decoded(data, path)) if self.decode else np.frombuffer(data, np.uint8).copy()
+        return FromFile([image[None], np.array([label], np.int32)], path)
+
+    def _read(self, indices: np.ndarray, epoch: Epoch) -> Blocks:
+        if epoch.crew is not None:
+            epoch.crew.is_slow = True
+        return self._results(self._job, indices.tolist(), epoch)

@@ -11,7 +11,7 @@ from ..frontend.tensor.tensor import Tensor
 from ..kernels.language.dtypes import kind_of
 from ..operators.arguments import flag
 from . import _checks as check
-from ._blocks import rows_of
+from ._blocks import over_leaves, rows_of
 
 if TYPE_CHECKING:
     from .datasets import Dataset, Names
@@ -26,7 +26,7 @@ class TupleIterator:
         self._positions = check.positions(self._names, dataset._columns, "create_tuple_iterator")
         self._epochs_left = self._num_epochs = check.limit(num_epochs, "num_epochs")
         self._output_numpy = flag(output_numpy, "output_numpy")
-        self._rows: Iterator[list[np.ndarray]] | None = None
+        self._rows: Iterator[list[Any]] | None = None
 
     def __iter__(self) -> Self:
         return self
@@ -37,14 +37,22 @@ class TupleIterator:
                 raise RuntimeError(f"this iterator has run all its epochs (num_epochs={self._num_epochs})")
             if self._epochs_left is not None:
                 self._epochs_left -= 1
-            self._rows = rows_of([block[at] for at in self._positions] for block in self._dataset._next_epoch())
+            positions = self._positions  # A generator that held `self` would keep an abandoned pass running.
+            self._rows = rows_of([block[at] for at in positions] for block in self._dataset._next_epoch())
         row = next(self._rows, None)
         if row is None:
             self._rows = None
             raise StopIteration
-        if self._output_numpy:
-            return [np.asarray(value, order="C") for value in row]
-        return [value if kind_of(value.dtype) in "SU" else Tensor(value) for value in row]  # No Tensor holds strings.
+        return [self._handed(value) if type(value) is np.ndarray else over_leaves(self._leaf, value) for value in row]
+
+    def _handed(self, value: np.ndarray) -> Any:
+        is_text = kind_of(value.dtype) in "SU"  # No Tensor holds strings.
+        return np.asarray(value, order="C") if self._output_numpy or is_text else Tensor(value)
+
+    def _leaf(self, value: Any) -> Any:
+        """Convert what a dict holds, if it is a number, a string or an array of them."""
+        is_data = isinstance(value, int | float | str | bytes | np.generic | np.ndarray | Tensor)
+        return self._handed(array) if is_data and not (array := np.asarray(value)).dtype.hasobject else value
 
     def get_col_names(self) -> list[str]:
         """Return the names of the columns."""

@@ -5,21 +5,25 @@ from __future__ import annotations
 import copy
 import itertools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import Any
 
 import numpy as np
 
 from ..dtype import _to_numpy
+from ..frontend.tensor.tensor import Tensor
 from ..kernels.language.dtypes import kind_of
 from . import _checks as check
 from . import config
+from ._batching import as_lists, collated, stacked
 from ._blocks import Block, Blocks, block_of
+from ._workers import Job
 from .datasets import Dataset, Epoch, Names
 from .samplers import Sampler, select_sampler
 
 # Long enough to hide Python's overhead, and short enough to stay in the cache.
 _BLOCK_ROWS, _BLOCK_BYTES = 256, 1 << 18
+_PLAIN = (tuple, list, np.ndarray, Tensor, str, bytes, dict)  # Any other iterable is read as a list.
 
 
 class _Sampled(Dataset):
@@ -32,7 +36,7 @@ class _Sampled(Dataset):
     def _length(self) -> int:
         raise NotImplementedError
 
-    def _read(self, indices: np.ndarray) -> Blocks:
+    def _read(self, indices: np.ndarray, epoch: Epoch) -> Blocks:
         raise NotImplementedError
 
     def _indices(self, epoch: Epoch) -> np.ndarray:
@@ -44,10 +48,10 @@ class _Sampled(Dataset):
         return len(self._indices(self._probe()))
 
     def _blocks(self, epoch: Epoch) -> Blocks:
-        return self._read(self._indices(epoch))
+        return self._read(self._indices(epoch), epoch)
 
     def _blocks_at(self, epoch: Epoch, positions: np.ndarray) -> Blocks | None:
-        return self._read(self._indices(epoch)[positions])
+        return self._read(self._indices(epoch)[positions], epoch)
 
 
 class _InMemory(_Sampled):
@@ -60,9 +64,11 @@ class _InMemory(_Sampled):
     def _length(self) -> int:
         return len(self._arrays[0])
 
-    def _read(self, indices: np.ndarray) -> Blocks:
-        row_bytes = sum(array[:1].nbytes for array in self._arrays)
-        step = max(1, min(_BLOCK_ROWS, _BLOCK_BYTES // max(row_bytes, 1)))
+    def _row_bytes(self) -> int:
+        return sum(array[:1].nbytes for array in self._arrays)
+
+    def _read(self, indices: np.ndarray, epoch: Epoch) -> Blocks:
+        step = max(1, min(_BLOCK_ROWS, _BLOCK_BYTES // max(self._row_bytes(), 1)))
         for start in range(0, len(indices), step):
             yield [array[indices[start : start + step]] for array in self._arrays]
 
@@ -107,6 +113,7 @@ class GeneratorDataset(_Sampled):
     """Rows from an object that has `__getitem__` and `__len__`, from an iterable, or from a function that returns one.
 
     The first kind is shuffled unless `shuffle` is False. The others keep their order, and cannot be sampled or sharded.
+    `batch_sampler` yields lists of indices, whose rows are stacked, or go to `collate_fn` as a list for each column.
     """
 
     def __init__(
@@ -123,6 +130,8 @@ class GeneratorDataset(_Sampled):
         shard_id: int | None = None,
         python_multiprocessing: bool = True,
         max_rowsize: int | None = None,
+        batch_sampler: Iterable[Iterable[int]] | None = None,
+        collate_fn: Callable[..., Any] | None = None,
         **options: Any,
     ) -> None:
         check.only_speed_options({"schema": schema, **options}, "GeneratorDataset")
@@ -147,8 +156,28 @@ class GeneratorDataset(_Sampled):
         is_one_shot = isinstance(source, Iterator) and type(source).__module__ in ("builtins", "itertools")
         self._unread: Iterator[Block] | None = map(self._block, source) if is_one_shot else None
         self._is_used_up = False
+        if collate_fn is not None and (batch_sampler is None or not callable(collate_fn)):
+            raise TypeError("GeneratorDataset: collate_fn must be a function, and needs a batch_sampler")
+        if batch_sampler is not None:
+            if self._is_stream or any(each is not None for each in (num_samples, shuffle, sampler, num_shards)):
+                raise ValueError(
+                    "GeneratorDataset: a batch_sampler needs a source with __getitem__ and __len__, and cannot go with "
+                    "num_samples, shuffle, sampler or num_shards"
+                )
+            if isinstance(batch_sampler, Iterator) and type(batch_sampler).__module__ in ("builtins", "itertools"):
+                batch_sampler = list(batch_sampler)  # It could be read only once.
+        self._batch_sampler, self._collate = batch_sampler, collate_fn
+        work = self._row_at if batch_sampler is None else self._batch_at
+        self._job = Job(work, False, num_parallel_workers, python_multiprocessing)
+
+    def get_batch_size(self) -> int:
+        """Return 1 or, with a `batch_sampler`, its `batch_size` if it has one and otherwise -1."""
+        return 1 if self._batch_sampler is None else getattr(self._batch_sampler, "batch_size", -1)
 
     def _block(self, row: Any) -> Block:
+        if not isinstance(row, _PLAIN) and isinstance(row, Iterable):
+            is_value = len(self._columns) == 1 and (isinstance(row, Sequence) or hasattr(row, "__array__"))
+            row = row if is_value else list(row)
         # A list is the row if it can be, and otherwise the value of the only column.
         is_row = isinstance(row, tuple) or (isinstance(row, list) and (len(self._columns) > 1 or len(row) == 1))
         block = block_of(row if is_row else (row,), self._columns, "GeneratorDataset")
@@ -159,23 +188,47 @@ class GeneratorDataset(_Sampled):
     def _length(self) -> int:
         return len(self.source)
 
-    def _read(self, indices: np.ndarray) -> Blocks:
-        return (self._block(self.source[index]) for index in indices.tolist())
+    def _row_at(self, index: int) -> Block:
+        try:
+            return self._block(self.source[index])
+        except Exception as error:
+            error.add_note(f"GeneratorDataset was reading row {index} of its source.")
+            raise
+
+    def _batch_at(self, indices: list[int]) -> Block:
+        if not indices:
+            raise RuntimeError("GeneratorDataset: the batch_sampler gave an empty batch")
+        columns = list(zip(*map(self._row_at, indices), strict=True))
+        if self._collate is None:
+            return list(map(stacked, columns, self._columns))
+        if len(block := collated(self._collate(*as_lists(columns)), "collate_fn")) != len(self._columns):
+            raise RuntimeError(f"collate_fn: got {len(block)} values for the columns {self._columns}")
+        return block
+
+    def _read(self, indices: np.ndarray, epoch: Epoch) -> Blocks:
+        return self._results(self._job, indices.tolist(), epoch)
 
     def _size(self) -> int:
+        if (batches := self._batch_sampler) is not None:
+            return len(batches) if isinstance(batches, Sized) else sum(1 for _ in batches)
         if self._is_stream and not hasattr(type(self.source), "__len__"):
             return Dataset._size(self)
         return len(range(self._length())[: self.sampler.num_samples]) if self._is_stream else super()._size()
 
     def _blocks(self, epoch: Epoch) -> Blocks:
-        return (
-            itertools.islice(self._stream(epoch), self.sampler.num_samples)
-            if self._is_stream
-            else super()._blocks(epoch)
-        )
+        if self._batch_sampler is not None:
+            return self._results(self._job, map(list, self._batch_sampler), epoch)
+        if not self._is_stream:
+            return super()._blocks(epoch)
+        if epoch.crew is not None:
+            epoch.crew.is_slow = True
+            # An iterator has one position, so rows that a thread read ahead would be missing from the next pass.
+            epoch.crew.holds += isinstance(self.source, Iterator)
+        return itertools.islice(self._stream(epoch), self.sampler.num_samples)
 
     def _blocks_at(self, epoch: Epoch, positions: np.ndarray) -> Blocks | None:
-        return None if self._is_stream else super()._blocks_at(epoch, positions)
+        is_indexed = not self._is_stream and self._batch_sampler is None
+        return super()._blocks_at(epoch, positions) if is_indexed else None
 
     def _stream(self, epoch: Epoch) -> Blocks:
         if self._unread is None:

@@ -8,8 +8,8 @@ from ..errors import operator_error
 from ..frontend.tensor.promotion import Operand, as_tensor
 from ..frontend.tensor.tensor import Tensor
 from ..operators.arguments import integer, one_of, positive, within
-from ..operators.shape.creation import arange
 from ..operators.nn.attention import scaled_dot_product_attention
+from ..operators.shape.creation import arange
 from ._built_in import BuiltIn
 
 ALL_TOKENS = 2**31 - 1

@@ -79,6 +79,9 @@ class PadEnd(Transform):
         self.pad_value = pad_value
 
     def _apply(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        return self._padded(rows)
+
+    def _padded(self, rows: np.ndarray) -> np.ndarray:
         if rows.ndim - 1 != len(self.pad_shape):
             raise RuntimeError(f"PadEnd: pad_shape is {self.pad_shape}, but a row has shape {rows.shape[1:]}")
         shape = [old if new is None else new for old, new in zip(rows.shape, [None, *self.pad_shape], strict=True)]

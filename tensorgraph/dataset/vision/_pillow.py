@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import importlib
 import io
+import math
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,6 +16,7 @@ from .utils import Inter
 # Only these are tried. Some of Pillow's other readers start programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pbm")
+_MOST_BYTES = 1 << 30
 
 _FILTERS = {
     Inter.NEAREST: "NEAREST",
@@ -44,16 +47,28 @@ def in_rgb(picture: Any) -> Any:
     return picture if picture.mode == "RGB" else picture.convert("RGB")
 
 
+def read(path: str) -> bytes:
+    """Return the bytes of an image file."""
+    with open(path, "rb") as file:
+        if (size := os.fstat(file.fileno()).st_size) > _MOST_BYTES:
+            raise RuntimeError(f"{path} has {size} bytes, and an image file may have at most {_MOST_BYTES}")
+        return file.read()
+
+
 def decoded(data: bytes, origin: str) -> Any:
     """Return the RGB picture in a file's bytes. An error names their origin."""
     module = pillow()
     try:
         picture = module.open(io.BytesIO(data), formats=_FORMATS)
+        if picture.width * picture.height > (
+            module.MAX_IMAGE_PIXELS or math.inf
+        ):  # Pillow only warns, up to twice that.
+            raise ValueError(f"{picture.width} x {picture.height} pixels are more than PIL.Image.MAX_IMAGE_PIXELS")
         picture.load()
         return in_rgb(picture)
     except module.UnidentifiedImageError:
         reason = f"its {len(data)} bytes are in none of the formats {', '.join(_FORMATS)}"
-    except (OSError, ValueError, SyntaxError, module.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError, module.DecompressionBombError, module.DecompressionBombWarning) as error:
         reason = str(error)
     raise RuntimeError(f"cannot decode {origin}: {reason}")
 

@@ -3,6 +3,7 @@
 from . import decoding as _decoding
 from .colors import *  # noqa: F403
 from .geometry import *  # noqa: F403
+from .mixing import *  # noqa: F403
 from .policies import *  # noqa: F403
 from .transforms import *  # noqa: F403
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...operators.arguments import flag
+from .. import config
 from .._blocks import as_array, is_picture
 from .._transform import ValueTransform
 from ..transforms.transforms import TypeCast
@@ -28,7 +29,7 @@ class Decode(ValueTransform):
             if not is_bytes:
                 raise TypeError(f"Decode: expected a file's bytes, not {array.dtype} of shape {array.shape}")
             value = array.tobytes()
-        picture = decoded(bytes(value), "an image")
+        picture = decoded(bytes(value), config._row.get()[1] or "an image")
         return picture if self.to_pil else np.array(picture)
 
 

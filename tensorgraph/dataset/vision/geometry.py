@@ -19,8 +19,8 @@ from .utils import Inter
 
 # fmt: off
 __all__ = [
-    "Crop", "CutOut", "HorizontalFlip", "RandomAffine", "RandomCropDecodeResize", "RandomErasing", "RandomResizedCrop",
-    "RandomRotation", "Rotate", "VerticalFlip",
+    "Affine", "Crop", "CutOut", "HorizontalFlip", "RandomAffine", "RandomCropDecodeResize", "RandomErasing",
+    "RandomResizedCrop", "RandomRotation", "Rotate", "VerticalFlip",
 ]
 # fmt: on
 
@@ -185,6 +185,25 @@ class RandomAffine(PerImage):
         matrix = np.column_stack([backward, size / 2 - backward @ (size / 2 + shift)])
         settings = image.shape[1::-1], pillow().Transform.AFFINE, matrix.ravel().tolist(), filter_for(self.resample)
         return by_plane(lambda picture, fill: picture.transform(*settings, fillcolor=fill), image, self.fill_value)
+
+
+class Affine(RandomAffine):
+    """Slant, turn, scale and shift by given amounts, as `RandomAffine` does. `shear` is for x, or for (x, y)."""
+
+    def __init__(
+        self,
+        degrees: float,
+        translate: Sequence[float],
+        scale: float,
+        shear: Numbers,
+        resample: Inter = Inter.NEAREST,
+        fill_value: Integers = 0,
+    ) -> None:
+        slants = shear if isinstance(shear, list | tuple) else (shear, 0)
+        if len(of_type(translate, "translate", list, tuple)) != 2 or len(slants) != 2:
+            raise TypeError(f"Affine: translate and shear are (x, y), not {translate!r} and {shear!r}")
+        shifts, slants = ([amount for amount in pair for _ in range(2)] for pair in (translate, slants))
+        super().__init__((degrees, degrees), shifts, (scale, scale), slants, resample, fill_value)
 
 
 def _planes(value: Any, owner: ValueTransform, layout: str) -> np.ndarray:

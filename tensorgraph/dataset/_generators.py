@@ -1,0 +1,66 @@
+"""The random generators that a user's function may draw from, and that belong to the whole program.
+
+Which row gets which of their numbers would depend on the number of workers and on what the training loop draws
+meanwhile. So a pipeline watches whether a function moves them, and if so seeds them for each row.
+"""
+
+import contextlib
+import pickle
+import random
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..operators.random.generator import shared_stream
+from . import config
+
+
+class Shared(NamedTuple):
+    """How to read, write and seed one generator."""
+
+    state: Callable[[], Any]
+    restore: Callable[[Any], None]
+    seed: Callable[[int], None]
+
+
+PYTHONS = (
+    Shared(random.getstate, random.setstate, random.seed),
+    Shared(np.random.get_state, np.random.set_state, np.random.seed),
+)
+_OPERATORS = Shared(
+    lambda: shared_stream().position(),
+    lambda position: shared_stream().move_to(position),
+    lambda seed: shared_stream().restart((seed,)),
+)
+_ALL = (*PYTHONS, _OPERATORS)
+_claims = 0
+
+
+def states() -> dict[Shared, bytes]:
+    """Return where each generator stands, in a form that can be compared."""
+    return {generator: pickle.dumps(generator.state()) for generator in _ALL}
+
+
+def claim() -> None:
+    """Record that a stage will go on seeding the generators, which it may only do in the calling thread."""
+    global _claims
+    _claims += 1
+
+
+def mark() -> object:
+    """Return a value that changes with each draw and each claim."""
+    return states(), _claims, config._seeding().random.bit_generator.state
+
+
+@contextlib.contextmanager
+def seeded(generators: Sequence[Shared], seed: int) -> Iterator[None]:
+    """Seed generators for a while, and then put them back where they stood."""
+    before = [generator.state() for generator in generators]
+    try:
+        for generator in generators:
+            generator.seed(seed)
+        yield
+    finally:
+        for generator, state in zip(generators, before, strict=True):
+            generator.restore(state)

@@ -1,0 +1,85 @@
+"""Worker processes. They are forked, so that a user's function needs no pickling, and need not be importable."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import pickle
+import signal
+import sys
+import traceback
+import warnings
+from collections.abc import Callable
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, NoReturn
+
+CAN_FORK = sys.platform == "linux"  # On macOS, the system's libraries do not survive it.
+
+_our_ends: set[Connection] = set()
+
+
+def sendable(error: BaseException) -> BaseException:
+    """Return an exception that survives pickling, with its traceback as a note."""
+    text = "".join(traceback.format_exception(error))
+    try:
+        error = pickle.loads(pickle.dumps(error))
+    except Exception:
+        error = RuntimeError(f"{type(error).__name__}: {error}")
+    error.add_note(f"\nIn a worker process:\n{text}")
+    return error
+
+
+def _flush() -> None:
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+
+
+def _serve(function: Callable[..., Any], connection: Connection) -> NoReturn:
+    try:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent ends us.
+        gc.freeze()  # The finalizers of the parent's objects are not ours to run.
+        for end in _our_ends:
+            end.close()  # Now a parent that dies leaves each pipe without a writer, which ends the loop.
+        while True:
+            result = function(*connection.recv())
+            _flush()
+            connection.send(result)
+    except (EOFError, ConnectionError):
+        pass
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+class Forked:
+    """A function that runs in a process of its own."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._connection, theirs = Pipe()
+        _our_ends.add(self._connection)
+        _flush()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # That there are threads.
+            self._pid = os.fork()
+        if not self._pid:
+            _serve(function, theirs)
+        theirs.close()
+
+    def __call__(self, *arguments: Any) -> Any:
+        """Wait for the function's result."""
+        try:
+            self._connection.send(arguments)
+            return self._connection.recv()
+        except (EOFError, OSError):
+            raise RuntimeError(
+                f"a dataset's worker process ({self._pid}) died, perhaps for lack of memory or in a crash. "
+                "With num_parallel_workers=1, its work runs in this process."
+            ) from None
+
+    def kill(self) -> None:
+        """End the process at once."""
+        _our_ends.discard(self._connection)
+        with contextlib.suppress(ProcessLookupError, ChildProcessError):  # A program may reap all its children.
+            os.kill(self._pid, signal.SIGKILL)
+            os.waitpid(self._pid, 0)

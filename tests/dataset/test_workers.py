@@ -1,0 +1,218 @@
+"""Workers and prefetching: the same rows however many there are, their errors, and that they end."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import tensorgraph as ms
+import tensorgraph.dataset as ds
+from tensorgraph.dataset import vision
+
+forks = pytest.mark.skipif(sys.platform != "linux", reason="workers are processes only on Linux")
+
+
+def rows(data):
+    return list(data.create_tuple_iterator(num_epochs=1, output_numpy=True))
+
+
+def our_threads():
+    return [thread for thread in threading.enumerate() if thread.name.startswith("tensorgraph-")]
+
+
+def is_running(pid):
+    try:
+        with open(f"/proc/{pid}/stat") as status:
+            return status.read().split()[2] != "Z"
+    except OSError:
+        return False
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 20
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.005)
+    return condition()
+
+
+class Source:
+    def __init__(self, function, length=40):
+        self.function, self.length = function, length
+
+    def __len__(self):
+        return self.length
+
+    def __getitem__(self, index):
+        return self.function(index)
+
+
+def counted(function, length=40, **options):
+    return ds.GeneratorDataset(Source(function, length), "x", shuffle=False, **options)
+
+
+@pytest.fixture
+def photos(tmp_path):
+    pixels = np.random.default_rng(0).integers(256, size=(24, 20, 30, 3), dtype=np.uint8)
+    for number, image in enumerate(pixels):
+        (tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
+        Image.fromarray(image).save(tmp_path / "ab"[number % 2] / f"{number}.jpg")
+    return tmp_path
+
+
+@pytest.mark.parametrize("processes", [None, False, True])
+def test_a_seed_gives_the_same_batches_at_any_number_of_workers(photos, processes):
+    def jitter(image):
+        return vision.RandomVerticalFlip()(image) + np.random.rand() + random.random()
+
+    def epochs(workers):
+        ds.config.set_seed(3)
+        options = {"num_parallel_workers": workers, "python_multiprocessing": processes}
+        data = ds.ImageFolderDataset(photos, num_parallel_workers=workers)
+        data = data.map([vision.Decode(), vision.RandomResizedCrop(8), vision.RandAugment()], **options)
+        data = data.map(vision.RandomHorizontalFlip(), **options).map(jitter, **options).shuffle(5)
+        data = data.batch(4, per_batch_map=lambda x, y, info: (x + np.random.rand(1), y), **options).repeat(2)
+        return [np.stack([images for images, _ in rows(data)]) for _ in range(2)]
+
+    first, second = epochs(1)
+    assert not np.array_equal(first, second)
+    for workers in (None, 3):
+        np.testing.assert_array_equal(epochs(workers), [first, second])
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+@pytest.mark.parametrize("draw", [np.random.rand, random.random, lambda: ms.ops.rand(1).item()])
+def test_workers_do_not_repeat_each_others_random_numbers(draw, seed, monkeypatch):
+    monkeypatch.setattr(ds.config, "_latest", ds.config._Seeding(seed, ds.config.seedings()))
+    data = counted(lambda _: draw(), 12, num_parallel_workers=3)
+    assert len({row[0].item() for _ in range(2) for row in rows(data)}) == 24
+
+
+def test_a_pipeline_leaves_the_programs_random_numbers_alone():
+    ds.config.set_seed(0)
+    np.random.seed(5)
+    drawn = [np.random.rand() for _ in counted(lambda _: np.random.rand(3))]
+    np.testing.assert_array_equal(drawn, np.random.RandomState(5).rand(40))
+
+
+@pytest.mark.parametrize("start", [lambda data: data, lambda data: counted(float, 2) + data])
+def test_a_generator_that_draws_takes_turns_with_the_program(start):
+    def draws():
+        for _ in range(20):
+            assert threading.current_thread() is threading.main_thread()
+            yield np.random.rand()
+
+    assert len(rows(start(ds.GeneratorDataset(draws, "x")))) >= 20
+
+
+def test_threads_work_at_the_same_time():
+    meeting = threading.Barrier(3, timeout=20)
+    data = ds.NumpySlicesDataset(np.arange(5), shuffle=False)
+    data = data.map(lambda n: meeting.wait() if 1 <= n <= 3 else -1, num_parallel_workers=3)
+    assert sorted(row[0] for row in rows(data)) == [-1, -1, 0, 1, 2]
+
+
+def test_the_next_batches_are_made_meanwhile_but_not_all():
+    read = []
+    batches = iter(counted(lambda index: read.append(index) or index, 10_000).batch(2))
+    next(batches)
+    assert eventually(lambda: len(read) >= 2 * ds.config.get_prefetch_size())
+    time.sleep(0.05)
+    assert len(read) <= 2 * ds.config.get_prefetch_size() + 4
+    assert [next(batches)[0].asnumpy().tolist() for _ in range(30)] == np.arange(2, 62).reshape(30, 2).tolist()
+
+
+def test_an_iterator_loses_no_rows_to_prefetching():
+    data = ds.GeneratorDataset((number for number in range(9)), "x")
+    assert next(iter(data))[0] == 0
+    assert [row[0] for row in rows(data)] == list(range(1, 9))
+
+
+class UnpicklableError(Exception):
+    def __init__(self, first, second):
+        super().__init__(f"{first} {second}")
+
+
+@pytest.mark.parametrize("options", [{}, {"num_parallel_workers": 3, "python_multiprocessing": False}])
+def test_an_error_arrives_after_the_rows_before_it(options):
+    def fails_at_nine(index):
+        return 1 // (int(index) - 9)
+
+    for data in (counted(fails_at_nine, **options).map(abs, **options), counted(int).map(fails_at_nine, **options)):
+        seen = []
+        with pytest.raises(ZeroDivisionError) as caught:
+            seen.extend(data)
+        assert len(seen) == 9
+        assert caught.traceback[-1].name == "fails_at_nine"
+        assert not our_threads()
+
+
+@forks
+def test_an_error_in_a_process_brings_its_traceback():
+    def fails(index):
+        if index == 9:
+            raise UnpicklableError("no", "good")
+        return index
+
+    with pytest.raises(RuntimeError, match=r"(?s)UnpicklableError: no good.*test_workers.py.*in fails.*reading row 9"):
+        rows(counted(fails, num_parallel_workers=2))
+    with pytest.raises(RuntimeError, match=r"worker process .* died"):
+        rows(counted(lambda index: os._exit(3) if index == 9 else index, num_parallel_workers=2))
+
+
+@pytest.mark.parametrize("options", [{}, {"num_parallel_workers": 2, "python_multiprocessing": True}])
+def test_an_error_names_the_file_in_any_later_stage(photos, options):
+    (photos / "b" / "cut.jpg").write_bytes((photos / "b" / "1.jpg").read_bytes()[:700])
+    data = ds.ImageFolderDataset(photos, shuffle=False).shuffle(2).project("image")
+    with pytest.raises(RuntimeError, match=r"cannot decode .*cut\.jpg"):
+        rows(data.map([lambda data: data, vision.Decode()], **options))
+    Image.new("RGB", (2, 2)).save(photos / "b" / "cut.jpg")
+    with pytest.raises(IndexError, match=r"cut\.jpg"):
+        rows(data.map(vision.Decode()).map(lambda image: image[5], **options))
+
+
+@forks
+def test_an_abandoned_iterator_leaves_nothing_running():
+    batches = iter(counted(lambda _: os.getpid(), 10_000, num_parallel_workers=2).batch(50))
+    workers = {pid for _ in range(3) for pid in next(batches)[0].asnumpy().tolist()} - {os.getpid()}
+    assert len(workers) == 2 and our_threads()
+    del batches
+    assert not our_threads() and not any(map(is_running, workers))
+
+
+PROGRAM = """
+import os, time
+import tensorgraph.dataset as ds
+
+class Source:
+    def __len__(self):
+        return 10**6
+
+    def __getitem__(self, index):
+        time.sleep(0.002)
+        return os.getpid()
+
+seen = {os.getpid()}
+for pid, in ds.GeneratorDataset(Source(), "x", num_parallel_workers=2).create_tuple_iterator(output_numpy=True):
+    if int(pid) not in seen:
+        seen.add(int(pid))
+        print(pid, flush=True)
+"""
+
+
+@forks
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
+def test_workers_end_with_the_program(ending):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", PROGRAM], start_new_session=True, text=True, **pipes) as program:
+        workers = [int(program.stdout.readline()) for _ in range(2)]
+        (os.killpg if ending == "SIGINT" else os.kill)(program.pid, getattr(signal, ending))
+        errors = program.communicate(timeout=20)[1]
+    assert errors.count("Traceback") == (ending == "SIGINT")
+    assert eventually(lambda: not any(map(is_running, workers)))
