@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import loading
 from contenders import CORES, EAGER_OURS, EAGER_TORCH, JAX, OURS, in_turns
 from workloads import TINY
 
@@ -56,6 +57,8 @@ def measure(contenders, names, seconds):
         rows["start"] = start_times(with_jax, seconds)
         if EAGER_OURS in eager:
             rows["tiny_operators"] = in_turns(eager, "tiny_operators", seconds)
+    if "resnet50" in names:
+        rows["loading"] = loading.measure([side for side in (OURS, EAGER_TORCH) if side in contenders])
     if CORES > 1 and (chosen := [name for name in names if name in COMPUTE_BOUND]):
         counts = {count: {"NUMBA_NUM_THREADS": count} for count in ("2", "1")}
         results = in_turns(counts, "workloads", 2 * seconds, chosen, counts)

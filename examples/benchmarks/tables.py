@@ -104,6 +104,8 @@ def other_rows(results):
         yield row("First call, warm cache, geometric mean, ms", means(first | {OURS: warm}, warm), JAX, 1e3)
     if "start" in rows:
         yield row("Process start to a first graph result, ms", rows["start"], JAX, 1e3)
+    if "loading" in rows:
+        yield row("Loading and augmenting a JPEG file, ms", rows["loading"], EAGER_TORCH, 1e3)
     for name, two in rows.get("threads", {}).get("2", {}).items():
         yield f"Two threads, {name}, ms", two * 1e3, "one thread", rows["threads"]["1"][name] * 1e3
     if "memory" in rows:

@@ -35,7 +35,7 @@ def stacked(pieces: Sequence[np.ndarray], name: str) -> np.ndarray:
         raise RuntimeError(f"batch: the rows of column {name!r} differ in shape: {sorted(shapes)[:4]}")
     rows = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
     if not rows.dtype.hasobject:
-        return rows[None]
+        return np.ascontiguousarray(rows)[None]
     if not all(isinstance(row, dict) and row.keys() == rows[0].keys() for row in rows):
         raise RuntimeError(f"batch: the rows of column {name!r} must all be dicts, with the same keys")
     parts = {key: stacked([column_of(row[key], "batch") for row in rows], f"{name}.{key}")[0] for key in rows[0]}

@@ -80,10 +80,14 @@ class Normalize(Transform):
         if len(self.mean) not in (1, channels):
             layout = "(H, W, C)" if self.is_hwc else "(C, H, W)"
             raise RuntimeError(f"Normalize: got {len(self.mean)} means for an image with {layout} = {rows.shape[1:]}")
-        shape = (-1,) if self.is_hwc else (-1, 1, 1)
+        # Whole rows of means, since NumPy is slow when it broadcasts along a short axis.
+        mean, std = (
+            np.tile(each, (rows.shape[-2], 1)) if self.is_hwc and len(each) > 1 else each.reshape(-1, 1, 1)
+            for each in (self.mean, self.std)
+        )
         result = rows.astype(np.float32)
-        result -= self.mean.reshape(shape)
-        result /= self.std.reshape(shape)
+        result -= mean
+        result /= std
         return result
 
 
@@ -240,7 +244,7 @@ class _RandomFlip(_Spatial):
 
     def _moved(self, images: np.ndarray, random: np.random.Generator) -> np.ndarray:
         result, is_flipped = images.copy(), random.random(len(images)) < self.prob
-        result[is_flipped] = np.flip(images[is_flipped], self._axis)
+        result[is_flipped] = images[is_flipped].take(np.arange(images.shape[self._axis])[::-1], self._axis)
         return result
 
 
