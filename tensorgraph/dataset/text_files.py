@@ -66,7 +66,7 @@ def _lines(path: str) -> Iterator[str]:
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), ""), 1):
             if _NOT_TEXT.search(line):
-                raise _fault(path, number, "this is not UTF-8 text; save the file as UTF-8")
+                raise _fault(path, number, "this line has a zero byte or is not UTF-8; save the file as UTF-8")
             if len(line) > _LONGEST_LINE:
                 raise _fault(path, number, f"a line may have at most {_LONGEST_LINE} characters")
             yield line
@@ -227,9 +227,9 @@ class CSVDataset(_FromText):
 
     def _row(self, fields: list[str]) -> list[Any]:
         width = len(self._names)
+        title = "If a title stands above the header, remove it. " if self._has_header else ""
         if len(fields) < width or any(map(str.strip, fields[width:])):
             advice = _other_separator(fields, self._separator)
-            title = "If a title stands above the header, remove it. " if self._has_header else ""
             raise ValueError(
                 f"the row has {len(fields)} fields, for the {width} columns {self._names[:8]}. {advice}{title}"
                 f"A field that holds {self._separator!r} needs quotes."
@@ -237,6 +237,8 @@ class CSVDataset(_FromText):
         if not self._kinds:
             return fields
         if len(self._kinds) != width:
-            raise ValueError(f"column_defaults has {len(self._kinds)} types, for the {width} columns {self._names[:8]}")
+            raise ValueError(
+                f"column_defaults has {len(self._kinds)} types, for the {width} columns {self._names[:8]}. {title}"
+            )
         parts = zip(fields, self._kinds, self._names, strict=False)
         return [field if kind is str else _number(field, kind, name) for field, kind, name in parts]
