@@ -45,10 +45,12 @@ class Fusion(NamedTuple):
     """What a back end's kernels are good at. The defaults are the CPU's."""
 
     after_matmul: bool = True  # Whether a product of two matrices takes elementwise work. Other products always do.
+    cheap: int = 8  # The cost of work that is quicker done again than loaded.
     pads_convolutions: bool = False  # Whether every convolution can read zeros beyond its image.
     # A kernel whose rows are longer than this, and too few to share among threads, is quicker as several.
     long_row: int = 1 << 19
     few_rows: int = 4
+    large: int = 0  # If given, so is one with few rows and more elements than this.
     rows_per_line: int = 8  # Rows that lie side by side in memory are worked on together.
 
 
@@ -81,7 +83,6 @@ class Backend(abc.ABC):
     is_host: bool
     fusion = Fusion()
     can_stop = False  # Whether a launcher may launch STOP. Its `run` then tells whether it has stopped.
-    can_repeat = False  # Whether a launcher can also `repeat` its launches, as the body of a loop.
 
     probe: Any = None  # The debugging tool that takes part in what runs here; see `probed`.
 
@@ -136,12 +137,21 @@ class Backend(abc.ABC):
         """Tell whether attention on heads of this width is worth running in blocks."""
         return dtype in (np.float32, np.float64)
 
+    def can_walk(self, shape: tuple[int, ...], dtype: np.dtype) -> bool:
+        """Tell whether a launcher that repeats can step through slices of this type where they lie."""
+        return True
+
     def panel_of(self, dtype: np.dtype) -> int:
         """Return how many columns of a matrix its products like side by side, or 0 if packing gains nothing."""
         return 0
 
     def allow_tf32(self, allowed: Tf32) -> None:  # noqa: B027
         """Let products use TF32 from now on, if the device has it."""
+
+    @property
+    def tf32(self) -> Tf32:
+        """Which products use TF32."""
+        return Tf32()
 
     def import_array(self, owner: object) -> Array:
         """Return an array that has `__cuda_array_interface__`."""

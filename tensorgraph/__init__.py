@@ -61,6 +61,7 @@ from .train.loss_scale_manager import *  # noqa: F403
 from .train.metrics import *  # noqa: F403
 from .train.model import Model as Model
 from .train.serialization import *  # noqa: F403
+from .train.summary import SummaryRecord as SummaryRecord
 
 from_numpy = Tensor.from_numpy
 is_tensor = ops.is_tensor
@@ -78,3 +79,4 @@ if _typing.TYPE_CHECKING:
     from . import dataset as dataset
     from . import mint as mint
     from . import numpy as numpy
+    from . import scipy as scipy

@@ -1,12 +1,15 @@
 """The CUDA back end, as the compiler sees it."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..backend import Array, Backend, Fusion, Tf32, on_host
 from ..language.kernel import Kernel, Launch, Routine
+from .codegen.schedule import ACCESS_BYTES
 from .runtime.array import DeviceArray
 from .runtime.device import is_emulating, open_device
 from .runtime.exchange import import_array
@@ -17,8 +20,15 @@ class CudaBackend(Backend):
     """Runs kernels on one card."""
 
     is_host = False
-    # cuBLAS takes no general epilogue. A row has one block at most, and a large card runs over a hundred at once.
-    fusion = Fusion(after_matmul=False, pads_convolutions=True, long_row=1 << 16, few_rows=128, rows_per_line=64)
+    fusion = Fusion(
+        after_matmul=False,  # cuBLAS takes no general epilogue.
+        cheap=48,
+        pads_convolutions=True,
+        long_row=1 << 15,
+        few_rows=264,  # A row has one block at most, and a large card wants two for each of 132 multiprocessors.
+        large=1_000_000,
+        rows_per_line=64,
+    )
 
     def __init__(self, number: int, is_emulated: bool) -> None:
         self.device = open_device(number, is_emulated)
@@ -39,7 +49,7 @@ class CudaBackend(Backend):
         return Launcher(self.device, launches, array_count, arena_bytes)
 
     def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
-        """Return a kernel's Numba CUDA source."""
+        """Return a kernel's CUDA source."""
         return describe(kernel, buffer_names, self.device.tf32)
 
     def unstack(self, array: Array) -> list[Array]:
@@ -57,11 +67,20 @@ class CudaBackend(Backend):
         """Tell whether attention is worth running in tiles. Wider heads would compute their scores several times."""
         return dtype == np.float32 and width <= 256
 
+    def can_walk(self, shape: tuple[int, ...], dtype: np.dtype) -> bool:
+        """Tell whether every slice is aligned for the packs that a kernel may load."""
+        return math.prod(shape) == 1 or not math.prod(shape) * dtype.itemsize % ACCESS_BYTES
+
     def allow_tf32(self, allowed: Tf32) -> None:
         """Choose how cuBLAS multiplies float32 from now on."""
         self.device.tf32 = allowed
 
-    def import_array(self, owner: object) -> DeviceArray:
+    @property
+    def tf32(self) -> Tf32:
+        """Which products use TF32."""
+        return self.device.tf32
+
+    def import_array(self, owner: Any) -> DeviceArray:
         """Return an array that has `__cuda_array_interface__`."""
         return import_array(self.device, owner)
 

@@ -15,10 +15,10 @@ from .moved import MovedModules
 
 _ROOT = "tensorgraph"
 _PUBLIC = """
-    _c_expression _checkparam amp common communication context dataset dtype mint nn numpy ops runtime train
+    _c_expression _checkparam amp common communication context dataset dtype mint nn numpy ops runtime scipy train
 """.split()
 # Programs that do not use these do not pay for their import.
-_ON_REQUEST = ("communication", "dataset", "mint", "numpy")
+_ON_REQUEST = ("communication", "dataset", "mint", "numpy", "scipy")
 _FOR_LIBRARIES = """
     _c_dataengine _c_expression _extends boost common._stub_tensor communication.comm_func device_context experimental
     hal log mint.distributed nn.probability nn.utils ops._primitive_cache parallel train.dataset_helper version

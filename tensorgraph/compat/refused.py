@@ -11,7 +11,6 @@ _SHARDING = "it serves model parallelism, and tensorgraph has data parallelism o
 _SPARSE = "tensorgraph has no sparse tensors"
 _SERVER = "tensorgraph has no parameter server"
 _RECORDS = "tensorgraph reads and writes no MindRecord or TFRecord files; use GeneratorDataset"
-_SUMMARIES = "tensorgraph writes no summary files"
 _MEDIA = "tensorgraph's datasets have no text or audio operations; pass a Python function to map"
 _PRIVATE = "it is a private part of MindSpore"
 _PAIRS = "ranks exchange tensors only in all-reduce, all-gather, reduce-scatter and broadcast"
@@ -73,9 +72,7 @@ _ROWS = (
     (". context", "get_ps_context reset_ps_context set_ps_context", _SERVER),
     ("dataset", "MindDataset OBSMindDataset TFRecordDataset", _RECORDS),
     ("mindrecord", "FileReader FileWriter MindPage", _RECORDS),
-    (". train train.summary", "SummaryRecord", _SUMMARIES),
-    (". train train.callback", "SummaryCollector SummaryLandscape", _SUMMARIES),
-    (_OPERATORS, "HistogramSummary ImageSummary ScalarSummary TensorSummary", _SUMMARIES),
+    (". train train.callback", "SummaryLandscape", "tensorgraph draws no loss landscapes"),
     (". profiler", "Profiler", _PROFILER),
     ("dataset", "TextBaseDataset", _MEDIA),
     ("dataset.audio", "MelSpectrogram Resample ResampleMethod Spectrogram", _MEDIA),
@@ -85,7 +82,6 @@ _ROWS = (
     ("ops.operations._rl_inner_ops", "CudnnGRU", _PRIVATE),
     ("train.serialization", "_exec_save _parse_ckpt_proto", f"{_PRIVATE}; use save_checkpoint and load_checkpoint"),
     ("device_context.ascend.op_precision", "conv_allow_hf32 matmul_allow_hf32 precision_mode", _ASCEND),
-    ("nn", "GraphCell", "tensorgraph reads no MindIR; build the network and use load_checkpoint"),
     ("dataset", "DatasetCache", "tensorgraph has no cache server"),
     ("dataset", "Schema", _RECORDS),
     ("common.seed", "_get_graph_seed", _PRIVATE),
@@ -105,7 +101,7 @@ _OPERATOR_MODULES = ("ops.operations", "ops.operations.nn_ops", "ops.operations.
 # The modules that hold nothing else, and so have no file.
 MODULES = """
     common.sparse_tensor mindrecord nn.layer.flash_attention ops.op_info_register parallel._auto_parallel_context
-    parallel._cost_model_context profiler train.summary train.train_thor
+    parallel._cost_model_context profiler train.train_thor
     dataset.audio dataset.text dataset.text.transforms ops.operations._rl_inner_ops dataset.core.datatypes
     device_context.ascend.op_precision
 """.split()

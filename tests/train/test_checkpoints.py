@@ -110,7 +110,7 @@ def test_checksum_finds_a_changed_bit(format, appended, tmp_path):
         b"\n" + b"\xff" * 40,
         struct.pack("<Q", 2**26) + b"{}",
         record(b"w", b"\b\xff\xff\xff\x7f", b"Float32", b"1234"),
-        record(b"w", b"\b\1", b"Complex64", b"12345678"),
+        record(b"w", b"\b\1", b"QInt4x2", b"12345678"),
         record(b"\xff", b"", b"Int8", b"1"),
     ],
 )
@@ -201,7 +201,7 @@ def test_refusals(tmp_path):
         tg.load_checkpoint(tmp_path / "a.ckpt")
     with pytest.raises(TypeError, match="'x'"):
         tg.save_checkpoint(network(), tmp_path / "a", append_dict={"x": [1]})
-    with pytest.raises(NotImplementedError, match="MindIR"):
+    with pytest.raises(NotImplementedError, match="use file_format='ONNX'"):
         tg.export(network(), file_name="a", file_format="MINDIR")
     with pytest.raises(ValueError, match="set_rng_state"):
         tg.set_rng_state(Tensor([1, 2]))

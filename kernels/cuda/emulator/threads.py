@@ -6,7 +6,7 @@ what Numba would widen is widened here too.
 
 import ast
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from ...language.dtypes import is_floating
-from ..codegen.writer import WARP
+from ..codegen.writer import WARP, Grid
 from . import builtins
 from .builtins import typed, widened
-from .memory import EmulationError, Heap, Pointer, SharedArray
+from .memory import EmulationError, Pointer, SharedArray
 
 _THREADS_AT_ONCE = 1 << 15
 _MOST_TURNS = 1 << 22  # A loop that goes on longer is taken to be endless.
@@ -29,6 +29,8 @@ _OPERATORS: dict[type, np.ufunc] = {
     **{ast.Eq: np.equal, ast.NotEq: np.not_equal, ast.Lt: np.less, ast.LtE: np.less_equal},
     **{ast.Gt: np.greater, ast.GtE: np.greater_equal},
 }
+
+PointerAt = Callable[[int, np.dtype], Pointer]  # Gives the elements in global memory from an address on.
 
 
 class Module:
@@ -43,29 +45,27 @@ class Module:
         ]
 
     @np.errstate(all="ignore")
-    def launch(self, heap: Heap, grid: tuple[int, int], block_threads: int, arguments: Sequence[bytes]) -> None:
-        """Run the kernel, given each argument's bytes."""
+    def launch(self, pointer: PointerAt, grid: Grid, arguments: Sequence[bytes], only: Sequence[int] = ()) -> None:
+        """Run the kernel, or `only` some of its blocks, given each argument's bytes."""
         values = {
-            name: np.frombuffer(raw, builtins.TYPES[kind]).reshape(())
+            name: np.frombuffer(raw, builtins.TYPES[kind], 1).reshape(())
             for (name, kind), raw in zip(self.parameters, arguments, strict=True)
         }
         # Last block first, since nothing promises an order.
-        blocks, at_once = np.arange(grid[0] * grid[1], dtype=np.int32)[::-1], _THREADS_AT_ONCE // block_threads
+        blocks = np.array(only or range(grid.blocks * grid.chunks), np.int32)[::-1]
+        at_once = _THREADS_AT_ONCE // grid.threads
         for start in range(0, len(blocks), at_once):
-            _Threads(self, heap, grid, blocks[start : start + at_once], block_threads).run(
-                self.functions["kernel"], values
-            )
+            _Threads(self, pointer, grid, blocks[start : start + at_once]).run(self.functions["kernel"], values)
 
 
 class _Threads:
     """The threads of some blocks."""
 
-    def __init__(
-        self, module: Module, heap: Heap, grid: tuple[int, int], blocks: np.ndarray, block_threads: int
-    ) -> None:
+    def __init__(self, module: Module, pointer: PointerAt, grid: Grid, blocks: np.ndarray) -> None:
+        block_threads = grid.threads
         self.module, self.block_count, self.block_threads = module, len(blocks), block_threads
         self.count = len(blocks) * block_threads
-        self.active = np.ones(self.count, bool)
+        self._activate(np.ones(self.count, bool))
         self.variables: dict[str, Any] = {}
         self.shared: list[SharedArray] = []
         self.copies: list[list[tuple[Any, ...]]] = [[]]  # The groups that are under way. The last is open.
@@ -91,8 +91,12 @@ class _Threads:
             "zeros": lambda count: np.zeros((count, self.count), np.float32),
             "store_pack": self._store_pack,
             "divide": self._divide,
-            "pointer": lambda address, dtype: Pointer(heap.elements_from(int(address), dtype)),
+            "pointer": lambda address, dtype: pointer(int(address), dtype),
         }
+
+    def _activate(self, active: np.ndarray) -> None:
+        self.active, self.numbers = active, np.flatnonzero(active)
+        self.are_all_active = len(self.numbers) == self.count
 
     def run(self, function: ast.FunctionDef, arguments: dict[str, Any]) -> Any:
         caller, self.variables = self.variables, dict(arguments)
@@ -107,11 +111,12 @@ class _Threads:
 
     @contextmanager
     def _where(self, condition: Any) -> Iterator[bool]:
-        outside, self.active = self.active, self.active & condition
+        outside = self.active, self.numbers, self.are_all_active
         try:
-            yield bool(self.active.any())
+            self._activate(self.active & condition)
+            yield len(self.numbers) > 0
         finally:
-            self.active = outside
+            self.active, self.numbers, self.are_all_active = outside
 
     def _execute(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
@@ -136,8 +141,8 @@ class _Threads:
             case ast.While(test=test, body=body, orelse=[]):
                 with self._where(True):
                     for _ in range(_MOST_TURNS):
-                        self.active = self.active & self._value(test)
-                        if not self.active.any():
+                        self._activate(self.active & self._value(test))
+                        if not len(self.numbers):
                             return
                         self._execute(body)
                 raise EmulationError("a loop does not end")
@@ -151,7 +156,7 @@ class _Threads:
                     self._assign(each, element)
             case ast.Subscript(value=array, slice=index):
                 self._store(self._value(array), self._value(index), value)
-            case ast.Name(id=name) if name in self.variables and not self.active.all():
+            case ast.Name(id=name) if name in self.variables and not self.are_all_active:
                 old = self.variables[name]
                 if typed(value).dtype != typed(old).dtype:
                     raise EmulationError(f"{name} changes its type, which Numba would answer by widening it")
@@ -184,7 +189,9 @@ class _Threads:
         raise EmulationError(f"the emulator does not know the expression {ast.unparse(expression)}")
 
     def _of_active(self, value: Any) -> np.ndarray:
-        return np.broadcast_to(value, self.count)[self.active]
+        if (array := typed(value)).size != self.count:
+            return np.full(len(self.numbers), array)
+        return array if self.are_all_active else array[self.numbers]
 
     def _convert(self, value: np.ndarray, dtype: np.dtype) -> np.ndarray:
         if is_floating(value.dtype) and not is_floating(dtype):
@@ -199,9 +206,15 @@ class _Threads:
         return builtins.NAMESPACE["divide"](x, y)
 
     def _load(self, array: Pointer | SharedArray, index: Any) -> np.ndarray:
-        loaded = np.zeros(self.count, array.dtype)
-        loaded[self.active] = array.read(np.flatnonzero(self.active), self._of_active(index))
-        return loaded
+        return self._of_all(array.read(self.numbers, self._of_active(index)))
+
+    def _of_all(self, values: np.ndarray) -> np.ndarray:
+        """Spread the active threads' values along the last axis, with zeros for the others."""
+        if self.are_all_active:
+            return values
+        spread = np.zeros((*values.shape[:-1], self.count), values.dtype)
+        spread[..., self.numbers] = values
+        return spread
 
     def _load_if(self, condition: Any, pointer: Pointer, index: Any) -> np.ndarray:
         with self._where(condition):
@@ -210,13 +223,13 @@ class _Threads:
     def _store(self, array: Pointer | SharedArray, index: Any, value: Any) -> None:
         if typed(value).dtype != array.dtype:
             raise EmulationError(f"a value of type {typed(value).dtype} is stored as {array.dtype}")
-        array.write(np.flatnonzero(self.active), self._of_active(index), self._of_active(value))
+        array.write(self.numbers, self._of_active(index), self._of_active(value))
 
     def _copy_if(self, condition: Any, cells: SharedArray, place: Any, pointer: Pointer, index: Any) -> None:
         """The cells hold NaN until the thread has waited for them."""
         values = self._of_active(self._load_if(condition, pointer, index))
         self._store(cells, place, np.float32(np.nan))
-        self.copies[-1].append((cells, np.flatnonzero(self.active), self._of_active(place), values))
+        self.copies[-1].append((cells, self.numbers, self._of_active(place), values))
 
     def _wait_for_copies(self, unfinished: int) -> None:
         while len(self.copies) > unfinished + 1:
@@ -225,10 +238,8 @@ class _Threads:
 
     def _load_pack(self, width: int, pointer: Pointer | SharedArray, index: Any) -> np.ndarray:
         pointer.check_pack(first := self._of_active(index), width)
-        threads, places = np.tile(np.flatnonzero(self.active), width), np.add.outer(np.arange(width), first)
-        loaded = np.zeros((width, self.count), pointer.dtype)
-        loaded[:, self.active] = pointer.read(threads, places.ravel()).reshape(width, -1)
-        return loaded
+        threads, places = np.concatenate([self.numbers] * width), np.add.outer(np.arange(width), first)
+        return self._of_all(pointer.read(threads, places.ravel()).reshape(width, -1))
 
     def _store_pack(self, pointer: Pointer | SharedArray, index: Any, values: Sequence[Any]) -> None:
         pointer.check_pack(self._of_active(index), len(values))
