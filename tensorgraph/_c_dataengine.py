@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .compat.names import complete_modules as _complete_modules
 from .dataset import Implementation
 
 
@@ -29,3 +30,6 @@ class PyTensorOperation(TensorOperation):
     """A transform that always runs in Python."""
 
     implementation = Implementation.PY
+
+
+_complete_modules()

@@ -6,6 +6,7 @@ from typing import Any
 
 from . import dtype, mint
 from .common._executor import ParamInfo as ParamInfo
+from .compat.names import complete_modules as _complete_modules
 from .frontend.tensor.tensor import Tensor as Tensor
 
 TensorPy = Tensor
@@ -56,3 +57,6 @@ class AmpLevel(enum.Enum):
     AmpO2 = 2
     AmpO3 = 3
     AmpAuto = 4
+
+
+_complete_modules()

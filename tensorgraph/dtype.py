@@ -13,6 +13,8 @@ from .kernels.language import dtypes
 class Type:
     """An element type, such as `tensorgraph.float32`. There is one object for each."""
 
+    _package = "tensorgraph"  # Under `tensorgraph run` it is "mindspore", since libraries look a repr up in tables.
+
     def __init__(self, name: str) -> None:
         self._name = name
         _BY_NAME[name] = self
@@ -25,7 +27,7 @@ class Type:
         return self._name.capitalize().replace("Uint", "UInt").replace("Bfloat", "BFloat")
 
     def __repr__(self) -> str:
-        return f"tensorgraph.{self._name}"
+        return f"{self._package}.{self._name}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pytype_to_dtype, (self._name,)

@@ -2,6 +2,7 @@
 
 import functools
 
+from .compat.names import complete_modules as _complete_modules
 from .context import _backend_for, get_context, set_context
 from .operators.arguments import one_of
 from .runtime import empty_cache, synchronize
@@ -48,3 +49,6 @@ def _matmul_allow_tf32(value: bool) -> None:
 
 def _conv_allow_tf32(value: bool) -> None:
     set_context(gpu_config={"conv_allow_tf32": value})
+
+
+_complete_modules()

@@ -1,5 +1,6 @@
 """The collective operators as functions. Each has ended when it returns, also with `async_op`."""
 
+from ..compat.names import complete_modules as _complete_modules
 from ..frontend.tensor.tensor import Tensor
 from ..operators.arguments import at_least, flag, one_of
 from ..operators.distributed import collectives
@@ -56,3 +57,6 @@ def broadcast(tensor: Tensor, src: int = 0, group: str = WORLD) -> Tensor:
 def barrier(group: str = WORLD) -> None:
     """Wait until every rank has come here."""
     all_reduce(Tensor(0), group=group)
+
+
+_complete_modules()

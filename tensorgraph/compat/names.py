@@ -86,8 +86,8 @@ def _look_up(module: ModuleType, name: str) -> Any:
         found = importlib.import_module(path)
         complete_modules()
         return found
-    if found := aliases.place_of(module.__name__, name) or aliases.place_of(home.__name__, name):
-        return getattr(importlib.import_module(_full(found[0])), found[1])
+    if place := aliases.place_of(module.__name__, name) or aliases.place_of(home.__name__, name):
+        return getattr(importlib.import_module(_full(place[0])), place[1])
     # Python probes for special names and for submodules, and shows none of those errors.
     if name.startswith("__") or path in sys.modules or caller.f_code.co_filename.startswith("<frozen importlib"):
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")

@@ -80,7 +80,6 @@ _ROWS = (
     (". dtype common.dtype", "TensorType", "a dtype is a Type, and Tensor(shape=..., dtype=...) describes a tensor"),
     ("ops.function.random_func", "_get_seed _set_prim_op_user_data", _PRIVATE),
     ("ops.operations._rl_inner_ops", "CudnnGRU", _PRIVATE),
-    ("train.serialization", "_exec_save _parse_ckpt_proto", f"{_PRIVATE}; use save_checkpoint and load_checkpoint"),
     ("device_context.ascend.op_precision", "conv_allow_hf32 matmul_allow_hf32 precision_mode", _ASCEND),
     ("dataset", "DatasetCache", "tensorgraph has no cache server"),
     ("dataset", "Schema", _RECORDS),

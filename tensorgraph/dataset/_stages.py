@@ -174,7 +174,7 @@ class Select(Dataset):
 class Zip(Dataset):
     """The columns of several datasets."""
 
-    def __init__(self, *sources: Dataset) -> None:
+    def __init__(self, sources: Sequence[Dataset]) -> None:
         super().__init__(_distinct([name for source in sources for name in source._columns], "zip"), *sources)
 
     def _size(self) -> int:
@@ -195,7 +195,7 @@ class Zip(Dataset):
 class Concat(Dataset):
     """The rows of several datasets."""
 
-    def __init__(self, *sources: Dataset) -> None:
+    def __init__(self, sources: Sequence[Dataset]) -> None:
         super().__init__(sources[0]._columns, *sources)
         for source in sources:
             if source._columns != self._columns:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -119,6 +120,11 @@ class Dataset:
             self._known_size = self._size()
         return self._known_size
 
+    @functools.cached_property  # Unlike a property, it lets a subclass assign its own.
+    def dataset_size(self) -> int:
+        """What `get_dataset_size` returns."""
+        return self.get_dataset_size()
+
     def get_batch_size(self) -> int:
         """Return the size of the last `batch`: 1 without one, and -1 if a function gives it."""
         return self._inputs[0].get_batch_size() if self._inputs else 1
@@ -218,11 +224,11 @@ class Dataset:
 
     def zip(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
         """Put the columns of datasets side by side, up to the end of the shortest."""
-        return stages.Zip(self, *_several(datasets, "zip"))
+        return stages.Zip([self, *_several(datasets, "zip")])
 
     def concat(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
         """Append the rows of datasets that have the same columns."""
-        return stages.Concat(self, *_several(datasets, "concat"))
+        return stages.Concat([self, *_several(datasets, "concat")])
 
     def split(self, sizes: Sequence[int] | Sequence[float], randomize: bool = True) -> tuple[Dataset, ...]:
         """Divide the rows, by counts or fractions, into parts that stay the same in every epoch."""
@@ -248,7 +254,7 @@ def zip(datasets: Sequence[Dataset]) -> Dataset:
     found = _several(datasets, "zip")
     if len(found) < 2:
         raise ValueError(f"zip: needs at least two datasets, but got {len(found)}")
-    return stages.Zip(*found)
+    return stages.Zip(found)
 
 
 from . import _batching as batching  # noqa: E402  These subclass Dataset.

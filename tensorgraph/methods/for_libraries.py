@@ -53,7 +53,7 @@ class LibraryMethods:
         """Do nothing. MindSpore may hold a part of an embedding table in a cache, and tensorgraph never does."""
 
     def move_to(self: Any, to: str, blocking: bool = True) -> Tensor:
-        """Return a copy for the "CPU" or the context's device. Elements move to a device when an operator needs them."""
+        """Return a copy, whichever device is named. Elements move to a device when an operator needs them."""
         check_device(to)
         return self.copy()
 

@@ -18,7 +18,7 @@ _OPERAND_TYPES: Any = (Tensor, int, float, complex, np.ndarray, np.generic, list
 
 def _is_comparable(x: Tensor, other: Any) -> bool:
     """Tell whether `==` goes by element. Libraries write `x == []` to tell a tensor from an empty slot."""
-    if isinstance(other, list | tuple) and not other:
+    if type(other) in (list, tuple) and not other:
         return not x.size
     return isinstance(other, _OPERAND_TYPES)
 

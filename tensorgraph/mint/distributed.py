@@ -6,6 +6,7 @@ from typing import Any
 
 from ..communication import comm_func, management
 from ..communication.comm_func import CommHandle, _handle
+from ..compat.names import complete_modules as _complete_modules
 from ..errors import operator_error
 from ..frontend.tensor.tensor import Tensor
 from ..operators.distributed.mpi import WORLD, check_group, world
@@ -167,3 +168,6 @@ def broadcast_object_list(object_list: list[Any], src: int = 0, group: str | Non
         raise ValueError(f"broadcast_object_list: src must be one of {ranks.size} ranks, not {src!r}")
     sent = object_list if ranks.rank == src else None
     object_list[:] = ranks.gather_objects(f"broadcast_object_list from {src}", sent)[src]
+
+
+_complete_modules()

@@ -8,8 +8,8 @@ from ..errors import operator_error
 from ..frontend.tensor.promotion import Operand, as_tensor
 from ..frontend.tensor.tensor import Tensor
 from ..operators.arguments import integer, one_of, positive, within
-from ..operators.shape.creation import arange
 from ..operators.nn.attention import scaled_dot_product_attention
+from ..operators.shape.creation import arange
 from ._built_in import BuiltIn
 
 ALL_TOKENS = 2**31 - 1
@@ -121,5 +121,5 @@ class FlashAttentionScore(BuiltIn):
     def __call__(self, query: Operand, key: Operand, value: Operand, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Return three times None, where Ascend has what its gradient needs, and then the result."""
         names = "keep_prob", "pre_tokens", "next_tokens", "input_layout", "sparse_mode"
-        settings = {name: getattr(self, name) for name in names} | {"scalar_value": self.scale_value}
+        settings: dict[str, Any] = {name: getattr(self, name) for name in names} | {"scalar_value": self.scale_value}
         return None, None, None, flash_attention_score(query, key, value, self.head_num, *args, **kwargs, **settings)

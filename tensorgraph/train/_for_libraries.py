@@ -2,15 +2,20 @@
 
 import os
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from .. import amp
-from ..dtype import _to_numpy, float16, float32
+from ..dtype import _to_numpy, float16, float32, pytype_to_dtype
 from ..frontend.tensor.parameter import Parameter
 from ..frontend.tensor.tensor import Tensor
 from ..nn.cell import Cell
 from ..nn.loading import load_into
 from ..nn.precision import cast_floats
+from . import _ckpt
+from ._files import write_atomically
 from ._matching import Matching, fitted
 
 AMP_WHITE_LIST = amp.get_white_list()
@@ -55,6 +60,30 @@ def _load_dismatch_prefix_params(
     for name in [name for name in param_not_load if name in matching.sources]:
         _update_param(matching.parameters[name], parameter_dict[matching.sources[name]], strict_load)
         param_not_load.remove(name)
+
+
+def _exec_save(ckpt_file_name: str, data_list: dict[str, Any]) -> None:
+    """Write a .ckpt file. Each entry lists its extents, its type's name and its flat array; [0] marks a scalar."""
+    entries: _ckpt.Entries = {}
+    for name, (extents, _, elements) in data_list.items():
+        array = np.asarray(elements)
+        entries[name] = array.reshape(() if list(extents) == [0] and array.size else extents)
+    write_atomically(os.path.realpath(ckpt_file_name), _ckpt.encode(entries, with_crc=False))
+
+
+def _parse_ckpt_proto(
+    ckpt_file_name: str, dec_key: None = None, dec_mode: Any = None, crc_check: Any = False
+) -> SimpleNamespace:
+    """Return a .ckpt file's entries, in the shape of MindSpore's protobuf message. A checksum is always verified."""
+    if dec_key is not None:
+        raise ValueError("_parse_ckpt_proto does not support the option 'dec_key'")
+    records = []
+    for name, value in _ckpt.read(ckpt_file_name, lambda _: True).entries.items():
+        array = np.asarray(value)
+        kind = "str" if isinstance(value, str) else str(pytype_to_dtype(array.dtype))
+        tensor = SimpleNamespace(dims=list(array.shape) or [0], tensor_type=kind, tensor_content=array.tobytes())
+        records.append(SimpleNamespace(tag=name, tensor=tensor))
+    return SimpleNamespace(value=records)
 
 
 def _make_directory(path: str, arg_name: str = "path") -> str:

@@ -49,3 +49,4 @@ if __name__ == "mindspore":
     _Alias.exec_module(sys.modules[__name__])
     sys.modules[__name__].set_context(views=True)  # MindSpore's programs write through slices.
     vars(sys.modules[__name__])["__version__"] = importlib.import_module("tensorgraph.version").__version__
+    sys.modules[__name__].Type._package = __name__

@@ -2,7 +2,7 @@
 
 import enum
 
-__all__ = ["Border", "ConvertMode", "Inter"]
+__all__ = ["Border", "ConvertMode", "ImageReadMode", "Inter"]
 
 
 class Inter(enum.IntEnum):
@@ -14,6 +14,14 @@ class Inter(enum.IntEnum):
     BICUBIC = CUBIC = 3
     AREA = 4
     PILCUBIC = 5
+
+
+class ImageReadMode(enum.IntEnum):
+    """The channels that `read_image` returns."""
+
+    UNCHANGED = 0
+    GRAYSCALE = 1
+    COLOR = 2
 
 
 class Border(enum.StrEnum):

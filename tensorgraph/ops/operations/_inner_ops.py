@@ -1,5 +1,6 @@
 """MindSpore's inner operators that programs use all the same."""
 
+from ...compat.names import complete_modules as _complete_modules
 from ...operators.index import scattering
 from ...operators.shape import movement
 from .._built_in import Direct
@@ -22,3 +23,6 @@ class DynamicStitch(Direct):
     """Interleave tensors: row indices[m][i] of the result is data[m][i]."""
 
     _function = staticmethod(scattering.dynamic_stitch)
+
+
+_complete_modules()
