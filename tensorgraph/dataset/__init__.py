@@ -17,5 +17,6 @@ from .mnist import MnistDataset as MnistDataset
 from .samplers import *  # noqa: F403
 from .sources import GeneratorDataset as GeneratorDataset
 from .sources import NumpySlicesDataset as NumpySlicesDataset
+from .sources import PaddedDataset as PaddedDataset
 
 _complete_modules()

@@ -192,3 +192,15 @@ class GeneratorDataset(_Sampled):
         else:
             yield from self._unread
             self._is_used_up = True
+
+
+class PaddedDataset(GeneratorDataset):
+    """Rows that are given as dicts, in their order. Concatenated to another dataset, they fill its last batch."""
+
+    def __init__(self, padded_samples: Sequence[dict[str, Any]]) -> None:
+        if not isinstance(padded_samples, list) or not all(isinstance(row, dict) for row in padded_samples):
+            raise TypeError("PaddedDataset: padded_samples must be a list of dicts")
+        if not padded_samples or any(row.keys() != padded_samples[0].keys() for row in padded_samples):
+            raise ValueError("PaddedDataset: padded_samples must hold one row or more, all with the same columns")
+        names = list(padded_samples[0])
+        super().__init__([tuple(row[name] for name in names) for row in padded_samples], names, shuffle=False)

@@ -65,8 +65,8 @@ def init_process_group(
     device_id: None = None,
 ) -> None:
     """Join the processes that `mpiexec` has started. A given `world_size` and `rank` must be those of the job."""
-    options = dict(init_method=init_method, timeout=timeout, store=store, pg_options=pg_options, device_id=device_id)
-    for name, value in options.items():
+    options = {"init_method": init_method, "timeout": timeout, "store": store, "pg_options": pg_options}
+    for name, value in (options | {"device_id": device_id}).items():
         if value is not None:
             raise ValueError(f"init_process_group does not support the option {name!r}")
     management.init(backend)

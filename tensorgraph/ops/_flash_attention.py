@@ -55,10 +55,10 @@ def flash_attention_score(
 ) -> Tensor:
     """Return softmax(query @ key.T * scalar_value) @ value in each head. The mask hides where it is not 0.
 
-    The layout names the axes: Batch, Sequence, Number of heads, their width D, or H for N * D. "TND" holds sequences end
-    to end, and `actual_seq_qlen` and `actual_seq_kvlen` list where those end. In `sparse_mode` 0, a mask also hides
-    what lies beyond `pre_tokens` and `next_tokens`. In modes 2 and 3 it stands for a causal mask, which aligns the first
-    query and key, or the last.
+    The layout names the axes: Batch, Sequence, Number of heads, their width D, or H for N * D. "TND" holds sequences
+    end to end, and `actual_seq_qlen` and `actual_seq_kvlen` list where those end. In `sparse_mode` 0, a mask also hides
+    what lies beyond `pre_tokens` and `next_tokens`. In modes 2 and 3 it stands for a causal mask, which aligns the
+    first query and key, or the last.
     """
     unsupported = {"real_shift": real_shift, "drop_mask": drop_mask, "padding_mask": padding_mask, "prefix": prefix}
     for name, given in unsupported.items():

@@ -14,8 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tensorgraph as tg
 from tensorgraph import Parameter, Tensor, nn, ops
 from tensorgraph import dataset as ds
-from tensorgraph.communication import get_group_size, get_local_rank, get_local_rank_size, get_rank, init
+from tensorgraph.communication import comm_func, get_group_size, get_local_rank, get_local_rank_size, get_rank, init
 from tensorgraph.kernels.language import dtypes
+from tensorgraph.mint import distributed
 
 CASES = {}
 
@@ -360,6 +361,31 @@ def sync_batch_norm():
         layer = nn.SyncBatchNorm(3, momentum=0.0, process_groups=groups, dtype=tg.float64).set_train()
         layer(Tensor(whole[own]))
         assert_allclose(layer.moving_mean.asnumpy(), whole[rows].mean((0, 2)), atol=1e-12)
+
+
+@case()
+def collectives_as_functions():
+    rank = get_rank()
+
+    def program(x):
+        total, handle = comm_func.all_reduce(x, async_op=True)
+        handle.wait()
+        distributed.barrier()
+        largest, joined, part, parts = x * 1, ops.zeros(4), ops.zeros(1), [ops.zeros(2), ops.zeros(2)]
+        distributed.all_reduce(largest, distributed.ReduceOp.MAX)
+        distributed.all_gather_into_tensor(joined, x)
+        distributed.all_gather(parts, x)
+        distributed.reduce_scatter(part, [x[:1], x[1:]])
+        sent = x * 1
+        distributed.broadcast(sent, 1)
+        return ops.cat([total, largest, joined, *parts, part, sent])
+
+    got = compiled(program)(Tensor([[1.0, 8.0], [2.0, 4.0]][rank]))
+    assert got.tolist() == [3, 12, 2, 8, 1, 8, 2, 4, 1, 8, 2, 4, [3, 12][rank], 2, 4]
+    everyone, chosen = [None, None], [rank]
+    distributed.all_gather_object(everyone, {"rank": rank})
+    distributed.broadcast_object_list(chosen, src=1)
+    assert (everyone, chosen, distributed.get_world_size()) == ([{"rank": 0}, {"rank": 1}], [1], 2)
 
 
 def main(folder):

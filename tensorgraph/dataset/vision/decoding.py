@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
+import io
 from typing import Any
 
 import numpy as np
 
-from ...operators.arguments import flag
+from ...operators.arguments import flag, of_type
 from .._blocks import as_array, is_picture
 from .._transform import ValueTransform
 from ..transforms.transforms import TypeCast
-from ._pillow import decoded, picture_of
+from ._pillow import _FORMATS, decoded, picture_of, pillow
+from .utils import ImageReadMode
 
-__all__ = ["Decode", "ToNumpy", "ToPIL", "ToType"]
+__all__ = ["Decode", "ImageReadMode", "ToNumpy", "ToPIL", "ToType", "read_file", "read_image"]
+
+
+def read_file(filename: str) -> np.ndarray:
+    """Return a file's bytes, as uint8."""
+    return np.fromfile(of_type(filename, "filename", str), np.uint8)
+
+
+def read_image(filename: str, mode: ImageReadMode = ImageReadMode.UNCHANGED) -> np.ndarray:
+    """Return an image file's pixels as (H, W, 3) or, in gray, as (H, W, 1). Transparency is dropped."""
+    of_type(mode, "mode", ImageReadMode)
+    data = read_file(filename).tobytes()
+    picture = decoded(data, repr(filename))
+    is_stored_in_gray = pillow().getmodebase(pillow().open(io.BytesIO(data), formats=_FORMATS).mode) == "L"
+    if mode == ImageReadMode.GRAYSCALE or (mode == ImageReadMode.UNCHANGED and is_stored_in_gray):
+        return np.array(picture.convert("L"))[..., None]
+    return np.array(picture)
 
 
 class Decode(ValueTransform):
