@@ -122,4 +122,4 @@ class FlashAttentionScore(BuiltIn):
         """Return three times None, where Ascend has what its gradient needs, and then the result."""
         names = "keep_prob", "pre_tokens", "next_tokens", "input_layout", "sparse_mode"
         settings: dict[str, Any] = {name: getattr(self, name) for name in names} | {"scalar_value": self.scale_value}
-        return None, None, None, flash_attention_score(query, key, value, self.head_num, *args, **kwargs, **settings)
+        return None, None, None, flash_attention_score(query, key, value, self.head_num, *args, **(kwargs | settings))
