@@ -17,6 +17,7 @@ from .mnist import MnistDataset as MnistDataset
 from .samplers import *  # noqa: F403
 from .sources import GeneratorDataset as GeneratorDataset
 from .sources import NumpySlicesDataset as NumpySlicesDataset
+from .sources import PaddedDataset as PaddedDataset
 from .text_files import CSVDataset as CSVDataset
 from .text_files import Shuffle as Shuffle
 from .text_files import TextFileDataset as TextFileDataset

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..communication import comm_func, management
 from ..communication.comm_func import CommHandle, _handle
+from ..compat.names import complete_modules as _complete_modules
 from ..errors import operator_error
 from ..frontend.tensor.tensor import Tensor
 from ..operators.distributed.mpi import WORLD, check_group, world
@@ -64,8 +65,8 @@ def init_process_group(
     device_id: None = None,
 ) -> None:
     """Join the processes that `mpiexec` has started. A given `world_size` and `rank` must be those of the job."""
-    options = dict(init_method=init_method, timeout=timeout, store=store, pg_options=pg_options, device_id=device_id)
-    for name, value in options.items():
+    options = {"init_method": init_method, "timeout": timeout, "store": store, "pg_options": pg_options}
+    for name, value in (options | {"device_id": device_id}).items():
         if value is not None:
             raise ValueError(f"init_process_group does not support the option {name!r}")
     management.init(backend)
@@ -167,3 +168,6 @@ def broadcast_object_list(object_list: list[Any], src: int = 0, group: str | Non
         raise ValueError(f"broadcast_object_list: src must be one of {ranks.size} ranks, not {src!r}")
     sent = object_list if ranks.rank == src else None
     object_list[:] = ranks.gather_objects(f"broadcast_object_list from {src}", sent)[src]
+
+
+_complete_modules()
