@@ -9,7 +9,7 @@ A column of dicts is an array of objects.
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -42,10 +42,10 @@ def is_picture(value: Any) -> bool:
     return "PIL.Image" in sys.modules and isinstance(value, sys.modules["PIL.Image"].Image)
 
 
-def as_array(value: Any, caller: str, order: Literal["C", "K"] = "K") -> np.ndarray:
+def as_array(value: Any, caller: str, copies: bool = True) -> np.ndarray:
     """Copy a value that a user's code made, since that code may reuse its buffer."""
     try:
-        array = np.array(value, order=order)
+        array = np.array(value, order="C") if copies else np.asarray(value)
     except ValueError:
         raise RuntimeError(f"{caller}: a column must be one array, but its parts differ in shape") from None
     if kind_of(array.dtype) == "O":
@@ -65,7 +65,7 @@ def over_leaves(function: Callable[[Any], Any], value: Any) -> Any:
 def column_of(value: Any, caller: str) -> np.ndarray:
     """Return a column of one row, with a copy of a value."""
     if not isinstance(value, dict):
-        return as_array(value, caller, "C")[None]
+        return as_array(value, caller)[None]
     return np.array([over_leaves(lambda leaf: leaf.copy() if isinstance(leaf, np.ndarray) else leaf, value)], object)
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import itertools
+import mmap
 import os
 import pickle
 import signal
@@ -14,8 +16,11 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn
 
+import numpy as np
+
 CAN_FORK = sys.platform == "linux"  # On macOS, the system's libraries do not survive it.
 
+_SHARED_BYTES = 1 << 27  # For each worker. Only the pages that are used take memory.
 _our_ends: set[Connection] = set()
 
 
@@ -35,16 +40,36 @@ def _flush() -> None:
         stream.flush()
 
 
-def _serve(function: Callable[..., Any], connection: Connection) -> NoReturn:
+def _send(connection: Connection, memory: np.ndarray, message: Any) -> None:
+    """Send a message, with its large arrays in shared memory. The two sides take turns, so one region serves both."""
+    ends = [0]
+
+    def is_left_in(buffer: pickle.PickleBuffer) -> bool:
+        data = np.frombuffer(buffer.raw(), np.uint8)
+        if not mmap.PAGESIZE <= data.size <= memory.size - ends[-1]:
+            return True
+        ends.append(ends[-1] + data.size)
+        memory[ends[-2] : ends[-1]] = data
+        return False
+
+    connection.send((pickle.dumps(message, 5, buffer_callback=is_left_in), ends))
+
+
+def _receive(connection: Connection, memory: np.ndarray) -> Any:
+    rest, ends = connection.recv()
+    return pickle.loads(rest, buffers=[memory[start:end].copy().data for start, end in itertools.pairwise(ends)])
+
+
+def _serve(function: Callable[..., Any], connection: Connection, memory: np.ndarray) -> NoReturn:
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent ends us.
         gc.freeze()  # The finalizers of the parent's objects are not ours to run.
         for end in _our_ends:
             end.close()  # Now a parent that dies leaves each pipe without a writer, which ends the loop.
         while True:
-            result = function(*connection.recv())
+            result = function(*_receive(connection, memory))
             _flush()
-            connection.send(result)
+            _send(connection, memory, result)
     except (EOFError, ConnectionError):
         pass
     except BaseException:
@@ -58,19 +83,20 @@ class Forked:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._connection, theirs = Pipe()
+        self._memory = np.frombuffer(mmap.mmap(-1, _SHARED_BYTES), np.uint8)
         _our_ends.add(self._connection)
         _flush()
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # That there are threads.
             self._pid = os.fork()
         if not self._pid:
-            _serve(function, theirs)
+            _serve(function, theirs, self._memory)
         theirs.close()
 
     def __call__(self, *arguments: Any) -> Any:
         """Wait for the function's result."""
         try:
-            self._connection.send(arguments)
-            return self._connection.recv()
+            _send(self._connection, self._memory, arguments)
+            return _receive(self._connection, self._memory)
         except (EOFError, OSError):
             raise RuntimeError(
                 f"a dataset's worker process ({self._pid}) died, perhaps for lack of memory or in a crash. "

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..frontend.tensor.tensor import Tensor
 from . import config
 from ._blocks import as_array, is_picture
 
@@ -30,7 +31,7 @@ class RowTransform:
 
     def __call__(self, *data: Any) -> Any:
         """Transform the values of one row."""
-        values = self._on_row(data, config._random())
+        values = self._on_row(_copies(data), config._random())
         return values[0] if len(values) == 1 else values
 
 
@@ -45,7 +46,7 @@ class ValueTransform(RowTransform):
 
     def __call__(self, data: Any) -> Any:
         """Transform one value."""
-        result = self._on_value(data, config._random())
+        result = self._on_value(_copies([data])[0], config._random())
         return np.asarray(result, order="C") if isinstance(result, np.ndarray) else result
 
 
@@ -56,7 +57,7 @@ class Transform(ValueTransform):
         raise NotImplementedError
 
     def _on_value(self, value: Any, random: np.random.Generator) -> Any:
-        return self._apply(as_array(value, type(self).__name__)[None], random)[0, ...]
+        return self._apply(as_array(value, type(self).__name__, copies=False)[None], random)[0, ...]
 
 
 class Compose:
@@ -97,12 +98,19 @@ def _only(columns: Sequence[Any], operation: RowTransform) -> Any:
     return columns[0]
 
 
+def _copies(values: Sequence[Any]) -> list[Any]:
+    """Copy a user's arrays, of which a built-in transform might otherwise return views."""
+    return [np.array(value) if isinstance(value, np.ndarray | Tensor) else value for value in values]
+
+
 def call_in_turn(operations: Sequence[Any], values: Sequence[Any], random: np.random.Generator) -> tuple[Any, ...]:
     """Run operations on one row. Between two of a user's functions, values may be of any type."""
+    is_ours = False
     for operation in operations:
         if _is_built_in(operation):
-            values = operation._on_row(values, random)
+            values, is_ours = operation._on_row(values if is_ours else _copies(values), random), True
         else:
+            is_ours = False
             result = operation(*values)
             values = result if isinstance(result, tuple) else (result,)
     return tuple(values)

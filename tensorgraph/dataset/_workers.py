@@ -29,8 +29,9 @@ Name = tuple[int, ...]
 Task = list[tuple[Name, Any]]
 Outcome = tuple[list[Block], BaseException | None, float]  # The results up to an error, and the seconds per item.
 
-_WORTH_THREADS = 4e-4  # Seconds for one item.
-_TASK_SECONDS, _TASK_ITEMS = 0.01, 64  # Long enough to hide the handing over.
+_TRIALS, _WORTH_WORKERS = 3, 7e-4  # Built-in work gets workers if so many first items each take so many seconds.
+_TASK_SECONDS, _TASK_ITEMS = 0.03, 64  # Long enough to hide the handing over.
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _PATIENCE = 2.0  # Seconds to wait for a thread that is in a user's function, which nothing can interrupt.
 
 # Two passes may be under way, and a user's function with one worker expects one call at a time. A job does not hold
@@ -106,7 +107,7 @@ class Job:
         crew, is_alone = crew or Crew(), crew is None or config.get_debug_mode()
         named = (((*name, position), item) for position, item in enumerate(items))
         if self not in crew.teams:
-            crew.teams[self] = _Team(self, is_seeded, is_alone)
+            crew.teams[self] = _Team(self, is_seeded, is_alone, crew)
             crew.is_slow |= not self.is_built_in
         return crew.teams[self].results(named, crew)
 
@@ -116,29 +117,41 @@ def _seed(name: Name) -> int:
 
 
 class _Team:
-    """The workers of one job in one pass. They start once the first items have shown what kind is needed."""
+    """The workers of one job in one pass. The calling thread does the first items, which show what kind is needed.
 
-    def __init__(self, job: Job, is_seeded: bool, is_alone: bool) -> None:
+    It also does the forking, which in another thread could catch a library such as BLAS in the middle of a call.
+    """
+
+    def __init__(self, job: Job, is_seeded: bool, is_alone: bool, crew: Crew) -> None:
         self._job, self._turn = job, _turns.setdefault(job, threading.RLock())
         asked = job.workers or config._tuning["workers"]
         # A user's function may keep a state, so it gets several workers only on request.
-        self._size = 1 if is_alone else asked or (min(8, os.cpu_count() or 1) if job.is_built_in else 1)
-        self._is_wanted = asked is not None
+        self._size = 1 if is_alone else asked or (min(8, _CORES) if job.is_built_in else 1)
         self._is_seeded = is_seeded or self._size > 1
-        self._is_examined, self._slow_items = job.is_built_in, 0
+        self._trials = (_TRIALS if self._size > 1 else 0) if job.is_built_in else 1
+        crew.holds += self._trials
         self._drawn: Sequence[generators.Shared] = ()
         self._forks = False
         self._pool: ThreadPoolExecutor | None = None
         self._children: list[Forked] = []
         self._idle: queue.SimpleQueue[Forked] = queue.SimpleQueue()
 
+    def _timed(self, name: Name, item: Any) -> Block:
+        """Do some built-in work, and choose its workers by how long it takes."""
+        start = time.perf_counter()
+        result = self._job.run(name, item)
+        if time.perf_counter() - start < _WORTH_WORKERS:
+            self._size = 1
+        # Work on many rows at once spends its time in NumPy, without the GIL.
+        self._forks = len(result[0]) == 1 and self._job.processes is not False and CAN_FORK
+        return result
+
     def _examined(self, name: Name, item: Any) -> Block:
-        """Run a user's function on its first item, and choose its workers by whether it draws random numbers."""
+        """Run a user's function, and choose its workers by whether it draws random numbers."""
         with generators.seeded(generators.PYTHONS if self._is_seeded else (), _seed(name)):
             before = generators.states()
             result = self._job.run(name, item)
             drawn = [generator for generator, state in generators.states().items() if state != before[generator]]
-        self._is_examined = True
         wants_processes = bool(drawn) if self._job.processes is None else self._job.processes
         self._forks = self._size > 1 and wants_processes and CAN_FORK
         if self._forks or (drawn and self._is_seeded):
@@ -146,6 +159,14 @@ class _Team:
         if drawn and not self._forks:  # Threads would share the generators.
             self._size = 1
             generators.claim()
+        return result
+
+    def _tried(self, name: Name, item: Any, crew: Crew) -> Block:
+        result = self._timed(name, item) if self._job.is_built_in else self._examined(name, item)
+        done = self._trials if self._size == 1 else 1
+        self._trials, crew.holds = self._trials - done, crew.holds - done
+        if not self._trials and self._size > 1:
+            self._start(crew)
         return result
 
     def _run(self, name: Name, item: Any) -> Block:
@@ -158,13 +179,11 @@ class _Team:
         """Work alone for as long as that is right, and then hand out the items."""
         for name, item in items:
             crew.check()
-            if self._is_examined and self._size > 1 and (self._is_wanted or self._slow_items >= 2):
-                yield from self._handed_out([(name, item)], items, crew)
+            if self._pool is not None:
+                yield from self._handed_out(self._pool, [(name, item)], items, crew)
                 return
-            start = time.perf_counter()
             with self._turn:
-                result = self._run(name, item) if self._is_examined else self._examined(name, item)
-            self._slow_items = self._slow_items + 1 if time.perf_counter() - start > _WORTH_THREADS else 0
+                result = self._tried(name, item, crew) if self._trials else self._run(name, item)
             yield result
 
     def _outcome(self, task: Task, crew: Crew) -> Outcome:
@@ -184,20 +203,17 @@ class _Team:
         finally:
             self._idle.put(child)
 
-    def _start(self, crew: Crew) -> ThreadPoolExecutor:
+    def _start(self, crew: Crew) -> None:
         for _ in range(self._size if self._forks else 0):
             self._children.append(Forked(lambda task: self._outcome(task, crew)))
             self._idle.put(self._children[-1])
         enlist = lambda: crew.threads.append(threading.current_thread())  # noqa: E731
         self._pool = ThreadPoolExecutor(self._size, "tensorgraph-worker", enlist)
-        if crew.is_dismissed:  # It was, by another thread, while this one forked.
-            self.dismiss()
-        return self._pool
 
-    def _handed_out(self, task: Task, items: Iterator[tuple[Name, Any]], crew: Crew) -> Blocks:
-        submit = functools.partial(
-            (self._pool or self._start(crew)).submit, self._in_process if self._forks else self._outcome
-        )
+    def _handed_out(
+        self, pool: ThreadPoolExecutor, task: Task, items: Iterator[tuple[Name, Any]], crew: Crew
+    ) -> Blocks:
+        submit = functools.partial(pool.submit, self._in_process if self._forks else self._outcome)
         pending: deque[Future[Outcome]] = deque([submit(task, crew)])
         length, upstream_error = 1, None
         while pending:

@@ -24,7 +24,7 @@ class PerImage(ValueTransform):
         raise NotImplementedError
 
     def _on_value(self, value: Any, random: np.random.Generator) -> Any:
-        image = pixels_of(value) if is_picture(value) else as_array(value, type(self).__name__)
+        image = pixels_of(value) if is_picture(value) else as_array(value, type(self).__name__, copies=False)
         result = self._changed(_with_channels(image[None], self, allows_frames=False)[0], random)
         if is_picture(value):
             return picture_of(result)

@@ -40,12 +40,6 @@ class _Recoloring(PerImage):
 
 def _adjusted(picture: Any, quality: str, amount: float) -> Any:
     """Scale a quality that Pillow can enhance, or shift the "Hue" by a share of the circle."""
-    if quality in ("Brightness", "Contrast"):
-        # These treat each level alike, so blending the 256 levels gives a table, which is quicker to apply.
-        grey = int(pillow("ImageStat").Stat(picture.convert("L")).mean[0] + 0.5) if quality == "Contrast" else 0
-        levels = pillow().frombytes("L", (256, 1), bytes(range(256)))
-        table = pillow().blend(pillow().new("L", levels.size, grey), levels, amount).tobytes()
-        return picture.point(table * len(picture.getbands()))
     if quality != "Hue":
         return picture if amount == 1 else getattr(pillow("ImageEnhance"), quality)(picture).enhance(amount)
     if amount == 0 or picture.mode == "L":

@@ -42,7 +42,7 @@ class Decode(ValueTransform):
 
     def _on_value(self, value: Any, random: np.random.Generator) -> Any:
         if not isinstance(value, bytes | bytearray):
-            array = as_array(value, "Decode")
+            array = as_array(value, "Decode", copies=False)
             is_bytes = (array.dtype, array.ndim) == (np.uint8, 1) or (array.dtype.char, array.ndim) == ("S", 0)
             if not is_bytes:
                 raise TypeError(f"Decode: expected a file's bytes, not {array.dtype} of shape {array.shape}")

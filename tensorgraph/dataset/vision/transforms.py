@@ -243,8 +243,11 @@ class _RandomFlip(_Spatial):
         self.prob = within(prob, "prob", 0, 1)
 
     def _moved(self, images: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        result, is_flipped = images.copy(), random.random(len(images)) < self.prob
-        result[is_flipped] = images[is_flipped].take(np.arange(images.shape[self._axis])[::-1], self._axis)
+        is_flipped, backwards = random.random(len(images)) < self.prob, np.arange(images.shape[self._axis])[::-1]
+        if len(images) == 1:
+            return images.take(backwards, self._axis) if is_flipped[0] else images
+        result = images.copy()
+        result[is_flipped] = images[is_flipped].take(backwards, self._axis)
         return result
 
 
