@@ -66,8 +66,8 @@ _SYNONYMS = {
 # MindSpore's.
 _ABSENT = {
     "Tensor": {
-        "angle conj data_ptr eigvals from_dlpack geqrf igamma igammac imag is_complex is_pinned move_to nextafter": "",
-        "orgqr ormqr pin_memory real register_hook set_ set_const_arg set_dtype soft_shrink storage": "",
+        "data_ptr eigvals from_dlpack geqrf igamma igammac is_pinned move_to nextafter": "",
+        "orgqr ormqr pin_memory register_hook set_ set_const_arg set_dtype soft_shrink storage": "",
         "storage_offset to_ to_coo to_csr to_dlpack untyped_storage": "",
         "backward grad": _GRADIENTS,
         "requires_grad requires_grad_": _TRAINABLE,

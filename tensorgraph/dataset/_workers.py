@@ -213,15 +213,15 @@ class _Team:
     def _handed_out(
         self, pool: ThreadPoolExecutor, task: Task, items: Iterator[tuple[Name, Any]], crew: Crew
     ) -> Blocks:
-        submit = functools.partial(pool.submit, self._in_process if self._forks else self._outcome)
-        pending: deque[Future[Outcome]] = deque([submit(task, crew)])
+        work = self._in_process if self._forks else self._outcome
+        pending: deque[Future[Outcome]] = deque([pool.submit(work, task, crew)])
         length, upstream_error = 1, None
         while pending:
             while upstream_error is None and len(pending) <= 2 * self._size:
                 task, upstream_error = _next_task(items, length)
                 if not task:
                     break
-                pending.append(submit(task, crew))
+                pending.append(pool.submit(work, task, crew))
             results, error, seconds = pending.popleft().result()
             yield from results
             if error is not None:

@@ -48,7 +48,8 @@ class _ByFile(Sampler):
 def _paths(files: Files, caller: str) -> list[str]:
     """Return the files that names or patterns stand for, in the order of their names."""
     found = []
-    for pattern in map(os.fspath, files if isinstance(files, list | tuple) else [files]):
+    for file in [files] if isinstance(files, str | os.PathLike) else files:
+        pattern = os.fspath(file)
         matches = [pattern] if os.path.isfile(pattern) else list(filter(os.path.isfile, glob.glob(pattern)))
         if not matches:
             raise ValueError(f"{caller}: there is no file {pattern}")

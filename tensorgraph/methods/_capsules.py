@@ -112,5 +112,6 @@ def array_from(producer: Any, stream: int | None = None) -> np.ndarray:
     if relabelling.changed is None:
         return array
     # The header lives as long as the array does. Its producer gets it back as it was.
-    header, header.code, header.device_type = relabelling.changed
+    header, *former = relabelling.changed
+    header.code, header.device_type = former
     return array.view(named(name)) if (name := _NAMES.get((header.code, header.bits))) else array

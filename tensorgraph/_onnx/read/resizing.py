@@ -15,7 +15,7 @@ from ...operators.math.logic import select
 from ...operators.shape.arranging import repeat_each
 from .values import Value, numbers, reads, unsupported
 
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Any] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),
     "round_prefer_ceil": lambda x: np.floor(x + 0.5),
     "floor": np.floor,

@@ -53,7 +53,7 @@ class _Replacements:
         start, effects, result = recording.scope.mark(), len(recording.effects), function(*args, **kwargs)
         call = inspect.signature(function).bind(*args, **kwargs)
         call.apply_defaults()
-        results = [recording.read(x) for x in tree.flatten(result)[0]]
+        results: list[Any] = [recording.read(x) for x in tree.flatten(result)[0]]
         args, kwargs = tree.map_leaves(
             lambda x: recording.read(x) if isinstance(x, Tensor) else x, (call.args, call.kwargs)
         )

@@ -77,10 +77,8 @@ class RandomResizedCrop(ValueTransform):
     def _box(self, height: int, width: int, random: np.random.Generator) -> tuple[int, int, int, int]:
         """Return the part's top, left, height and width."""
         for _ in range(self.max_attempts):
-            area, ratio = (
-                height * width * random.uniform(*self.scale),
-                math.exp(random.uniform(*map(math.log, self.ratio))),
-            )
+            area = height * width * random.uniform(*self.scale)
+            ratio = self.ratio[0] * (self.ratio[1] / self.ratio[0]) ** random.random()
             rows, columns = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
             if 0 < rows <= height and 0 < columns <= width:
                 return int(random.integers(height - rows + 1)), int(random.integers(width - columns + 1)), rows, columns

@@ -65,11 +65,13 @@ class SummaryCollector(Callback):
             record.add_value("scalar", "loss/auto", mean_loss(run.net_outputs))
         if is_due and "histogram_regular" in self._wanted:
             weights, pattern = run.network.trainable_params(), self._wanted["histogram_regular"]
-            for weight in [x for x in weights if re.match(pattern, x.name)] if pattern else weights[:_FIRST_WEIGHTS]:
+            for weight in (
+                [x for x in weights if re.match(str(pattern), x.name)] if pattern else weights[:_FIRST_WEIGHTS]
+            ):
                 record.add_value("histogram", f"{weight.name}/auto", weight)
         if is_first and self._wanted.get("collect_input_data"):
             images = run.train_dataset_element[0]
-            if len(shape := getattr(images, "shape", ())) == 4 and shape[1] in (1, 3):
+            if getattr(images, "ndim", 0) == 4 and images.shape[1] in (1, 3):
                 record.add_value("image", "input_data/auto", np.asarray(images)[:_FIRST_IMAGES])
         if is_due or has_tensors:
             record.record(self._step, plugin_filter=lambda kind: has_tensors if kind == "tensor" else is_due)
