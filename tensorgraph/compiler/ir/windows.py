@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...kernels.language.sizes import hint, larger, smaller
+from ...kernels.language.sizes import hint, is_same, larger, smaller
 from . import primitives as p
 from . import reference, types
 from .node import Contraction, Kind, Linear, Node, Primitive, Shape
@@ -25,7 +25,8 @@ def _resized(x: Node, axis: int, extent: int, before: int = 0) -> Node:
     start = smaller(larger(-before, 0), x.shape[axis])
     lead = smaller(larger(before, 0), extent)
     kept = smaller(x.shape[axis] - start, extent - lead)
-    return p.pad_along(p.along(x, axis, counted(start, kept)), axis, lead, extent - lead - kept)
+    cut = p.along(x, axis, counted(start, kept))
+    return cut if is_same(kept, extent) else p.pad_along(cut, axis, lead, extent - lead - kept)
 
 
 def padded(x: Node, widths: Widths) -> Node:
@@ -81,9 +82,21 @@ shear: Primitive = p.movement(
 
 
 def _window_gradient(g: Node, out: Node, x: Node, axis: int, size: int, stride: int, dilation: int) -> p.Gradients:
+    return [_overlaid(g, x.shape[axis], axis, stride, dilation)]
+
+
+def _overlaid(g: Node, extent: int, axis: int, stride: int, dilation: int) -> Node:
+    """Add up windows, which lie along an axis and the next, in their places on one axis."""
+    if g.primitive is p.slice_ and is_same(g.shape[axis:], g.operands[0].shape[axis:]):
+        ranges, (uncut,) = g.params["ranges"], g.operands
+        if is_same(ranges[axis:], whole(uncut.shape[axis:])):
+            # The gradient along an earlier axis was cut to a length that its strides may not divide. No affine
+            # index follows that, so the windows along this axis would be stored. Cutting last avoids it.
+            total = _overlaid(uncut, extent, axis, stride, dilation)
+            return p.slice_(total, ranges=(*ranges[:axis], *whole(total.shape[axis:])))
     if dilation > stride:  # The gaps between the taps would outnumber those between the windows.
         total = p.sum_(_unsheared(_spread(g, axis, stride), axis, dilation), axes=(axis + 1,))
-        return [_resized(_regrouped(total, axis, 2, [total.shape[axis]]), axis, x.shape[axis])]
+        return _resized(_regrouped(total, axis, 2, [total.shape[axis]]), axis, extent)
     phases = _in_phases(g, axis + 1, stride, dilation)
     steps = phases.shape[axis + 1]
     if steps > _MOST_TERMS:
@@ -91,7 +104,7 @@ def _window_gradient(g: Node, out: Node, x: Node, axis: int, size: int, stride: 
     else:
         parts = (p.along(phases, axis + 1, range(n, n + 1)) for n in range(steps))
         total = functools.reduce(p.add, [p.pad_along(part, axis, n, steps - 1 - n) for n, part in enumerate(parts)])
-    return [_resized(_regrouped(total, axis, 3, [total.shape[axis] * stride]), axis, x.shape[axis])]
+    return _resized(_regrouped(total, axis, 3, [total.shape[axis] * stride]), axis, extent)
 
 
 def _window_source(at: Sequence[Any], operand: Shape, axis: int, size: int, stride: int, dilation: int) -> list[Any]:

@@ -193,11 +193,17 @@ class _Cutter:
             self.reasons[node] = "the kernel has reached its size limit"
         elif not is_view and not self._is_worth_repeating(node, uses):
             return False
-        elif _needs_coordinates(node) and any(coordinates_of(use.position, node.shape) is None for use in uses):
+        elif self._is_placed(node) and any(coordinates_of(use.position, node.shape) is None for use in uses):
             self.reasons[node] = "it is read through a reshape that no affine index can follow"
         else:
             return True
         return False
+
+    def _is_placed(self, node: Node) -> bool:
+        """Tell whether a node needs coordinates, or joins padded operands, which would each be stored without any."""
+        if node.primitive.kind is not Kind.ELEMENTWISE or _needs_coordinates(node):
+            return _needs_coordinates(node)
+        return len(node.operands) > 1 and all(x.primitive.corners and x not in self.stored for x in node.operands)
 
     def _takes_guards(self, nest: Nest, padded: Node) -> bool:
         """Tell whether a product can skip padding. On a CPU, those can that run as plain loops over their channels."""
