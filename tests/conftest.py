@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 from gpu_results import GpuResults
-from helpers import check_assembly
+from helpers import check_assembly, text_of
 
 import tensorgraph as tg
 from tensorgraph.compiler.program.computation import policy
 from tensorgraph.frontend.eager import cache as eager_cache
 from tensorgraph.frontend.eager.backward import forget_plans
 from tensorgraph.frontend.tensor import evaluation
-from tensorgraph.kernels.cuda.runtime import launcher
+from tensorgraph.kernels.cuda.runtime import scheduled
 from tensorgraph.kernels.cuda.runtime.device import is_emulating, open_device
 from tensorgraph.operators.random import generator
 
@@ -117,8 +117,8 @@ def emulator(monkeypatch):
 @pytest.fixture
 def stages(monkeypatch):
     """The list of the GPU stages that the test generates."""
-    generated, source_of = [], launcher.source_of
-    monkeypatch.setattr(launcher, "source_of", lambda stage: generated.append(stage) or source_of(stage))
+    generated, source_of = [], scheduled.source_of
+    monkeypatch.setattr(scheduled, "source_of", lambda stage: generated.append(stage) or source_of(stage))
     return generated
 
 
@@ -134,7 +134,7 @@ def gpu(request, stages, tmp_path_factory):
     folder = base.parent if hasattr(request.config, "workerinput") else base  # The workers of one run share it.
     # A card has compiled and run them, which shows more.
     for stage in list(stages) if request.config.getoption("assemble") and not has_card() else ():
-        mark = folder / hashlib.sha256(launcher.source_of(stage).text.encode()).hexdigest()
+        mark = folder / hashlib.sha256(text_of(stage).encode()).hexdigest()
         if not mark.exists():
             check_assembly(stage)
             mark.touch()

@@ -16,6 +16,7 @@ from tensorgraph.kernels.cuda.codegen import toolchain
 from tensorgraph.kernels.cuda.codegen.stages import source_of
 from tensorgraph.kernels.cuda.codegen.writer import Written
 from tensorgraph.kernels.language.dtypes import is_floating, via_dtype
+from tensorgraph.kernels.language.sizes import structurally
 
 ROOT = Path(__file__).parent.parent
 TOLERANCES = {"bfloat16": 1.6e-2, "float16": 2e-3, "float32": 2e-6, "float64": 1e-13}
@@ -117,9 +118,15 @@ def assembled(source, compiled_for):
     return ptx, [toolchain.assemble(ptx, capability) for capability in sorted({compiled_for, (9, 0)})]
 
 
+@structurally
+def text_of(stage):
+    """Return the source of a GPU stage, which may have sizes."""
+    return source_of(stage).text
+
+
 def check_assembly(stage, compiled_for=(8, 0)):
     """Compile a GPU stage, and assemble it for sm_80 and sm_90. Return the PTX and the assembler's reports."""
-    source, reports = source_of(stage).text, []
+    source, reports = text_of(stage), []
     ptx, cubins = assembled(source, compiled_for)
     assert not re.search(r"\.extern|trap;|atom\.", ptx), source  # Nothing to link, and no way to raise.
     if all(step.dtype != np.float64 for step in ([stage] if isinstance(stage, Written) else stage.kernel.body)):

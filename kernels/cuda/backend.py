@@ -13,7 +13,7 @@ from .codegen.schedule import ACCESS_BYTES
 from .runtime.array import DeviceArray
 from .runtime.device import is_emulating, open_device
 from .runtime.exchange import import_array
-from .runtime.launcher import Launcher, describe
+from .runtime.launcher import Launcher, binder, describe
 
 
 class CudaBackend(Backend):
@@ -47,6 +47,10 @@ class CudaBackend(Backend):
     def launcher(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Launcher:
         """Compile launches."""
         return Launcher(self.device, launches, array_count, arena_bytes)
+
+    def binder(self, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Callable[[Sequence[int]], Any]:
+        """Prepare launches with sizes, so that new values for those cost little."""
+        return binder(self.device, launches, array_count, arena_bytes)
 
     def describe(self, kernel: Kernel | Routine, buffer_names: Sequence[str]) -> str:
         """Return a kernel's CUDA source."""

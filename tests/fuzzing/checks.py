@@ -16,6 +16,7 @@ from tensorgraph.frontend.tensor import dispatch, evaluation
 from tensorgraph.kernels.cpu.codegen import schedule
 from tensorgraph.kernels.cpu.matmul import contraction
 from tensorgraph.kernels.cuda.codegen import schedule as gpu_schedule
+from tensorgraph.kernels.cuda.codegen import writer as gpu_writer
 from tensorgraph.kernels.language.dtypes import float_limits, is_floating, named
 
 from .bounds import check_inexact
@@ -27,7 +28,7 @@ CALLS = 3
 SMALL = [
     (schedule, "_TASK_COST", 4096),
     (contraction, "_WINOGRAD_MARGIN", math.inf),
-    (gpu_schedule, "_MOST_BLOCKS", 3),
+    (gpu_writer, "MOST_BLOCKS", 3),
     (gpu_schedule, "_LARGE", 64),
 ]
 TINY = [

@@ -1,6 +1,7 @@
 """A list of launches as one table, which one native call runs."""
 
 import contextlib
+import functools
 import itertools
 import os
 import threading
@@ -13,10 +14,11 @@ import numpy as np
 
 from ...counters import counters
 from ...language.kernel import STOP, Kernel, Launch, Routine
+from ...language.sized_kernel import SizedKernel
 from ...language.sizes import evaluator
 from .. import FIRST_PROCESS
 from . import driver, memory
-from .rows import Rows, Scheduled, SizedKernel
+from .rows import Rows, Scheduled
 
 _PAGE = 4096
 _MOST_LAYOUTS = 32
@@ -121,14 +123,15 @@ def launcher(launches: Sequence[Launch], array_count: int, arena_bytes: int) -> 
     """Return the launcher for launches without sizes."""
     listed = _Launches(launches, array_count, arena_bytes)
     scheduled = [Scheduled(*kernel) for kernel in listed.kernels]
-    return Launcher(listed, [each.rows(each.numbers) for each in scheduled], listed.offsets)
+    return Launcher(listed, [each.bind(each.numbers) for each in scheduled], listed.offsets)
 
 
 def binder(launches: Sequence[Launch], array_count: int, arena_bytes: int) -> Callable[[Sequence[int]], "Launcher"]:
     """Return a function from the values of the variables to the launcher for launches with sizes."""
     listed = _Launches(launches, array_count, arena_bytes)
-    kernels, offsets_for = [SizedKernel(*kernel) for kernel in listed.kernels], evaluator(listed.offsets)
-    return lambda values: Launcher(listed, [kernel.rows(values) for kernel in kernels], offsets_for(values))
+    kernels = [SizedKernel(x, functools.partial(Scheduled, buffer_count=count)) for x, count in listed.kernels]
+    offsets_for = evaluator(listed.offsets)
+    return lambda values: Launcher(listed, [kernel.bind(values) for kernel in kernels], offsets_for(values))
 
 
 class Launcher:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +14,6 @@ from ...counters import counters
 from ...interrupts import Hold
 from ...language.kernel import STOP, Kernel, Routine
 from ...language.rewrite import ExtraBuffers
-from ...language.sizes import Size, bound, new_size, sizes_in, structurally, terms_of
-from ...language.symbols import Symbols
 from ..codegen import loops, routines
 from ..codegen.schedule import Stage, stages_of
 from ..codegen.task import KERNEL_TYPE
@@ -24,9 +22,6 @@ from ..fed import attention, scatter
 from ..matmul import contraction, microkernel, tiles
 from ..matmul.blocking import Blocked, Offsets, Operand, Product
 from . import driver, memory, native
-
-_REACH = 2  # A schedule serves extents from this many times less than it was made for, to this many times more.
-_MOST_SCHEDULES = 64
 
 
 class Table(NamedTuple):
@@ -199,48 +194,6 @@ class Scheduled:
         self.needs = np.array([list(map(source_of, (x.tasks, x.scratch_bytes, partial_bytes))) for x in rows], np.int64)
         self.numbers = list(sources)
 
-    def rows(self, numbers: list[int]) -> Rows:
+    def bind(self, numbers: list[int]) -> Rows:
         """Return the rows for these values of the numbers."""
         return Rows(self, numbers, [_table_of(pick(numbers)) for pick in self._tables])
-
-
-class SizedKernel:
-    """A kernel that may have sizes.
-
-    Scheduling takes far longer than a small kernel runs. So it is done on sizes, and leaves a function from their
-    values to the arguments. That declines the values for which the schedule is wrong, or likely to be slow.
-    """
-
-    def __init__(self, kernel: Kernel | Routine, buffer_count: int) -> None:
-        self._kernel, self._buffer_count = kernel, buffer_count
-        self._variables = sorted({v for size in sizes_in(kernel) for monomial in size.terms for v in monomial})
-        self._schedules: list[tuple[Callable[[Sequence[int]], list[int] | None], Scheduled]] = []
-        self._last: tuple[list[int], Rows] | None = None
-
-    def rows(self, variables: Sequence[int]) -> Rows:
-        """Return the rows for these values of all variables."""
-        values, last = [variables[number] for number in self._variables], self._last
-        if last and last[0] == values:
-            return last[1]
-        for function, scheduled in self._schedules:  # noqa: B007
-            if numbers := function(values):
-                break
-        else:
-            function, scheduled = found = self._schedule(values)
-            self._schedules = [*self._schedules, found][-_MOST_SCHEDULES:]
-            numbers = function(values)
-            assert numbers
-        self._last = values, (rows := scheduled.rows(numbers))
-        return rows
-
-    @structurally
-    def _schedule(self, values: list[int]) -> tuple[Callable[[Sequence[int]], list[int] | None], Scheduled]:
-        symbols = Symbols()
-        sizes = [new_size(symbols, "", value, 0 if value >= 0 else None) for value in values]
-        kernel = bound(self._kernel, dict(zip(self._variables, sizes, strict=True)))  # type: ignore[arg-type]
-        for extent in kernel.extents if isinstance(kernel, Kernel) else kernel.shape:
-            if type(extent) is Size:
-                is_near = -(-extent.value // _REACH) <= extent <= extent.value * _REACH  # This leaves the guards.
-                assert is_near
-        scheduled = Scheduled(kernel, self._buffer_count)
-        return symbols.function_for(list(map(terms_of, scheduled.numbers)), checks=True), scheduled

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...language.kernel import Instruction, Kernel
 from ...language.rewrite import BodyBuilder
+from ...language.sizes import hint
 from .schedule import SECTOR_BYTES
 from .writer import WARP
 
@@ -41,9 +42,11 @@ def follows_memory(kernel: Kernel, operand: int, these: list[int], those: list[i
     loads = [kernel.body[number] for number in kernel.needed_by([operand]) if kernel.body[number].buffer >= 0]
 
     def sectors(load: Instruction, axes: list[int]) -> float:
-        numbers = np.arange(min(WARP, kernel.size(axes)))
-        points = np.unravel_index(numbers, [kernel.extents[axis] for axis in axes] or [1])
-        places = sum((point * load.at.strides[axis] for point, axis in zip(points, axes, strict=False)), 0 * numbers)
+        numbers = np.arange(min(WARP, hint(kernel.size(axes))))
+        points = np.unravel_index(numbers, [hint(kernel.extents[axis]) for axis in axes] or [1])
+        places = sum(
+            (point * hint(load.at.strides[axis]) for point, axis in zip(points, axes, strict=False)), 0 * numbers
+        )
         return len(set(places * load.dtype.itemsize // SECTOR_BYTES)) / len(numbers)
 
     return sum(sectors(load, these) for load in loads) < sum(sectors(load, those) for load in loads)

@@ -69,9 +69,11 @@ def split(kernel: Kernel, product: Contraction, buffers: ExtraBuffers) -> list[K
     needs: dict[int, int] = {}
     if _steps(kernel, product, needs.setdefault) is None:
         return None
+    if all(size <= _MOST_PATCH_BYTES for size in needs.values()):
+        return _steps(kernel, product, lambda _, size: buffers.add(size))
     # Large copies are made and used a piece at a time, along the outer axis of the operand that has the windows.
     axis = min(max(kernel.spans[product.left], kernel.spans[product.right], key=kernel.size) & dot.kept)
-    extent, pieces = kernel.extents[axis], -(-max(needs.values(), default=1) // _MOST_PATCH_BYTES)
+    extent, pieces = kernel.extents[axis], -(-max(needs.values()) // _MOST_PATCH_BYTES)
     length, steps, places = -(-extent // pieces), list[Kernel | Gemm](), dict[int, int]()
 
     def buffer_for(number: int, size: int) -> int:  # The first piece is the largest, so its buffers serve all.
@@ -94,7 +96,7 @@ def _steps(kernel: Kernel, product: Contraction, buffer_for: Callable[[int, int]
     (number, left, right, rows, columns, depth, batch), sizes = product, product.sizes(kernel)
     dot, stores = kernel.body[number], [kernel.body[effect] for effect in kernel.effects]
     is_plain = [step.operands for step in stores] == [(number,)]
-    if max(sizes) > _LARGEST:
+    if any(size > _LARGEST for size in sizes):
         return None
 
     def temporary(operation: str, of: int, down: list[int], across: list[int]) -> tuple[Instruction, Matrix]:

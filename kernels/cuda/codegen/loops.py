@@ -27,7 +27,7 @@ def index_type_of(stage: Stage) -> str:
         lengths = zip(step.at.strides, kernel.extents, strict=False)
         parts = schedule.blocks * BLOCK * max(step.at.strides) if step.reduced and step.at.strides else 0
         reaches.append(abs(step.at.offset) + sum(abs(stride) * extent for stride, extent in lengths) + parts)
-    return "i32" if max(reaches) < NARROW_LIMIT else "i64"
+    return "i32" if all(reach < NARROW_LIMIT for reach in reaches) else "i64"
 
 
 class _Nest:

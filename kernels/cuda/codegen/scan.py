@@ -76,7 +76,7 @@ def stages_of(routine: Routine, buffers: ExtraBuffers, source: int = 0, result: 
         )
         return _written(writer, routine, chunks, text)
 
-    if chunks == 1:
+    if length <= _CHUNK:
         return [launch(result)]
     totals, scanned = (buffers.add(outer * chunks * inner * wide.itemsize) for _ in range(2))
     between = stages_of(routine._replace(dtype=wide, shape=(outer, chunks, inner)), buffers, totals, scanned)

@@ -19,7 +19,8 @@ from ...language.rewrite import (
     unroll,
     without_idle_axes,
 )
-from .writer import BLOCK, WARP
+from ...language.sizes import hint, pinned
+from .writer import BLOCK, WARP, blocks_for
 
 ACCESS_BYTES = 16
 SECTOR_BYTES = 32  # What the memory moves at a time.
@@ -27,7 +28,6 @@ TILE_ACROSS, TILE_PACKS = 32, 8  # The points that a block of a transposing kern
 _LARGEST_TEAM = 1024
 _BYTES_IN_FLIGHT = 32  # That each thread must ask for at once, to keep the memory busy.
 _MOST_UNROLL = 4
-_MOST_BLOCKS = 1 << 18
 _FULL_GRID = 1024  # Blocks that keep a large card busy.
 _CARRYING_BLOCKS = 792
 _STEPS_PER_THREAD = 8  # The least work that is worth a partial result.
@@ -98,7 +98,7 @@ def refine(kernel: Kernel, buffers: ExtraBuffers) -> Sequence[Kernel | Stage]:
         return [*_separate(kernel, [number for number in finals if reduced[number] == apart[0]], row, buffers)]
     counts = [1] * len(everything)
     if finals:
-        fewest = min(math.ceil(kernel.size(schedule.outer) * schedule.team / BLOCK / _MOST_CARRIED_ROWS), _MOST_BLOCKS)
+        fewest = blocks_for(kernel.size(schedule.outer) * schedule.team, BLOCK * _MOST_CARRIED_ROWS)
         schedule = schedule._replace(blocks=max(fewest, min(_CARRYING_BLOCKS, schedule.blocks // _STEPS_PER_THREAD)))
         counts[schedule.outer[0]] = schedule.blocks * BLOCK // schedule.team
     elif schedule.chunks > 1:
@@ -115,7 +115,9 @@ def _vector_axis(kernel: Kernel) -> int:
     def weight(axis: int) -> float:
         accesses = [(step, span) for step, span in zip(kernel.body, kernel.spans, strict=True) if step.buffer >= 0]
         return sum(
-            kernel.size(span) / stride for step, span in accesses if 0 < (stride := abs(step.at.strides[axis])) <= 2
+            hint(kernel.size(span)) / hint(stride)
+            for step, span in accesses
+            if 0 < (stride := abs(step.at.strides[axis])) <= 2
         )
 
     return max(reversed(range(len(kernel.extents))), key=weight)
@@ -173,7 +175,7 @@ def _source_size(kernel: Kernel) -> int:
 
 
 def _power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()
+    return 1 << max(hint(least) - 1, 0).bit_length()
 
 
 def _schedule(kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool) -> Schedule:
@@ -190,6 +192,7 @@ def _schedule(kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool
         steps, most_steps = -(-packs // team), _MOST_STEPS if team <= BLOCK else _MOST_STEPS // 2
         if not revisits or steps > most_steps or steps * width * _source_size(kernel) > _SOURCE_BUDGET:
             steps = 0
+        steps = pinned(steps)
     else:  # Neighbouring threads take neighbouring columns, and a team runs down each.
         is_shared = packs > WARP and (rows < _FULL_GRID * BLOCK or packs > WARP * WARP)
         team = BLOCK // min(WARP, _power_of_two(rows)) if is_shared else 1
@@ -197,12 +200,12 @@ def _schedule(kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool
     if not inner:
         schedule = _with_tiles(kernel, schedule)
         rows = max(schedule.packs(kernel, outer), 1)
-    blocks = math.ceil(rows * team / schedule.threads)
-    most_chunks = _FULL_GRID * (4 if vector in row else 1) // blocks
-    chunks = 1 if revisits or team == 1 else max(1, min(most_chunks, packs // (team * _STEPS_PER_THREAD)))
-    turns = packs // (team * chunks) if inner else blocks // _FULL_GRID
+    blocks = -(-rows * team // schedule.threads)
+    most_chunks = _FULL_GRID * (4 if vector in row else 1) // hint(blocks)
+    chunks = 1 if revisits or team == 1 else max(1, min(most_chunks, hint(packs) // (team * _STEPS_PER_THREAD)))
+    turns = hint(packs) // (team * chunks) if inner else hint(blocks) // _FULL_GRID
     unroll = 1 if steps or kernel.size(order) <= _LARGE else _unroll(kernel, vector, width, turns)
-    blocks = min(blocks if inner else math.ceil(blocks / unroll), _MOST_BLOCKS)
+    blocks = blocks_for(blocks, 1 if inner else unroll)
     return schedule._replace(blocks=blocks, chunks=chunks, unroll=unroll)
 
 

@@ -126,7 +126,8 @@ def sort(
 
 
 def _tiles(writer: Writer, lines: int, length: int, key_type: str, key_of: KeyOf, store: Store) -> Source:
-    writer.parameter("last_run", last_run := min(1 << (length - 1).bit_length(), _TILE), "i32")
+    last_run = next((1 << bits for bits in range(_TILE.bit_length()) if length <= 1 << bits), _TILE)
+    writer.parameter("last_run", last_run, "i32")
     padded = -(-length // last_run) * last_run
     is_real = f"if (line < {writer.parameter('lines', lines)}) & (position < {writer.parameter('length', length)})"
     load = _LOAD.format(I=writer.index_type, tile=_TILE, line=writer.quotient("slot", "padded", padded))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ...language.kernel import Index, Instruction, Kernel
 from ...language.rewrite import ExtraBuffers, coalesce, contiguous_index, with_axes, without_idle_axes
+from ...language.sizes import hint
 from .body import Body, Point, counters_of, decoded, variable_names
 from .contraction import Contraction, follows_memory
 from .loops import index_type_of
@@ -66,7 +67,7 @@ def split(kernel: Kernel, product: Contraction, buffers: ExtraBuffers) -> list[K
     left, right = _operand(kernel, product.left), _operand(kernel, product.right)
     if not left or not right:
         return None
-    (tile, chunks), dtype = tiling_for(*product.sizes(kernel)), kernel.body[product.number].dtype
+    (tile, chunks), dtype = tiling_for(*map(hint, product.sizes(kernel))), kernel.body[product.number].dtype
     # The first axis of the depth counts the chunks, and the others are done with.
     extents = [1 if axis in product.depth else extent for axis, extent in enumerate(kernel.extents)]
     extents[product.depth[0]] = chunks

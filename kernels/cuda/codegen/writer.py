@@ -1,16 +1,17 @@
 """The text of one kernel, and its parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...language.sizes import Size
 from . import operations
 
 WARP = 32
 BLOCK = 256  # With this many threads a block fits, however many registers each takes.
-_MOST_BLOCKS = 1 << 18
+MOST_BLOCKS = 1 << 18
 _NARROW_BITS = 30
 NARROW_LIMIT = 1 << _NARROW_BITS  # Of 32-bit indices. It leaves room for a counter that has passed its end.
 
@@ -23,6 +24,26 @@ class Grid(NamedTuple):
     threads: int = BLOCK
 
 
+class Derived(NamedTuple):
+    """An argument that is a function of a size, and no polynomial in it."""
+
+    function: Callable[[int], int]
+    of: Any
+
+
+def _shift_for(divisor: int) -> int:
+    return _NARROW_BITS + (max(divisor, 1) - 1).bit_length()
+
+
+def _factor_for(divisor: int) -> int:
+    return -(-(1 << _shift_for(divisor)) // max(divisor, 1))
+
+
+def blocks_for(count: int, each: int) -> int:
+    """Return the blocks of a grid that has one for every `each` of some things, unless those are too many."""
+    return min(-(-count // each), MOST_BLOCKS)
+
+
 class Source(NamedTuple):
     """A module that defines `kernel`, whose first parameters are its buffers' addresses, and how to launch it.
 
@@ -30,7 +51,7 @@ class Source(NamedTuple):
     """
 
     text: str
-    arguments: list[int]  # The bits of each, after the addresses.
+    arguments: list[Any]  # The bits of each, after the addresses.
     buffers: list[int]  # The kernel's buffers, in the order of their addresses.
     grid: Grid
 
@@ -85,7 +106,7 @@ class Writer:
         """Let what is added in the block run for each `point` in range(count), on the grid that is given."""
         self.let_index("point", f"cuda.blockIdx.x * {BLOCK} + cuda.threadIdx.x")
         with self.block(f"while point < {self.parameter('count', count)}"):
-            yield Grid(min(-(-count // BLOCK), _MOST_BLOCKS))
+            yield Grid(blocks_for(count, BLOCK))
             self.let_index("point", f"point + cuda.gridDim.x * {BLOCK}")
 
     def declare(self, name: str, value: str) -> str:
@@ -93,7 +114,7 @@ class Writer:
         self._declarations.setdefault(name, value)
         return name
 
-    def parameter(self, name: str, bits: int, type_name: str = "") -> str:
+    def parameter(self, name: str, bits: Any, type_name: str = "") -> str:
         """Return a parameter, by default in the type of indices, that gets this value at run time."""
         self._parameters[name] = type_name or self.index_type, bits
         return name
@@ -111,10 +132,13 @@ class Writer:
         if self.index_type == "i64":
             return f"i64(divide(u64({number}), u64({name})))"
         # A division takes some 25 instructions. This multiplication by the reciprocal is exact below NARROW_LIMIT.
-        divisor = max(divisor, 1)
-        shift = _NARROW_BITS + (divisor - 1).bit_length()
-        factor = self.parameter(f"{name}_factor", -(-(1 << shift) // divisor), "u32")
-        return f"i32(mul(u64(u32({number})), u64({factor})) >> u64({self.parameter(f'{name}_shift', shift, 'u32')}))"
+        factor, shift = (
+            self.parameter(
+                f"{name}_{part}", Derived(function, divisor) if type(divisor) is Size else function(divisor), "u32"
+            )
+            for part, function in (("factor", _factor_for), ("shift", _shift_for))
+        )
+        return f"i32(mul(u64(u32({number})), u64({factor})) >> u64({shift}))"
 
     def shared(self, name: str, count: int, type_name: str) -> str:
         """Return the pointer to elements in the block's shared memory."""

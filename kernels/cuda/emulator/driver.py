@@ -34,8 +34,8 @@ _SCALARS = {
     lib.CUBLAS_COMPUTE_32F_FAST_TF32: ctypes.c_float,
     lib.CUBLAS_COMPUTE_64F: ctypes.c_double,
 }
-_WITHOUT_CONTEXT = ("cuInit", "cuDriver", "cuDevice", "cuCtx", "cuGetError")
-_WHILE_CAPTURING = ("cuLaunchKernel", "cuStreamEndCapture", "cublasGemm")
+_WITHOUT_CONTEXT = ("cuInit", "cuDriver", "cuDevice", "cuCtx", "cuGetError", "cuLaunchKernel")
+_WHILE_CAPTURING = ("cuStreamEndCapture", "cublasGemm")
 
 Work = Callable[[], None]
 
@@ -215,21 +215,24 @@ class Machine:
             return 0
         return 1
 
-    def _cuModuleLoadData(self, module: Any, image: bytes) -> None:
-        self._create(module, Module(image.decode()))
+    def _cuLibraryLoadData(self, library: Any, image: bytes, *options: Any) -> None:
+        self._create(library, Module(image.decode()))
 
-    def _cuModuleGetFunction(self, function: Any, module: int, name: bytes) -> None:
-        self._create(function, self._objects[module])
+    def _cuLibraryGetKernel(self, kernel: Any, library: int, name: bytes) -> None:
+        self._create(kernel, self._objects[library])
+
+    def _cuKernelGetFunction(self, function: Any, kernel: int) -> None:
+        self._create(function, None)  # It belongs to one context, and we never launch it.
 
     def _cuLaunchKernel(self, function: int, *arguments: Any) -> None:
         columns, rows, layers, threads, *flat, _, stream, parameters, _ = arguments
         if not (0 < columns < 2**31 and 0 < rows < 2**16 and 0 < threads <= 1024) or [layers, *flat] != [1, 1, 1]:
             raise EmulationError(f"a grid of {columns} x {rows} blocks of {threads} threads cannot be launched")
-        module, heap = self._objects[function], self._card.heap
+        module, card = self._objects[function], self._objects[stream]
         places = (ctypes.c_void_p * len(module.parameters)).from_address(parameters)
         sizes = [TYPES[kind].itemsize for _, kind in module.parameters]
         values = list(map(ctypes.string_at, places, sizes))
-        self._owner(stream).submit(lambda: module.launch(heap.pointer, Grid(columns, rows, threads), values))
+        card.submit(lambda: module.launch(card.heap.pointer, Grid(columns, rows, threads), values))
 
     def _cuStreamBeginCapture(self, stream: int, mode: int) -> None:
         self._owner(stream).captured = []

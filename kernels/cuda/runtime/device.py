@@ -90,8 +90,8 @@ class Device:
         if self.capability < _LEAST_CAPABILITY:
             raise _unusable(f"card {number} has compute capability {self.capability}; use one with 7.5 or more")
         self._context = self.driver.get("cuDevicePrimaryCtxRetain", card)
-        self._lock = threading.RLock()
-        self.current = _Context(self.driver, self._context, self._lock)
+        self.lock = threading.RLock()
+        self.current = _Context(self.driver, self._context, self.lock)
         self._free: defaultdict[int, deque[int]] = defaultdict(deque)
         self._exported: defaultdict[int, deque[int]] = defaultdict(deque)  # Free, but other streams may read them.
         self.tf32 = Tf32()
@@ -113,9 +113,10 @@ class Device:
                 self.retired_owners.popleft()
 
     def clean_up(self) -> None:
-        """Destroy dead plans' graphs, and let go of other libraries' arrays once no kernel reads them."""
+        """Destroy dead plans' graphs, and let go of other libraries' arrays once unread. Takes the context."""
         while self.retired_graphs:
-            self.driver.call("cuGraphExecDestroy", self.retired_graphs.popleft())
+            with self.current:
+                self.driver.call("cuGraphExecDestroy", self.retired_graphs.popleft())
         if self.retired_owners:
             self.synchronize()
 
@@ -127,7 +128,7 @@ class Device:
         if not size:
             return Block(0, 0)
         rounded = self._size_class(size)
-        with self._lock:
+        with self.lock:
             free = self._free[rounded]
             if not free and self._exported[rounded]:
                 self._reclaim_exported()
@@ -146,7 +147,7 @@ class Device:
         PyTorch ignores our stream, and lets go of an array while its kernels still read it. So the block is never
         overwritten in place, and is reused only after a wait for every stream.
         """
-        with self._lock:
+        with self.lock:
             if block.size:
                 block.pool = self._exported[block.size]
             block.is_exported = True
@@ -191,12 +192,18 @@ class Device:
         with self.current:
             if source not in self._functions:
                 cubin = self._platform.cubin_for(source, self.capability)
-                module = self._making_room(self.driver, "cuModuleLoadData", cubin.code)
-                self._functions[source] = self.driver.get("cuModuleGetFunction", module, cubin.entry.encode())
+                no_options = (None, None, 0) * 2
+                library = self._making_room(self.driver, "cuLibraryLoadData", cubin.code, *no_options)
+                kernel = self.driver.get("cuLibraryGetKernel", library, cubin.entry.encode())
+                self._making_room(self.driver, "cuKernelGetFunction", kernel)  # Or its first launch would load it.
+                self._functions[source] = kernel
             return self._functions[source]
 
     def launch(self, function: int, grid: Grid, parameters: int) -> None:
-        """Queue a kernel. `parameters` is the address of a list of its arguments' addresses."""
+        """Queue a kernel. `parameters` is the address of a list of its arguments' addresses.
+
+        It needs only the `lock`, since a library's kernel runs in the context of its stream.
+        """
         blocks, chunks, threads = grid
         self.driver.call("cuLaunchKernel", function, blocks, chunks, 1, threads, 1, 1, 0, self.stream, parameters, None)
 

@@ -13,25 +13,26 @@ import numpy as np
 from ...backend import Tf32, aligned
 from ...counters import counters
 from ...language.kernel import Kernel, Launch, Routine
-from ...language.rewrite import ExtraBuffers
+from ...language.sized_kernel import SizedKernel
+from ...language.sizes import evaluator
 from ..codegen.gemm import Gemm
-from ..codegen.stages import source_of, stages_of
 from ..codegen.writer import Source
 from .array import DeviceArray
 from .bindings import CudaError
 from .device import Device
+from .scheduled import Scheduled, Stages
 
 _MOST_ADDRESS_SETS = 8
 _SLOT_BYTES = 16  # A scalar's place on the card, which is aligned like any buffer.
 
 Addresses = tuple[int, ...]  # Of the arrays, and then of the arena.
+StagesFor = Callable[[Launch, Tf32], Stages]
 
 
 def describe(kernel: Kernel | Routine, buffer_names: Sequence[str], tf32: Tf32) -> str:
     """Return the source of each launch that runs a kernel."""
-    extra = ExtraBuffers(len(buffer_names))
-    stages = stages_of(kernel, extra, tf32)
-    names = [*buffer_names, *(f"temporary{number}" for number in range(len(extra.sizes)))]
+    stages, extra_bytes = Scheduled(kernel, len(buffer_names), tf32).stages
+    names = [*buffer_names, *(f"temporary{number}" for number in range(len(extra_bytes)))]
     parts = []
     for stage in stages:
         if isinstance(stage, Gemm):
@@ -39,10 +40,9 @@ def describe(kernel: Kernel | Routine, buffer_names: Sequence[str], tf32: Tf32) 
             sizes = f"m={stage.rows}, n={stage.columns}, k={stage.depth}, batches={stage.batches}"
             parts.append(f"# cublasGemmStridedBatchedEx: {result} from {left} and {right}; {sizes}\n")
         else:
-            source = source_of(stage)
-            blocks, chunks, threads = source.grid
-            buffers = ", ".join(f"b{place} is {names[number]}" for place, number in enumerate(source.buffers))
-            parts.append(f"# {blocks} x {chunks} blocks of {threads} threads; {buffers}\n{source.text}")
+            blocks, chunks, threads = stage.grid
+            buffers = ", ".join(f"b{place} is {names[number]}" for place, number in enumerate(stage.buffers))
+            parts.append(f"# {blocks} x {chunks} blocks of {threads} threads; {buffers}\n{stage.text}")
     return "\n".join(parts).rstrip()
 
 
@@ -58,8 +58,38 @@ def _retire(replays: dict[Addresses, list[int | _Step]], retired: deque[int]) ->
         retired.extend(part for part in replays.popitem()[1] if isinstance(part, int))
 
 
+def _stages_now(launch: Launch, tf32: Tf32) -> Stages:
+    return Scheduled(launch.kernel, len(launch.buffers), tf32).stages
+
+
+def binder(
+    device: Device, launches: Sequence[Launch], array_count: int, arena_bytes: int
+) -> Callable[[Sequence[int]], "Launcher"]:
+    """Return a function from the values of the launches' variables to their launcher. It seldom schedules anything."""
+    offsets_for = evaluator([arena_bytes, *(offset for _, buffers in launches for _, offset in buffers)])
+    kernels: dict[tuple[int, Tf32], SizedKernel[Stages]] = {}
+
+    def bind(values: Sequence[int]) -> Launcher:
+        def stages_for(launch: Launch, tf32: Tf32) -> Stages:
+            if (key := (id(launch.kernel), tf32)) not in kernels:
+                schedule = functools.partial(Scheduled, buffer_count=len(launch.buffers), tf32=tf32)
+                kernels[key] = SizedKernel(launch.kernel, schedule)
+            return kernels[key].bind(values)
+
+        arena = next(offsets := iter(offsets_for(values)))
+        placed = [Launch(x, tuple([(array, next(offsets)) for array, _ in buffers])) for x, buffers in launches]
+        return Launcher(device, placed, array_count, arena, stages_for)
+
+    return bind
+
+
 def _unrolled(
-    device: Device, launches: Sequence[Launch], arena_bytes: int, steps: tuple[int, ...], count: int
+    device: Device,
+    launches: Sequence[Launch],
+    arena_bytes: int,
+    stages_for: StagesFor,
+    steps: tuple[int, ...],
+    count: int,
 ) -> "Launcher":
     """Return the launcher of a loop, for the arrays of its first two iterations. Each moves by its step, in bytes."""
     arrays = len(steps)
@@ -70,7 +100,7 @@ def _unrolled(
         return array + iteration % 2 * arrays, offset + (iteration - iteration % 2) * steps[array]
 
     every = [Launch(kernel, tuple(moved(n, *x) for x in buffers)) for n in range(count) for kernel, buffers in launches]
-    return Launcher(device, every, 2 * arrays, arena_bytes)
+    return Launcher(device, every, 2 * arrays, arena_bytes, stages_for)
 
 
 class Launcher:
@@ -81,13 +111,23 @@ class Launcher:
     queued one by one, between graphs of the rest.
     """
 
-    def __init__(self, device: Device, launches: Sequence[Launch], array_count: int, arena_bytes: int) -> None:
+    def __init__(
+        self,
+        device: Device,
+        launches: Sequence[Launch],
+        array_count: int,
+        arena_bytes: int,
+        stages_for: StagesFor = _stages_now,
+    ) -> None:
+        self._stages_for = stages_for
         self._device, self._launches, self._array_count, self._arena_bytes = device, launches, array_count, arena_bytes
         self._scalars, self._uploaded = (ctypes.c_char * (_SLOT_BYTES * array_count))(), b""
         self._scalars_on_card = device.allocate(0)
         self._replays: dict[Addresses, list[int | _Step]] = {}  # Empty for addresses that have been seen only once.
         self._volatile: set[int] = set()
-        self._unrolled = functools.lru_cache(maxsize=4)(functools.partial(_unrolled, device, launches, arena_bytes))
+        self._unrolled = functools.lru_cache(maxsize=4)(
+            functools.partial(_unrolled, device, launches, arena_bytes, stages_for)
+        )
         self._prepare()
         if len(self._steps) > 1:
             weakref.finalize(self, _retire, self._replays, device.retired_graphs).atexit = False
@@ -95,19 +135,21 @@ class Launcher:
     def _prepare(self) -> None:
         """Compile the steps, for the present choice of TF32."""
         tf32, steps = self._device.tf32, []
-        known: dict[int, tuple[list[Gemm | Source], ExtraBuffers]] = {}  # A loop has each kernel many times.
+        known: dict[int, Stages] = {}  # A loop has each kernel many times.
         self._workspace_bytes = first_extra = aligned(self._arena_bytes)
-        for kernel, places in self._launches:
-            if id(kernel) not in known:
-                found = stages_of(kernel, extra := ExtraBuffers(len(places)), tf32)
-                known[id(kernel)] = [x if isinstance(x, Gemm) else source_of(x) for x in found], extra
-            (stages, extra), buffers, end = known[id(kernel)], list(places), first_extra
-            for size in extra.sizes:
+        for launch in self._launches:
+            if id(launch.kernel) not in known:
+                known[id(launch.kernel)] = self._stages_for(launch, tf32)
+            (stages, extra_bytes), buffers, end = known[id(launch.kernel)], list(launch.buffers), first_extra
+            for size in extra_bytes:
                 buffers.append((self._array_count, end))
                 end += aligned(size)
             self._workspace_bytes = max(self._workspace_bytes, end)
             steps += [self._product(x, buffers) if isinstance(x, Gemm) else self._kernel(x, buffers) for x in stages]
         _retire(self._replays, self._device.retired_graphs)
+        self._is_one_kernel = len(steps) == 1 and not any(
+            isinstance(x, Gemm) for each in known.values() for x in each.launches
+        )
         self._steps, self._is_capturable, self._tf32 = steps, len(steps) > 1, tf32
 
     def _kernel(self, source: Source, buffers: list[tuple[int, int]]) -> _Step:
@@ -140,7 +182,7 @@ class Launcher:
         counters.launches += len(self._launches)
         if not self._steps:
             return
-        with device.current:
+        with device.lock:
             device.clean_up()
             if device.tf32 != self._tf32:
                 self._prepare()
@@ -153,7 +195,8 @@ class Launcher:
                     has_scalars = True
             if has_scalars and (content := self._scalars.raw) != self._uploaded:
                 self._uploaded = b""  # After an interrupt, the card may hold either.
-                device.upload(self._scalars_on_card.address, ctypes.addressof(self._scalars), len(content))
+                with device.current:
+                    device.upload(self._scalars_on_card.address, ctypes.addressof(self._scalars), len(content))
                 self._uploaded = content
             self._queue((*addresses, workspace.address if self._workspace_bytes else 0))
 
@@ -176,11 +219,15 @@ class Launcher:
 
     def _queue(self, addresses: Addresses) -> None:
         device = self._device
-        for part in (self._is_capturable and self._replay_for(addresses)) or self._steps:
-            if isinstance(part, int):
-                device.driver.call("cuGraphLaunch", part, device.stream)
-            else:
-                part.queue(addresses)
+        if self._is_one_kernel:  # As most eager operators are. Taking the context would triple the driver's calls.
+            self._steps[0].queue(addresses)
+            return
+        with device.current:
+            for part in (self._is_capturable and self._replay_for(addresses)) or self._steps:
+                if isinstance(part, int):
+                    device.driver.call("cuGraphLaunch", part, device.stream)
+                else:
+                    part.queue(addresses)
 
     def _replay_for(self, addresses: Addresses) -> list[int | _Step]:
         """Return the graphs and steps to queue for these addresses, or nothing if they are new."""

@@ -8,7 +8,7 @@ from helpers import check, run_python, uniform
 import tensorgraph as tg
 from tensorgraph import Tensor, ops
 from tensorgraph.kernels.cuda.emulator.memory import EmulationError
-from tensorgraph.kernels.cuda.runtime import launcher
+from tensorgraph.kernels.cuda.runtime import scheduled
 
 pytestmark = pytest.mark.usefixtures("emulator")
 
@@ -50,17 +50,17 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_planted_fault_is_caught(fault, monkeypatch):
-    (plant, message), x, source_of = FAULTS[fault], uniform((3, 1000)), launcher.source_of
+    (plant, message), x, source_of = FAULTS[fault], uniform((3, 1000)), scheduled.source_of
     check(tg.jit(lambda x: centered(x))(Tensor(x)), x - x.mean(1, keepdims=True) - x.max(1, keepdims=True))
-    monkeypatch.setattr(launcher, "source_of", lambda stage: (s := source_of(stage))._replace(text=plant(s.text)))
+    monkeypatch.setattr(scheduled, "source_of", lambda stage: (s := source_of(stage))._replace(text=plant(s.text)))
     with pytest.raises(EmulationError, match=message):
         tg.jit(lambda x: centered(x))(Tensor(x)).asnumpy()
 
 
 def test_overrun_by_one_element_is_caught(monkeypatch):
-    source_of = launcher.source_of
+    source_of = scheduled.source_of
     monkeypatch.setattr(
-        launcher, "source_of", lambda stage: (s := source_of(stage))._replace(text=s.text.replace("tail <", "tail <="))
+        scheduled, "source_of", lambda stage: (s := source_of(stage))._replace(text=s.text.replace("tail <", "tail <="))
     )
     with pytest.raises(EmulationError, match="index 1001 is out of bounds for 1001 elements of global") as caught:
         tg.jit(lambda x: ops.exp(x))(Tensor(uniform(1001))).asnumpy()

@@ -78,6 +78,12 @@ def test_the_target_can_change_between_calls(gpu, mode, calls):
 def test_every_eager_operator_launches_a_kernel(gpu, calls):
     check(Tensor(1.5) * 2 + Tensor(1.0), 4)
     assert calls["cuLaunchKernel"] == 2
+    x = Tensor(uniform(100))
+    for _ in range(4):
+        calls.clear()
+        y = ops.tanh(x) * 2.0
+    assert set(calls) == {"cuLaunchKernel"}
+    check(y, np.tanh(wide([uniform(100)])[0]) * 2)
 
 
 def test_a_repeated_plan_replays_as_one_graph_with_new_scalars(gpu, graph_mode, calls):
@@ -169,6 +175,17 @@ def test_fifty_batch_sizes_share_their_source(gpu, graph_mode):
         for batch in range(1, 51):
             check(net(ops.ones((batch, 96))), np.full((batch, 96), 1 / 32))
     assert counts["compiles"] + counts["disk_hits"] <= 5  # With those of `ones`.
+
+
+def test_a_step_at_a_new_size_schedules_nothing(gpu, graph_mode, stages):
+    net, w = Net(lambda x, w: (ops.softmax(x @ w, 0) * x).sum(1).cumsum(0)), uniform((12, 12))
+    for rows in (40, 44, 48, 42, 46, 37, 47, 39, 45, 41, 43):
+        if rows == 45:
+            stages.clear()
+        x = uniform((rows, 12), seed=rows)
+        weights = np.exp(np.matmul(*wide([x, w])))
+        check(net(Tensor(x), Tensor(w)), (weights / weights.sum(0) * x).sum(1).cumsum(), scale=1)
+    assert not stages
 
 
 def test_memory_shared_with_numpy_is_read_anew(gpu, mode):
@@ -347,7 +364,7 @@ def test_a_failed_capture_falls_back_to_plain_launches(gpu, graph_mode, monkeypa
 def test_the_pool_gives_way_to_a_new_kernel(gpu, calls, monkeypatch):
     x = ops.ones(12_345) * 2
     monkeypatch.setattr(settings.backend.device, "_functions", {})
-    errors = failing(monkeypatch, "cuModuleLoadData", MemoryError())
+    errors = failing(monkeypatch, "cuKernelGetFunction", MemoryError())
     check(tg.jit(lambda x: x + x)(x), np.full(12_345, 4))
     assert not errors
     assert calls["cuMemFree"]

@@ -5,7 +5,7 @@ import importlib.metadata
 import re
 
 import pytest
-from helpers import ROOT, check_assembly, counting
+from helpers import ROOT, check_assembly, counting, text_of
 
 import tensorgraph as tg
 from tensorgraph import Tensor, ops
@@ -15,7 +15,7 @@ from tensorgraph.frontend.tensor.dispatch import apply
 from tensorgraph.frontend.tensor.tensor import wrap
 from tensorgraph.kernels.cuda.codegen import loops, toolchain
 from tensorgraph.kernels.cuda.codegen.writer import BLOCK
-from tensorgraph.kernels.cuda.runtime import bindings, launcher
+from tensorgraph.kernels.cuda.runtime import bindings
 from tensorgraph.kernels.language import dtypes
 
 pytestmark = pytest.mark.skipif(not bindings.has_extra(), reason="needs the extra 'cuda'")
@@ -71,7 +71,7 @@ def test_gather_scatter_scan_and_sort(dtype, emulator, stages):
         return x[index], ops.sort(x, 0)[1], ops.cummax(x, 0)[0], ops.tensor_scatter_add(x, index[:, None], x)
 
     tg.explain(function, unfilled((100, 8), dtype), unfilled((100,), "int32"))
-    for stage in {launcher.source_of(stage).text: stage for stage in list(stages)}.values():
+    for stage in {text_of(stage): stage for stage in list(stages)}.values():
         check_assembly(stage)
 
 
