@@ -82,6 +82,7 @@ _PACKAGES = ("functions", "transforms")
 
 # The classes and functions that have another name now, or are not where the rest of their module went.
 _NAMES = {
+    "functions.logic.isreal": "operators.math.complex_numbers.isreal",
     "functions.pointwise.real": "operators.arguments.real",
     "transforms.jit.PlanCache": "frontend.jit.cache.JitCache",
     "_tensor.tensor": "methods.construction.tensor",

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._checkparam import Validator
 from ..kernels.language.dtypes import via_dtype
-from ..ops.operations.debug_ops import _check_summary, _pending
+from ..ops.operations.summary_ops import _check_summary, _pending
 
 __all__ = ["SummaryRecord"]
 

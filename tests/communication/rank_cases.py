@@ -67,13 +67,14 @@ def every_dtype_and_reduction():
         for shape in ((4, 3), (0, 3), (2, 0)):
             everyone = of_all(shape, dtype)
             x = Tensor(everyone[rank])
-            for op in ("sum", "max", "min", "prod"):
+            for op in ("sum", "prod") if dtype.kind == "c" else ("sum", "max", "min", "prod"):
                 expected = getattr(np, op)(everyone, axis=0).astype(dtype)
                 assert_same(ops.AllReduce(op)(x), expected)
                 assert_same(ops.ReduceScatter(op)(x), np.split(expected, 2)[rank])
             assert_same(ops.AllGather()(x), np.concatenate(everyone))
             assert_same(ops.Broadcast(1)((x,))[0], everyone[1])
             assert_same(x, of_rank(rank, shape, dtype))
+    assert_same(ops.AllReduce(ops.ReduceOp.AVG)(Tensor(np.complex64(rank * 1j))), np.complex64(0.5j))
     assert_same(ops.AllReduce(ops.ReduceOp.AVG)(Tensor(np.float16(60000))), np.float16(60000))
     for op in ("max", "min"):
         assert_same(ops.AllReduce(op)(Tensor(np.roll([np.nan, 1.0], rank))), np.full(2, np.nan))

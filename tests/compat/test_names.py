@@ -42,10 +42,10 @@ def test_a_missing_name_is_explained(code, kind, path, nearest):
 
 def test_probes_answer_no():
     tensor = Tensor(1.0)
-    for owner, name in (tg, "rewrite"), (ops, "Qqq"), (nn, "__wrapped__"), (tensor, "conj"), (Tensor, "conj"):
+    for owner, name in (tg, "rewrite"), (ops, "Qqq"), (nn, "__wrapped__"), (tensor, "geqrf"), (Tensor, "geqrf"):
         assert not hasattr(owner, name)
     assert importlib.util.find_spec("tensorgraph.rewrite") is None
-    assert {"conj", "data"}.isdisjoint(dir(tensor))
+    assert {"geqrf", "data"}.isdisjoint(dir(tensor))
     assert "data" in dir(Parameter(1.0))
     assert "sum" in dict(inspect.getmembers(Tensor))
     tensor.device = "mine"

@@ -133,7 +133,7 @@ def _for_arithmetic(x: Tensor) -> Tensor:
 def _divided(total: Tensor, divisor: int) -> Tensor:
     if divisor == 1:
         return total
-    return total / divisor if is_floating(dtype_of(total)) else total // divisor
+    return total / divisor if kind_of(dtype_of(total)) in "fc" else total // divisor
 
 
 def _reduced(tensors: Sequence[Tensor], op: str) -> list[Tensor]:
@@ -165,6 +165,8 @@ def all_reduce(x: Tensor, op: str) -> Tensor:
     """Combine a tensor with its like on the other ranks, element by element."""
     if op in ("sum", "avg"):
         return sum_together([x], world().size if op == "avg" else 1)[0]
+    if op != "prod" and kind_of(dtype_of(x)) == "c":
+        raise operator_error(TypeError, f"complex numbers have no order, and so no {op}")
     wide = _for_arithmetic(x)
     if op == "prod" or not is_floating(dtype_of(x)):
         return convert(_reduced([wide], op)[0], dtype_of(x))

@@ -10,7 +10,6 @@ from .array_ops import *
 from .comm_ops import *
 from .conv_ops import *
 from .custom_ops import *
-from .debug_ops import *
 from .detection_ops import *
 from .image_ops import *
 from .linalg_ops import *
@@ -25,3 +24,4 @@ from .reduction_ops import *
 from .rnn_ops import *
 from .scatter_ops import *
 from .sparse_optimizer_ops import *
+from .summary_ops import *
