@@ -9,6 +9,7 @@ import mmap
 import os
 import pickle
 import signal
+import stat
 import sys
 import traceback
 import warnings
@@ -21,6 +22,7 @@ import numpy as np
 CAN_FORK = sys.platform == "linux"  # On macOS, the system's libraries do not survive it.
 
 _SHARED_BYTES = 1 << 27  # For each worker. Only the pages that are used take memory.
+_OPEN_FILES = "/proc/self/fd"
 _our_ends: set[Connection] = set()
 
 
@@ -60,10 +62,32 @@ def _receive(connection: Connection, memory: np.ndarray) -> Any:
     return pickle.loads(rest, buffers=[memory[start:end].copy().data for start, end in itertools.pairwise(ends)])
 
 
-def _serve(function: Callable[..., Any], connection: Connection, memory: np.ndarray) -> NoReturn:
+def _read_positions() -> dict[int, int]:
+    """Return the position in each plain file that is open only for reading, by its descriptor."""
+    import fcntl  # Windows lacks it.
+
+    positions = {}
+    for descriptor in map(int, os.listdir(_OPEN_FILES) if os.path.isdir(_OPEN_FILES) else ()):
+        with contextlib.suppress(OSError):  # The listing's own descriptor is closed by now.
+            is_read_only = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
+            if is_read_only and stat.S_ISREG(os.fstat(descriptor).st_mode):
+                positions[descriptor] = os.lseek(descriptor, 0, os.SEEK_CUR)
+    return positions
+
+
+def _reopen(positions: dict[int, int]) -> None:
+    """Give this process its own position in files. A fork shares it, so one worker's seek would move another's read."""
+    for descriptor, position in positions.items():
+        with contextlib.suppress(OSError), open(f"{_OPEN_FILES}/{descriptor}", "rb", buffering=0) as own:
+            own.seek(position)
+            os.dup2(own.fileno(), descriptor, os.get_inheritable(descriptor))
+
+
+def _serve(function: Callable[..., Any], connection: Connection, memory: np.ndarray, files: dict[int, int]) -> NoReturn:
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent ends us.
         gc.freeze()  # The finalizers of the parent's objects are not ours to run.
+        _reopen(files)
         for end in _our_ends:
             end.close()  # Now a parent that dies leaves each pipe without a writer, which ends the loop.
         while True:
@@ -86,10 +110,11 @@ class Forked:
         self._memory = np.frombuffer(mmap.mmap(-1, _SHARED_BYTES), np.uint8)
         _our_ends.add(self._connection)
         _flush()
+        files = _read_positions()
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # That there are threads.
             self._pid = os.fork()
         if not self._pid:
-            _serve(function, theirs, self._memory)
+            _serve(function, theirs, self._memory, files)
         theirs.close()
 
     def __call__(self, *arguments: Any) -> Any:

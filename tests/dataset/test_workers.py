@@ -216,3 +216,16 @@ def test_workers_end_with_the_program(ending):
         errors = program.communicate(timeout=20)[1]
     assert errors.count("Traceback") == (ending == "SIGINT")
     assert eventually(lambda: not any(map(is_running, workers)))
+
+
+@forks
+def test_processes_do_not_move_each_other_in_an_open_file(tmp_path):
+    (tmp_path / "records").write_bytes(bytes(range(40)))
+    with open(tmp_path / "records", "rb", buffering=0) as file:
+
+        def record(index):
+            file.seek(index)
+            time.sleep(0.001)
+            return file.read(1)[0]
+
+        assert [x.item() for (x,) in rows(counted(record, num_parallel_workers=3))] == list(range(40))
