@@ -11,6 +11,8 @@ import pickle
 import signal
 import stat
 import sys
+import threading
+import time
 import traceback
 import warnings
 from collections.abc import Callable
@@ -20,10 +22,44 @@ from typing import Any, NoReturn
 import numpy as np
 
 CAN_FORK = sys.platform == "linux"  # On macOS, the system's libraries do not survive it.
+PATIENCE = 2.0  # Seconds to wait for a thread that is in a user's function, which nothing can interrupt.
 
 _SHARED_BYTES = 1 << 27  # For each worker. Only the pages that are used take memory.
 _OPEN_FILES = "/proc/self/fd"
 _our_ends: set[Connection] = set()
+
+
+class _Gate:
+    """Keeps a fork apart from the work of other threads, since a lock that one holds would stay held in the child."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget all threads, as a child must."""
+        self._lock = threading.Lock()
+        self._at_work: list[int] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._at_work.append(threading.get_ident())
+
+    def __exit__(self, *error: object) -> None:
+        with contextlib.suppress(ValueError):  # The work itself may have forked.
+            self._at_work.remove(threading.get_ident())
+
+    def fork(self) -> int:
+        """Fork once the other threads have finished their items, or have had their time."""
+        with self._lock, warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # About threads.
+            deadline = time.monotonic() + PATIENCE
+            while set(self._at_work) - {threading.get_ident()} and time.monotonic() < deadline:
+                time.sleep(0.001)
+            return os.fork()
+
+
+gate = _Gate()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=gate.reset)
 
 
 def sendable(error: BaseException) -> BaseException:
@@ -111,8 +147,7 @@ class Forked:
         _our_ends.add(self._connection)
         _flush()
         files = _read_positions()
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # That there are threads.
-            self._pid = os.fork()
+        self._pid = gate.fork()
         if not self._pid:
             _serve(function, theirs, self._memory, files)
         theirs.close()

@@ -23,7 +23,7 @@ from ..operators.arguments import flag, positive
 from . import _generators as generators
 from . import config
 from ._blocks import Block, Blocks, origin_of
-from ._processes import CAN_FORK, Forked, sendable
+from ._processes import CAN_FORK, PATIENCE, Forked, gate, sendable
 
 Name = tuple[int, ...]
 Task = list[tuple[Name, Any]]
@@ -32,7 +32,6 @@ Outcome = tuple[list[Block], BaseException | None, float]  # The results up to a
 _TRIALS, _WORTH_WORKERS = 3, 7e-4  # Built-in work gets workers if so many first items each take so many seconds.
 _TASK_SECONDS, _TASK_ITEMS = 0.03, 64  # Long enough to hide the handing over.
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_PATIENCE = 2.0  # Seconds to wait for a thread that is in a user's function, which nothing can interrupt.
 
 # Two passes may be under way, and a user's function with one worker expects one call at a time. A job does not hold
 # its lock itself, so that a dataset can be copied.
@@ -60,7 +59,7 @@ class Crew:
         self.is_dismissed = True
         for team in list(self.teams.values()):
             team.dismiss()
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + PATIENCE
         for thread in self.threads:
             if thread is not threading.current_thread() and thread.is_alive():
                 thread.join(max(deadline - time.monotonic(), 0))
@@ -94,7 +93,8 @@ class Job:
         origin = origin_of(item)
         token = config._row.set((cast(np.random.Generator, _Lazy(name)), origin))
         try:
-            return self.work(item)
+            with gate:
+                return self.work(item)
         except Exception as error:
             if origin is not None and origin not in str(error):
                 error.add_note(f"The row came from {origin}.")

@@ -229,3 +229,18 @@ def test_processes_do_not_move_each_other_in_an_open_file(tmp_path):
             return file.read(1)[0]
 
         assert [x.item() for (x,) in rows(counted(record, num_parallel_workers=3))] == list(range(40))
+
+
+@forks
+def test_a_process_is_not_forked_while_a_worker_thread_holds_a_lock():
+    lock = threading.Lock()
+
+    def locked(x):
+        assert lock.acquire(timeout=2)
+        time.sleep(0.002)
+        lock.release()
+        return x
+
+    data = counted(int, 24).map(locked, num_parallel_workers=2).batch(4)
+    data = data.map(locked, num_parallel_workers=2, python_multiprocessing=True)
+    assert np.concatenate(rows(data), axis=None).tolist() == list(range(24))
