@@ -198,6 +198,14 @@ class Select(Dataset):
         return (made_from(block, [block[at] for at in self._positions]) for block in self._inputs[0]._blocks(epoch))
 
 
+def _branches(sources: Sequence[Dataset], epoch: Epoch) -> list[Callable[[], Blocks]]:
+    """Return what starts each input of a stage, with random numbers of its own for a user's functions."""
+    return [
+        functools.partial(source._blocks, replace(epoch, branch=(*epoch.branch, at)))
+        for at, source in enumerate(sources)
+    ]
+
+
 class Zip(Dataset):
     """The columns of several datasets."""
 
@@ -208,7 +216,7 @@ class Zip(Dataset):
         return min(map(len, [source for source in self._inputs if not is_endless(source)] or self._inputs))
 
     def _blocks(self, epoch: Epoch) -> Blocks:
-        streams = [source._blocks(epoch) for source in self._inputs]
+        streams = [start() for start in _branches(self._inputs, epoch)]
         heads = [next(stream, ()) for stream in streams]
         while all(heads):
             count = min(len(head[0]) for head in heads)
@@ -232,5 +240,5 @@ class Concat(Dataset):
         return sum(map(len, self._inputs))
 
     def _blocks(self, epoch: Epoch) -> Blocks:
-        for blocks in [watched(functools.partial(source._blocks, epoch), epoch.crew) for source in self._inputs]:
+        for blocks in [watched(start, epoch.crew) for start in _branches(self._inputs, epoch)]:
             yield from blocks

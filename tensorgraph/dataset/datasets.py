@@ -30,6 +30,7 @@ class Epoch:
     is_probe: bool = False  # It only measures, and must not use up a source.
     order: Epoch | None = None  # The epoch whose order a `split` further down has fixed.
     crew: Crew | None = None  # Without one, the calling thread does all the work.
+    branch: tuple[int, ...] = ()  # Which input of each `zip` and `concat` leads to the stage.
 
 
 class Dataset:
@@ -71,7 +72,9 @@ class Dataset:
 
     def _results(self, job: Job, items: Iterable[Any], epoch: Epoch, part: int = 2) -> Blocks:
         """Let workers do a job on each item. The jobs of one stage differ in `part`, and so in their random numbers."""
-        return job.results(items, (*self._name(epoch), part), epoch.seed is not None, epoch.crew)
+        # Built-in transforms draw alike in each branch, which keeps zipped images and masks in step, as in MindSpore.
+        name = (*self._name(epoch), part, *(() if job.is_built_in else epoch.branch))
+        return job.results(items, name, epoch.seed is not None, epoch.crew)
 
     def _first_block(self) -> Block:
         return next(self._blocks(self._probe()), [])

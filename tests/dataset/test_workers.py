@@ -244,3 +244,10 @@ def test_a_process_is_not_forked_while_a_worker_thread_holds_a_lock():
     data = counted(int, 24).map(locked, num_parallel_workers=2).batch(4)
     data = data.map(locked, num_parallel_workers=2, python_multiprocessing=True)
     assert np.concatenate(rows(data), axis=None).tolist() == list(range(24))
+
+
+@pytest.mark.parametrize("join", [lambda a, b: a + b, lambda a, b: a.zip(b.rename("x", "y"))])
+def test_joined_sources_draw_different_numbers(join):
+    ds.config.set_seed(1)
+    noise = [counted(lambda _: np.random.rand(), 5) for _ in range(2)]
+    assert len(np.unique(rows(join(*noise)))) == 10
