@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import threading
 import time
 from collections import deque
@@ -48,7 +49,9 @@ class _Queue:
         self._changed = threading.Condition()
         self._is_closed, self._most = False, config.get_prefetch_size()
         crew.is_ahead = True
-        crew.threads.append(thread := threading.Thread(None, self._fill, "tensorgraph-prefetch", [blocks], daemon=True))
+        context = contextvars.copy_context()  # It holds settings such as those of np.seterr.
+        thread = threading.Thread(None, context.run, "tensorgraph-prefetch", [self._fill, blocks], daemon=True)
+        crew.threads.append(thread)
         thread.start()
 
     def _put(self, item: Block | BaseException | None) -> None:
@@ -68,6 +71,8 @@ class _Queue:
                     return
             self._put(None)
         except BaseException as error:
+            if "thread" in str(error):  # As sqlite3 and signal say.
+                error.add_note("Rows are made ahead in another thread, unless dataset.config.set_debug_mode(True).")
             self._put(error)
 
     def _is_low(self) -> bool:

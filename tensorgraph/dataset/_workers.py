@@ -6,6 +6,7 @@ matter who works on it, or when.
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import os
 import queue
@@ -214,14 +215,18 @@ class _Team:
         self, pool: ThreadPoolExecutor, task: Task, items: Iterator[tuple[Name, Any]], crew: Crew
     ) -> Blocks:
         work = self._in_process if self._forks else self._outcome
-        pending: deque[Future[Outcome]] = deque([pool.submit(work, task, crew)])
+
+        def submit(task: Task) -> Future[Outcome]:
+            return pool.submit(contextvars.copy_context().run, work, task, crew)
+
+        pending = deque([submit(task)])
         length, upstream_error = 1, None
         while pending:
             while upstream_error is None and len(pending) <= 2 * self._size:
                 task, upstream_error = _next_task(items, length)
                 if not task:
                     break
-                pending.append(pool.submit(work, task, crew))
+                pending.append(submit(task))
             results, error, seconds = pending.popleft().result()
             yield from results
             if error is not None:

@@ -1,8 +1,10 @@
 """Workers and prefetching: the same rows however many there are, their errors, and that they end."""
 
+import contextlib
 import os
 import random
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -251,3 +253,17 @@ def test_joined_sources_draw_different_numbers(join):
     ds.config.set_seed(1)
     noise = [counted(lambda _: np.random.rand(), 5) for _ in range(2)]
     assert len(np.unique(rows(join(*noise)))) == 10
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_numpys_error_settings_reach_the_threads(workers):
+    data = counted(lambda index: 3.0 - index, 4).map(np.log, num_parallel_workers=workers)
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        rows(data)
+
+
+def test_an_object_that_is_tied_to_its_thread_is_told_the_way_out():
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        data = counted(lambda index: database.execute("select ?", [index]).fetchone())
+        with pytest.raises(sqlite3.ProgrammingError, match="set_debug_mode"):
+            rows(data)
