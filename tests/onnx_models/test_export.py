@@ -1,6 +1,7 @@
 """Exported models, run by ONNX Runtime and loaded again, against the networks that they come from."""
 
 import os
+import types
 
 import numpy as np
 import onnx
@@ -217,3 +218,16 @@ def test_large_weights_lie_beside_the_model(path, monkeypatch):
     monkeypatch.setattr(model_writer, "_MOST_BYTES", 10)
     check_export(nn.Dense(30, 20), [dynamic(None, 30)], [samples((5, 30))], path)
     assert os.path.getsize(path) < 30 * 20
+
+
+def test_the_outputs_are_what_the_network_returns(path):
+    class Net(nn.Cell):
+        def construct(self, x):
+            self.last = x + 1
+            twice = x * 2
+            return x, twice, types.SimpleNamespace(again=twice, row=x[0])
+
+    def wanted(x):
+        return x, x * 2, x * 2, x[0]
+
+    check_export(Net(), [dynamic(None, 3)], [samples((2, 3))], path, wanted)

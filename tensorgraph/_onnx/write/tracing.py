@@ -16,6 +16,7 @@ from ...frontend.tensor.tensor import Tensor, dtype_of, wrap
 from ...frontend.tracing.observer import Observer
 from ...frontend.tracing.opening import Varying
 from ...frontend.tracing.pattern import Variation
+from ...frontend.tracing.stores import is_record
 from ...frontend.tracing.tracer import Traced, take_apart, trace
 from ...kernels.backend import Array
 from ...kernels.language.sizes import sizes_in
@@ -80,6 +81,10 @@ def _names_of(net: Callable[..., Any], inputs: Sequence[Any]) -> Iterator[str]:
         yield from [name] if leaves and leaves[0] is given else (f"{name}_{n}" for n in range(len(leaves)))
 
 
+def _holds_results(value: Any) -> bool:
+    return isinstance(value, tree.CONTAINERS) or (is_record(value) and not callable(value))
+
+
 def _traced(net: Callable[..., Any], inputs: Sequence[Any], example: Sequence[int]) -> Exported:
     def stand_in(leaf: Any) -> Any:
         if not isinstance(leaf, Tensor):
@@ -99,15 +104,24 @@ def _traced(net: Callable[..., Any], inputs: Sequence[Any], example: Sequence[in
             frozenset([*open_axes, *declared.get(id(leaf), ())]),
             (number,),
         )
+    outputs: list[Node] = []
+
+    def run(*args: Any) -> Any:
+        # A trace's own outputs leave out a returned argument, and take in whatever the network stores.
+        result, recording = net(*args), state.recording
+        assert recording
+        leaves = tree.flatten(result, _holds_results)[0]
+        outputs.extend(recording.read(x) for x in leaves if isinstance(x, Tensor))
+        return result
+
     state.around_operators = replacements = _Replacements()
     try:
-        traced = trace(net, arguments, _NoValues(), Varying(arguments=variation, names=names, symbols=ExportedSymbols))
+        traced = trace(run, arguments, _NoValues(), Varying(arguments=variation, names=names, symbols=ExportedSymbols))
     finally:
         state.around_operators = None
     for node, replacement in replacements.nodes.items():
         replace(node, replacement)
     graph = traced.graph
-    outputs = graph.outputs[: len(graph.outputs) - len(traced.writes)]
     graph = graph_of(graph.inputs, outputs, [x for x in graph.effects if x not in replacements.needless])
     return Exported(
         traced, graph, [name for name, x in zip(names, arguments.leaves, strict=True) if is_plain_tensor(x)]
