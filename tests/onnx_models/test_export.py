@@ -231,3 +231,14 @@ def test_the_outputs_are_what_the_network_returns(path):
         return x, x * 2, x * 2, x[0]
 
     check_export(Net(), [dynamic(None, 3)], [samples((2, 3))], path, wanted)
+
+
+def test_a_loop_with_a_checked_index_loads_and_exports_again(path):
+    def net(x):
+        return ops.ForiLoop()(0, 3, lambda i, total: total * 2 + x[:, i], x[:, 0] * 0)
+
+    def wanted(x):
+        return x @ np.float32([4, 2, 1])
+
+    check_export(net, [dynamic(None, 3)], [samples((2, 3))], path, wanted)
+    check_export(nn.GraphCell(tg.load(path)), [dynamic(None, 3)], [samples((4, 3))], path, wanted)

@@ -135,8 +135,8 @@ class Writer:
         """Return a value that needs some checks, so that no runtime leaves them out."""
         if not checks:
             return value
-        shape = functools.reduce(functools.partial(self.add, "Add"), checks, self.add("Shape", value))
-        return self.add("Expand", value, shape)
+        zero = functools.reduce(functools.partial(self.add, "Add"), checks)
+        return self.add("Gather", self.add("Unsqueeze", value, self.ints([0])), zero)
 
     def write(self, graph: Graph, inputs: Sequence[str]) -> tuple[list[str], list[str]]:
         """Add a graph's work on some values. Return its outputs, and its checks."""
