@@ -242,3 +242,11 @@ def test_a_loop_with_a_checked_index_loads_and_exports_again(path):
 
     check_export(net, [dynamic(None, 3)], [samples((2, 3))], path, wanted)
     check_export(nn.GraphCell(tg.load(path)), [dynamic(None, 3)], [samples((4, 3))], path, wanted)
+
+
+def test_a_loaded_model_keeps_the_names_of_its_inputs(path):
+    net = lambda ids, mask: ids * mask  # noqa: E731
+    for _ in range(2):
+        tg.export(net, ops.ones(2), ops.ones(2), file_name=path, file_format="ONNX")
+        net = nn.GraphCell(tg.load(path))
+    assert [each.name for each in onnx.load(path).graph.input] == ["ids", "mask"]
