@@ -7,6 +7,7 @@ meanwhile. So a pipeline watches whether a function moves them, and if so seeds 
 import contextlib
 import pickle
 import random
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ class Shared(NamedTuple):
     seed: Callable[[int], None]
 
 
-PYTHONS = (
+_PYTHONS = (
     Shared(random.getstate, random.setstate, random.seed),
     Shared(np.random.get_state, np.random.set_state, np.random.seed),
 )
@@ -33,13 +34,22 @@ _OPERATORS = Shared(
     lambda position: shared_stream().move_to(position),
     lambda seed: shared_stream().restart((seed,)),
 )
-_ALL = (*PYTHONS, _OPERATORS)
+_TORCH = Shared(
+    lambda: sys.modules["torch"].get_rng_state().numpy(),
+    lambda state: sys.modules["torch"].set_rng_state(sys.modules["torch"].from_numpy(state)),
+    lambda seed: sys.modules["torch"].default_generator.manual_seed(seed),
+)
 _claims = 0
+
+
+def of_libraries() -> tuple[Shared, ...]:
+    """Return the generators of Python and NumPy, and that of torch if the program has imported it."""
+    return (*_PYTHONS, _TORCH) if hasattr(sys.modules.get("torch"), "get_rng_state") else _PYTHONS
 
 
 def states() -> dict[Shared, bytes]:
     """Return where each generator stands, in a form that can be compared."""
-    return {generator: pickle.dumps(generator.state()) for generator in _ALL}
+    return {generator: pickle.dumps(generator.state()) for generator in (*of_libraries(), _OPERATORS)}
 
 
 def claim() -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import itertools
 import mmap
@@ -119,11 +120,21 @@ def _reopen(positions: dict[int, int]) -> None:
             os.dup2(own.fileno(), descriptor, os.get_inheritable(descriptor))
 
 
+def _leave_openmp() -> None:
+    """Keep libraries such as torch to one thread. GNU's OpenMP would wait for threads that a fork does not copy."""
+    with contextlib.suppress(OSError), open("/proc/self/maps", errors="surrogateescape") as maps:
+        for path in {line.split(maxsplit=5)[-1].strip() for line in maps if "/libgomp" in line}:
+            ctypes.CDLL(path).omp_set_num_threads(1)
+    if "torch" in sys.modules:  # It also has a count of its own.
+        sys.modules["torch"].set_num_threads(1)
+
+
 def _serve(function: Callable[..., Any], connection: Connection, memory: np.ndarray, files: dict[int, int]) -> NoReturn:
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent ends us.
         gc.freeze()  # The finalizers of the parent's objects are not ours to run.
         _reopen(files)
+        _leave_openmp()
         for end in _our_ends:
             end.close()  # Now a parent that dies leaves each pipe without a writer, which ends the loop.
         while True:

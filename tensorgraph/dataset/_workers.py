@@ -149,14 +149,14 @@ class _Team:
 
     def _examined(self, name: Name, item: Any) -> Block:
         """Run a user's function, and choose its workers by whether it draws random numbers."""
-        with generators.seeded(generators.PYTHONS if self._is_seeded else (), _seed(name)):
+        with generators.seeded(generators.of_libraries() if self._is_seeded else (), _seed(name)):
             before = generators.states()
             result = self._job.run(name, item)
-            drawn = [generator for generator, state in generators.states().items() if state != before[generator]]
+            drawn = [each for each, state in generators.states().items() if state != before.get(each)]
         wants_processes = bool(drawn) if self._job.processes is None else self._job.processes
         self._forks = self._size > 1 and wants_processes and CAN_FORK
         if self._forks or (drawn and self._is_seeded):
-            self._drawn = list(dict.fromkeys([*generators.PYTHONS, *drawn]))
+            self._drawn = list(dict.fromkeys([*generators.of_libraries(), *drawn]))
         if drawn and not self._forks:  # Threads would share the generators.
             self._size = 1
             generators.claim()

@@ -267,3 +267,12 @@ def test_an_object_that_is_tied_to_its_thread_is_told_the_way_out():
         data = counted(lambda index: database.execute("select ?", [index]).fetchone())
         with pytest.raises(sqlite3.ProgrammingError, match="set_debug_mode"):
             rows(data)
+
+
+@forks
+def test_processes_may_use_torch():
+    torch = pytest.importorskip("torch")
+    data = counted(lambda _: [torch.rand(1).item(), torch.get_num_threads()], 20, num_parallel_workers=3)
+    numbers, threads = np.array(rows(data))[1:, 0].T
+    assert len(set(numbers)) == 19
+    assert set(threads) == {1}  # With more, its first large operator would hang.
