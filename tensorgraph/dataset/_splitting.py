@@ -46,6 +46,14 @@ class Part(Dataset):
         """Return the batch size of the dataset that was split."""
         return self._whole.get_batch_size()
 
+    def num_classes(self) -> int | None:
+        """Return the number of classes of the dataset that was split."""
+        return self._whole.num_classes()
+
+    def get_class_indexing(self) -> dict[str, int]:
+        """Return the labels of the dataset that was split."""
+        return self._whole.get_class_indexing()
+
     def _size(self) -> int:
         return len(self._positions)
 

@@ -276,3 +276,8 @@ def test_processes_may_use_torch():
     numbers, threads = np.array(rows(data))[1:, 0].T
     assert len(set(numbers)) == 19
     assert set(threads) == {1}  # With more, its first large operator would hang.
+
+
+def test_the_parts_of_a_folder_know_its_classes(photos):
+    part, _ = ds.ImageFolderDataset(photos).split([0.5, 0.5])
+    assert (part.batch(2).num_classes(), part.get_class_indexing()) == (2, {"a": 0, "b": 1})
