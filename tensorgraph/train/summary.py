@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import logging
 import os
+import time
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -53,12 +54,14 @@ class SummaryRecord:
             raise ImportError(
                 "SummaryRecord needs the extra 'summary'; run pip install '.[summary]' in tensorgraph's folder"
             )
-        from tensorboardX import SummaryWriter
+        from tensorboardX.event_file_writer import EventsWriter
 
         self.log_dir = os.path.abspath(log_dir)
         os.makedirs(self.log_dir, exist_ok=True)
         # TensorBoard needs the start of the name as it is. Two records of one second must not share a file.
-        self._writer = SummaryWriter(self.log_dir, filename_suffix=f".{os.urandom(3).hex()}.{file_prefix}{file_suffix}")
+        suffix = f".{os.urandom(3).hex()}.{file_prefix}{file_suffix}"
+        # The library's SummaryWriter hands events to a thread, for which its `flush` does not wait.
+        self._writer = EventsWriter(os.path.join(self.log_dir, "events"), suffix)
         self._values: dict[tuple[str, str], np.ndarray] = {}
         _pending.append(self._values)
 
@@ -81,40 +84,44 @@ class SummaryRecord:
     def record(self, step: int, train_network: Any = None, plugin_filter: Callable[[str], bool] | None = None) -> bool:
         """Write the values under a step's number, and tell whether there were any."""
         Validator.check_value_type("step", step, int, "SummaryRecord")
-        if not any(values is self._values for values in _pending):
+        if not self._is_open():
             raise RuntimeError("SummaryRecord: it has been closed")
         chosen = {key: x for key, x in self._values.items() if not plugin_filter or plugin_filter(key[0])}
         self._values.clear()
         for (kind, name), array in chosen.items():
             self._write(kind, name, array.astype(via_dtype(array.dtype), copy=False), step)
+        self._writer.flush()
         return bool(chosen)
 
     def _write(self, kind: str, name: str, array: np.ndarray, step: int) -> None:
+        from tensorboardX import summary
+        from tensorboardX.proto.event_pb2 import Event
+
         if kind == "scalar":
-            self._writer.add_scalar(name, float(array.item()), step)
+            content = summary.scalar(name, float(array.item()))
         elif kind == "image":
-            self._writer.add_images(name, _pixels(array), step)
+            content = summary.image(name, _pixels(array), dataformats="NCHW")
         elif kind == "tensor":
-            self._write_tensor(name, array, step)
+            shape = {"dim": [{"size": extent} for extent in array.shape]}
+            tensor = {"dtype": "DT_DOUBLE", "tensor_shape": shape, "tensor_content": array.astype("<f8").tobytes()}
+            content = {"value": [{"tag": name, "tensor": tensor}]}
         else:
             finite = array[np.isfinite(array)].astype(np.float64)
             if finite.size < array.size:
                 _log.warning("The histogram %r of step %d leaves out NaN and infinities", name, step)
-            if finite.size:
-                self._writer.add_histogram(name, finite, step, _BINS)
-
-    def _write_tensor(self, name: str, array: np.ndarray, step: int) -> None:
-        from tensorboardX.proto.summary_pb2 import Summary
-
-        shape = {"dim": [{"size": extent} for extent in array.shape]}
-        tensor = {"dtype": "DT_DOUBLE", "tensor_shape": shape, "tensor_content": array.astype("<f8").tobytes()}
-        self._writer.file_writer.add_summary(Summary(value=[{"tag": name, "tensor": tensor}]), step)
+            if not finite.size:
+                return
+            content = summary.histogram(name, finite, _BINS)
+        self._writer.write_event(Event(wall_time=time.time(), step=step, summary=content))
 
     def flush(self) -> None:
-        """Put what has been recorded on the disk."""
-        self._writer.flush()
+        """Do nothing, since `record` has already written to the file."""
 
     def close(self) -> None:
-        """Flush, and end the record."""
-        _pending[:] = [values for values in _pending if values is not self._values]
-        self._writer.close()
+        """End the record."""
+        if self._is_open():
+            _pending[:] = [values for values in _pending if values is not self._values]
+            self._writer.close()
+
+    def _is_open(self) -> bool:
+        return any(values is self._values for values in _pending)

@@ -99,3 +99,13 @@ def test_the_area_under_roc_is_the_share_of_pairs_in_order():
     with pytest.raises(ValueError, match="both with and without the label 1"):
         train.ROC()(scores[:, 0], labels * 0)
     assert train.auc([0, 2, 1], [0, 2, 1], reorder=True) == train.auc([2, 0], [2, 0]) == 2
+
+
+def test_what_is_recorded_can_be_read_before_the_record_is_closed(tmp_path):
+    with tg.SummaryRecord(tmp_path) as record:
+        for step in range(50):
+            record.add_value("scalar", "step", step)
+            record.record(step)
+        record.flush()
+        assert [each.value for each in events_in(tmp_path).Scalars("step")] == list(range(50))
+        record.close()

@@ -76,10 +76,6 @@ class SummaryCollector(Callback):
         if is_due or has_tensors:
             record.record(self._step, plugin_filter=lambda kind: has_tensors if kind == "tensor" else is_due)
 
-    def on_train_epoch_end(self, run_context: RunContext) -> None:
-        """Let TensorBoard see the epoch."""
-        self._record.flush()
-
     def on_eval_end(self, run_context: RunContext) -> None:
         """Write the metrics that are numbers, at the last step of training."""
         run = run_context.original_args()
