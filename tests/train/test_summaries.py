@@ -109,3 +109,19 @@ def test_what_is_recorded_can_be_read_before_the_record_is_closed(tmp_path):
         record.flush()
         assert [each.value for each in events_in(tmp_path).Scalars("step")] == list(range(50))
         record.close()
+
+
+def test_validation_stays_off_the_training_curves(tmp_path):
+    class Reporting(nn.Dense):
+        def construct(self, x):
+            ops.ScalarSummary()("input", x.sum())
+            return super().construct(x)
+
+    def rows(*numbers):
+        column = np.float32(numbers)[:, None]
+        return dataset.NumpySlicesDataset((column, column), shuffle=False).batch(1)
+
+    net = Reporting(1, 1)
+    model = train.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1), {"mae"})
+    model.fit(1, rows(1, 2), rows(9), callbacks=[tg.SummaryCollector(tmp_path, collect_freq=1)])
+    assert [(each.step, each.value) for each in events_in(tmp_path).Scalars("input")] == [(1, 1), (2, 2)]

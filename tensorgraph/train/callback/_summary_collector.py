@@ -79,6 +79,8 @@ class SummaryCollector(Callback):
     def on_eval_end(self, run_context: RunContext) -> None:
         """Write the metrics that are numbers, at the last step of training."""
         run = run_context.original_args()
+        if self._calls:  # What the operators have given in this evaluation does not belong on the training curves.
+            self._record.record(self._step, plugin_filter=lambda kind: False)
         results = run.get("eval_results") or run.metrics if self._wanted.get("collect_metric") else {}
         for name, value in results.items():
             if isinstance(value, numbers.Real):
