@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+import types
 
 import numpy as np
 import pytest
@@ -270,12 +271,20 @@ def test_an_object_that_is_tied_to_its_thread_is_told_the_way_out():
 
 
 @forks
-def test_processes_may_use_torch():
-    torch = pytest.importorskip("torch")
-    data = counted(lambda _: [torch.rand(1).item(), torch.get_num_threads()], 20, num_parallel_workers=3)
-    numbers, threads = np.array(rows(data))[1:, 0].T
+def test_processes_may_use_torch(monkeypatch):
+    generator, threads = np.random.RandomState(0), [8]
+    torch = types.SimpleNamespace(  # The real one takes seconds to import.
+        get_rng_state=lambda: types.SimpleNamespace(numpy=generator.get_state),
+        set_rng_state=generator.set_state,
+        from_numpy=lambda state: state,
+        default_generator=types.SimpleNamespace(manual_seed=generator.seed),
+        set_num_threads=threads.append,
+    )
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    data = counted(lambda _: [generator.rand(), threads[-1]], 20, num_parallel_workers=3)
+    numbers, counts = np.array(rows(data))[1:, 0].T
     assert len(set(numbers)) == 19
-    assert set(threads) == {1}  # With more, its first large operator would hang.
+    assert set(counts) == {1}  # With more, its first large operator would hang.
 
 
 def test_the_parts_of_a_folder_know_its_classes(photos):
