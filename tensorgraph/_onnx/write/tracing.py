@@ -107,7 +107,7 @@ def _traced(net: Callable[..., Any], inputs: Sequence[Any], example: Sequence[in
             frozenset([*open_axes, *declared.get(id(leaf), ())]),
             (number,),
         )
-    outputs: list[Node] = []
+    outputs: list[Any] = []
 
     def run(*args: Any) -> Any:
         # A trace's own outputs leave out a returned argument, and take in whatever the network stores.
