@@ -6,6 +6,7 @@ matter who works on it, or when.
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import os
 import queue
@@ -23,7 +24,7 @@ from ..operators.arguments import flag, positive
 from . import _generators as generators
 from . import config
 from ._blocks import Block, Blocks, origin_of
-from ._processes import CAN_FORK, Forked, sendable
+from ._processes import CAN_FORK, PATIENCE, Forked, gate, sendable
 
 Name = tuple[int, ...]
 Task = list[tuple[Name, Any]]
@@ -32,7 +33,6 @@ Outcome = tuple[list[Block], BaseException | None, float]  # The results up to a
 _TRIALS, _WORTH_WORKERS = 3, 7e-4  # Built-in work gets workers if so many first items each take so many seconds.
 _TASK_SECONDS, _TASK_ITEMS = 0.03, 64  # Long enough to hide the handing over.
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_PATIENCE = 2.0  # Seconds to wait for a thread that is in a user's function, which nothing can interrupt.
 
 # Two passes may be under way, and a user's function with one worker expects one call at a time. A job does not hold
 # its lock itself, so that a dataset can be copied.
@@ -60,7 +60,7 @@ class Crew:
         self.is_dismissed = True
         for team in list(self.teams.values()):
             team.dismiss()
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + PATIENCE
         for thread in self.threads:
             if thread is not threading.current_thread() and thread.is_alive():
                 thread.join(max(deadline - time.monotonic(), 0))
@@ -94,7 +94,8 @@ class Job:
         origin = origin_of(item)
         token = config._row.set((cast(np.random.Generator, _Lazy(name)), origin))
         try:
-            return self.work(item)
+            with gate:
+                return self.work(item)
         except Exception as error:
             if origin is not None and origin not in str(error):
                 error.add_note(f"The row came from {origin}.")
@@ -148,14 +149,14 @@ class _Team:
 
     def _examined(self, name: Name, item: Any) -> Block:
         """Run a user's function, and choose its workers by whether it draws random numbers."""
-        with generators.seeded(generators.PYTHONS if self._is_seeded else (), _seed(name)):
+        with generators.seeded(generators.of_libraries() if self._is_seeded else (), _seed(name)):
             before = generators.states()
             result = self._job.run(name, item)
-            drawn = [generator for generator, state in generators.states().items() if state != before[generator]]
+            drawn = [each for each, state in generators.states().items() if state != before.get(each)]
         wants_processes = bool(drawn) if self._job.processes is None else self._job.processes
         self._forks = self._size > 1 and wants_processes and CAN_FORK
         if self._forks or (drawn and self._is_seeded):
-            self._drawn = list(dict.fromkeys([*generators.PYTHONS, *drawn]))
+            self._drawn = list(dict.fromkeys([*generators.of_libraries(), *drawn]))
         if drawn and not self._forks:  # Threads would share the generators.
             self._size = 1
             generators.claim()
@@ -214,14 +215,18 @@ class _Team:
         self, pool: ThreadPoolExecutor, task: Task, items: Iterator[tuple[Name, Any]], crew: Crew
     ) -> Blocks:
         work = self._in_process if self._forks else self._outcome
-        pending: deque[Future[Outcome]] = deque([pool.submit(work, task, crew)])
+
+        def submit(task: Task) -> Future[Outcome]:
+            return pool.submit(contextvars.copy_context().run, work, task, crew)
+
+        pending = deque([submit(task)])
         length, upstream_error = 1, None
         while pending:
             while upstream_error is None and len(pending) <= 2 * self._size:
                 task, upstream_error = _next_task(items, length)
                 if not task:
                     break
-                pending.append(pool.submit(work, task, crew))
+                pending.append(submit(task))
             results, error, seconds = pending.popleft().result()
             yield from results
             if error is not None:

@@ -1,12 +1,15 @@
 """Workers and prefetching: the same rows however many there are, their errors, and that they end."""
 
+import contextlib
 import os
 import random
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
+import types
 
 import numpy as np
 import pytest
@@ -216,3 +219,74 @@ def test_workers_end_with_the_program(ending):
         errors = program.communicate(timeout=20)[1]
     assert errors.count("Traceback") == (ending == "SIGINT")
     assert eventually(lambda: not any(map(is_running, workers)))
+
+
+@forks
+def test_processes_do_not_move_each_other_in_an_open_file(tmp_path):
+    (tmp_path / "records").write_bytes(bytes(range(40)))
+    with open(tmp_path / "records", "rb", buffering=0) as file:
+
+        def record(index):
+            file.seek(index)
+            time.sleep(0.001)
+            return file.read(1)[0]
+
+        assert [x.item() for (x,) in rows(counted(record, num_parallel_workers=3))] == list(range(40))
+
+
+@forks
+def test_a_process_is_not_forked_while_a_worker_thread_holds_a_lock():
+    lock = threading.Lock()
+
+    def locked(x):
+        assert lock.acquire(timeout=2)
+        time.sleep(0.002)
+        lock.release()
+        return x
+
+    data = counted(int, 24).map(locked, num_parallel_workers=2).batch(4)
+    data = data.map(locked, num_parallel_workers=2, python_multiprocessing=True)
+    assert np.concatenate(rows(data), axis=None).tolist() == list(range(24))
+
+
+@pytest.mark.parametrize("join", [lambda a, b: a + b, lambda a, b: a.zip(b.rename("x", "y"))])
+def test_joined_sources_draw_different_numbers(join):
+    ds.config.set_seed(1)
+    noise = [counted(lambda _: np.random.rand(), 5) for _ in range(2)]
+    assert len(np.unique(rows(join(*noise)))) == 10
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_numpys_error_settings_reach_the_threads(workers):
+    data = counted(lambda index: 3.0 - index, 4).map(np.log, num_parallel_workers=workers)
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        rows(data)
+
+
+def test_an_object_that_is_tied_to_its_thread_is_told_the_way_out():
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        data = counted(lambda index: database.execute("select ?", [index]).fetchone())
+        with pytest.raises(sqlite3.ProgrammingError, match="set_debug_mode"):
+            rows(data)
+
+
+@forks
+def test_processes_may_use_torch(monkeypatch):
+    generator, threads = np.random.RandomState(0), [8]
+    torch = types.SimpleNamespace(  # The real one takes seconds to import.
+        get_rng_state=lambda: types.SimpleNamespace(numpy=generator.get_state),
+        set_rng_state=generator.set_state,
+        from_numpy=lambda state: state,
+        default_generator=types.SimpleNamespace(manual_seed=generator.seed),
+        set_num_threads=threads.append,
+    )
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    data = counted(lambda _: [generator.rand(), threads[-1]], 20, num_parallel_workers=3)
+    numbers, counts = np.array(rows(data))[1:, 0].T
+    assert len(set(numbers)) == 19
+    assert set(counts) == {1}  # With more, its first large operator would hang.
+
+
+def test_the_parts_of_a_folder_know_its_classes(photos):
+    part, _ = ds.ImageFolderDataset(photos).split([0.5, 0.5])
+    assert (part.batch(2).num_classes(), part.get_class_indexing()) == (2, {"a": 0, "b": 1})

@@ -1,6 +1,7 @@
 """Exported models, run by ONNX Runtime and loaded again, against the networks that they come from."""
 
 import os
+import types
 
 import numpy as np
 import onnx
@@ -217,3 +218,35 @@ def test_large_weights_lie_beside_the_model(path, monkeypatch):
     monkeypatch.setattr(model_writer, "_MOST_BYTES", 10)
     check_export(nn.Dense(30, 20), [dynamic(None, 30)], [samples((5, 30))], path)
     assert os.path.getsize(path) < 30 * 20
+
+
+def test_the_outputs_are_what_the_network_returns(path):
+    class Net(nn.Cell):
+        def construct(self, x):
+            self.last = x + 1
+            twice = x * 2
+            return x, twice, types.SimpleNamespace(again=twice, row=x[0])
+
+    def wanted(x):
+        return x, x * 2, x * 2, x[0]
+
+    check_export(Net(), [dynamic(None, 3)], [samples((2, 3))], path, wanted)
+
+
+def test_a_loop_with_a_checked_index_loads_and_exports_again(path):
+    def net(x):
+        return ops.ForiLoop()(0, 3, lambda i, total: total * 2 + x[:, i], x[:, 0] * 0)
+
+    def wanted(x):
+        return x @ np.float32([4, 2, 1])
+
+    check_export(net, [dynamic(None, 3)], [samples((2, 3))], path, wanted)
+    check_export(nn.GraphCell(tg.load(path)), [dynamic(None, 3)], [samples((4, 3))], path, wanted)
+
+
+def test_a_loaded_model_keeps_the_names_of_its_inputs(path):
+    net = lambda ids, mask: ids * mask  # noqa: E731
+    for _ in range(2):
+        tg.export(net, ops.ones(2), ops.ones(2), file_name=path, file_format="ONNX")
+        net = nn.GraphCell(tg.load(path))
+    assert [each.name for each in onnx.load(path).graph.input] == ["ids", "mask"]

@@ -16,9 +16,11 @@ from ...frontend.tensor.tensor import Tensor, dtype_of, wrap
 from ...frontend.tracing.observer import Observer
 from ...frontend.tracing.opening import Varying
 from ...frontend.tracing.pattern import Variation
+from ...frontend.tracing.stores import is_record
 from ...frontend.tracing.tracer import Traced, take_apart, trace
 from ...kernels.backend import Array
 from ...kernels.language.sizes import sizes_in
+from ...nn.graph_cell import GraphCell
 from .operators import REPLACEMENTS
 from .sizes import ExportedSymbols
 from .writer import refusal, replace
@@ -75,9 +77,15 @@ def _names_of(net: Callable[..., Any], inputs: Sequence[Any]) -> Iterator[str]:
     """Yield a name for each leaf of the inputs."""
     parameters = inspect.signature(getattr(net, "construct", net)).parameters.values()
     names = [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
+    if isinstance(net, GraphCell) and not names:
+        names = [x.name for x in net._graph.inputs]
     for number, given in enumerate(inputs):
         name, leaves = names[number] if number < len(names) else f"input{number}", tree.flatten(given)[0]
         yield from [name] if leaves and leaves[0] is given else (f"{name}_{n}" for n in range(len(leaves)))
+
+
+def _holds_results(value: Any) -> bool:
+    return isinstance(value, tree.CONTAINERS) or (is_record(value) and not callable(value))
 
 
 def _traced(net: Callable[..., Any], inputs: Sequence[Any], example: Sequence[int]) -> Exported:
@@ -99,15 +107,24 @@ def _traced(net: Callable[..., Any], inputs: Sequence[Any], example: Sequence[in
             frozenset([*open_axes, *declared.get(id(leaf), ())]),
             (number,),
         )
+    outputs: list[Any] = []
+
+    def run(*args: Any) -> Any:
+        # A trace's own outputs leave out a returned argument, and take in whatever the network stores.
+        result, recording = net(*args), state.recording
+        assert recording
+        leaves = tree.flatten(result, _holds_results)[0]
+        outputs.extend(recording.read(x) for x in leaves if isinstance(x, Tensor))
+        return result
+
     state.around_operators = replacements = _Replacements()
     try:
-        traced = trace(net, arguments, _NoValues(), Varying(arguments=variation, names=names, symbols=ExportedSymbols))
+        traced = trace(run, arguments, _NoValues(), Varying(arguments=variation, names=names, symbols=ExportedSymbols))
     finally:
         state.around_operators = None
     for node, replacement in replacements.nodes.items():
         replace(node, replacement)
     graph = traced.graph
-    outputs = graph.outputs[: len(graph.outputs) - len(traced.writes)]
     graph = graph_of(graph.inputs, outputs, [x for x in graph.effects if x not in replacements.needless])
     return Exported(
         traced, graph, [name for name, x in zip(names, arguments.leaves, strict=True) if is_plain_tensor(x)]
