@@ -10,6 +10,7 @@ import numpy as np
 from ..backend import Array, Backend, Fusion, Tf32, on_host
 from ..language.kernel import Kernel, Launch, Routine
 from .codegen.schedule import ACCESS_BYTES
+from .codegen.writer import ENOUGH_BLOCKS, MANY_ELEMENTS
 from .runtime.array import DeviceArray
 from .runtime.device import is_emulating, open_device
 from .runtime.exchange import import_array
@@ -25,8 +26,8 @@ class CudaBackend(Backend):
         cheap=48,
         pads_convolutions=True,
         long_row=1 << 15,
-        few_rows=264,  # A row has one block at most, and a large card wants two for each of 132 multiprocessors.
-        large=1_000_000,
+        few_rows=ENOUGH_BLOCKS,  # A row has one block at most.
+        large=MANY_ELEMENTS,
         rows_per_line=64,
     )
 

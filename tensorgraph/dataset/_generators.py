@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..operators.random.generator import shared_stream
+from ..operators.random.generator import Stream, shared_stream
 from . import config
 
 
@@ -47,15 +47,20 @@ def of_libraries() -> tuple[Shared, ...]:
     return (*_PYTHONS, _TORCH) if hasattr(sys.modules.get("torch"), "get_rng_state") else _PYTHONS
 
 
-def states() -> dict[Shared, bytes]:
+def states() -> dict[Shared, object]:
     """Return where each generator stands, in a form that can be compared."""
-    return {generator: pickle.dumps(generator.state()) for generator in (*of_libraries(), _OPERATORS)}
+    return {**{generator: pickle.dumps(generator.state()) for generator in of_libraries()}, _OPERATORS: Stream.draws}
 
 
 def claim() -> None:
-    """Record that a stage will go on seeding the generators, which it may only do in the calling thread."""
+    """Record that a stage must stay in the calling thread, as one that goes on seeding the generators must."""
     global _claims
     _claims += 1
+
+
+def claims() -> int:
+    """Return how many claims there have been."""
+    return _claims
 
 
 def mark() -> object:

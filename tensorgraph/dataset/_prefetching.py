@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
+import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from . import _generators as generators
 from . import config
@@ -15,6 +17,24 @@ from ._workers import Crew
 
 _WORTH_A_THREAD = 1e-3  # Seconds for one block.
 _MOST_BYTES = 1 << 28
+
+
+@contextlib.contextmanager
+def _noting_sqlite() -> Iterator[None]:
+    """Claim the calling thread if the block uses a connection of sqlite3, which refuses every other thread."""
+
+    def note(frame: object, event: str, function: object) -> None:
+        if event == "c_call" and type(getattr(function, "__self__", None)).__module__ == "sqlite3":
+            generators.claim()
+
+    if "sqlite3" not in sys.modules or sys.getprofile():
+        yield
+        return
+    try:
+        sys.setprofile(note)
+        yield
+    finally:
+        sys.setprofile(None)
 
 
 def watched(start: Callable[[], Blocks], crew: Crew | None) -> Blocks:
@@ -27,8 +47,9 @@ def watched(start: Callable[[], Blocks], crew: Crew | None) -> Blocks:
     crew.holds += 1
 
     def blocks() -> Blocks:
-        before, rest = generators.mark(), start()
-        first = next(rest, None)
+        before = generators.mark()
+        with _noting_sqlite():
+            first = next(rest := start(), None)
         crew.holds -= generators.mark() == before
         if first is not None:
             yield first
@@ -71,7 +92,7 @@ class _Queue:
                     return
             self._put(None)
         except BaseException as error:
-            if "thread" in str(error):  # As sqlite3 and signal say.
+            if "thread" in str(error):  # As signal says, for one.
                 error.add_note("Rows are made ahead in another thread, unless dataset.config.set_debug_mode(True).")
             self._put(error)
 

@@ -150,9 +150,11 @@ class _Team:
     def _examined(self, name: Name, item: Any) -> Block:
         """Run a user's function, and choose its workers by whether it draws random numbers."""
         with generators.seeded(generators.of_libraries() if self._is_seeded else (), _seed(name)):
-            before = generators.states()
+            before, claims = generators.states(), generators.claims()
             result = self._job.run(name, item)
             drawn = [each for each, state in generators.states().items() if state != before.get(each)]
+        if generators.claims() != claims:
+            self._size = 1
         wants_processes = bool(drawn) if self._job.processes is None else self._job.processes
         self._forks = self._size > 1 and wants_processes and CAN_FORK
         if self._forks or (drawn and self._is_seeded):

@@ -84,6 +84,17 @@ def test_errors_name_the_file_or_folder(folder):
         vision.Decode()(RGB)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+def test_float_pixels_and_too_many_are_refused(tmp_path, monkeypatch):
+    Image.new("F", (4, 4)).save(tmp_path / "floats.tif")
+    with pytest.raises(RuntimeError, match="floats"):
+        vision.Decode()((tmp_path / "floats.tif").read_bytes())
+    Image.new("L", (4, 4)).save(tmp_path / "large.png")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 15)
+    with pytest.raises(RuntimeError, match="4 x 4 pixels"):
+        vision.Decode()((tmp_path / "large.png").read_bytes())
+
+
 def test_cifar(tmp_path):
     images = np.random.default_rng(0).integers(256, size=(3, 32, 32, 3), dtype=np.uint8)
     planes = [b"".join(image[..., channel].tobytes() for channel in range(3)) for image in images]

@@ -190,8 +190,10 @@ def test_an_abandoned_iterator_leaves_nothing_running():
 
 
 PROGRAM = """
-import os, time
+import os, signal, time
 import tensorgraph.dataset as ds
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background inherits SIG_IGN.
 
 class Source:
     def __len__(self):
@@ -216,7 +218,10 @@ def test_workers_end_with_the_program(ending):
     with subprocess.Popen([sys.executable, "-c", PROGRAM], start_new_session=True, text=True, **pipes) as program:
         workers = [int(program.stdout.readline()) for _ in range(2)]
         (os.killpg if ending == "SIGINT" else os.kill)(program.pid, getattr(signal, ending))
-        errors = program.communicate(timeout=20)[1]
+        try:
+            errors = program.communicate(timeout=20)[1]
+        finally:
+            program.kill()
     assert errors.count("Traceback") == (ending == "SIGINT")
     assert eventually(lambda: not any(map(is_running, workers)))
 
@@ -263,11 +268,16 @@ def test_numpys_error_settings_reach_the_threads(workers):
         rows(data)
 
 
-def test_an_object_that_is_tied_to_its_thread_is_told_the_way_out():
+def test_an_object_that_is_tied_to_its_thread():
     with contextlib.closing(sqlite3.connect(":memory:")) as database:
-        data = counted(lambda index: database.execute("select ?", [index]).fetchone())
+
+        def query(index):
+            return database.execute("select ?", [int(index)]).fetchone()
+
+        for data in (counted(query), counted(int).map(query, num_parallel_workers=2)):
+            assert [row[0] for row in rows(data)] == list(range(40))
         with pytest.raises(sqlite3.ProgrammingError, match="set_debug_mode"):
-            rows(data)
+            rows(counted(lambda index: index and query(index)))
 
 
 @forks

@@ -165,6 +165,12 @@ def test_equal_and_allclose_give_one_bool(mode):
     assert mint.equal(x, x[None]) is False
 
 
+def test_bicubic_is_torchs():
+    got = F.interpolate(Tensor(np.arange(12.0).reshape(1, 1, 3, 4) ** 2), (2, 5), mode="bicubic")
+    recorded = [1.7837, 3.2630, 6.3594, 11.3218, 15.9280]  # From PyTorch 2.13.
+    np.testing.assert_allclose(got.asnumpy()[0, 0, 0], recorded, atol=6e-5)
+
+
 def test_gradients_at_kinks_are_torchs():
     x = Tensor([0.0, 1.0, 6.0])
     check(tg.grad(F.relu6)(x), [0, 1, 0])

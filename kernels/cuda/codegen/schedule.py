@@ -20,7 +20,7 @@ from ...language.rewrite import (
     without_idle_axes,
 )
 from ...language.sizes import hint, pinned
-from .writer import BLOCK, WARP, blocks_for
+from .writer import BLOCK, ENOUGH_BLOCKS, MANY_ELEMENTS, WARP, blocks_for
 
 ACCESS_BYTES = 16
 SECTOR_BYTES = 32  # What the memory moves at a time.
@@ -184,7 +184,7 @@ def _schedule(kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool
     revisits = bool(kernel.row_axes) or has_finals
     width = width_of(kernel, vector, allows_tail=len(order) == 1 and not revisits)
     rows, packs = (max(kernel.size(axes) // (width if vector in axes else 1), 1) for axes in (outer, inner))
-    steps = 0
+    steps, fewest = 0, ENOUGH_BLOCKS if hint(kernel.size(order)) >= MANY_ELEMENTS else 0
     if vector in row:
         team = min(BLOCK, max(min(WARP, _power_of_two(packs)), _power_of_two(packs // (3 if revisits else 8))))
         if kernel.row_axes and not has_finals and packs > _MOST_STEPS * BLOCK:
@@ -195,6 +195,7 @@ def _schedule(kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool
         steps = pinned(steps)
     else:  # Neighbouring threads take neighbouring columns, and a team runs down each.
         is_shared = packs > WARP and (rows < _FULL_GRID * BLOCK or packs > WARP * WARP)
+        is_shared = is_shared or (bool(inner) and hint(rows) < fewest * BLOCK)
         team = BLOCK // min(WARP, _power_of_two(rows)) if is_shared else 1
     schedule = Schedule(outer, inner, vector, width, team, steps, 0)
     if not inner:
@@ -203,6 +204,8 @@ def _schedule(kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool
     blocks = -(-rows * team // schedule.threads)
     most_chunks = _FULL_GRID * (4 if vector in row else 1) // hint(blocks)
     chunks = 1 if revisits or team == 1 else max(1, min(most_chunks, hint(packs) // (team * _STEPS_PER_THREAD)))
+    if team > 1 and not revisits:
+        chunks = max(chunks, min(-(-fewest // hint(blocks)), hint(packs) // team))
     turns = hint(packs) // (team * chunks) if inner else hint(blocks) // _FULL_GRID
     unroll = 1 if steps or kernel.size(order) <= _LARGE else _unroll(kernel, vector, width, turns)
     blocks = blocks_for(blocks, 1 if inner else unroll)

@@ -4,7 +4,7 @@ import functools
 import math
 from typing import NamedTuple
 
-from .writer import WARP
+from .writer import ENOUGH_BLOCKS, MANY_ELEMENTS, WARP
 
 STEP = 8  # The terms that a block takes between two barriers.
 _MULTIPROCESSORS, _SCHEDULERS = 132, 4
@@ -34,8 +34,12 @@ _TILES = [
 ]
 
 
+def _blocks(tile: Tile, chunks: int, rows: int, columns: int, batches: int) -> int:
+    return math.ceil(rows / tile.rows) * math.ceil(columns / tile.columns) * batches * chunks
+
+
 def _cycles(tile: Tile, chunks: int, rows: int, columns: int, depth: int, batches: int) -> float:
-    blocks = math.ceil(rows / tile.rows) * math.ceil(columns / tile.columns) * batches * chunks
+    blocks = _blocks(tile, chunks, rows, columns, batches)
     warps = math.ceil(blocks / _MULTIPROCESSORS) * tile.threads / WARP
     own, copies = tile.own_rows * tile.own_columns, STEP * (tile.rows + tile.columns) / tile.threads
     in_step = STEP * (own + tile.own_rows + tile.own_columns) + 8 * copies + 50
@@ -50,4 +54,6 @@ def tiling_for(rows: int, columns: int, depth: int, batches: int) -> tuple[Tile,
     fewest = math.ceil(depth / _LONGEST_SUM)
     counts = sorted({round(fewest * 1.1**power) for power in range(80)})
     choices = [(tile, chunks) for chunks in counts if chunks == fewest or chunks * 4 * STEP <= depth for tile in _TILES]
+    if max(rows * columns, rows * depth, depth * columns) * batches >= MANY_ELEMENTS:
+        choices = [x for x in choices if _blocks(*x, rows, columns, batches) >= ENOUGH_BLOCKS] or choices
     return min(choices, key=lambda choice: _cycles(choice[0], choice[1], rows, columns, depth, batches))

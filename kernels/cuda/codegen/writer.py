@@ -12,6 +12,8 @@ from . import operations
 WARP = 32
 BLOCK = 256  # With this many threads a block fits, however many registers each takes.
 MOST_BLOCKS = 1 << 18
+# A kernel over so many elements should have two blocks for each of a large card's 132 multiprocessors.
+MANY_ELEMENTS, ENOUGH_BLOCKS = 1_000_000, 264
 _NARROW_BITS = 30
 NARROW_LIMIT = 1 << _NARROW_BITS  # Of 32-bit indices. It leaves room for a counter that has passed its end.
 

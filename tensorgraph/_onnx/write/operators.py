@@ -202,9 +202,12 @@ _MAPPINGS = {"corners": "align_corners", "edges": "half_pixel", "origin": "asymm
 
 
 def _resize(y: Node, x: Node, rank: int, size: Any, method: str, mapping: str, ratios: Any) -> Found:
-    if not _are_alike(y, x) or method == "area" or (method == "cubic" and rank != 4):
+    if not _are_alike(y, x) or method == "area" or ("cubic" in method and rank != 4):
         return None
-    settings: dict[str, Any] = {"mode": method, "coordinate_transformation_mode": _MAPPINGS[mapping]}
+    settings: dict[str, Any] = {
+        "mode": method.removeprefix("mint "),
+        "coordinate_transformation_mode": _MAPPINGS[mapping],
+    }
     if method == "nearest":
         settings["nearest_mode"] = "floor" if mapping == "origin" else "round_prefer_ceil"
     elif method == "cubic" and mapping == "edges":

@@ -288,7 +288,7 @@ expm1 = _elementwise("expm1", "fc", np.expm1, lambda g, out, x: [mul(g, exp(x))]
 log = _elementwise("log", "fc", np.log, lambda g, out, x: [div(g, x)])
 log2 = _elementwise("log2", "fc", np.log2, lambda g, out, x: [div(g, mul(x, _like(x, math.log(2))))])
 log10 = _elementwise("log10", "fc", np.log10, lambda g, out, x: [div(g, mul(x, _like(x, math.log(10))))])
-log1p = _elementwise("log1p", "fc", np.log1p, lambda g, out, x: [div(g, add(x, _like(x, 1)))])
+log1p = _elementwise("log1p", "fc", reference.log1p, lambda g, out, x: [div(g, add(x, _like(x, 1)))])
 tanh = _elementwise("tanh", "fc", np.tanh, lambda g, out, x: [mul(g, sub(_like(x, 1), mul(out, out)))])
 sigmoid = _elementwise(
     "sigmoid", "fc", in_float64(reference.sigmoid), lambda g, out, x: [mul(g, mul(out, sub(_like(x, 1), out)))]

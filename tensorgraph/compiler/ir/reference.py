@@ -174,3 +174,12 @@ def argsort(x: Array, axis: int) -> Array:
     # NumPy sorts arrays of no more than 32 axes.
     lines = x.reshape(math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
     return np.argsort(lines, 1, kind="stable").astype(np.int64, copy=False).reshape(x.shape)
+
+
+def log1p(x: np.ndarray) -> np.ndarray:
+    """Return log(1 + x). For a complex x near zero, NumPy's own loses the digits of the real part."""
+    result = np.log1p(x)
+    if result.dtype.kind != "c":
+        return result
+    near = np.log1p(x.real * (2 + x.real) + x.imag * x.imag) / 2 + 1j * result.imag
+    return np.where(abs(x) < 0.5, near, result).astype(result.dtype)

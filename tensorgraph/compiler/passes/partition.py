@@ -8,6 +8,7 @@ from ..ir import primitives as p
 from ..ir.compressed import expansion_of
 from ..ir.graph import Graph, in_order, read_from_outside
 from ..ir.node import Kind, Node
+from .checks import is_check
 
 
 def _is_free(node: Node) -> bool:
@@ -59,19 +60,30 @@ class Phase(NamedTuple):
     calls: list[Node]
 
 
+def _is_pure_loop(call: Node) -> bool:
+    return call.primitive.kind is Kind.LOOP and not call.params["body"].effects
+
+
 def phases_of(graph: Graph) -> list[Phase]:
-    """Cut a simplified graph at its host calls and loops, which keep their order. The last phase has none."""
+    """Cut a simplified graph at its host calls and loops, whose effects keep their order. The last phase has none."""
     calls: list[list[Node]] = [[]]
     phase_of = dict.fromkeys(graph.inputs, 0)  # At first, the earliest phase in which each node can run.
+    last_effect = 0, 0  # The phase of the last call that has one, and the place after it.
     for node in graph.nodes:
         phase = max((phase_of[operand] for operand in node.operands), default=0)
         if node.primitive.kind is Kind.RESULT:
             phase += 1
         if phase == len(calls):
             calls.append([])
-        if node.primitive.has_several_results:
+        if is_check(node) and phase <= last_effect[0]:
+            # It joins the last check, ahead of the loops since, so that a card is waited for once.
+            phase = last_effect[0]
+            calls[phase].insert(last_effect[1], node)
+            last_effect = phase, last_effect[1] + 1
+        elif node.primitive.has_several_results:
             phase = len(calls) - 1
             calls[phase].append(node)
+            last_effect = last_effect if _is_pure_loop(node) else (phase, len(calls[phase]))
         phase_of[node] = phase
     if calls[-1]:
         calls.append([])

@@ -64,6 +64,8 @@ def decoded(data: bytes, origin: str) -> Any:
             module.MAX_IMAGE_PIXELS or math.inf
         ):  # Pillow only warns, up to twice that.
             raise ValueError(f"{picture.width} x {picture.height} pixels are more than PIL.Image.MAX_IMAGE_PIXELS")
+        if picture.mode == "F":
+            raise ValueError("its pixels are floats, whose range is unknown")
         picture.load()
         return in_rgb(picture)
     except module.UnidentifiedImageError:

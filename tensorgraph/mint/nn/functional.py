@@ -95,7 +95,7 @@ def interpolate(
         factors = scale_factor if isinstance(scale_factor, Sequence) else [scale_factor] * len(space)
         if len(factors) == len(space) and any(factor % 1 for factor in factors):
             scale_factor = tuple(map(_snapped, factors, space))
-    return resizing.interpolated(x, size, scale_factor, mode, align_corners, recompute_scale_factor, pins_lone=False)
+    return resizing.interpolated(x, size, scale_factor, mode, align_corners, recompute_scale_factor, is_mint=True)
 
 
 def upsample(

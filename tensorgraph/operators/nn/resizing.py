@@ -54,7 +54,7 @@ def _linear_taps(extent: int, sources: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _cubic_taps(extent: int, sources: np.ndarray, is_centred: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return Keys's cubic convolution. As in MindSpore, its slope and its border depend on the mapping."""
+    """Return Keys's cubic convolution. As in MindSpore's `ops`, its slope and its border depend on the mapping."""
     positions = np.floor(sources) + np.arange(-1, 3)[:, None]
     distance, slope = abs(positions - sources), -0.5 if is_centred else -0.75
     near = ((slope + 2) * distance - (slope + 3)) * distance**2 + 1
@@ -75,15 +75,15 @@ def _blended(x: Tensor, axis: int, size: int, method: str, mapping: str, ratio: 
         sources = _sources(extent, size, mapping, ratio)
         if method == "area":
             positions, weights = _area_taps(extent, size)
-        elif method == "cubic":
-            positions, weights = _cubic_taps(extent, sources, mapping == "edges")
+        elif method in ("cubic", "mint cubic"):
+            positions, weights = _cubic_taps(extent, sources, mapping == "edges" and method == "cubic")
         else:
             positions, weights = _linear_taps(extent, sources)
         # A tap without weight reads the zero outside the axis, since an infinite pixel would turn it into NaN.
         return [np.where(weights == 0, -1, positions), weights]
 
     numbers = x.shape[axis], size
-    shape = {"linear": 2, "cubic": 4}.get(method) or len(taps(*map(int, numbers))[0]), size
+    shape = {"linear": 2, "cubic": 4, "mint cubic": 4}.get(method) or len(taps(*map(int, numbers))[0]), size
     positions, weights = from_numbers(taps, numbers, [(shape, INT64), (shape, dtype_of(x))])
     return (take(x, positions, axis) * weights.reshape(shape + (1,) * (x.ndim - 1 - axis))).sum(axis)
 
@@ -92,7 +92,10 @@ def _blended(x: Tensor, axis: int, size: int, method: str, mapping: str, ratio: 
 def resize(
     image: Operand, rank: int, size: Any, method: str, mapping: str, ratios: Sequence[float] | None = None
 ) -> Tensor:
-    """Resize the axes after N and C of a tensor of some rank. The method is "nearest", "linear", "cubic" or "area"."""
+    """Resize the axes after N and C of a tensor of some rank.
+
+    The method is "nearest", "linear", "area", "cubic", or "mint cubic", which is the same for each mapping.
+    """
     x = as_tensor(image)
     check_rank(x.shape, "the input", rank)
     if 0 in x.shape[2:]:
@@ -141,7 +144,7 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
 ) -> Tensor:
     """Resize the axes after N and C, to a size or by a factor. A recomputed factor is the ratio of the whole sizes."""
-    return interpolated(input, size, scale_factor, mode, align_corners, recompute_scale_factor, pins_lone=True)
+    return interpolated(input, size, scale_factor, mode, align_corners, recompute_scale_factor, is_mint=False)
 
 
 def interpolated(
@@ -151,9 +154,9 @@ def interpolated(
     mode: str,
     align_corners: bool | None,
     recompute_scale_factor: bool | None,
-    pins_lone: bool,
+    is_mint: bool,
 ) -> Tensor:
-    """Do `interpolate`. If it `pins_lone`, a linear result of one element is the first input, as in `ops`."""
+    """Do `interpolate`. In `ops` a linear result of one element is the first input, and `mint` has its own cubic."""
     x, (method, rank) = as_tensor(input), _MODES[one_of(mode, "mode", *_MODES)]
     check_rank(x.shape, "the input", 3, 5)
     if (size is None) == (scale_factor is None):
@@ -169,6 +172,6 @@ def interpolated(
             raise operator_error(ValueError, f"scale_factor {scale_factor} does not suit shape {x.shape}")
         size = [_scaled(extent, factor) for extent, factor in zip(x.shape[2:], factors, strict=True)]
         ratios = None if recompute_scale_factor else [1 / float(factor) for factor in factors]
-    is_lone = pins_lone and mode == "linear" and extents(size, "size") == (1,)
+    is_lone = not is_mint and mode == "linear" and extents(size, "size") == (1,)
     mapping = "corners" if align_corners or is_lone else "origin" if mode == "nearest" else "edges"
-    return resize(x, rank or x.ndim, size, method, mapping, ratios)
+    return resize(x, rank or x.ndim, size, "mint cubic" if is_mint and method == "cubic" else method, mapping, ratios)

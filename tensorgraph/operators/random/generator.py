@@ -65,6 +65,8 @@ def _start(seeds: tuple[int, ...] | None) -> list[np.ndarray]:
 class Stream:
     """A sequence of random words, and the position in it. Each draw takes one counter per element."""
 
+    draws = 0  # From all streams. Unlike a position, it can be read without waiting for a card.
+
     def __init__(self, key: Tensor, counter: Tensor) -> None:
         self._key, self._counter = key, counter
 
@@ -83,6 +85,7 @@ class Stream:
 
     def words(self, shape: Shape) -> tuple[Tensor, Tensor]:
         """Draw two tensors of uint32."""
+        Stream.draws += 1
         left, right = _run_of_words(self._key, self._counter, count := math.prod(shape))
         assign(self._counter, self._counter + count)
         return apply(p.reshape, left, shape=shape), apply(p.reshape, right, shape=shape)

@@ -90,6 +90,12 @@ def test_few_long_rows(gpu, graph_mode):
     assert min(max(kernel.counts.blocks) for kernel in tg.explain(ops.softmax, Tensor(x)).kernels) > 2
 
 
+def test_the_gradient_of_a_pool_stores_no_windows(emulator):
+    x = zeros(8, 16, 56, 56)
+    report = tg.explain(tg.grad(lambda x: ops.max_pool2d(x, 3, 2, 1).sum()), x)
+    assert sum(counts.bytes for counts, _ in report.counts) < 6 * x.nbytes
+
+
 def zeros(*shape):
     return tg.from_numpy(np.zeros(shape, np.float32))
 

@@ -400,6 +400,17 @@ def test_a_step_on_a_new_batch_waits_only_to_check_its_labels(gpu, graph_mode, c
         assert (calls["cuStreamSynchronize"], calls["cuCtxSynchronize"]) == (waits, 0)
 
 
+def test_checks_on_both_sides_of_a_loop_share_a_wait(gpu, graph_mode):
+    def function(table, tokens, labels):
+        state = ops.Scan()(lambda state, row: (ops.tanh(state + row), state), table[0], table[tokens])[0]
+        return state[labels]
+
+    table, tokens = Tensor(uniform((3, 4))), Tensor(np.arange(40) % 3)
+    assert tg.explain(function, table, tokens, Tensor([1, 3])).waits == 1
+    with pytest.raises(IndexError):
+        tg.jit(function)(table, tokens, Tensor([1, 4]))
+
+
 def test_uploads_keep_their_data_while_the_staging_buffers_go_round(gpu, calls, monkeypatch):
     monkeypatch.setattr(staging, "BUFFER_BYTES", 1024)
     monkeypatch.setattr(staging, "MOST_BUFFERS", 3)

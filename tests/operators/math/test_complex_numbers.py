@@ -171,6 +171,11 @@ def test_debugging_tools():
         function(*arguments) * 0 / 0
 
 
+def test_log1p_near_zero(mode):
+    z = np.complex64(3e-7 + 1e-7j)
+    np.testing.assert_allclose(Net(ops.log1p)(Tensor(z)).asnumpy(), z - z * z / 2, 1e-6)
+
+
 def test_promotion():
     z, x = Tensor([1 + 2j], tg.complex64), Tensor([3.0], tg.float64)
     results = Tensor(1j), x.float() * 1j, x * 1j, x.int() + z, z * x, z * 2.5, z.astype(tg.float32), z.bool()
