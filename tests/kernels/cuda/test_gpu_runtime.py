@@ -428,6 +428,9 @@ def test_uploads_keep_their_data_while_the_staging_buffers_go_round(gpu, calls, 
 
 @pytest.mark.parametrize("is_weight", [False, True])
 def test_exported_memory_is_left_alone_until_other_streams_are_done(is_weight, emulator, graph_mode, calls):
+    gc.collect()
+    settings.backend.device._reclaim_exported()  # What earlier tests have exported.
+    calls.clear()
     weight, card, seen = Parameter(np.ones(777, np.float32)), machine.cards[0], []
     grow = Net(lambda: ops.assign_add(weight, weight).sum())
     grow()
