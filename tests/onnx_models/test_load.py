@@ -51,7 +51,7 @@ def saved(model, folder):
     return path
 
 
-def test_work_on_shapes_stays_dynamic(tmp_path, graph_mode):
+def test_work_on_shapes_stays_dynamic(tmp_path, graph_mode, device):
     net = nn.GraphCell(tg.load(saved(model_of(), tmp_path)))
     with counting() as counts:
         for shape in (2, 3), (4, 5), (7, 2), (3, 9):

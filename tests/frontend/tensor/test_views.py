@@ -43,7 +43,7 @@ def test_a_view_and_its_base_see_each_others_writes(movement, mode, views):
             check(found, expected)
 
 
-def test_gradients_pass_through_a_write_to_a_view(mode, views):
+def test_gradients_pass_through_a_write_to_a_view(mode, views, device):
     def loss(x, y):
         table = x * x
         column = table.T[1]

@@ -84,7 +84,7 @@ SCHEDULES = {
     "row in registers": (ops.softmax, [(5000, 2048)], lambda s: s.team > 32 and s.steps),
     "row in loops": (ops.softmax, [(500, 100_000)], lambda s: s.team > BLOCK and not s.steps),
     "columns": (lambda x: ops.softmax(x, 0), [(500, 512)], lambda s: s.vector in s.outer and s.team > 1),
-    "short columns": (lambda x: x.sum(0), [(12, 100_000)], lambda s: s.inner and s.team == 1),
+    "short columns": (lambda x: x.sum(0), [(12, 400_000)], lambda s: s.inner and s.team == 1),
     "split columns": (lambda x: x.mean(0), [(100_000, 12)], lambda s: s.vector in s.outer and s.chunks > 1),
     "widening columns": (lambda x: x.bool().sum(0), [(4096, 64)], lambda s: s.width == 4),
     "split total": (lambda x: x.mean(), [(4_000_001,)], lambda s: s.chunks > 1),
@@ -162,7 +162,7 @@ def header(package, *names):
 
 def c_type_size(declaration):
     if "*" in declaration or re.search(
-        r"size_t|long long|CUdeviceptr|CU(context|stream|event|module|function|graph\w*) |Handle_t|cudaStream_t",
+        r"size_t|long long|CUdeviceptr|CU(context|stream|event|library|kernel|function|graph\w*) |Handle_t|cudaStream_t",
         declaration,
     ):
         return 8
