@@ -82,7 +82,9 @@ def refine(kernel: Kernel, buffers: ExtraBuffers) -> Sequence[Kernel | Stage]:
     vector, everything = _vector_axis(kernel), frozenset(range(len(kernel.extents)))
     extent = kernel.extents[vector]
     is_tiny = extent <= _TINY_EXTENT and extent * len(kernel.body) <= _SOURCE_BUDGET
-    if is_tiny and len(everything) > 1 and kernel.size(everything) > _LARGE:
+    # Without the end of a long row, its team would run down a column, and few blocks would have all the work.
+    ends_long_row = vector in kernel.row_axes and hint(kernel.size(kernel.row_axes)) > BLOCK
+    if is_tiny and not ends_long_row and len(everything) > 1 and kernel.size(everything) > _LARGE:
         return [unroll(kernel, vector)]
     reduced = {number: kernel.body[number].reduced for number in kernel.find(*REDUCTIONS)}
     window = frozenset().union(*reduced.values())
@@ -184,7 +186,8 @@ def _schedule(kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool
     revisits = bool(kernel.row_axes) or has_finals
     width = width_of(kernel, vector, allows_tail=len(order) == 1 and not revisits)
     rows, packs = (max(kernel.size(axes) // (width if vector in axes else 1), 1) for axes in (outer, inner))
-    steps, fewest = 0, ENOUGH_BLOCKS if hint(kernel.size(order)) >= MANY_ELEMENTS else 0
+    touched = hint(kernel.size(order)) * max(len(_largest_accesses(kernel)), 1)
+    steps, fewest = 0, ENOUGH_BLOCKS if touched >= MANY_ELEMENTS else 0
     if vector in row:
         team = min(BLOCK, max(min(WARP, _power_of_two(packs)), _power_of_two(packs // (3 if revisits else 8))))
         if kernel.row_axes and not has_finals and packs > _MOST_STEPS * BLOCK:
