@@ -22,7 +22,7 @@ from .writer import Grid, Source, Writer
 _SLOTS = 3  # The steps that shared memory holds: one is multiplied while the others arrive.
 _PACK = 4  # Also the gap after each line in shared memory, which moves the next line to other banks.
 _UNROLL = 4
-_REGISTERS = {256: 128, 128: 168, 64: 168}  # By a block's threads. So a multiprocessor runs two or more.
+_REGISTERS = 168  # So a multiprocessor runs three blocks or more.
 
 
 class Operand(NamedTuple):
@@ -126,7 +126,7 @@ class _Product:
         writer.let("own_column", f"i32(({across}) * {_PACK})")
         self._sum()
         self._finish()
-        return writer.finish(Grid(math.prod(counts.values()), 1, tile.threads), _REGISTERS[tile.threads])
+        return writer.finish(Grid(math.prod(counts.values()), 1, tile.threads), _REGISTERS)
 
     def _parts(self, side: int, counters: dict[int, str], tag: str, starts: Sequence[str] = ()) -> list[str]:
         """Return what some axes add to an operand's index, and to that of each guard."""

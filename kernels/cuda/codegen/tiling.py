@@ -27,8 +27,9 @@ class Tile(NamedTuple):
         return self.rows * self.columns // (self.own_rows * self.own_columns)
 
 
+# With 128 x 128, two blocks fit a multiprocessor only if their threads spill registers.
 _TILES = [
-    *(Tile(rows, columns, 8, 8) for rows, columns in ((128, 128), (128, 64), (64, 128))),
+    *(Tile(rows, columns, 8, 8) for rows, columns in ((128, 64), (64, 128))),
     *(Tile(rows, columns, 8, 4) for rows, columns in ((128, 32), (64, 64))),
     *(Tile(rows, columns, 4, 4) for rows, columns in ((128, 16), (64, 32), (32, 64), (64, 16))),
 ]
