@@ -162,7 +162,7 @@ def header(package, *names):
 
 def c_type_size(declaration):
     if "*" in declaration or re.search(
-        r"size_t|long long|CUdeviceptr|CU(context|stream|event|library|kernel|function|graph\w*) |Handle_t|cudaStream_t",
+        r"size_t|long long|CUdeviceptr|CU(context|stream|event|library|kernel|function|graph\w*) |Handle_t|Stream_t",
         declaration,
     ):
         return 8
