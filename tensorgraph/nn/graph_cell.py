@@ -45,6 +45,9 @@ class GraphCell(Cell):
         self.weights, self._names = ParameterTuple(weights.values()), tuple(weights)
         self._graph = graph._replace(initializers={x: y for x, y in graph.initializers.items() if x not in weights})
 
+    def _input_names(self) -> list[str]:
+        return [x.name for x in self._graph.inputs]
+
     def construct(self, *inputs: Any, **named: Any) -> Any:
         """Take the inputs in the model's order or by its names, and return its output, or a tuple of several."""
         from .._onnx.read import running, values

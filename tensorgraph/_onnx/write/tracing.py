@@ -20,7 +20,6 @@ from ...frontend.tracing.stores import is_record
 from ...frontend.tracing.tracer import Traced, take_apart, trace
 from ...kernels.backend import Array
 from ...kernels.language.sizes import sizes_in
-from ...nn.graph_cell import GraphCell
 from .operators import REPLACEMENTS
 from .sizes import ExportedSymbols
 from .writer import refusal, replace
@@ -77,8 +76,8 @@ def _names_of(net: Callable[..., Any], inputs: Sequence[Any]) -> Iterator[str]:
     """Yield a name for each leaf of the inputs."""
     parameters = inspect.signature(getattr(net, "construct", net)).parameters.values()
     names = [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
-    if isinstance(net, GraphCell) and not names:
-        names = [x.name for x in net._graph.inputs]
+    if not names and hasattr(type(net), "_input_names"):  # A GraphCell's are those of its file.
+        names = net._input_names()  # type: ignore[attr-defined]
     for number, given in enumerate(inputs):
         name, leaves = names[number] if number < len(names) else f"input{number}", tree.flatten(given)[0]
         yield from [name] if leaves and leaves[0] is given else (f"{name}_{n}" for n in range(len(leaves)))
