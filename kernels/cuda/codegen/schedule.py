@@ -164,7 +164,7 @@ def width_of(kernel: Kernel, vector: int, allows_tail: bool = False) -> int:
     largest = [kernel.body[number] for number in accesses if len(kernel.spans[number]) == widest_span]
     width = ACCESS_BYTES // max((step.dtype.itemsize for step in largest), default=ACCESS_BYTES)
     while width > 1 and not (
-        (allows_tail or kernel.extents[vector] % width == 0)
+        (kernel.extents[vector] > 1 if allows_tail else kernel.extents[vector] % width == 0)
         and width * _source_size(kernel) <= _SOURCE_BUDGET
         and any(is_packed(step, vector, width) for step in largest)
     ):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ...backend import Tf32
 from ...language.kernel import Kernel, Routine
 from ...language.rewrite import ExtraBuffers
-from ...language.sizes import Size, map_sizes
+from ...language.sizes import Size, map_sizes, pinned, sizes_in
 from ..codegen.gemm import Gemm
 from ..codegen.stages import source_of, stages_of
 from ..codegen.writer import Derived, Grid, Source
@@ -23,6 +23,9 @@ class Scheduled:
     """A kernel's stages, in which each of the `numbers` may be a size."""
 
     def __init__(self, kernel: Kernel | Routine, buffer_count: int, tf32: Tf32) -> None:
+        if any(size.value == 0 for size in sizes_in(kernel)):
+            # A stride of 0 means that an access lacks the axis, so the kernel's form depends on this very value.
+            kernel = map_sizes(pinned, kernel)
         found = stages_of(kernel, extra := ExtraBuffers(buffer_count), tf32)
         self.stages = Stages([x if isinstance(x, Gemm) else source_of(x) for x in found], extra.sizes)
         self.numbers: list[Any] = []

@@ -188,6 +188,13 @@ def test_a_step_at_a_new_size_schedules_nothing(gpu, graph_mode, stages):
     assert not stages
 
 
+def test_a_size_may_become_zero(gpu, graph_mode):
+    net = Net(lambda x: -x[:, 3:].T)
+    for columns in (5, 6, 3, 2, 7):
+        x = uniform((8, columns))
+        np.testing.assert_array_equal(net(Tensor(x)).asnumpy(), -x[:, 3:].T)
+
+
 def test_memory_shared_with_numpy_is_read_anew(gpu, mode):
     array = np.ones(4, np.float32)
     shared, net = Tensor.from_numpy(array), Net(lambda x: x * 2)
