@@ -30,6 +30,7 @@ SMALL = [
     (contraction, "_WINOGRAD_MARGIN", math.inf),
     (gpu_writer, "MOST_BLOCKS", 3),
     (gpu_schedule, "_LARGE", 64),
+    (gpu_schedule, "_WORTH_COPYING", 64),
 ]
 TINY = [
     (schedule, "_TASK_COST", 256),

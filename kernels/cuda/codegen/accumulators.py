@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...language.dtypes import is_floating
 from ...language.kernel import COMBINING_OPERATIONS, Instruction, identity_of
 from ...language.partials import total_dtype
 from . import operations
 from .body import variable_names
 from .schedule import Schedule
-from .writer import BLOCK, WARP, Writer
+from .writer import WARP, Writer
 
 
 class Accumulator:
@@ -42,12 +41,8 @@ class Accumulator:
 
     def share(self, schedule: Schedule) -> list[str]:
         """Combine the team's values, always in the same order, and give every member the result."""
-        writer, team = self.writer, schedule.team
-        spacing = 1 if schedule.vector in schedule.inner else BLOCK // team  # Between the threads of a team.
-        # Shuffles move 32 or 64 bits, and shared memory follows them.
-        carrier = (
-            self.dtype if is_floating(self.dtype) else np.dtype(np.int64 if self.dtype.itemsize == 8 else np.int32)
-        )
+        writer, team, spacing = self.writer, schedule.team, schedule.spacing
+        carrier = operations.carrier_of(self.dtype)
         other = f"other_{operations.type_name(self.dtype)}"
 
         def take(variable: str, carried: str) -> None:

@@ -44,7 +44,7 @@ class Body:
         return number, self._tag(self.kernel.spans[number], point)
 
     def define(self, number: int, variables: list[str], point: Point) -> None:
-        """Give a reduction its value."""
+        """Give an instruction a value that other threads have helped to find."""
         self._values[self._key(number, point)] = variables
 
     def missing(self, roots: Iterable[int], point: Point) -> list[int]:
@@ -126,6 +126,10 @@ class Body:
         for name, raw in zip(names, raws, strict=True):
             if (value := operations.from_memory(raw, step.dtype)) != name:
                 writer.let(name, value)
+
+    def only_once(self, store: Instruction, point: Point) -> list[str]:
+        """Return the conditions under which a point is the first along the axes that a store lacks."""
+        return [f"{counter} == 0" for axis, counter in point.counters.items() if not store.at.strides[axis]]
 
     def store(self, step: Instruction, values: Sequence[str], point: Point, conditions: Sequence[str]) -> None:
         """Write values where a store or a partial result has its place, if all the conditions hold."""

@@ -7,8 +7,8 @@ from ...language.dtypes import is_floating
 from ...language.kernel import REDUCTIONS, Index, Instruction
 from .accumulators import Accumulator
 from .body import Body, Point, decoded
-from .schedule import TILE_ACROSS, TILE_PACKS, Stage
-from .writer import BLOCK, NARROW_LIMIT, WARP, Grid, Source, Writer
+from .schedule import Stage
+from .writer import BLOCK, NARROW_LIMIT, Grid, Source, Writer
 
 _RUN_STEPS = 32  # How many packs a thread adds up before they join its total, which bounds the rounding error.
 _REGISTERS = 1 << 16  # That the threads of a block share.
@@ -45,7 +45,7 @@ class _Nest:
         writer.declare("thread", "i32(cuda.threadIdx.x)")
         if schedule.team == 1:
             member, team = "0", "thread"
-        elif schedule.vector in schedule.inner:
+        elif schedule.spacing == 1:
             member, team = f"thread & {schedule.team - 1}", f"thread >> {schedule.team.bit_length() - 1}"
         else:
             member, team = f"thread >> {teams.bit_length() - 1}", f"thread & {teams - 1}"
@@ -73,27 +73,11 @@ class _Nest:
     def _decoded(self, number: str, axes: Sequence[int], outside: Point, tag: str = "") -> Point:
         """Return the point that has this number among the packs of some axes."""
         writer, schedule, counters = self.writer, self.schedule, dict(outside.counters)
-        in_tile, conditions = self._places_in_tile() if schedule.across in axes else {}, outside.conditions
-        if in_tile:
-            number = writer.let_index(f"tile{tag}", f"{number} >> {BLOCK.bit_length() - 1}")
         extents = {str(axis): schedule.extent(self.kernel, axis) for axis in axes}
         for axis, position in zip(axes, decoded(writer, number, extents, tag), strict=True):
             width = schedule.width if axis == schedule.vector else 1
-            if axis in in_tile:
-                last = writer.parameter(f"last{axis}", self.kernel.extents[axis] // width - 1)
-                position = writer.let_index(f"in_tile{axis}{tag}", f"{position} * {in_tile[axis]}")
-                conditions += (writer.let(f"has{axis}{tag}", f"{position} <= {last}"),)
-                position = f"min({position}, {last})"
             counters[axis] = writer.let_index(f"i{axis}{tag}", f"{position} * {width}" if width > 1 else position)
-        return Point(counters, schedule.width if schedule.vector in axes else outside.width, tag, conditions)
-
-    def _places_in_tile(self) -> dict[int, str]:
-        """Return for each of a tile's axes its extent, plus this thread's place along it. A warp has some of both."""
-        lanes = self.schedule.lanes_across
-        packs, low = WARP // lanes, lanes.bit_length() - 1
-        across = f"(thread & {lanes - 1}) + ((thread >> 5) & {packs - 1}) * {lanes}"
-        along = f"((thread >> {low}) & {packs - 1}) + (thread >> {10 - low}) * {packs}"
-        return {self.schedule.across: f"{TILE_ACROSS} + {across}", self.schedule.vector: f"{TILE_PACKS} + {along}"}
+        return Point(counters, schedule.width if schedule.vector in axes else outside.width, tag, outside.conditions)
 
     def _turn(self, name: str, axes: Sequence[int], outside: Point, unroll: int) -> list[Point]:
         """Return the points of one turn of a loop. Those beyond its end are safe, but not real."""
@@ -229,8 +213,7 @@ class _Nest:
                 where = point._replace(conditions=point.conditions + conditions)
                 self._leave_partial(step, values, where, schedule.inner[0], "cuda.blockIdx.y")
             else:
-                # Only the first point of the axes that a store lacks may write, so that no two threads do.
-                once = [f"{counter} == 0" for axis, counter in point.counters.items() if not step.at.strides[axis]]
+                once = body.only_once(step, point)  # So that no two threads write.
                 once += ["cuda.blockIdx.y == 0"] if schedule.chunks > 1 and conditions else []
                 body.store(step, values, point, (*point.conditions, *conditions, *once))
 

@@ -237,6 +237,11 @@ def _rounded(value: str, dtype: np.dtype) -> str:
     return from_memory(to_memory(value, dtype), dtype) if is_narrow_float(dtype) else value
 
 
+def carrier_of(dtype: np.dtype) -> np.dtype:
+    """Return the dtype in which values pass between threads. Shuffles and banks of shared memory have 32 or 64 bits."""
+    return dtype if is_floating(dtype) else np.dtype(np.int64 if dtype.itemsize == 8 else np.int32)
+
+
 def cast(value: str, source: np.dtype, target: np.dtype) -> str:
     """Return a conversion as the `cast` primitive does it."""
     if source == target:

@@ -20,11 +20,11 @@ from ...language.rewrite import (
     without_idle_axes,
 )
 from ...language.sizes import hint, pinned
+from .crossings import NEAR, Order, can_copy, crossings_of, order_of, tile_for, with_copy
 from .writer import BLOCK, ENOUGH_BLOCKS, MANY_ELEMENTS, WARP, blocks_for
 
 ACCESS_BYTES = 16
 SECTOR_BYTES = 32  # What the memory moves at a time.
-TILE_ACROSS, TILE_PACKS = 32, 8  # The points that a block of a transposing kernel takes.
 _LARGEST_TEAM = 1024
 _BYTES_IN_FLIGHT = 32  # That each thread must ask for at once, to keep the memory busy.
 _MOST_UNROLL = 4
@@ -34,9 +34,11 @@ _STEPS_PER_THREAD = 8  # The least work that is worth a partial result.
 _MOST_CARRIED_ROWS = 256
 _MOST_STEPS = 8
 _SOURCE_BUDGET = 1200  # Instructions times their copies; compile time and registers grow with it.
+_MOST_TILE_BYTES = 8 << 10  # With their gaps, the tiles of all dtypes then fit into a block's shared memory.
 _TINY_EXTENT = 4
 _MOST_WINDOW = 9  # The terms of a reduction that is written out.
 _LARGE = 1 << 14
+_WORTH_COPYING = 1 << 18  # The elements from which a long stride costs more than another launch.
 
 
 class Schedule(NamedTuple):
@@ -51,8 +53,11 @@ class Schedule(NamedTuple):
     blocks: int
     chunks: int = 1  # The teams that share one row, each leaving a partial result.
     unroll: int = 1  # The packs that one turn of the innermost loop takes.
-    across: int = -1  # If some access lies side by side along another axis than `vector`, blocks take tiles of the two.
-    lanes_across: int = 1  # The neighbouring threads that follow that axis, and so fill a sector.
+    spacing: int = (
+        1  # Between the threads of a team. If it is more than 1, neighbouring threads have neighbouring rows.
+    )
+    tile: tuple[int, ...] = ()  # If some accesses cross the vector axis, the extents of the box that a block takes.
+    crossings: tuple[tuple[int, Order], ...] = ()
 
     @property
     def threads(self) -> int:
@@ -60,14 +65,12 @@ class Schedule(NamedTuple):
         return max(BLOCK, self.team)
 
     def extent(self, kernel: Kernel, axis: int) -> int:
-        """Return the number of packs along an axis, or of tiles."""
-        packs = kernel.extents[axis] // (self.width if axis == self.vector else 1)
-        tile = {self.vector: TILE_PACKS, self.across: TILE_ACROSS}.get(axis, 1) if self.across >= 0 else 1
-        return -(-packs // tile)
+        """Return the number of packs along an axis."""
+        return kernel.extents[axis] // (self.width if axis == self.vector else 1)
 
     def packs(self, kernel: Kernel, axes: Sequence[int]) -> int:
-        """Return the number of packs of some axes, with those that fill up the last tiles."""
-        return math.prod(self.extent(kernel, axis) for axis in axes) * (BLOCK if self.across in axes else 1)
+        """Return the number of packs of some axes."""
+        return math.prod(self.extent(kernel, axis) for axis in axes)
 
 
 class Stage(NamedTuple):
@@ -93,7 +96,14 @@ def refine(kernel: Kernel, buffers: ExtraBuffers) -> Sequence[Kernel | Stage]:
         return [unroll(kernel, max(window))]
     row = kernel.row_axes or max(reduced.values(), key=lambda axes: (vector in axes, -len(axes)), default=frozenset())
     finals = [number for number, axes in reduced.items() if axes != row]
-    schedule = _schedule(kernel, row, vector, bool(finals))
+    crossings = crossings_of(kernel, vector)
+    if crossings and not reduced and kernel.size(everything) > BLOCK:
+        return [Stage(kernel, _in_tiles(kernel, vector, crossings))]
+    is_large = bool(crossings) and kernel.size(everything) > _WORTH_COPYING
+    crossings = {number: order for number, order in crossings.items() if is_large and can_copy(kernel, number)}
+    schedule = _schedule(kernel, row, vector, bool(finals), crossings)
+    if crossings and not _fills_sectors(kernel, schedule, crossings):
+        return with_copy(kernel, max(crossings), vector, buffers)
     # A thread that keeps the same columns from row to row can carry their sums along.
     carried = (everything - row, everything) if schedule.steps else ()
     if apart := [reduced[number] for number in finals if reduced[number] not in carried]:
@@ -119,7 +129,7 @@ def _vector_axis(kernel: Kernel) -> int:
         return sum(
             hint(kernel.size(span)) / hint(stride)
             for step, span in accesses
-            if 0 < (stride := abs(step.at.strides[axis])) <= 2
+            if 0 < (stride := abs(step.at.strides[axis])) <= NEAR
         )
 
     return max(reversed(range(len(kernel.extents))), key=weight)
@@ -180,18 +190,25 @@ def _power_of_two(least: int) -> int:
     return 1 << max(hint(least) - 1, 0).bit_length()
 
 
-def _schedule(kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool) -> Schedule:
-    order = sorted(range(len(kernel.extents)), key=lambda axis: axis == vector)
+def _schedule(
+    kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool, crossings: dict[int, Order]
+) -> Schedule:
+    across = {order[0] for order in crossings.values()}
+    order = sorted(range(len(kernel.extents)), key=lambda axis: (axis == vector, axis in across))
     outer, inner = tuple(axis for axis in order if axis not in row), tuple(axis for axis in order if axis in row)
     revisits = bool(kernel.row_axes) or has_finals
     width = width_of(kernel, vector, allows_tail=len(order) == 1 and not revisits)
     rows, packs = (max(kernel.size(axes) // (width if vector in axes else 1), 1) for axes in (outer, inner))
     touched = hint(kernel.size(order)) * max(len(_largest_accesses(kernel)), 1)
-    steps, fewest = 0, ENOUGH_BLOCKS if touched >= MANY_ELEMENTS else 0
+    # A crossing fills a sector if so many threads of a warp lie side by side along its axis.
+    lanes = max((min(SECTOR_BYTES // kernel.body[number].dtype.itemsize, WARP // 2) for number in crossings), default=1)
+    spacing, steps, fewest = 1, 0, ENOUGH_BLOCKS if touched >= MANY_ELEMENTS else 0
     if vector in row:
         team = min(BLOCK, max(min(WARP, _power_of_two(packs)), _power_of_two(packs // (3 if revisits else 8))))
         if kernel.row_axes and not has_finals and packs > _MOST_STEPS * BLOCK:
             team = _LARGEST_TEAM  # With fewer rows under way at once, each is still in the cache for its next pass.
+        if across - row and team >= BLOCK // lanes:
+            team, spacing = BLOCK // lanes, lanes
         steps, most_steps = -(-packs // team), _MOST_STEPS if team <= BLOCK else _MOST_STEPS // 2
         if not revisits or steps > most_steps or steps * width * _source_size(kernel) > _SOURCE_BUDGET:
             steps = 0
@@ -200,10 +217,10 @@ def _schedule(kernel: Kernel, row: frozenset[int], vector: int, has_finals: bool
         is_shared = packs > WARP and (rows < _FULL_GRID * BLOCK or packs > WARP * WARP)
         is_shared = is_shared or (bool(inner) and hint(rows) < fewest * BLOCK)
         team = BLOCK // min(WARP, _power_of_two(rows)) if is_shared else 1
-    schedule = Schedule(outer, inner, vector, width, team, steps, 0)
-    if not inner:
-        schedule = _with_tiles(kernel, schedule)
-        rows = max(schedule.packs(kernel, outer), 1)
+        if across & row and team > 1 and packs >= WARP * lanes:
+            team = max(team, BLOCK * lanes // WARP)
+        spacing = BLOCK // team
+    schedule = Schedule(outer, inner, vector, width, team, steps, 0, spacing=spacing)
     blocks = -(-rows * team // schedule.threads)
     most_chunks = _FULL_GRID * (4 if vector in row else 1) // hint(blocks)
     chunks = 1 if revisits or team == 1 else max(1, min(most_chunks, hint(packs) // (team * _STEPS_PER_THREAD)))
@@ -231,13 +248,29 @@ def _unroll(kernel: Kernel, vector: int, width: int, turns: int) -> int:
     return _power_of_two(most + 1) // 2 or 1
 
 
-def _with_tiles(kernel: Kernel, schedule: Schedule) -> Schedule:
-    """Let an elementwise kernel that transposes use the whole of each sector that it touches."""
-    least = TILE_ACROSS // 2
-    for step in _largest_accesses(kernel) if kernel.extents[schedule.vector] >= least else ():
-        if abs(step.at.strides[schedule.vector]) * step.dtype.itemsize >= SECTOR_BYTES:
-            for axis, stride in enumerate(step.at.strides):
-                if abs(stride) == 1 and kernel.extents[axis] >= least:
-                    lanes = min(max(SECTOR_BYTES // step.dtype.itemsize, 8), 16)
-                    return schedule._replace(across=axis, lanes_across=lanes)
-    return schedule
+def _fills_sectors(kernel: Kernel, schedule: Schedule, crossings: dict[int, Order]) -> bool:
+    """Tell whether a reduction can keep its crossings: they follow its rows if its packs do not, or the other way."""
+    other = schedule.outer if schedule.vector in schedule.inner else schedule.inner
+    if {order[0] for order in crossings.values()} != set(other[-1:]):
+        return False
+    # Rows that share a block are too much for its cache if they are read again, and they make the blocks fewer.
+    reads_again = kernel.row_axes and schedule.vector in schedule.inner and not schedule.steps
+    is_few = (
+        kernel.size(schedule.outer + schedule.inner) >= MANY_ELEMENTS
+        and hint(schedule.blocks) * schedule.chunks < ENOUGH_BLOCKS
+    )
+    return not (reads_again or is_few)
+
+
+def _in_tiles(kernel: Kernel, vector: int, crossings: dict[int, Order]) -> Schedule:
+    """Schedule an elementwise kernel that transposes."""
+    everything = range(len(kernel.extents))
+    at = next((step.at for step in _largest_accesses(kernel) if 0 < abs(hint(step.at.strides[vector])) <= NEAR), None)
+    home = vector, *(axis for axis in (order_of(at) if at else reversed(everything)) if axis != vector)
+    most = _MOST_TILE_BYTES // (BLOCK * max(4, *(kernel.body[number].dtype.itemsize for number in crossings)))
+    width = min(width_of(kernel, vector), most)
+    each = min(most, _SOURCE_BUDGET // (_source_size(kernel) + 4 * len(crossings)), kernel.points(everything) // _LARGE)
+    points = BLOCK * max(width, _power_of_two(each + 1) // 2)
+    tile = tile_for(kernel, dict.fromkeys([home, *crossings.values()]), vector, width, points)
+    blocks = blocks_for(math.prod(-(-extent // size) for extent, size in zip(kernel.extents, tile, strict=True)), 1)
+    return Schedule(home[::-1], (), vector, width, 1, 0, blocks, tile=tile, crossings=tuple(crossings.items()))

@@ -3,18 +3,21 @@
 Elements are sorted as integer keys. Blocks sort tiles in shared memory, and each further launch merges several runs.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...language.dtypes import is_floating, kind_of
-from ...language.kernel import Routine
-from ...language.rewrite import ExtraBuffers
+from ...language.kernel import Index, Instruction, Kernel, Routine
+from ...language.rewrite import ExtraBuffers, without_idle_axes
+from ...language.sizes import hint
 from . import operations
 from .writer import BLOCK, NARROW_LIMIT, Grid, Source, Writer, Written
 
 _TILE, _WAYS = 1024, 4
+_WORTH_TRANSPOSING = 1 << 18  # Elements.
+_POSITION = np.dtype(np.int64)
 
 _LOAD = """
 slot = {I}(cuda.blockIdx.x * {tile} + cell)
@@ -150,9 +153,31 @@ def _tiles(writer: Writer, lines: int, length: int, key_type: str, key_of: KeyOf
     return writer.finish(Grid(-(-lines * padded // _TILE)))
 
 
-def argsort(routine: Routine, buffers: ExtraBuffers) -> list[Written]:
-    """Return the launches of an ``argsort``."""
+def argsort(routine: Routine, buffers: ExtraBuffers) -> Sequence[Kernel | Written]:
+    """Return the launches of an ``argsort``. Long columns are turned into rows first, and their result back."""
     (outer, length, inner), dtype = routine.shape, routine.dtype
+    count = outer * length * inner
+    if hint(inner) == 1 or hint(count) <= _WORTH_TRANSPOSING or hint(length) * hint(inner) <= _TILE:
+        return _argsort(routine.shape, dtype, 0, 1, buffers)
+    rows, result = buffers.add(count * dtype.itemsize), buffers.add(count * _POSITION.itemsize)
+    in_columns, in_rows = Index(0, (length * inner, inner, 1)), Index(0, (length * inner, 1, length))
+
+    def copy(dtype: np.dtype, source: tuple[int, Index], target: tuple[int, Index]) -> Kernel:
+        body = Instruction("load", dtype, (), *source), Instruction("store", dtype, (0,), *target)
+        return without_idle_axes(Kernel(routine.shape, body))
+
+    launches = _argsort((outer * inner, length, 1), dtype, rows, result, buffers)
+    return [
+        copy(dtype, (0, in_columns), (rows, in_rows)),
+        *launches,
+        copy(_POSITION, (result, in_rows), (1, in_columns)),
+    ]
+
+
+def _argsort(
+    shape: tuple[int, int, int], dtype: np.dtype, source: int, result: int, buffers: ExtraBuffers
+) -> list[Written]:
+    outer, length, inner = shape
     name = operations.type_name(dtype)
     bits = 64 if dtype.itemsize == 8 else 32
     key_type = f"{'u' if kind_of(dtype) == 'u' else 'i'}{bits}"
@@ -162,7 +187,7 @@ def argsort(routine: Routine, buffers: ExtraBuffers) -> list[Written]:
         return f"({row} * length + {position}) * inner + line - {row} * inner"
 
     def key_of(writer: Writer) -> str:
-        pointer = writer.buffer(0, operations.memory_type_name(dtype))
+        pointer = writer.buffer(source, operations.memory_type_name(dtype))
         x = writer.let("x", operations.from_memory(f"{pointer}[{element(writer, 'position')}]", dtype))
         if not is_floating(dtype):
             return f"{key_type}({x})"
@@ -172,6 +197,6 @@ def argsort(routine: Routine, buffers: ExtraBuffers) -> list[Written]:
         return f"{key_type}(select(x != x, {most}, bits ^ ((bits >> 63) & {most})))"
 
     def store(writer: Writer, position: str) -> None:
-        writer.let(f"{writer.buffer(1, 'i64')}[{element(writer, 'place_in_line')}]", f"i64({position})")
+        writer.let(f"{writer.buffer(result, 'i64')}[{element(writer, 'place_in_line')}]", f"i64({position})")
 
-    return [Written(source, dtype) for source in sort(outer * inner, length, key_type, key_of, buffers, store)[0]]
+    return [Written(launch, dtype) for launch in sort(outer * inner, length, key_type, key_of, buffers, store)[0]]

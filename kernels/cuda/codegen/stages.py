@@ -6,12 +6,12 @@ from typing import TypeAlias
 from ...backend import Tf32
 from ...language.kernel import Kernel, Routine
 from ...language.rewrite import ExtraBuffers
-from . import attention, gemm, loops, products, scan, scatter, schedule, sorting, tiles
+from . import attention, gemm, loops, products, scan, scatter, schedule, sorting, tiles, transposes
 from .writer import Source, Written
 
 Generated: TypeAlias = schedule.Stage | tiles.Tiled | Written
 
-_ROUTINES: dict[str, Callable[[Routine, ExtraBuffers], list[Written]]] = {
+_ROUTINES: dict[str, Callable[[Routine, ExtraBuffers], Sequence[Kernel | Written]]] = {
     "scan": scan.stages_of,
     "argsort": sorting.argsort,
     "scatter": scatter.stages_of,
@@ -23,8 +23,9 @@ _ROUTINES: dict[str, Callable[[Routine, ExtraBuffers], list[Written]]] = {
 def stages_of(kernel: Kernel | Routine, buffers: ExtraBuffers, tf32: Tf32) -> Sequence[Generated | gemm.Gemm]:
     """Return the launches that run a kernel, which is parted into simpler ones until each has a schedule."""
     if isinstance(kernel, Routine):
-        return _ROUTINES[kernel.name](kernel, buffers)
-    parts = products.refine(kernel, buffers, tf32) if kernel.find("dot") else schedule.refine(kernel, buffers)
+        parts: Sequence[Kernel | Generated | gemm.Gemm] = _ROUTINES[kernel.name](kernel, buffers)
+    else:
+        parts = products.refine(kernel, buffers, tf32) if kernel.find("dot") else schedule.refine(kernel, buffers)
     return [stage for x in parts for stage in (stages_of(x, buffers, tf32) if isinstance(x, Kernel) else [x])]
 
 
@@ -32,4 +33,6 @@ def source_of(stage: Generated) -> Source:
     """Return the CUDA source of a stage."""
     if isinstance(stage, Written):
         return stage.source
-    return tiles.source_of(stage) if isinstance(stage, tiles.Tiled) else loops.source_of(stage)
+    if isinstance(stage, tiles.Tiled):
+        return tiles.source_of(stage)
+    return transposes.source_of(stage) if stage.schedule.tile else loops.source_of(stage)

@@ -63,14 +63,6 @@ def test_a_1_x_1_convolution_in_half_precision_copies_nothing(gpu, graph_mode):
     assert kernel.counts.blocks == [None]
 
 
-@pytest.mark.parametrize(("shape", "order"), [((70, 45), (1, 0)), ((3, 36, 2, 20), (2, 3, 0, 1))])
-@pytest.mark.parametrize("dtype", ["float16", "float64"])
-def test_transposes_in_tiles(shape, order, dtype, gpu, graph_mode, stages):
-    x = uniform(shape, dtype=dtype)
-    np.testing.assert_array_equal(Net(lambda x: -x.transpose(order))(Tensor(x)).asnumpy(), -x.transpose(order))
-    assert stages[0].schedule.across >= 0
-
-
 def test_a_sort_of_several_merges_is_stable(gpu):
     x = np.random.default_rng(0).integers(-50, 50, 4500).astype(np.float32)
     np.testing.assert_array_equal(ops.sort(Tensor(x))[1].asnumpy(), np.argsort(x, kind="stable"))
@@ -107,7 +99,7 @@ def test_counts_see_wasted_sectors(emulator, monkeypatch):
 
     assert share(lambda x: x * 2) == share(lambda x: x.T * 2) == 1
     assert share(lambda x: x[:, ::16] * 2) == (8 + 1) / 2  # Each load uses one float of a sector's eight.
-    monkeypatch.setattr(schedule, "_with_tiles", lambda kernel, plain: plain)
+    monkeypatch.setattr(schedule, "crossings_of", lambda kernel, vector: {})
     assert share(lambda x: x.T * 2) > 4
 
 
