@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from helpers import ROOT, TOLERANCES, as_tuple, samples, uniform
+from helpers import ROOT, TOLERANCES, as_tuple, samples, uniform, wide
 from table import ROWS
 
 import tensorgraph as tg
@@ -142,6 +142,18 @@ def test_attention_with_a_query_that_sees_no_key(is_causal, path):
     mask[1] = False
     described = [dynamic(2, 2, None, 4), dynamic(2, 2, None, 4), dynamic(None, None, dtype=tg.bool_)]
     assert "Attention" in check_export(net, described, [[*samples((2, 2, 3, 4), (2, 2, 5, 4)), mask]], path)
+
+
+def test_attention_in_half_precision_takes_any_length(path):
+    def net(q):
+        return ops.softmax(q @ q.swapaxes(-1, -2) / 2) @ q
+
+    tg.export(net, dynamic(None, 4, dtype=tg.float16), file_name=str(path), file_format="ONNX")
+    for length in (3, 8200):  # The second is long enough for chunks.
+        (q,) = wide([half := uniform((length, 4), dtype="float16")])
+        weights = np.exp(q[:9] @ q.T / 2)
+        (got,) = in_runtime(path, [half])
+        np.testing.assert_allclose(got[:9], weights @ q / weights.sum(1, keepdims=True), atol=4 * TOLERANCES["float16"])
 
 
 def test_structured_loops(path):

@@ -12,6 +12,7 @@ from onnx import GraphProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
 from ...compiler.ir import primitives as p
 from ...compiler.ir.attention import attention as attend
+from ...compiler.ir.chunked_attention import chunked_attention
 from ...compiler.ir.graph import Graph, graph_of
 from ...compiler.ir.node import Kind, Node
 from ...compiler.ir.results import WHILE, is_tape
@@ -44,6 +45,9 @@ def _in_operations(graph: Graph) -> tuple[Graph, list[str]]:
     for node in graph.nodes:
         if node.primitive.kind is Kind.RESULT and node.operands[0].primitive is attend and not node.params["number"]:
             replace(node, attention(*node.operands[0].operands, **node.operands[0].params))
+        elif node.primitive.kind is Kind.RESULT and (whole := node.operands[0]).primitive is chunked_attention:
+            assert chunked_attention.decompose  # Chunks would tie the model to a range of lengths.
+            replace(node, chunked_attention.decompose(*whole.operands, **whole.params)[0])
     checks, failures = [effect for effect in graph.effects if is_check(effect)], []
     for check in checks:
         fails = check.params["function"].failures(*check.operands)

@@ -38,11 +38,13 @@ def _roomy(width: int) -> int:
     return -(-width // _LANES) * _LANES
 
 
-def _rows(x: Node, start: int, count: int) -> Node:
+def rows_of(x: Node, start: int, count: int) -> Node:
+    """Slice the second axis from the end."""
     return p.along(x, len(x.shape) - 2, counted(start, count))
 
 
-def _columns(x: Node, start: int, count: int) -> Node:
+def columns_of(x: Node, start: int, count: int) -> Node:
+    """Slice the last axis."""
     return p.along(x, len(x.shape) - 1, counted(start, count))
 
 
@@ -50,11 +52,13 @@ def _widened(x: Node, width: int) -> Node:
     return p.pad_along(x, len(x.shape) - 1, 0, width - x.shape[-1])
 
 
-def _replaced(x: Node, old: float, new: float) -> Node:
+def replaced(x: Node, old: float, new: float) -> Node:
+    """Return x with one number in the place of another."""
     return p.select(p.equal(x, p.full(old, x.dtype)), p.full(new, x.dtype), x)
 
 
-def _kept(x: Node, given: dict[str, Node]) -> Node:
+def kept(x: Node, given: dict[str, Node]) -> Node:
+    """Apply the plane `keep`, if it is given."""
     return p.select(given["keep"], x, p.full(0, x.dtype)) if "keep" in given else x
 
 
@@ -63,8 +67,15 @@ def _scaled(x: Node, given: dict[str, Node]) -> Node:
 
 
 def _scores(q: Node, k: Node, given: dict[str, Node]) -> Node:
-    scores = _kept(p.matmul(q, p.swap_last(k)), given)
+    scores = kept(p.matmul(q, p.swap_last(k)), given)
     return p.add(scores, given["bias"]) if "bias" in given else scores
+
+
+def through_softmax(shares: Node, slopes: Node, mean: Node) -> Node:
+    """Return the gradient of the scores, given that of the shares and its weighted mean."""
+    # As in a plain softmax, a row of NaN that the loss leaves out passes nothing on to its scores.
+    is_left_out = p.and_(p.equal(slopes, p.full(0, slopes.dtype)), p.not_equal(mean, mean))
+    return p.select(is_left_out, slopes, p.mul(shares, p.sub(slopes, mean)))
 
 
 # The routines. Their last operand bounds the magnitude of q @ k.T, and is not finite if any element of theirs is not.
@@ -75,7 +86,7 @@ def _sums(q: Node, k: Node, v: Node, *others: Node, planes: Planes) -> Node:
     """Return rows of: the weighted sum of the values, the highest score, and the sum of the weights."""
     given, last = dict(zip(planes, others, strict=False)), (len(q.shape) - 1,)
     scores = _scores(q, k, given)
-    peak = _replaced(p.stop_gradient(p.max_(scores, axes=last)), -math.inf, 0)
+    peak = replaced(p.stop_gradient(p.max_(scores, axes=last)), -math.inf, 0)
     weights = p.exp(p.sub(scores, peak))
     mixed = _widened(p.matmul(_scaled(weights, given), v), _roomy(v.shape[-1]))
     return p.concat(mixed, peak, p.sum_(weights, axes=last), axis=last[0])
@@ -92,12 +103,10 @@ def _gradients(q: Node, k: Node, v: Node, *others: Node, planes: Planes, parts: 
     weights, and the product of the result with its gradient.
     """
     given, (g, rows, _) = dict(zip(planes, others, strict=False)), others[len(planes) :]
-    peak, reciprocal, mean = (_columns(rows, column, 1) for column in range(3))
+    peak, reciprocal, mean = (columns_of(rows, column, 1) for column in range(3))
     shares = p.mul(p.exp(p.sub(_scores(q, k, given), peak)), reciprocal)
     slopes = _scaled(p.matmul(g, p.swap_last(v)), given)
-    # As in a plain softmax, a row of NaN that the loss leaves out passes nothing on to its scores.
-    is_left_out = p.and_(p.equal(slopes, p.full(0, g.dtype)), p.not_equal(mean, mean))
-    of_scores = _kept(p.select(is_left_out, slopes, p.mul(shares, p.sub(slopes, mean))), given)
+    of_scores = kept(through_softmax(shares, slopes, mean), given)
     axis, width = len(q.shape) - 2, _roomy(larger(q.shape[-1], v.shape[-1]))
     sums = p.matmul(p.swap_last(of_scores), q), p.matmul(p.swap_last(_scaled(shares, given)), g)
     found = [p.matmul(of_scores, k), *(p.pad_along(x, axis, 0, (parts - 1) * k.shape[-2]) for x in sums)]
@@ -152,9 +161,9 @@ def _forward(kernel: Formula, *operands: Node, planes: Planes, allows_empty: boo
     """Return the result, and rows of the highest score and the reciprocal of the sum of the weights."""
     q, k, v = operands[:3]
     sums, width = kernel(*operands, _bound(planes, q, k, v), planes=planes), v.shape[-1]
-    peak, total = (_columns(sums, _roomy(width) + column, 1) for column in range(2))
-    reciprocal = p.div(p.full(1, q.dtype), _replaced(total, 0, 1) if allows_empty else total)
-    return [p.mul(_columns(sums, 0, width), reciprocal), p.concat(peak, reciprocal, axis=len(q.shape) - 1)]
+    peak, total = (columns_of(sums, _roomy(width) + column, 1) for column in range(2))
+    reciprocal = p.div(p.full(1, q.dtype), replaced(total, 0, 1) if allows_empty else total)
+    return [p.mul(columns_of(sums, 0, width), reciprocal), p.concat(peak, reciprocal, axis=len(q.shape) - 1)]
 
 
 def _backward(kernel: Formula, *operands: Node, planes: Planes, allows_empty: bool) -> list[Node]:
@@ -168,14 +177,13 @@ def _backward(kernel: Formula, *operands: Node, planes: Planes, allows_empty: bo
     rows = p.concat(rows, p.sum_(p.mul(g, result), axes=(axis + 1,)), axis=axis + 1)
     found = kernel(*inputs, g, rows, _bound(planes, q, k, v, g, rows), planes=planes, parts=parts)
     queries, keys = q.shape[-2], k.shape[-2]
-    terms = [_rows(found, queries + number * keys, keys) for number in range(2 * parts)]
-    sums = _rows(found, 0, queries), functools.reduce(p.add, terms[:parts]), functools.reduce(p.add, terms[parts:])
-    return [_columns(total, 0, x.shape[-1]) for total, x in zip(sums, (q, k, v), strict=True)]
+    terms = [rows_of(found, queries + number * keys, keys) for number in range(2 * parts)]
+    sums = rows_of(found, 0, queries), functools.reduce(p.add, terms[:parts]), functools.reduce(p.add, terms[parts:])
+    return [columns_of(total, 0, x.shape[-1]) for total, x in zip(sums, (q, k, v), strict=True)]
 
 
-def _composite(
-    name: str, formula: Callable[..., list[Node]], plain: Formula, blocked: Formula, **rules: Any
-) -> Primitive:
+def composite(name: str, formula: Callable[..., list[Node]], plain: Any, blocked: Any, **rules: Any) -> Primitive:
+    """Return a primitive whose formula gets `plain` first for the transforms, and `blocked` first in order to run."""
     decompose = functools.partial(formula, plain)
     return Primitive(
         name,
@@ -197,5 +205,5 @@ def _gradient(_: Builder, node: Node, given: Sequence[Node | None], wanted: Sequ
     return [*results_of(found), *[None] * len(wanted[3:])]
 
 
-attention = _composite("attend", _forward, _sums, _blocked_sums, gradient=_gradient)
-_attention_gradient = _composite("attend_backward", _backward, _gradients, _blocked_gradients)
+attention = composite("attend", _forward, _sums, _blocked_sums, gradient=_gradient)
+_attention_gradient = composite("attend_backward", _backward, _gradients, _blocked_gradients)

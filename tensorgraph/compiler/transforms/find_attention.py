@@ -7,9 +7,13 @@ their twins with strong zeros share.
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ...kernels.backend import Backend
+from ...kernels.language.dtypes import compute_dtype, is_floating
 from ...kernels.language.kernel import from_bits
 from ...kernels.language.sizes import Size, hint, is_same
+from ..ir import chunked_attention as chunked
 from ..ir import primitives as p
 from ..ir.attention import PLANES, attention
 from ..ir.node import Node, Shape
@@ -32,15 +36,18 @@ class _Scores(NamedTuple):
 
 def as_attention(shares: Node, values: Node, backend: Backend) -> Node | None:
     """Return the product of two nodes as attention, if it is that and is large enough."""
-    if shares.dtype != values.dtype or not backend.can_attend(values.dtype, hint(values.shape[-1])):
+    if shares.dtype != values.dtype or not is_floating(values.dtype):
         return None
-    if not (found := _shares(shares, _MOST_STEPS)):
+    has_routine = backend.can_attend(values.dtype, hint(values.shape[-1]))
+    if not (has_routine or _may_need_chunks(shares)) or not (found := _shares(shares, _MOST_STEPS, values.dtype)):
         return None
     extents = zip(shares.shape[-2:], (_LEAST_QUERIES, _LEAST_KEYS), strict=True)
     if any(type(extent) is not Size and extent < least for extent, least in extents):
         return None
     (q, keys, bias, keep), factor, allows_empty = found
     batch = broadcast_shapes(shares.shape[:-2], values.shape[:-2])
+    if q.dtype != values.dtype:
+        return None
     if any(extent in (0, 1) for extent in (*q.shape[-2:], *values.shape[-2:])) or not math.prod(batch):
         return None
     if hint(math.prod(batch)) > hint(math.prod(shares.shape[:-2])):  # Each batch of values would repeat the scores.
@@ -50,11 +57,26 @@ def as_attention(shares: Node, values: Node, backend: Backend) -> Node | None:
     planes = {name: x for name, x in zip(PLANES, (bias, keep, factor), strict=True) if x}
     operands = [_spread(x, (*batch, *x.shape[-2:])) for x in (q, p.swap_last(keys), values)]
     operands += [_spread(x, (*batch, *shares.shape[-2:])) for x in planes.values()]
-    return results_of(attention(*operands, planes=tuple(planes), allows_empty=allows_empty))[0]
+    primitive = attention if has_routine else chunked.chunked_attention
+    return results_of(primitive(*operands, planes=tuple(planes), allows_empty=allows_empty))[0]
+
+
+def _may_need_chunks(shares: Node) -> bool:
+    limits = (shares.size, chunked.MOST_SCORES), (shares.shape[-2], chunked.FEW_QUERIES)
+    return all(type(count) is Size or count > most for count, most in limits)
+
+
+def _is_rounding(node: Node, dtype: np.dtype) -> bool:
+    """Tell whether a node converts between the values' dtype and the wider one in which a softmax of that works."""
+    return node.primitive is p.cast and {node.dtype, node.operands[0].dtype} == {dtype, compute_dtype(dtype)}
 
 
 def _spread(x: Node, shape: Shape) -> Node:
     return x if is_same(x.shape, shape) else p.broadcast(x, shape=shape)
+
+
+def _in_dtype(x: Node, dtype: np.dtype) -> Node:
+    return x if x.dtype == dtype else p.cast(x, dtype=dtype)
 
 
 def _bare(node: Node) -> Node:
@@ -108,23 +130,25 @@ def _is_dropout(node: Node) -> bool:
     return test.primitive is p.shift_right
 
 
-def _shares(node: Node, steps: int) -> tuple[_Scores, Node | None, bool] | None:
+def _shares(node: Node, steps: int, dtype: np.dtype) -> tuple[_Scores, Node | None, bool] | None:
     """Return the scores under a softmax, what multiplies its result, and whether it allows an empty row."""
     node = _bare(node)
     if found := _softmax(node):
-        scores = _scores(found[0], _MOST_STEPS)
+        scores = _scores(found[0], _MOST_STEPS, dtype)
         return scores and (scores, None, found[1])
     name, operands = node.primitive.name, node.operands
-    if steps and _regroups(node) and (inner := _shares(operands[0], steps - 1)):
+    if steps and _is_rounding(node, dtype):
+        return _shares(operands[0], steps - 1, dtype)
+    if steps and _regroups(node) and (inner := _shares(operands[0], steps - 1, dtype)):
         return _regrouped_scores(inner[0], node), _regrouped(inner[1], node), inner[2]
     places = {"mul": (0, 1), "div": (0,), "select": (1,)}.get(name, ()) if steps else ()
     for place in places:
         if (
             (name != "select" or _is_dropout(node))
             and _is_like(operands[place], node)
-            and (inner := _shares(operands[place], steps - 1))
+            and (inner := _shares(operands[place], steps - 1, dtype))
         ):
-            factor = inner[1] or p.full(1, node.dtype)
+            factor = _in_dtype(inner[1] or p.full(1, node.dtype), node.dtype)
             return inner[0], node.on(*operands[:place], factor, *operands[place + 1 :]), inner[2]
     return None
 
@@ -169,25 +193,31 @@ def _softmax(node: Node) -> tuple[Node, bool] | None:
     return (x, peak is bare_peak) if _reduced(peak, "max") is x and _reduced(total, "sum") is weights else None
 
 
-def _scores(node: Node, steps: int) -> _Scores | None:
+def _scores(node: Node, steps: int, dtype: np.dtype) -> _Scores | None:
     node = _bare(node)
     name, operands = node.primitive.name, node.operands
     if node.primitive is p.matmul:
         return _Scores(*operands)
-    if steps and _regroups(node) and (inner := _scores(operands[0], steps - 1)):
+    if steps and _is_rounding(node, dtype):
+        return _scores(operands[0], steps - 1, dtype)
+    if steps and _regroups(node) and (inner := _scores(operands[0], steps - 1, dtype)):
         return _regrouped_scores(inner, node)
     places = {"add": (0, 1), "sub": (0,), "mul": (0, 1), "div": (0,), "select": (1, 2)}.get(name, ()) if steps else ()
     for place in places:
         is_scale = name in ("mul", "div")
         if is_scale and operands[1 - place].shape[-1:] not in ((), (1,)):
             continue
-        if is_same(operands[place].shape[-2:], node.shape[-2:]) and (inner := _scores(operands[place], steps - 1)):
+        if is_same(operands[place].shape[-2:], node.shape[-2:]) and (
+            inner := _scores(operands[place], steps - 1, dtype)
+        ):
 
             def applied(x: Node, place: int = place) -> Node:
-                return node.on(*operands[:place], x, *operands[place + 1 :])
+                return node.on(*operands[:place], _in_dtype(x, node.dtype), *operands[place + 1 :])
 
             if is_scale:
-                return inner._replace(q=applied(inner.q), bias=inner.bias and applied(inner.bias))
+                return inner._replace(
+                    q=_in_dtype(applied(inner.q), inner.q.dtype), bias=inner.bias and applied(inner.bias)
+                )
             keep = inner.keep
             if name == "select":
                 chosen = operands[0] if place == 1 else p.not_(operands[0])
