@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backend import Array, Backend, Fusion, Tf32, on_host
 from ..language.kernel import Kernel, Launch, Routine
-from .codegen.schedule import ACCESS_BYTES
+from .codegen.schedule import ACCESS_BYTES, SECTOR_BYTES
 from .codegen.writer import ENOUGH_BLOCKS, MANY_ELEMENTS
 from .runtime.array import DeviceArray
 from .runtime.device import is_emulating, open_device
@@ -29,6 +29,9 @@ class CudaBackend(Backend):
         few_rows=ENOUGH_BLOCKS,  # A row has one block at most.
         large=MANY_ELEMENTS,
         rows_per_line=64,
+        least_run=SECTOR_BYTES,
+        piece=4096,
+        last_row=128,
     )
 
     def __init__(self, number: int, is_emulated: bool) -> None:

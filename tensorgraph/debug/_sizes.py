@@ -48,5 +48,5 @@ def _text_of(symbols: Symbols, guard: Condition) -> str:
 @structurally
 def _plan(graph: Graph) -> None:
     """Plan a graph, for the guards that this adds."""
-    for phase in phases_of(optimize(graph)):
+    for phase in phases_of(optimize(graph, settings.backend.fusion)):
         make_plan(simplify(phase.kernels.copy()), settings.backend)

@@ -109,7 +109,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
     if not observer.observed:
         graph, derived = split_off_derived(traced, settings.backend)
         inputs += [(inputs[number][0], "derived") for number in (derived.first_sources() if derived else ())]
-    graph = optimize(replace(graph, outputs=[*observer.observed, *graph.outputs]))
+    graph = optimize(replace(graph, outputs=[*observer.observed, *graph.outputs]), settings.backend.fusion)
     outputs = [("decision", "read by Python")] * len(observer.observed) + output_labels(traced, inputs)
     bodies: dict[Hashable, Section] = {}
     kernels, section = _survey(graph, inputs, outputs, bodies)
@@ -172,7 +172,7 @@ def _body_of(loop: Node, labels: list[str], bodies: dict[Hashable, Section]) -> 
         labelled = [*inputs[:carries], *((f"yield[{n}]", "collected") for n in range(len(graph.outputs) - carries))]
         # As when the loop runs, a value that is handed on unchanged needs no kernel.
         outputs = {x: label for x, label in zip(graph.outputs, labelled, strict=True) if x not in graph.inputs}
-        graph = optimize(replace(graph, outputs=list(outputs)))
+        graph = optimize(replace(graph, outputs=list(outputs)), settings.backend.fusion)
         bodies[key] = _survey(graph, inputs, list(outputs.values()), bodies)[1]
     return bodies[key]
 

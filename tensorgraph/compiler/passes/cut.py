@@ -24,6 +24,7 @@ from .affine import Affine, Axis, Position, coordinates_of, new_loop, offset_of,
 MAX_OPERATIONS = 256  # In one kernel; compile time and register pressure grow with it.
 _MAX_INLINE_PIECES = 4  # A concatenation that is read in place evaluates every piece for every element.
 _AFFORDABLE = 128  # The cost of work that is done again to save a kernel, or a store far larger than its inputs.
+_MANY_RUNS = 1 << 12  # Of one piece of a concatenation.
 _MOST_REPEATED_NODES = 64
 _MOST_GUARDED_TAPS = 4  # Along one axis.
 
@@ -117,6 +118,10 @@ class _Cutter:
         self.stored = self.outputs.union(self.reasons)
         self.requests: defaultdict[Node, list[Use]] = defaultdict(list)
         self.has_chains = sum(map(wants_channels_last, graph.nodes)) > 1
+        self.readers = defaultdict[Node, set[Node]](set)
+        for node in self.order:
+            for operand in node.operands:
+                self.readers[operand].add(node)
         self.recipes = self._recipes()
         self.epilogues = self._epilogues()
 
@@ -139,10 +144,7 @@ class _Cutter:
 
     def _epilogues(self) -> set[Node]:
         """Return the products, and the elementwise work that is all that uses one. Storing that costs no more."""
-        readers, found = defaultdict[Node, set[Node]](set), set[Node]()
-        for node in self.order:
-            for operand in node.operands:
-                readers[operand].add(node)
+        readers, found = self.readers, set[Node]()
 
         def only_leads_to(source: Node, node: Node) -> bool:  # Perhaps also through a test, as in a ReLU.
             return source not in self.stored and all(x is node or readers[x] == {node} for x in readers[source])
@@ -234,9 +236,17 @@ class _Cutter:
         )
         if cost <= self.fusion.cheap and read <= 1.5 * nbytes:  # It reads hardly more than a load of the result would.
             return True
+        if cost <= self.fusion.cheap and all(self._reads_anyway(reader, node) for reader in self.readers[node]):
+            return True
         if cost <= _AFFORDABLE and 4 * read <= nbytes:  # The result is far larger than what it is made from.
             return True
         return cost * len(uses) <= _AFFORDABLE and all(use.nest is uses[0].nest for use in uses)  # It saves a kernel.
+
+    def _reads_anyway(self, reader: Node, node: Node) -> bool:
+        """Tell whether a reader's other operands are computed from all the memory that a node is, as a mask's are."""
+        recipes = [self.recipes[operand] or () for operand in reader.operands if operand is not node]
+        sources = filter(self._is_always_stored, self.recipes[node] or ())
+        return all(any(source in recipe for recipe in recipes) for source in sources)
 
     def _request(self, nest: Nest, node: Node, position: Position, bounds: tuple[Bound, ...] = ()) -> Use:
         use = Use(nest, node, position, bounds)
@@ -288,7 +298,7 @@ class _Cutter:
             self._start_routine(node)
         elif node.primitive.kind is Kind.UPDATE:
             self._start_update(node)
-        elif _is_concatenation(node):
+        elif _is_concatenation(node) and not self._is_interleaved(node):
             self.reasons.setdefault(node, "a stored concatenation is written piece by piece")
             self._start_pieces(node)
         else:
@@ -296,6 +306,13 @@ class _Cutter:
             self.nests.append(nest := Nest(node, axes, counter))
             nest.roots.append(Use(nest, node, position_of([counter], (node.size,))))
             self._expand(nest.roots[0])
+
+    def _is_interleaved(self, node: Node) -> bool:
+        """Tell whether a concatenation's pieces are so narrow and cheap that one nest should choose among them."""
+        runs = (hint(math.prod(x.shape[node.params["axis"] :])) * x.dtype.itemsize for x in node.operands)
+        is_large = hint(math.prod(node.shape[: node.params["axis"]])) > _MANY_RUNS
+        costs = (sum(part.primitive.cost for part in self.recipes[x] or ()) or math.inf for x in node.operands)
+        return is_large and max(runs) < self.fusion.least_run and sum(costs) <= _AFFORDABLE // 2
 
     def _start_routine(self, node: Node) -> None:
         self.reasons.setdefault(node, f"{node.primitive} is a kernel of its own")

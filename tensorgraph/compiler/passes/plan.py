@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...errors import Location
-from ...kernels.backend import Backend
+from ...kernels.backend import Backend, Fusion
 from ...kernels.language.kernel import STOP, Kernel, Launch
 from ...kernels.language.sizes import hint
 from ..ir.graph import Graph
@@ -14,6 +14,7 @@ from .complex_parts import in_parts
 from .cut import cut
 from .fuse import Group, fuse
 from .layout import put_channels_last
+from .long_rows import in_one_pass
 from .lower import lower
 from .memory import place_in_arena
 from .simplify import simplify
@@ -40,9 +41,11 @@ class Plan(NamedTuple):
     reasons: dict[Node, str]
 
 
-def optimize(graph: Graph) -> Graph:
+def optimize(graph: Graph, fusion: Fusion) -> Graph:
     """Run the passes from graph to graph. The last must be `simplify`, whose form `make_plan` relies on."""
-    return simplify(graph, [in_parts])
+    graph = simplify(graph, [in_parts])
+    in_pieces = in_one_pass(graph, fusion) if fusion.piece else graph
+    return graph if in_pieces is graph else simplify(in_pieces)
 
 
 def make_plan(graph: Graph, backend: Backend) -> Plan:

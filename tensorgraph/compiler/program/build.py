@@ -53,7 +53,7 @@ def compile_graph(graph: Graph, backend: Backend, donors: Donors | None = None) 
     """Return the program that computes a graph on a back end. If the graph has sizes, it must then be bound."""
     if backend.probe and (stand_in := backend.probe.function_for(graph, backend)):
         return _of_one_step(HostCall(stand_in), len(graph.inputs), len(graph.outputs))
-    graph, donors = optimize(with_loops_hoisted(graph, backend)), donors or {}
+    graph, donors = optimize(with_loops_hoisted(graph, backend), backend.fusion), donors or {}
     calls = [node for node in graph.nodes if node.primitive.has_several_results]
     kernels = None
     if not any(map(is_tape, graph.inputs)):

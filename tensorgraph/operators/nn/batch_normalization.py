@@ -13,7 +13,7 @@ from ..arguments import check_rank, flag, real
 from ..assignment import assign, stop_gradient
 from ..composition import operator, strong_zeros
 from ..math.elementary import rsqrt
-from ..math.reductions import mean
+from ..math.reductions import mean, moments
 from ..shape.creation import full
 from ..shape.movement import concat
 
@@ -64,20 +64,18 @@ def normalize_channels(
     shift = None if beta is None else per_channel(beta, "the shift", wide, axis)
     if training or per_example:
         axes = tuple(other for other in range(per_example, x.ndim) if other != axis)
-        center = mean(wide, axes, True)
-        deviations = wide - center
-        variance = mean(deviations * deviations, axes, True)
+        center, variance = moments(wide, axes)
         if training and x.size:
             count = math.prod(x.shape[other] for other in axes)
             for average, latest in ((moving_mean, center), (moving_variance, variance * (count / max(count - 1, 1)))):
                 _move(average, mean(latest, 0) if per_example else latest, momentum)
     elif len(moving) == 2:
         center, variance = moving
-        deviations = wide - center  # Folded into the shift, a large mean would cancel the digits that matter.
     else:
         raise operator_error(ValueError, "needs a moving mean and a moving variance unless it is training")
     scale = rsqrt(variance + epsilon)
-    result = deviations * (scale if factor is None else scale * factor)
+    # Folded into the shift, a large mean would cancel the digits that matter.
+    result = (wide - center) * (scale if factor is None else scale * factor)
     return convert(result if shift is None else result + shift, dtype_of(x)), center, variance
 
 

@@ -19,7 +19,7 @@ from ..composition import operator, strong_zeros
 from ..math.arithmetic import addn, maximum
 from ..math.elementary import exp, log, root_of_squares, rsqrt, sqrt
 from ..math.logic import select
-from ..math.reductions import amax, mean, sum
+from ..math.reductions import amax, mean, moments, sum
 from ..shape.movement import reshape
 from ..shape.paddings import pad
 
@@ -72,10 +72,8 @@ def normalize(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Normalize over the axes from `first_axis` on, then scale and shift. Also return the mean and the variance."""
     wide, axes = widened(x), tuple(range(first_axis, x.ndim))
-    center = mean(wide, axes, True)
-    deviations = wide - center
-    variance = mean(deviations * deviations, axes, True)
-    result = deviations * rsqrt(variance + epsilon)
+    center, variance = moments(wide, axes)
+    result = (wide - center) * rsqrt(variance + epsilon)
     for primitive, operand in ((p.mul, gamma), (p.add, beta)):
         if operand is not None:
             parameter = in_dtype(operand, dtype_of(wide))
