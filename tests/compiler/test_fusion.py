@@ -74,7 +74,7 @@ ONE_KERNEL = {
         lambda m, x, y: x / (x * x).sum(axis=1)[:, None] + y / (y * y).sum(axis=1)[:, None],
         [(301, 333)] * 2,
     ),
-    "mean_of_rows": (lambda m, x: m.log(m.exp(x).sum(axis=1)).mean(), [(301, 333)]),
+    "mean_of_rows": (lambda m, x: m.log(m.exp(x).sum(axis=1)).mean(), [(901, 111)]),
     "group_norm": (
         lambda m, x, g: layer_norm(m, x.reshape(6, 4, -1), 1, 0).reshape(x.shape) * g,
         [(6, 16, 21, 21), (16, 1, 1)],

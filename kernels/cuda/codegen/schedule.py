@@ -99,7 +99,7 @@ def refine(kernel: Kernel, buffers: ExtraBuffers) -> Sequence[Kernel | Stage]:
     crossings = crossings_of(kernel, vector)
     if crossings and not reduced and kernel.size(everything) > BLOCK:
         return [Stage(kernel, _in_tiles(kernel, vector, crossings))]
-    is_large = bool(crossings) and kernel.size(everything) > _WORTH_COPYING
+    is_large = bool(crossings and reduced) and kernel.size(everything) > _WORTH_COPYING
     crossings = {number: order for number, order in crossings.items() if is_large and can_copy(kernel, number)}
     schedule = _schedule(kernel, row, vector, bool(finals), crossings)
     if crossings and not _fills_sectors(kernel, schedule, crossings):

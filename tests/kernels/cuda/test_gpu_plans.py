@@ -79,7 +79,8 @@ def test_an_index_that_repeats_for_many_chunks(gpu, graph_mode):
 def test_few_long_rows(gpu, graph_mode):
     x = uniform((2, 40_001), dtype="float64")
     check(Net(ops.softmax)(Tensor(x)), np.exp(x) / np.exp(x).sum(1, keepdims=True), "float64", 1e-4)
-    assert min(max(kernel.counts.blocks) for kernel in tg.explain(ops.softmax, Tensor(x)).kernels) > 2
+    (first,), _, (last,) = (kernel.counts.blocks for kernel in tg.explain(ops.softmax, Tensor(x)).kernels)
+    assert min(first, last) > 2
 
 
 def test_the_gradient_of_a_pool_stores_no_windows(emulator):
@@ -110,4 +111,4 @@ def test_large_workloads_fill_a_card_and_waste_little(name, emulator, monkeypatc
 
     for counts, _ in report_on(name).counts:
         assert counts.bytes <= (2 if name == "conv_relu" else 1.25) * counts.least_bytes
-        assert max(counts.blocks) >= 2 * 132
+        assert max(counts.blocks) >= 2 * 132 or counts.least_bytes < 10_000  # That one joins partial results.

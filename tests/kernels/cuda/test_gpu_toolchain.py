@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(not bindings.has_extra(), reason="needs the extr
 
 DTYPES = [name for name, row in dtypes.TABLE.items() if row.kind != "c"]  # Kernels see only the parts of those.
 ELEMENTWISE = [each for each in vars(p).values() if isinstance(each, Primitive) and each.kind is Kind.ELEMENTWISE]
-ELEMENTWISE = [each for each in ELEMENTWISE if each not in (p.complex_, p.real, p.imag)]
+ELEMENTWISE = [each for each in ELEMENTWISE if each not in (p.complex_, p.real, p.imag, p.drift)]  # Simplified away.
 
 
 def unfilled(shape, dtype="float32"):
@@ -79,10 +79,12 @@ def test_gather_scatter_scan_and_sort(dtype, emulator, stages):
 SCHEDULES = {
     "flat with a tail": (lambda x: x * x + x, [(1_000_003,)], lambda s: s.width == 4 and not s.inner),
     "strided": (lambda x, b: x.T * b, [(300, 301), (300,)], lambda s: len(s.outer) == 2),
+    "tiles": (lambda x, y: (x.T + y).half(), [(3001, 300), (300, 3001)], lambda s: s.tile),
+    "rows side by side": (lambda x, y: ops.softmax(x.T + y), [(512, 4096), (4096, 512)], lambda s: s.spacing == 8),
     "guarded": (lambda x: ops.pad(x, (1, 3)) * ops.arange(304), [(64, 300)], lambda s: s.team == 1),
     "part of a warp": (ops.softmax, [(5000, 24)], lambda s: s.team < 32 and s.steps),
     "row in registers": (ops.softmax, [(5000, 2048)], lambda s: s.team > 32 and s.steps),
-    "row in loops": (ops.softmax, [(500, 100_000)], lambda s: s.team > BLOCK and not s.steps),
+    "row in loops": (ops.softmax, [(500, 50_000)], lambda s: s.team > BLOCK and not s.steps),
     "columns": (lambda x: ops.softmax(x, 0), [(500, 512)], lambda s: s.vector in s.outer and s.team > 1),
     "short columns": (lambda x: x.sum(0), [(12, 400_000)], lambda s: s.inner and s.team == 1),
     "split columns": (lambda x: x.mean(0), [(100_000, 12)], lambda s: s.vector in s.outer and s.chunks > 1),
@@ -99,7 +101,7 @@ def test_each_schedule(name, emulator, stages):
     function, shapes, is_expected = SCHEDULES[name]
     tg.explain(function, *map(unfilled, shapes))
     assert is_expected(stages[0].schedule)
-    assert ("row_count: i64" in loops.source_of(stages[0]).text) == (name == "64-bit indices")
+    assert ("_count: i64" in text_of(stages[0])) == (name == "64-bit indices")
     for stage in stages:
         ptx, _ = check_assembly(stage)
         assert not re.search(r"\b(div|rem)\.[su]64|\b(ld|st)\.(f32|v4)", ptx) or name == "64-bit indices"
