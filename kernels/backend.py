@@ -54,9 +54,10 @@ class Fusion(NamedTuple):
     rows_per_line: int = 8  # Rows that lie side by side in memory are worked on together.
     least_run: int = 0  # The bytes that a kernel should store side by side.
     piece: int = 0  # If given, long rows are cut into pieces of at most so many elements, to be read less often.
-    last_row: int = 0  # If given, what reduces the results of rows this long is no slower as a kernel of its own.
+    # If given, a kernel with rows this long does not also reduce their results: that would take it a second launch.
+    unfused_row: int = 0
 
-    def parts(self, row: int, rows: int, together: int = 1) -> bool:
+    def splits_passes(self, row: int, rows: int, together: int = 1) -> bool:
         """Tell whether the passes over some rows of this length should be kernels of their own."""
         is_long = (self.large and row * rows > self.large) or row * together > self.long_row
         return bool(is_long and rows < self.few_rows * together)

@@ -31,7 +31,7 @@ class CudaBackend(Backend):
         rows_per_line=64,
         least_run=SECTOR_BYTES,
         piece=4096,
-        last_row=128,
+        unfused_row=128,
     )
 
     def __init__(self, number: int, is_emulated: bool) -> None:

@@ -69,6 +69,26 @@ def test_lengths_that_change(graph_mode, small_chunks):
             check(got, want, "float16", max(np.abs(want).max(), 1))
 
 
+def test_a_large_scale_does_not_overflow_the_queries(graph_mode, small_chunks):
+    q, k, v, g = operands((), 37, 30, 8, 5, "float16")
+    q, k = q * 1024, k / 8192
+    got = Net(lambda q, k, v: ops.softmax((q @ k.T).float() * 64).half() @ v)(*map(Tensor, (q, k, v)))
+    check(got, expected(q, k, v, g, 64)[0], "float16", 20)  # The scores, which reach 100, are rounded to float16.
+
+
+def test_a_narrow_mask_still_swallows_the_scores(graph_mode, small_chunks):
+    q, k, v, _ = operands((), 37, 30, 8, 5, "float16")
+    mask = Tensor(np.full((37, 30), -60_000, np.float16))
+    got = Net(lambda q, k, v: ops.softmax((q @ k.T / 4 + mask).float() * 2).half() @ v)(*map(Tensor, (q, k, v)))
+    check(got, np.tile(v.astype(np.float64).mean(0), (37, 1)), "float16")
+
+
+def padded(q, k, v, lengths):
+    places = ops.arange(q.shape[-2])
+    mask = ops.where((places <= places[:, None]) & (places < lengths[0, :, 0]), 0.0, -65504.0).half()
+    return ops.softmax(q @ k.swapaxes(-1, -2) / 8 + mask, dtype=tg.float32).half() @ v
+
+
 def test_a_second_derivative(graph_mode, gpu, small_chunks):
     q, k, v, g = operands((), 37, 30, 4, 3, "float64")
     direction, bias = q[::-1].copy(), SPELLINGS["causal"][1]["bias"]
@@ -79,7 +99,7 @@ def test_a_second_derivative(graph_mode, gpu, small_chunks):
 
 
 @pytest.mark.parametrize(
-    "function", [lambda q, k, v, g: causal(q, k, v), with_gradients(causal)], ids=["forward", "both"]
+    "function", [lambda q, k, v, g: causal(q, k, v), with_gradients(causal), padded], ids=["forward", "both", "padded"]
 )
 def test_memory_is_linear_in_the_length(function, emulator):
     def bytes_at(length):

@@ -53,9 +53,7 @@ class Schedule(NamedTuple):
     blocks: int
     chunks: int = 1  # The teams that share one row, each leaving a partial result.
     unroll: int = 1  # The packs that one turn of the innermost loop takes.
-    spacing: int = (
-        1  # Between the threads of a team. If it is more than 1, neighbouring threads have neighbouring rows.
-    )
+    spacing: int = 1  # Between the threads of a team. Above 1, neighbouring threads have neighbouring rows.
     tile: tuple[int, ...] = ()  # If some accesses cross the vector axis, the extents of the box that a block takes.
     crossings: tuple[tuple[int, Order], ...] = ()
 
@@ -100,10 +98,10 @@ def refine(kernel: Kernel, buffers: ExtraBuffers) -> Sequence[Kernel | Stage]:
     if crossings and not reduced and kernel.size(everything) > BLOCK:
         return [Stage(kernel, _in_tiles(kernel, vector, crossings))]
     is_large = bool(crossings and reduced) and kernel.size(everything) > _WORTH_COPYING
-    crossings = {number: order for number, order in crossings.items() if is_large and can_copy(kernel, number)}
-    schedule = _schedule(kernel, row, vector, bool(finals), crossings)
-    if crossings and not _fills_sectors(kernel, schedule, crossings):
-        return with_copy(kernel, max(crossings), vector, buffers)
+    costly = {number: order for number, order in crossings.items() if is_large and can_copy(kernel, number)}
+    schedule = _schedule(kernel, row, vector, bool(finals), costly)
+    if costly and not _fills_sectors(kernel, schedule, costly):
+        return with_copy(kernel, max(costly), vector, buffers)
     # A thread that keeps the same columns from row to row can carry their sums along.
     carried = (everything - row, everything) if schedule.steps else ()
     if apart := [reduced[number] for number in finals if reduced[number] not in carried]:
@@ -249,7 +247,10 @@ def _unroll(kernel: Kernel, vector: int, width: int, turns: int) -> int:
 
 
 def _fills_sectors(kernel: Kernel, schedule: Schedule, crossings: dict[int, Order]) -> bool:
-    """Tell whether a reduction can keep its crossings: they follow its rows if its packs do not, or the other way."""
+    """Tell whether a reduction can keep its crossings.
+
+    A warp spreads along the last outer axis and the last inner one. One is the vector axis; the other can be theirs.
+    """
     other = schedule.outer if schedule.vector in schedule.inner else schedule.inner
     if {order[0] for order in crossings.values()} != set(other[-1:]):
         return False

@@ -51,8 +51,9 @@ class _Tile:
         # All loads are under way before the first barrier.
         waiting = kernel.depending_on(loads)
         for number in kernel.find("load"):
-            for point, _ in across[crossings[number]] if number in loads else () if number in waiting else home:
-                body.evaluate([number], point)
+            if number in loads or number not in waiting:
+                for point, _ in across[crossings[number]] if number in loads else home:
+                    body.evaluate([number], point)
         for number in loads:
             self._exchange(number, crossings[number], across[crossings[number]], home)
         for point, _ in home:
@@ -77,7 +78,7 @@ class _Tile:
                     continue
                 # Each axis has some bits of the pack's number. The low bits of that are the thread's.
                 mask = self.tile[axis] // unit - 1
-                bits = f"((thread >> {shift}) & {mask}) + {turn * BLOCK >> shift & mask}"
+                bits = f"((thread >> {shift}) & {mask}) + {((turn * BLOCK) >> shift) & mask}"
                 within[axis], shift = writer.let(f"in{axis}{tag}", f"i32(({bits}) * {unit})"), shift + mask.bit_length()
                 position, extent = f"corner{axis} + {within[axis]}", self.kernel.extents[axis]
                 if type(extent) is not int or extent % self.tile[axis]:
@@ -100,6 +101,7 @@ class _Tile:
         """Return the cells from one pack to the next, and how many to leave empty there, so that banks differ."""
         vector, width = self.schedule.vector, self.schedule.width
         period = width * math.prod(self.tile[axis] for axis in order[: order.index(vector)])
+        # A warp has a few lines of packs. Each pack then starts so many banks after the one before.
         return period, min(max(WARP * width // self.tile[vector], 1), period // 2)
 
     def _exchange(self, number: int, order: Order, senders: Sequence[Placed], receivers: Sequence[Placed]) -> None:

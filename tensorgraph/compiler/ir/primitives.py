@@ -186,7 +186,7 @@ maximum = _elementwise("maximum", "bfiu", np.maximum, lambda g, out, x, y: [_sha
 minimum = _elementwise("minimum", "bfiu", np.minimum, lambda g, out, x, y: [_share(g, x, y), _share(g, y, x)])
 floor = _elementwise("floor", "f", np.floor)
 round_: Primitive = _elementwise("round", "f", np.rint)
-# Zero, but with its operand's derivatives: how far that has moved from where they are taken.
+# Like `x - stop_gradient(x)`, but exactly 0 also for infinities, so that it vanishes once gradients are taken.
 drift = _elementwise("drift", "f", np.zeros_like, lambda g, out, x: [g], Linear.NONE, lambda node: _like(node, 0))
 
 # Comparison, logic and conversion

@@ -24,7 +24,7 @@ from .affine import Affine, Axis, Position, coordinates_of, new_loop, offset_of,
 MAX_OPERATIONS = 256  # In one kernel; compile time and register pressure grow with it.
 _MAX_INLINE_PIECES = 4  # A concatenation that is read in place evaluates every piece for every element.
 _AFFORDABLE = 128  # The cost of work that is done again to save a kernel, or a store far larger than its inputs.
-_MANY_RUNS = 1 << 12  # Of one piece of a concatenation.
+_MANY_RUNS = 1 << 12  # A run is as much of a concatenation's piece as lies side by side in the result.
 _MOST_REPEATED_NODES = 64
 _MOST_GUARDED_TAPS = 4  # Along one axis.
 
@@ -226,8 +226,10 @@ class _Cutter:
         counts = (math.prod(hint(axis.extent) for axis in offset_of(use.position).strides()) for use in uses)
         if sum(counts) <= size:  # Slices that do not overlap repeat nothing.
             return True
-        if (recipe := self.recipes[node]) is None or node in self.epilogues:
+        if node in self.epilogues:
             return False
+        if (recipe := self.recipes[node]) is None:  # Then something is stored, and a narrower operand is the least.
+            return node.primitive.cost <= 1 and 2 * sum(hint(x.nbytes) for x in node.operands if x.size != 1) <= nbytes
         read = sum(hint(part.nbytes) for part in recipe if self._is_always_stored(part))
         cost = sum(
             part.primitive.cost
@@ -311,8 +313,10 @@ class _Cutter:
         """Tell whether a concatenation's pieces are so narrow and cheap that one nest should choose among them."""
         runs = (hint(math.prod(x.shape[node.params["axis"] :])) * x.dtype.itemsize for x in node.operands)
         is_large = hint(math.prod(node.shape[: node.params["axis"]])) > _MANY_RUNS
-        costs = (sum(part.primitive.cost for part in self.recipes[x] or ()) or math.inf for x in node.operands)
-        return is_large and max(runs) < self.fusion.least_run and sum(costs) <= _AFFORDABLE // 2
+        recipes = [self.recipes[piece] for piece in node.operands]
+        if not is_large or max(runs) >= self.fusion.least_run or None in recipes:
+            return False
+        return sum(part.primitive.cost for recipe in recipes for part in recipe or ()) <= _AFFORDABLE // 2
 
     def _start_routine(self, node: Node) -> None:
         self.reasons.setdefault(node, f"{node.primitive} is a kernel of its own")

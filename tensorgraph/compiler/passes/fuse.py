@@ -148,12 +148,12 @@ class _Fuser:
         for nest in nests:
             if reduced[nest] and spans[nest] not in (everything, everything - row):
                 raise _Refusal("its reduction would be repeated along an axis that it does not have")
-            if reduced[nest] and spans[nest] != everything and 0 < self.fusion.last_row <= hint(_size(row)):
+            if reduced[nest] and spans[nest] != everything and 0 < self.fusion.unfused_row <= hint(_size(row)):
                 raise _Refusal("it combines the results of all blocks, which takes a launch of its own anyway")
         together = self.fusion.rows_per_line if row and axes[-1] not in row else 1
         if together > 1 and hint(_size(row)) > _LONG_COLUMN and any(nest.has_channels_last for nest in nests):
             raise _Refusal("its columns are long, and are quicker read row by row in each pass")
-        if row and self.fusion.parts(_size(row), _size(everything - row), together):
+        if row and self.fusion.splits_passes(_size(row), _size(everything - row), together):
             raise _Refusal("all threads share its reduction, and must finish before it is read")
         return list(row)
 

@@ -44,7 +44,7 @@ def in_one_pass(graph: Graph, fusion: Fusion) -> Graph:
         (x.primitive, *x.operands, x.params["axes"]): x for x in graph.nodes if x.primitive.kind is Kind.REDUCTION
     }
     cuts: dict[Node, _Pieces] = {}
-    seconds: set[Node] = set()
+    seconds: set[Node] = set()  # The sums that wait for a first statistic of the same rows.
     for node in reductions.values():
         if (x := _centred(node)) is not None:
             primitive = p.max_ if node.operands[0].primitive is p.exp else p.sum_
@@ -84,20 +84,20 @@ def _pieces_for(first: Node, fusion: Fusion) -> _Pieces | None:
     """Cut the rows of a reduction, if they would be read from memory twice and each lies side by side there."""
     (x,), axes = first.operands, sorted(first.params["axes"])
     row, rows = hint(x.size) // hint(first.size), hint(first.size)
-    is_read_twice = fusion.parts(row, rows) or row > 2 * fusion.long_row
+    is_read_twice = fusion.splits_passes(row, rows) or row > 2 * fusion.long_row
     if not is_read_twice or hint(math.prod(x.shape[axes[-1] + 1 :])) > 1:
         return None
-    most, later = max(min(fusion.piece, row * rows // (2 * fusion.few_rows)), 2 * _LEAST_PIECE), 1
-    for axis in reversed(axes):
-        if later * hint(extent := x.shape[axis]) > most:
-            break
-        later *= hint(extent)
-    lengths = [n for n in range(1, most // later + 1) if n == 1 or (type(extent) is int and extent % n == 0)]
-    length = max(lengths, key=lambda n: n * (4 if n * later % 4 == 0 else 1))  # Threads load four elements at once.
-    if length * later < _LEAST_PIECE:
+    longest = max(min(fusion.piece, row * rows // (2 * fusion.few_rows)), 2 * _LEAST_PIECE)
+    # A piece takes the last axes whole while they fit, and then a run of the next one.
+    tails = {axis: hint(math.prod(x.shape[other] for other in axes if other > axis)) for axis in axes}
+    axis = min(axis for axis, tail in tails.items() if tail <= longest)
+    extent, tail = x.shape[axis], tails[axis]
+    lengths = [n for n in range(1, longest // tail + 1) if n == 1 or (type(extent) is int and extent % n == 0)]
+    length = max(lengths, key=lambda n: n * (4 if n * tail % 4 == 0 else 1))  # Threads load four elements at once.
+    if length * tail < _LEAST_PIECE:
         if first.primitive is p.sum_ or type(extent) is not int:
             return None
-        length = 1 << (most // later // 2).bit_length() - 1
+        length = 2 ** int(math.log2(longest // tail // 2))
     inner, outer = tuple(other + 1 for other in axes if other >= axis), tuple(other for other in axes if other <= axis)
     return _Pieces(axis, length, inner, outer)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.backend import Backend
-from ...kernels.language.dtypes import compute_dtype, is_floating
+from ...kernels.language.dtypes import compute_dtype, is_floating, is_narrow_float
 from ...kernels.language.kernel import from_bits
 from ...kernels.language.sizes import Size, hint, is_same
 from ..ir import chunked_attention as chunked
@@ -26,12 +26,13 @@ _LEAST_QUERIES, _LEAST_KEYS = 24, 24  # Fewer make few scores, and would not rep
 
 
 class _Scores(NamedTuple):
-    """The value `where(keep, q @ keys, 0) + bias`. A plane that is None does nothing."""
+    """The value `where(keep, q @ keys * scale, 0) + bias`. A plane that is None does nothing."""
 
     q: Node
     keys: Node  # Transposed.
     bias: Node | None = None
     keep: Node | None = None
+    scale: Node | None = None  # Only in a narrow float, where q could overflow. Otherwise q takes it.
 
 
 def as_attention(shares: Node, values: Node, backend: Backend) -> Node | None:
@@ -44,7 +45,7 @@ def as_attention(shares: Node, values: Node, backend: Backend) -> Node | None:
     extents = zip(shares.shape[-2:], (_LEAST_QUERIES, _LEAST_KEYS), strict=True)
     if any(type(extent) is not Size and extent < least for extent, least in extents):
         return None
-    (q, keys, bias, keep), factor, allows_empty = found
+    (q, keys, bias, keep, scale), factor, allows_empty = found
     batch = broadcast_shapes(shares.shape[:-2], values.shape[:-2])
     if q.dtype != values.dtype:
         return None
@@ -54,7 +55,7 @@ def as_attention(shares: Node, values: Node, backend: Backend) -> Node | None:
         return None
     if max(hint(q.shape[-1]), hint(values.shape[-1])) > max(_WIDEST, hint(shares.shape[-1])):
         return None  # The scores are then the smallest part.
-    planes = {name: x for name, x in zip(PLANES, (bias, keep, factor), strict=True) if x}
+    planes = {name: x for name, x in zip((*PLANES, "scale"), (bias, keep, factor, scale), strict=True) if x}
     operands = [_spread(x, (*batch, *x.shape[-2:])) for x in (q, p.swap_last(keys), values)]
     operands += [_spread(x, (*batch, *shares.shape[-2:])) for x in planes.values()]
     primitive = attention if has_routine else chunked.chunked_attention
@@ -198,8 +199,8 @@ def _scores(node: Node, steps: int, dtype: np.dtype) -> _Scores | None:
     name, operands = node.primitive.name, node.operands
     if node.primitive is p.matmul:
         return _Scores(*operands)
-    if steps and _is_rounding(node, dtype):
-        return _scores(operands[0], steps - 1, dtype)
+    if steps and _is_rounding(node, dtype) and (inner := _scores(operands[0], steps - 1, dtype)):
+        return inner._replace(bias=_in_dtype(inner.bias, dtype)) if inner.bias and node.dtype == dtype else inner
     if steps and _regroups(node) and (inner := _scores(operands[0], steps - 1, dtype)):
         return _regrouped_scores(inner, node)
     places = {"add": (0, 1), "sub": (0,), "mul": (0, 1), "div": (0,), "select": (1, 2)}.get(name, ()) if steps else ()
@@ -210,13 +211,19 @@ def _scores(node: Node, steps: int, dtype: np.dtype) -> _Scores | None:
         if is_same(operands[place].shape[-2:], node.shape[-2:]) and (
             inner := _scores(operands[place], steps - 1, dtype)
         ):
+            if inner.bias and inner.bias.dtype != node.dtype:  # The narrow sum may have rounded the scores away.
+                return None
 
             def applied(x: Node, place: int = place) -> Node:
-                return node.on(*operands[:place], _in_dtype(x, node.dtype), *operands[place + 1 :])
+                return node.on(*operands[:place], x, *operands[place + 1 :])
 
             if is_scale:
+                inner = inner._replace(bias=inner.bias and applied(inner.bias))
+                if not is_narrow_float(dtype):
+                    return inner._replace(q=applied(inner.q))
+                wide = compute_dtype(dtype)
                 return inner._replace(
-                    q=_in_dtype(applied(inner.q), inner.q.dtype), bias=inner.bias and applied(inner.bias)
+                    scale=node.on(inner.scale or p.full(1, wide), _in_dtype(operands[1 - place], wide))
                 )
             keep = inner.keep
             if name == "select":

@@ -93,16 +93,6 @@ def mean(x: Operand, axis: Axes = None, keepdims: bool = False, *, dtype: Any = 
     return convert(apply(p.div, *promote(total, _count(terms, axis))), dtype_of(terms))
 
 
-def moments(x: Tensor, axis: Axes, ddof: int = 0) -> tuple[Tensor, Tensor]:
-    """Return the mean and the variance of real floats, with their axes kept."""
-    center, count = mean(x, axis, True), _count(x, axis)
-    # Around any fixed point, the squares exceed those around the mean by the distance squared. With that point at the
-    # mean, the value is the plain one, but the gradient needs no pass over x to find that the deviations add up to 0.
-    deviations, drift = x - apply(p.stop_gradient, center), apply(p.drift, center)
-    squares = sum(deviations * deviations, axis, True) - drift * (drift * count)
-    return center, squares / builtins.max(count - ddof, 0)
-
-
 @operator
 @strong_zeros
 def var(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False, **aliases: Any) -> Tensor:
@@ -111,8 +101,8 @@ def var(input: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False
     x, dtype = working_inexact(input)
     if is_complex(dtype):
         return var(x.real(), axis, ddof, keepdims) + var(x.imag(), axis, ddof, keepdims)
-    variance = moments(x, axis, ddof)[1]
-    return convert(dropping(variance, reduced_axes(axis, x.shape), keepdims), dtype)
+    deviations = x - mean(x, axis, True)
+    return convert(sum(deviations * deviations, axis, keepdims) / builtins.max(_count(x, axis) - ddof, 0), dtype)
 
 
 @operator

@@ -13,9 +13,10 @@ from ..arguments import check_rank, flag, real
 from ..assignment import assign, stop_gradient
 from ..composition import operator, strong_zeros
 from ..math.elementary import rsqrt
-from ..math.reductions import mean, moments
+from ..math.reductions import mean
 from ..shape.creation import full
 from ..shape.movement import concat
+from .normalization import moments
 
 
 def fraction(value: Any, name: str) -> float:

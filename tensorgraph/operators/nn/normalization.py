@@ -19,7 +19,7 @@ from ..composition import operator, strong_zeros
 from ..math.arithmetic import addn, maximum
 from ..math.elementary import exp, log, root_of_squares, rsqrt, sqrt
 from ..math.logic import select
-from ..math.reductions import amax, mean, moments, sum
+from ..math.reductions import amax, mean, sum
 from ..shape.movement import reshape
 from ..shape.paddings import pad
 
@@ -63,6 +63,18 @@ def log_softmax(logits: Operand, axis: Axes = -1) -> Tensor:
 def softmin(x: Operand, axis: Axes = -1, *, dtype: Any = None) -> Tensor:
     """Return the softmax of -x."""
     return softmax(-(as_tensor(x) if dtype is None else in_dtype(x, _to_numpy(dtype))), axis)
+
+
+def moments(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    """Return the mean and the variance for a norm, with their axes kept.
+
+    The deviations add up to 0, and a plain gradient would spend a pass over x on finding that. So their centre counts
+    as fixed here, and the square of its drift, which is 0, keeps the higher derivatives right. The gradient then keeps
+    the mean's rounding error, which is harmless only beside a norm's epsilon.
+    """
+    center = mean(x, axes, True)
+    deviations, drift = x - apply(p.stop_gradient, center), apply(p.drift, center)
+    return center, mean(deviations * deviations, axes, True) - drift * drift
 
 
 @operator

@@ -1,4 +1,4 @@
-"""The operators built on a mean and a variance, whose gradients take a short cut: their higher derivatives."""
+"""The norms, whose gradients take a short cut through the variance, and `std`, which must not."""
 
 import numpy as np
 import pytest
@@ -18,7 +18,6 @@ def batch_norm(x):
 
 
 FORMS = {
-    "var": (lambda x: x.var(1, 1, True) * x, lambda x: x.var(1, ddof=1, keepdims=True) * x),
     "layer_norm": (lambda x: ops.layer_norm(x, (4,)), lambda x: normalized(x, 1)),
     "batch_norm": (batch_norm, lambda x: normalized(x, 0)),
 }
@@ -34,3 +33,8 @@ def test_second_derivatives(name, mode):
     gradient = tg.grad(lambda x: (ours(x) * Tensor(weights)).sum())
     got = tg.grad(lambda x: (gradient(x) * Tensor(direction)).sum())(Tensor(x))
     np.testing.assert_allclose(got.asnumpy(), finite_differences(slope, [x], 1e-4)[0], rtol=1e-5, atol=1e-5)
+
+
+def test_the_spread_of_equal_numbers_has_no_gradient(mode):
+    x = np.repeat(np.random.default_rng(0).random((200, 1), np.float32), 49, 1)
+    np.testing.assert_allclose(tg.grad(lambda x: x.std(1).sum())(Tensor(x)).asnumpy(), 0, atol=1e-6)
