@@ -31,6 +31,7 @@ SMALL = [
     (gpu_writer, "MOST_BLOCKS", 3),
     (gpu_schedule, "_LARGE", 64),
     (gpu_schedule, "_WORTH_COPYING", 64),
+    (gpu_schedule, "ENOUGH_BLOCKS", 1),
 ]
 TINY = [
     (schedule, "_TASK_COST", 256),

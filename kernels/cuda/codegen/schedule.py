@@ -85,7 +85,12 @@ def refine(kernel: Kernel, buffers: ExtraBuffers) -> Sequence[Kernel | Stage]:
     is_tiny = extent <= _TINY_EXTENT and extent * len(kernel.body) <= _SOURCE_BUDGET
     # Without the end of a long row, its team would run down a column, and few blocks would have all the work.
     ends_long_row = vector in kernel.row_axes and hint(kernel.size(kernel.row_axes)) > BLOCK
-    if is_tiny and not ends_long_row and len(everything) > 1 and kernel.size(everything) > _LARGE:
+    if (
+        is_tiny
+        and not (ends_long_row or _needs_threads(kernel, vector))
+        and len(everything) > 1
+        and kernel.size(everything) > _LARGE
+    ):
         return [unroll(kernel, vector)]
     reduced = {number: kernel.body[number].reduced for number in kernel.find(*REDUCTIONS)}
     window = frozenset().union(*reduced.values())
@@ -131,6 +136,13 @@ def _vector_axis(kernel: Kernel) -> int:
         )
 
     return max(reversed(range(len(kernel.extents))), key=weight)
+
+
+def _needs_threads(kernel: Kernel, axis: int) -> bool:
+    """Tell whether a kernel touches many elements, and would have too few points without an axis to fill a card."""
+    touched = sum(kernel.points(span) for step, span in zip(kernel.body, kernel.spans, strict=True) if step.buffer >= 0)
+    others = (other for other in range(len(kernel.extents)) if other != axis)
+    return touched >= MANY_ELEMENTS and kernel.points(others) < ENOUGH_BLOCKS * BLOCK
 
 
 def _separate(kernel: Kernel, finals: list[int], row: frozenset[int], buffers: ExtraBuffers) -> list[Kernel]:
@@ -270,7 +282,11 @@ def _in_tiles(kernel: Kernel, vector: int, crossings: dict[int, Order]) -> Sched
     home = vector, *(axis for axis in (order_of(at) if at else reversed(everything)) if axis != vector)
     most = _MOST_TILE_BYTES // (BLOCK * max(4, *(kernel.body[number].dtype.itemsize for number in crossings)))
     width = min(width_of(kernel, vector), most)
-    each = min(most, _SOURCE_BUDGET // (_source_size(kernel) + 4 * len(crossings)), kernel.points(everything) // _LARGE)
+    each = min(
+        most,
+        _SOURCE_BUDGET // (_source_size(kernel) + 4 * len(crossings)),
+        kernel.points(everything) // (ENOUGH_BLOCKS * BLOCK),
+    )
     points = BLOCK * max(width, _power_of_two(each + 1) // 2)
     tile = tile_for(kernel, dict.fromkeys([home, *crossings.values()]), vector, width, points)
     blocks = blocks_for(math.prod(-(-extent // size) for extent, size in zip(kernel.extents, tile, strict=True)), 1)

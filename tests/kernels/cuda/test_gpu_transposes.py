@@ -11,7 +11,7 @@ from tensorgraph.kernels.cuda.codegen import schedule, sorting
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    monkeypatch.setattr(schedule, "_LARGE", 64)
+    monkeypatch.setattr(schedule, "ENOUGH_BLOCKS", 1)
     monkeypatch.setattr(schedule, "_WORTH_COPYING", 64)
 
 
